@@ -5,6 +5,11 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
 endif()
 string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
+# Most of a small file's time goes to the standard library's headers, in the compiler and in
+# clang-tidy alike. So a target's sources are compiled in batches, and may not share private names.
+set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile each target's sources in batches")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 8)
+
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)

@@ -8,7 +8,6 @@
 namespace tenon::sdk {
 namespace {
 
-using Value = loop::Value;
 using Coefficients = std::vector<double>;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -24,48 +23,48 @@ class Expander {
   explicit Expander(loop::Builder& builder) : b_(builder) {}
 
   // exp(x) = 2^n * exp(r), with n = round(x / ln 2).
-  Value exp(Value x) {
+  loop::Value exp(loop::Value x) {
     // At the lower limit both scales are exactly zero, which is far cheaper than an underflow.
     x = clamp(x, -176, 89);
     // Adding 1.5 * 2^23 rounds to an integer, and leaves it in the low bits.
-    const Value rounder = real(0x1.8p23);
-    const Value shifted = mul_add(x, real(std::numbers::log2e), rounder);
-    const Value exponent = op(Op::Sub, bits(shifted), integer(0x4b400000));
+    const loop::Value rounder = real(0x1.8p23);
+    const loop::Value shifted = mul_add(x, real(std::numbers::log2e), rounder);
+    const loop::Value exponent = op(Op::Sub, bits(shifted), integer(0x4b400000));
     // Not shifted - rounder, which a compiler that reassociates would cancel.
-    const Value n = b_.convert(Op::Cast, exponent, DType::F32);
-    const Value r = mul_add(n, real(-kLn2Low), mul_add(n, real(-kLn2High), x));
-    const Value series =
+    const loop::Value n = b_.convert(Op::Cast, exponent, DType::F32);
+    const loop::Value r = mul_add(n, real(-kLn2Low), mul_add(n, real(-kLn2High), x));
+    const loop::Value series =
         horner(r, {1, 1, 0.500000008, 0.166665157, 0.0416662624, 0.00836918334, 0.00139464959});
     return scaled(series, exponent);
   }
 
   // log(x) = n * ln 2 + 2 * atanh((m - 1) / (m + 1)), with x = 2^n * m and m near 1.
-  Value log(Value x) {
+  loop::Value log(loop::Value x) {
     constexpr int64_t kRootHalfBits = 0x3f3504f3;
-    const Value subnormal = op(Op::Less, x, real(std::numeric_limits<float>::min()));
-    const Value normal = bits(select(subnormal, op(Op::Mul, x, real(0x1p23)), x));
-    const Value exponent =
+    const loop::Value subnormal = op(Op::Less, x, real(std::numeric_limits<float>::min()));
+    const loop::Value normal = bits(select(subnormal, op(Op::Mul, x, real(0x1p23)), x));
+    const loop::Value exponent =
         op(Op::ShiftRight, op(Op::Sub, normal, integer(kRootHalfBits)), integer(kMantissaBits));
-    const Value m =
+    const loop::Value m =
         from_bits(op(Op::Sub, normal, op(Op::ShiftLeft, exponent, integer(kMantissaBits))));
-    const Value bias = select(subnormal, real(23), real(0));
-    const Value n = op(Op::Sub, b_.convert(Op::Cast, exponent, DType::F32), bias);
-    const Value above = op(Op::Sub, m, real(1));
-    const Value s = op(Op::Div, above, op(Op::Add, m, real(1)));
-    const Value series =
+    const loop::Value bias = select(subnormal, real(23), real(0));
+    const loop::Value n = op(Op::Sub, b_.convert(Op::Cast, exponent, DType::F32), bias);
+    const loop::Value above = op(Op::Sub, m, real(1));
+    const loop::Value s = op(Op::Div, above, op(Op::Add, m, real(1)));
+    const loop::Value series =
         op(Op::Mul, s, horner(op(Op::Mul, s, s), {2, 2. / 3, 2. / 5, 2. / 7, 2. / 9}));
-    Value result = mul_add(n, real(kLn2High), mul_add(n, real(kLn2Low), series));
+    loop::Value result = mul_add(n, real(kLn2High), mul_add(n, real(kLn2Low), series));
     result = select(op(Op::Less, x, real(kInfinity)), result, x);
     result = select(op(Op::Equal, x, real(0)), real(-kInfinity), result);
     return select(op(Op::Less, x, real(0)), real(kNaN), result);
   }
 
-  Value tanh(Value x) {
+  loop::Value tanh(loop::Value x) {
     return saturating_ratio(x, 10.4, {1, 0.134004697, 0.0035187481, 2.09938989e-05, 1.38977203e-08},
                             {1, 0.467337906, 0.0259649102, 0.000332365453, 7.99656448e-07});
   }
 
-  Value erf(Value x) {
+  loop::Value erf(loop::Value x) {
     return saturating_ratio(
         x, 4.5,
         {1.12837911, 0.189667314, 0.0526681505, 0.0037383677, 0.000285062764, 2.06647087e-06},
@@ -73,76 +72,81 @@ class Expander {
   }
 
   // The sine of x plus some quarter turns.
-  Value sine(Value x, int64_t quarters) {
-    const Value size = b_.compute(Op::Abs, {x});
-    const Value is_small = op(Op::Less, size, real(std::numbers::pi / 4));
+  loop::Value sine(loop::Value x, int64_t quarters) {
+    const loop::Value size = b_.compute(Op::Abs, {x});
+    const loop::Value is_small = op(Op::Less, size, real(std::numbers::pi / 4));
     const auto [turned, rest] = quarter_turns(size);
-    const Value r = select(is_small, size, rest);
-    const Value quadrant = op(Op::Add, select(is_small, word(0), turned), word(quarters));
-    const Value square = op(Op::Mul, r, r);
-    const Value odd =
+    const loop::Value r = select(is_small, size, rest);
+    const loop::Value quadrant = op(Op::Add, select(is_small, word(0), turned), word(quarters));
+    const loop::Value square = op(Op::Mul, r, r);
+    const loop::Value odd =
         op(Op::Mul, r, horner(square, {1, -1. / 6, 1. / 120, -1. / 5040, 1. / 362880}));
-    const Value even = horner(square, {1, -1. / 2, 1. / 24, -1. / 720, 1. / 40320, -1. / 3628800});
-    Value result = select(op(Op::Equal, op(Op::And, quadrant, word(1)), word(0)), odd, even);
+    const loop::Value even =
+        horner(square, {1, -1. / 2, 1. / 24, -1. / 720, 1. / 40320, -1. / 3628800});
+    loop::Value result = select(op(Op::Equal, op(Op::And, quadrant, word(1)), word(0)), odd, even);
     result =
         flip_sign(result, b_.convert(Op::Cast, op(Op::ShiftLeft, quadrant, word(30)), DType::I32));
     if (quarters == 0) result = flip_sign(result, bits(x));
     return select(op(Op::Less, size, real(kInfinity)), result, real(kNaN));
   }
 
-  Value pow(Value x, Value y) {
+  loop::Value pow(loop::Value x, loop::Value y) {
     constexpr int64_t kExactBits = 5;
-    const Value base = b_.compute(Op::Abs, {x});
-    const Value size = b_.compute(Op::Abs, {y});
-    const Value one = real(1);
-    const auto is_whole = [&](Value v) { return op(Op::Equal, b_.compute(Op::Floor, {v}), v); };
+    const loop::Value base = b_.compute(Op::Abs, {x});
+    const loop::Value size = b_.compute(Op::Abs, {y});
+    const loop::Value one = real(1);
+    const auto is_whole = [&](loop::Value v) {
+      return op(Op::Equal, b_.compute(Op::Floor, {v}), v);
+    };
 
     // Small whole powers are products, so that those which can be exact are.
-    const Value count = b_.convert(Op::Cast, size, DType::U32);
-    Value product = one;
-    Value square = base;
+    const loop::Value count = b_.convert(Op::Cast, size, DType::U32);
+    loop::Value product = one;
+    loop::Value square = base;
     for (int64_t bit = 0; bit < kExactBits; ++bit, square = op(Op::Mul, square, square)) {
-      const Value skips = op(Op::Equal, op(Op::And, count, word(int64_t{1} << bit)), word(0));
+      const loop::Value skips = op(Op::Equal, op(Op::And, count, word(int64_t{1} << bit)), word(0));
       product = select(skips, product, op(Op::Mul, product, square));
     }
-    Value is_small = op(Op::And, is_whole(y), op(Op::Less, count, word(1 << kExactBits)));
+    loop::Value is_small = op(Op::And, is_whole(y), op(Op::Less, count, word(1 << kExactBits)));
     is_small = op(Op::And, is_small, op(Op::Less, product, real(kInfinity)));
     product = select(op(Op::Less, y, real(0)), op(Op::Div, one, product), product);
-    Value result = select(is_small, product, exp(op(Op::Mul, y, log(base))));
+    loop::Value result = select(is_small, product, exp(op(Op::Mul, y, log(base))));
 
     result = select(op(Op::And, op(Op::Equal, base, one), op(Op::Equal, y, y)), one, result);
-    const Value is_odd = op(Op::Equal, op(Op::And, count, word(1)), word(1));
-    const Value keeps_sign =
+    const loop::Value is_odd = op(Op::Equal, op(Op::And, count, word(1)), word(1));
+    const loop::Value keeps_sign =
         op(Op::And, op(Op::And, is_whole(y), is_odd), op(Op::Less, size, real(0x1p24)));
     result = select(keeps_sign, flip_sign(result, bits(x)), result);
-    const Value is_negative =
+    const loop::Value is_negative =
         op(Op::And, op(Op::Less, x, real(0)), op(Op::Less, base, real(kInfinity)));
     result = select(is_whole(y), result, select(is_negative, real(kNaN), result));
     return select(op(Op::Equal, x, one), one, result);
   }
 
   // Long division of the significands, a byte at a time.
-  Value remainder(Value x, Value y) {
+  loop::Value remainder(loop::Value x, loop::Value y) {
     constexpr int64_t kMostSteps = 32;
-    const Value size = b_.compute(Op::Abs, {x});
-    const Value modulus = b_.compute(Op::Abs, {y});
+    const loop::Value size = b_.compute(Op::Abs, {x});
+    const loop::Value modulus = b_.compute(Op::Abs, {y});
     const Parts dividend = parts(size);
     const Parts divisor = parts(modulus);
-    const Value distance =
+    const loop::Value distance =
         op(Op::Max, op(Op::Sub, dividend.exponent, divisor.exponent), integer(0));
-    const auto shift_in = [&](Value rest, Value count) {
+    const auto shift_in = [&](loop::Value rest, loop::Value count) {
       return op(Op::Rem, op(Op::ShiftLeft, rest, count), divisor.significand);
     };
     const loop::BufferId rest = b_.allocate(loop::Scope::Register, DType::U32, 1);
-    const Value odd_bits = b_.convert(Op::Cast, op(Op::And, distance, integer(7)), DType::U32);
+    const loop::Value odd_bits =
+        b_.convert(Op::Cast, op(Op::And, distance, integer(7)), DType::U32);
     b_.store(rest, 0, shift_in(dividend.significand, odd_bits));
-    const Value bytes = b_.convert(Op::Cast, op(Op::ShiftRight, distance, integer(3)), DType::I64);
+    const loop::Value bytes =
+        b_.convert(Op::Cast, op(Op::ShiftRight, distance, integer(3)), DType::I64);
     b_.serial("byte", b_.bind("bytes", bytes, {0, kMostSteps}),
               [&](const Dim&) { b_.store(rest, 0, shift_in(b_.load(rest, 0), word(8))); });
-    const Value exact =
+    const loop::Value exact =
         scaled(b_.convert(Op::Cast, b_.load(rest, 0), DType::F32), divisor.exponent);
-    const Value result = select(op(Op::Less, size, modulus), x, flip_sign(exact, bits(x)));
-    const Value is_defined =
+    const loop::Value result = select(op(Op::Less, size, modulus), x, flip_sign(exact, bits(x)));
+    const loop::Value is_defined =
         op(Op::And, op(Op::Less, size, real(kInfinity)), op(Op::Less, real(0), modulus));
     return select(is_defined, result, real(kNaN));
   }
@@ -150,111 +154,117 @@ class Expander {
  private:
   // Of a number that is not negative, which is the u32 significand times 2 to the i32 exponent.
   struct Parts {
-    Value significand;
-    Value exponent;
+    loop::Value significand;
+    loop::Value exponent;
   };
 
-  Parts parts(Value x) {
-    const Value field =
+  Parts parts(loop::Value x) {
+    const loop::Value field =
         op(Op::ShiftRight, op(Op::And, bits(x), integer(0x7fffffff)), integer(kMantissaBits));
-    const Value biased = op(Op::Max, field, integer(1));
-    const Value above = op(Op::ShiftLeft, op(Op::Sub, biased, integer(1)), integer(kMantissaBits));
+    const loop::Value biased = op(Op::Max, field, integer(1));
+    const loop::Value above =
+        op(Op::ShiftLeft, op(Op::Sub, biased, integer(1)), integer(kMantissaBits));
     return {b_.convert(Op::Cast, op(Op::Sub, bits(x), above), DType::U32),
             op(Op::Sub, biased, integer(kExponentBias + kMantissaBits))};
   }
 
   // For x of at least 1/2, the nearest number of quarter turns and the angle that is left. Only
   // the bits of 1 / 2π that reach the fraction of x / 2π take part (Payne and Hanek).
-  std::pair<Value, Value> quarter_turns(Value x) {
+  std::pair<loop::Value, loop::Value> quarter_turns(loop::Value x) {
     constexpr std::array<int64_t, 8> kInverseTurn{0,          0x28be60db, 0x9391054a, 0x7f09d5f4,
                                                   0x7d4d3770, 0x36d8a566, 0x4f10e410, 0x7f9458ea};
     constexpr size_t kWords = 3;
     const auto [significand, exponent] = parts(x);
-    const Value first_bit = b_.convert(Op::Cast, op(Op::Add, exponent, integer(32)), DType::U32);
-    const Value shift = op(Op::And, first_bit, word(31));
+    const loop::Value first_bit =
+        b_.convert(Op::Cast, op(Op::Add, exponent, integer(32)), DType::U32);
+    const loop::Value shift = op(Op::And, first_bit, word(31));
     const auto table = [&](size_t offset) {
-      Value entry = word(kInverseTurn[offset]);
+      loop::Value entry = word(kInverseTurn[offset]);
       for (size_t i = 1; i + kWords < kInverseTurn.size(); ++i) {
-        const Value reached = op(Op::LessEqual, word(static_cast<int64_t>(32 * i)), first_bit);
+        const loop::Value reached =
+            op(Op::LessEqual, word(static_cast<int64_t>(32 * i)), first_bit);
         entry = select(reached, word(kInverseTurn[offset + i]), entry);
       }
       return entry;
     };
-    std::array<Value, kWords> window;
+    std::array<loop::Value, kWords> window;
     for (size_t i = 0; i < kWords; ++i) {
-      const Value next = op(Op::ShiftRight, table(i + 1), op(Op::Sub, word(32), shift));
+      const loop::Value next = op(Op::ShiftRight, table(i + 1), op(Op::Sub, word(32), shift));
       window[i] = op(Op::Or, op(Op::ShiftLeft, table(i), shift), next);
     }
 
-    const Value middle = op(Op::Mul, significand, window[1]);
-    const Value low = op(Op::Add, middle, high_product(significand, window[2]));
-    const Value carry = b_.convert(Op::Cast, op(Op::Less, low, middle), DType::U32);
-    Value high =
+    const loop::Value middle = op(Op::Mul, significand, window[1]);
+    const loop::Value low = op(Op::Add, middle, high_product(significand, window[2]));
+    const loop::Value carry = b_.convert(Op::Cast, op(Op::Less, low, middle), DType::U32);
+    loop::Value high =
         op(Op::Add, mul_add(significand, window[0], high_product(significand, window[1])), carry);
     // The low word is to be read as signed, so that an angle just below zero keeps its digits.
     high = op(Op::Add, high, op(Op::ShiftRight, low, word(31)));
-    const Value quadrant = op(Op::ShiftRight, op(Op::Add, high, word(1 << 29)), word(30));
+    const loop::Value quadrant = op(Op::ShiftRight, op(Op::Add, high, word(1 << 29)), word(30));
     high = op(Op::Sub, high, op(Op::ShiftLeft, quadrant, word(30)));
-    const auto signed_real = [&](Value v) {
+    const auto signed_real = [&](loop::Value v) {
       return b_.convert(Op::Cast, b_.convert(Op::Cast, v, DType::I32), DType::F32);
     };
-    const Value fraction = mul_add(signed_real(low), real(0x1p-32), signed_real(high));
+    const loop::Value fraction = mul_add(signed_real(low), real(0x1p-32), signed_real(high));
     return {quadrant, op(Op::Mul, fraction, real(std::numbers::pi * 0x1p-31))};
   }
 
   // The upper half of the product of two u32.
-  Value high_product(Value a, Value b) {
-    const auto upper = [&](Value v) { return op(Op::ShiftRight, v, word(16)); };
-    const auto lower = [&](Value v) { return op(Op::And, v, word(0xffff)); };
-    const Value first = mul_add(lower(a), upper(b), upper(op(Op::Mul, lower(a), lower(b))));
-    const Value second = mul_add(upper(a), lower(b), lower(first));
+  loop::Value high_product(loop::Value a, loop::Value b) {
+    const auto upper = [&](loop::Value v) { return op(Op::ShiftRight, v, word(16)); };
+    const auto lower = [&](loop::Value v) { return op(Op::And, v, word(0xffff)); };
+    const loop::Value first = mul_add(lower(a), upper(b), upper(op(Op::Mul, lower(a), lower(b))));
+    const loop::Value second = mul_add(upper(a), lower(b), lower(first));
     return mul_add(upper(a), upper(b), op(Op::Add, upper(first), upper(second)));
   }
 
   // -x where the i32 `sign` is negative.
-  Value flip_sign(Value x, Value sign) {
+  loop::Value flip_sign(loop::Value x, loop::Value sign) {
     return from_bits(op(Op::Xor, bits(x), op(Op::And, sign, integer(0x80000000))));
   }
 
   // x * 2^exponent, in two steps, since that power may itself be subnormal or infinite.
-  Value scaled(Value x, Value exponent) {
-    const Value half = op(Op::ShiftRight, exponent, integer(1));
-    const Value partial = op(Op::Mul, x, power_of_two(half));
+  loop::Value scaled(loop::Value x, loop::Value exponent) {
+    const loop::Value half = op(Op::ShiftRight, exponent, integer(1));
+    const loop::Value partial = op(Op::Mul, x, power_of_two(half));
     return op(Op::Mul, partial, power_of_two(op(Op::Sub, exponent, half)));
   }
 
   // x * P(x²) / Q(x²). The fits pass 1 before `limit`, so large arguments give exactly ±1.
-  Value saturating_ratio(Value x, double limit, const Coefficients& p, const Coefficients& q) {
+  loop::Value saturating_ratio(loop::Value x, double limit, const Coefficients& p,
+                               const Coefficients& q) {
     x = clamp(x, -limit, limit);
-    const Value square = op(Op::Mul, x, x);
-    const Value numerator = op(Op::Mul, x, horner(square, p));
+    const loop::Value square = op(Op::Mul, x, x);
+    const loop::Value numerator = op(Op::Mul, x, horner(square, p));
     return clamp(op(Op::Div, numerator, horner(square, q)), -1, 1);
   }
 
-  Value horner(Value x, const Coefficients& coefficients) {
-    Value sum = real(coefficients.back());
+  loop::Value horner(loop::Value x, const Coefficients& coefficients) {
+    loop::Value sum = real(coefficients.back());
     for (size_t i = coefficients.size() - 1; i-- > 0;) sum = mul_add(sum, x, real(coefficients[i]));
     return sum;
   }
 
-  Value power_of_two(Value exponent) {
-    const Value biased = op(Op::Add, exponent, integer(kExponentBias));
+  loop::Value power_of_two(loop::Value exponent) {
+    const loop::Value biased = op(Op::Add, exponent, integer(kExponentBias));
     return from_bits(op(Op::ShiftLeft, biased, integer(kMantissaBits)));
   }
 
-  Value clamp(Value x, double low, double high) {
-    const Value raised = op(Op::Max, x, real(low));
+  loop::Value clamp(loop::Value x, double low, double high) {
+    const loop::Value raised = op(Op::Max, x, real(low));
     return op(Op::Min, raised, real(high));
   }
 
-  Value real(double value) { return b_.literal(DType::F32, value); }
-  Value integer(int64_t value) { return b_.literal(DType::I32, value); }
-  Value word(int64_t value) { return b_.literal(DType::U32, value); }
-  Value bits(Value x) { return b_.convert(Op::Bitcast, x, DType::I32); }
-  Value from_bits(Value x) { return b_.convert(Op::Bitcast, x, DType::F32); }
-  Value op(Op op, Value a, Value b) { return b_.compute(op, {a, b}); }
-  Value mul_add(Value a, Value b, Value c) { return b_.compute(Op::MulAdd, {a, b, c}); }
-  Value select(Value condition, Value a, Value b) {
+  loop::Value real(double value) { return b_.literal(DType::F32, value); }
+  loop::Value integer(int64_t value) { return b_.literal(DType::I32, value); }
+  loop::Value word(int64_t value) { return b_.literal(DType::U32, value); }
+  loop::Value bits(loop::Value x) { return b_.convert(Op::Bitcast, x, DType::I32); }
+  loop::Value from_bits(loop::Value x) { return b_.convert(Op::Bitcast, x, DType::F32); }
+  loop::Value op(Op op, loop::Value a, loop::Value b) { return b_.compute(op, {a, b}); }
+  loop::Value mul_add(loop::Value a, loop::Value b, loop::Value c) {
+    return b_.compute(Op::MulAdd, {a, b, c});
+  }
+  loop::Value select(loop::Value condition, loop::Value a, loop::Value b) {
     return b_.compute(Op::Select, {condition, a, b});
   }
 
@@ -274,7 +284,7 @@ bool can_spell_out(Op op, DType dtype) {
 
 loop::Value spell_out(loop::Builder& builder, Op op, const std::vector<loop::Value>& operands) {
   Expander expander(builder);
-  const Value x = operands[0];
+  const loop::Value x = operands[0];
   switch (op) {
     case Op::Sin: return expander.sine(x, 0);
     case Op::Cos: return expander.sine(x, 1);

@@ -32,10 +32,9 @@ target_link_libraries(tenon_driver
 
 string(TOLOWER "${CMAKE_SYSTEM_PROCESSOR}-${CMAKE_SYSTEM_NAME}" machine)
 string(REGEX REPLACE "-linux$" "-linux-gnu" machine ${machine})
-set_property(SOURCE host.cc PROPERTY COMPILE_DEFINITIONS TENON_MACHINE_TRIPLE="${machine}")
-set_property(SOURCE artifact_writer.cc PROPERTY COMPILE_DEFINITIONS
-                                                TENON_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(tenon_driver PRIVATE
+  TENON_MACHINE_TRIPLE="${machine}"
+  TENON_VERSION="${PROJECT_VERSION}")
 
-# These deal in text and settings, and are smaller and quicker to compile this way.
-set_property(SOURCE artifact_writer.cc compilation.cc data_files.cc environment.cc target.cc
-                    target_spec.cc PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+# It deals mostly in text and settings, and is smaller and quicker to compile this way.
+target_compile_options(tenon_driver PRIVATE $<$<CONFIG:Release>:-Os>)

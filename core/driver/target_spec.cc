@@ -8,7 +8,7 @@
 namespace tenon::driver {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using OrderedJson = nlohmann::ordered_json;
 
 constexpr std::string_view kSpaces = " \t\r\n";
 constexpr std::string_view kWordEnds = " \t\r\n,";
@@ -35,7 +35,7 @@ class Parser {
     return std::move(specs_);
   }
 
-  TargetSpec object(const Json& json) const {
+  TargetSpec object(const OrderedJson& json) const {
     TargetSpec spec{.origin = origin_};
     for (const auto& [key, value] : json.items()) {
       if (key != "kind") {
@@ -50,7 +50,7 @@ class Parser {
   }
 
   // The JSON object or array that the rest starts with.
-  Json json() {
+  OrderedJson json() {
     size_t end = 0;
     bool in_string = false;
     for (int depth = 0; end < rest_.size() && (end == 0 || depth > 0); ++end) {
@@ -61,8 +61,8 @@ class Parser {
       if (!in_string && (c == '}' || c == ']')) --depth;
     }
     try {
-      return Json::parse(advance(end));
-    } catch (const Json::exception& error) {
+      return OrderedJson::parse(advance(end));
+    } catch (const OrderedJson::exception& error) {
       const std::string_view what = error.what();
       refuse(fmt::format("not valid JSON: {}", what.substr(what.find(' ') + 1)));
     }
@@ -116,13 +116,13 @@ class Parser {
     return value;
   }
 
-  void add_json(const Json& json) {
+  void add_json(const OrderedJson& json) {
     if (json.is_string()) {
       for (TargetSpec& spec : parse_targets(json.get<std::string>(), origin_, is_target_name_)) {
         specs_.push_back(std::move(spec));
       }
     } else if (json.is_array()) {
-      for (const Json& item : json) add_json(item);
+      for (const OrderedJson& item : json) add_json(item);
     } else if (!json.is_object()) {
       refuse(fmt::format("{} is neither a string nor an object", json.dump()));
     } else if (json.contains("kind")) {
@@ -132,7 +132,7 @@ class Parser {
     }
   }
 
-  void add_map(const Json& json) {
+  void add_map(const OrderedJson& json) {
     const size_t first = specs_.size();
     for (const auto& [device, targets] : json.items()) {
       if (device != "host" && device != TENON_HOST_DEVICE) add_mapped(device, targets);
@@ -146,19 +146,19 @@ class Parser {
     }
   }
 
-  void add_mapped(const std::string& device, const Json& targets) {
+  void add_mapped(const std::string& device, const OrderedJson& targets) {
     if (!targets.is_string() && !targets.is_structured()) refuse("it lacks the key 'kind'");
     const size_t first = specs_.size();
     add_json(targets);
     for (TargetSpec& spec : std::span(specs_).subspan(first)) spec.device = device;
   }
 
-  Attribute attribute(const std::string& key, const Json& value) const {
+  Attribute attribute(const std::string& key, const OrderedJson& value) const {
     if (value.is_boolean()) return value.get<bool>();
     if (value.is_string()) return value.get<std::string>();
     // As text, a number too large for int64_t is refused rather than wrapped.
     if (value.is_number_integer()) return value.dump();
-    if (value.is_array() && std::ranges::all_of(value, &Json::is_string)) {
+    if (value.is_array() && std::ranges::all_of(value, &OrderedJson::is_string)) {
       return value.get<std::vector<std::string>>();
     }
     refuse(fmt::format("'{}' must be a string, an integer, a boolean or a list of strings, not {}",
@@ -222,9 +222,9 @@ std::string to_option_text(const Attribute& value) {
 }
 
 std::string to_json(const TargetAttributes& attributes) {
-  Json json = Json::object();
+  OrderedJson json = OrderedJson::object();
   for (const auto& [key, value] : attributes) {
-    json[key] = std::visit([](const auto& held) { return Json(held); }, value);
+    json[key] = std::visit([](const auto& held) { return OrderedJson(held); }, value);
   }
   return json.dump();
 }

@@ -13,9 +13,6 @@ using Factor = Dim::Factor;
 using Kind = Dim::Kind;
 using Term = Dim::Term;
 
-constexpr int64_t kLowest = std::numeric_limits<int64_t>::min();
-constexpr int64_t kHighest = std::numeric_limits<int64_t>::max();
-
 int64_t floor_quotient(int64_t a, int64_t divisor) {
   return (a / divisor) - (a % divisor < 0 ? 1 : 0);
 }
@@ -115,9 +112,12 @@ std::optional<std::pair<int64_t, Split>> split_off_fine_part(const Dim& dividend
 
 Interval quotient_bounds(Interval a, Interval divisor) {
   const int64_t least = std::max<int64_t>(divisor.min, 1);
-  Interval bounds{
-      a.min == kLowest ? kLowest : floor_quotient(a.min, a.min < 0 ? least : divisor.max),
-      a.max == kHighest ? kHighest : floor_quotient(a.max, a.max < 0 ? divisor.max : least)};
+  Interval bounds{a.min == std::numeric_limits<int64_t>::min()
+                      ? std::numeric_limits<int64_t>::min()
+                      : floor_quotient(a.min, a.min < 0 ? least : divisor.max),
+                  a.max == std::numeric_limits<int64_t>::max()
+                      ? std::numeric_limits<int64_t>::max()
+                      : floor_quotient(a.max, a.max < 0 ? divisor.max : least)};
   if (divisor.min < 1)
     bounds = {std::min<int64_t>(bounds.min, 0), std::max<int64_t>(bounds.max, 0)};
   return bounds;

@@ -7,9 +7,8 @@
 #include "tenon/ir/verify.h"
 
 namespace tenon {
+namespace loop {
 namespace {
-
-using namespace loop;
 
 bool only_defines(const Statement& statement) {
   return std::visit(
@@ -308,7 +307,8 @@ class KernelVerifier {
 };
 
 }  // namespace
+}  // namespace loop
 
-void verify(const loop::Kernel& kernel) { KernelVerifier(kernel).check(); }
+void verify(const loop::Kernel& kernel) { loop::KernelVerifier(kernel).check(); }
 
 }  // namespace tenon

@@ -48,15 +48,14 @@ function(tenon_folder_from_library folder result)
 endfunction()
 tenon_folder_from_library(${CMAKE_INSTALL_FULL_DATADIR}/tenon data_folder)
 tenon_folder_from_library(${CMAKE_INSTALL_FULL_SYSCONFDIR}/tenon config_folder)
-set_property(SOURCE locations.cc PROPERTY COMPILE_DEFINITIONS TENON_DATA_FOLDER="${data_folder}"
-                                          TENON_CONFIG_FOLDER="${config_folder}")
-set_property(SOURCE model.cc PROPERTY COMPILE_DEFINITIONS
-                                      TENON_ARCHITECTURE="${CMAKE_SYSTEM_PROCESSOR}")
-set_property(SOURCE library.cc PROPERTY COMPILE_DEFINITIONS BOOST_DLL_USE_STD_FS)
+target_compile_definitions(tenon_runtime PRIVATE
+  BOOST_DLL_USE_STD_FS
+  TENON_ARCHITECTURE="${CMAKE_SYSTEM_PROCESSOR}"
+  TENON_CONFIG_FOLDER="${config_folder}"
+  TENON_DATA_FOLDER="${data_folder}")
 
-# These deal in JSON and paths, outside any run, and are smaller and quicker to compile this way.
-set_property(SOURCE api.cc attributes.cc config.cc config_schema.cc describe.cc document.cc
-                    model.cc plugin.cc PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
+# It deals mostly in JSON and paths, outside any run, and is smaller and quicker to compile this way.
+target_compile_options(tenon_runtime PRIVATE $<$<CONFIG:Release>:-Os>)
 
 install(TARGETS tenon_runtime)
 add_dependencies(product tenon_runtime)

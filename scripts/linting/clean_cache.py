@@ -16,16 +16,15 @@ class CleanCache:
         cache_home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         self._directory = cache_home / "tenon" / "lint"
         self._linter_identity = linter_identity
-        self._placeholders = {str(build): "<build>", str(root): "<root>"}
+        self._placeholders = {bytes(build): b"<build>", bytes(root): b"<root>"}
         longest_first = sorted(self._placeholders, key=len, reverse=True)
-        self._local_path = re.compile("|".join(map(re.escape, longest_first)))
+        self._local_path = re.compile(b"|".join(map(re.escape, longest_first)))
         self._digests: dict[tuple[Path, int], str] = {}
 
     def key(self, unit: TranslationUnit, files_read: Sequence[Path]) -> str:
         parts = [self._linter_identity, *unit.flags]
         parts += [f"{file} {self._digest(file)}" for file in files_read]
-        portable = self._local_path.sub(lambda path: self._placeholders[path[0]], "\0".join(parts))
-        return hashlib.sha256(portable.encode()).hexdigest()
+        return self._hash(os.fsencode("\0".join(parts)))
 
     def __contains__(self, key: str) -> bool:
         return (self._directory / key).exists()
@@ -37,5 +36,10 @@ class CleanCache:
     def _digest(self, file: Path) -> str:
         version = (file, file.stat().st_mtime_ns)
         if version not in self._digests:
-            self._digests[version] = hashlib.sha256(file.read_bytes()).hexdigest()
+            self._digests[version] = self._hash(file.read_bytes())
         return self._digests[version]
+
+    def _hash(self, text: bytes) -> str:
+        """Leaves out where the checkout lies, which flags and unity files both say."""
+        portable = self._local_path.sub(lambda path: self._placeholders[path[0]], text)
+        return hashlib.sha256(portable).hexdigest()

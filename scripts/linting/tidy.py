@@ -84,7 +84,7 @@ def run_tidy(files: Sequence[Path], root: Path, build: Path) -> bool:
     everything was clean.
     """
     compiled = read_compile_commands(build)
-    units = [compiled[file] for file in files if file in compiled]
+    units = list(dict.fromkeys(compiled[file] for file in files if file in compiled))
     unreached = set(files)
     printed: set[str] = set()
     cached = failed = 0

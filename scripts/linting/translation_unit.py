@@ -41,14 +41,23 @@ class TranslationUnit:
 
 
 def read_compile_commands(build: Path) -> dict[Path, TranslationUnit]:
-    """Returns the units by source. A source that is compiled several times appears once."""
+    """Returns the unit that compiles each source, or the first if there are several."""
     units: dict[Path, TranslationUnit] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
         directory = Path(entry["directory"])
         source = (directory / entry["file"]).resolve()
         flags = _flags_for_clang(entry["command"], entry["file"])
-        units.setdefault(source, TranslationUnit(source, directory, flags))
+        for member in _members(source):
+            units.setdefault(member, TranslationUnit(source, directory, flags))
     return units
+
+
+def _members(source: Path) -> list[Path]:
+    """Returns the sources that one of CMake's unity files includes, or else the file itself."""
+    if source.parent.name != "Unity":
+        return [source]
+    names = re.findall(r'^#include "(.+)"$', source.read_text(), re.MULTILINE)
+    return [Path(name).resolve() for name in names]
 
 
 def _flags_for_clang(command: str, source: str) -> tuple[str, ...]:

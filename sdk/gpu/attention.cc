@@ -9,8 +9,7 @@
 namespace tenon::sdk::gpu {
 namespace {
 
-using Value = loop::Value;
-using Values = std::vector<Value>;
+using Values = std::vector<loop::Value>;
 
 enum Operand : uint8_t { Queries, Keys, Contents, Scale, Mask };
 
@@ -81,15 +80,15 @@ class Attention {
 
   // Scales and masks them. Gives the largest that this thread has seen in each of its rows.
   Values finish_scores(const Sums& scores, const Dim& first_key) {
-    const Value scale = groups_.writer.read_operand(Scale, {});
+    const loop::Value scale = groups_.writer.read_operand(Scale, {});
     Values largest;
     for (int64_t i = 0; i < rows_; ++i) {
       largest.push_back(largest_[i]);
       const Dim query = first_query_ + scores.row(i);
       for (int64_t j = 0; j < tiling_.scores.thread_columns; ++j) {
         const Dim key = first_key + scores.column(j);
-        const Value exists = b_.less(key, shape_.keys);
-        Value score = op(Op::Mul, {scores.get(i, j), scale});
+        const loop::Value exists = b_.less(key, shape_.keys);
+        loop::Value score = op(Op::Mul, {scores.get(i, j), scale});
         if (job_.subject().operands.size() > Mask) {
           const Index at =
               broadcast_index(extended(batch_, {query, key}), job_.operand_shape(Mask));
@@ -106,21 +105,23 @@ class Attention {
 
   // While all of a row is masked its weights are 0. If it stays so, the result is 0 / 0: NaN, as
   // the decomposition gives.
-  void weigh_row(const Sums& scores, int64_t i, Value largest) {
-    const Value is_masked = op(Op::Equal, {largest, minus_infinity()});
-    const Value shift = op(Op::Select, {is_masked, b_.literal(shape_.dtype, 0.0), largest});
-    const auto weigh = [&](Value score) { return op(Op::Exp, {op(Op::Sub, {score, shift})}); };
+  void weigh_row(const Sums& scores, int64_t i, loop::Value largest) {
+    const loop::Value is_masked = op(Op::Equal, {largest, minus_infinity()});
+    const loop::Value shift = op(Op::Select, {is_masked, b_.literal(shape_.dtype, 0.0), largest});
+    const auto weigh = [&](loop::Value score) {
+      return op(Op::Exp, {op(Op::Sub, {score, shift})});
+    };
     scale_results(i, weigh(largest_[i]));
     totals_.combine(i, Op::Mul, weigh(largest_[i]));
     largest_.set(i, largest);
     for (int64_t j = 0; j < tiling_.scores.thread_columns; ++j) {
-      const Value weight = weigh(scores.get(i, j));
+      const loop::Value weight = weigh(scores.get(i, j));
       totals_.combine(i, Op::Add, weight);
       b_.store(weights_.buffer, weights_.position(scores.row(i), scores.column(j)), weight);
     }
   }
 
-  void scale_results(int64_t i, Value factor) {
+  void scale_results(int64_t i, loop::Value factor) {
     for (int64_t j = 0; j < tiling_.result.thread_columns; ++j) {
       results_.set(i, j, op(Op::Mul, {results_.get(i, j), factor}));
     }
@@ -134,13 +135,13 @@ class Attention {
       scale_results(i, op(Op::Div, {b_.literal(shape_.dtype, 1.0), totals[i]}));
     }
     results_.for_each({first_query_, 0}, {shape_.queries, shape_.value_size},
-                      [&](const Index& at, Value result) {
+                      [&](const Index& at, loop::Value result) {
                         groups_.writer.write_result(extended(batch_, at), result);
                       });
   }
 
-  Value op(Op kind, const Values& operands) { return groups_.writer.compute(kind, operands); }
-  Value minus_infinity() { return b_.literal(shape_.dtype, lowest(shape_.dtype)); }
+  loop::Value op(Op kind, const Values& operands) { return groups_.writer.compute(kind, operands); }
+  loop::Value minus_infinity() { return b_.literal(shape_.dtype, lowest(shape_.dtype)); }
 
   const Job& job_;
   AttentionShape shape_;

@@ -5,8 +5,7 @@
 namespace tenon::sdk::gpu {
 namespace {
 
-using Value = loop::Value;
-using Values = std::vector<Value>;
+using Values = std::vector<loop::Value>;
 
 int64_t bits_of(DType dtype) { return 8 * size_of(dtype); }
 
@@ -15,7 +14,7 @@ class Arithmetic {
   // `dtype` is that of the operands before they were widened.
   Arithmetic(loop::Builder& builder, DType dtype) : b_(builder), dtype_(dtype) {}
 
-  Value on_bools(Op kind, const Values& x) {
+  loop::Value on_bools(Op kind, const Values& x) {
     switch (kind) {
       case Op::Min: return b_.compute(Op::And, x);
       case Op::Max: return b_.compute(Op::Or, x);
@@ -25,16 +24,16 @@ class Arithmetic {
     }
   }
 
-  Value on_floats(Op kind, const Values& x) {
+  loop::Value on_floats(Op kind, const Values& x) {
     if (kind != Op::Min && kind != Op::Max) return b_.compute(kind, x);
     const auto [first, second] = is_number(x[1]) ? std::pair(x[1], x[0]) : std::pair(x[0], x[1]);
     // A comparison with NaN is false, which picks the second.
-    Value wins = kind == Op::Min ? op(Op::Less, first, second) : op(Op::Less, second, first);
+    loop::Value wins = kind == Op::Min ? op(Op::Less, first, second) : op(Op::Less, second, first);
     if (!is_number(first)) wins = op(Op::Or, wins, negation(op(Op::Equal, first, first)));
     return select(wins, first, second);
   }
 
-  Value on_integers(Op kind, const Values& x) {
+  loop::Value on_integers(Op kind, const Values& x) {
     switch (kind) {
       case Op::Neg: return wrap(op(Op::Sub, like(raw(x[0]), 0), raw(x[0])), dtype_);
       case Op::Abs: return wrap(magnitude(x[0]), dtype_);
@@ -52,7 +51,7 @@ class Arithmetic {
     }
   }
 
-  Value cast(Value x, DType to) {
+  loop::Value cast(loop::Value x, DType to) {
     const DType held = widened(to);
     if (to == dtype_) return x;
     if (to == DType::Bool) return negation(op(Op::Equal, x, like(x, 0)));
@@ -60,29 +59,29 @@ class Arithmetic {
     if (is_float(to)) return as(x, to);
     if (!is_float(dtype_)) return wrap(x, to);
 
-    const Value least = b_.literal(held, lowest(to));
-    const Value greatest = b_.literal(held, highest(to));
+    const loop::Value least = b_.literal(held, lowest(to));
+    const loop::Value greatest = b_.literal(held, highest(to));
     const double range = std::ldexp(1.0, static_cast<int>(bits_of(to)));
-    const Value low = b_.literal(dtype_, is_signed(to) ? -range / 2 : 0.0);
-    const Value high = b_.literal(dtype_, is_signed(to) ? range / 2 : range);
-    const Value fits = op(Op::And, op(Op::Less, low, x), op(Op::Less, x, high));
-    const Value truncated = as(select(fits, x, like(x, 0)), held);
-    const Value raised = select(op(Op::LessEqual, x, low), least, truncated);
+    const loop::Value low = b_.literal(dtype_, is_signed(to) ? -range / 2 : 0.0);
+    const loop::Value high = b_.literal(dtype_, is_signed(to) ? range / 2 : range);
+    const loop::Value fits = op(Op::And, op(Op::Less, low, x), op(Op::Less, x, high));
+    const loop::Value truncated = as(select(fits, x, like(x, 0)), held);
+    const loop::Value raised = select(op(Op::LessEqual, x, low), least, truncated);
     return select(op(Op::LessEqual, high, x), greatest, raised);
   }
 
-  Value bitcast(Value x, DType to) {
+  loop::Value bitcast(loop::Value x, DType to) {
     if (to == dtype_) return x;
     if (is_float(to)) return b_.convert(Op::Bitcast, raw(x), to);
     return wrap(is_float(dtype_) ? b_.convert(Op::Bitcast, x, unsigned_twin(to)) : x, to);
   }
 
  private:
-  Value divide(Op kind, Value a, Value b) {
-    const Value by_zero = op(Op::Equal, b, like(b, 0));
-    const Value size = magnitude(b);
-    const Value divisor = op(Op::Max, size, like(size, 1));
-    Value result = op(kind, magnitude(a), divisor);
+  loop::Value divide(Op kind, loop::Value a, loop::Value b) {
+    const loop::Value by_zero = op(Op::Equal, b, like(b, 0));
+    const loop::Value size = magnitude(b);
+    const loop::Value divisor = op(Op::Max, size, like(size, 1));
+    loop::Value result = op(kind, magnitude(a), divisor);
     if (is_signed(dtype_)) {
       result = negated_like(kind == Op::Div ? op(Op::Xor, a, b) : a, result);
     }
@@ -90,50 +89,50 @@ class Arithmetic {
     return select(by_zero, kind == Op::Div ? like(a, 0) : a, result);
   }
 
-  Value shift(Op kind, Value x, Value count) {
+  loop::Value shift(Op kind, loop::Value x, loop::Value count) {
     const int64_t last = bits_of(dtype_) - 1;
     const std::optional<Scalar> known = b_.literal_of(count);
     const bool in_range = known && static_cast<uint64_t>(std::get<int64_t>(*known)) <= last;
-    const Value given = raw(count);
-    const Value limit = like(given, last);
-    const Value clamped = in_range ? given : op(Op::Min, given, limit);
+    const loop::Value given = raw(count);
+    const loop::Value limit = like(given, last);
+    const loop::Value clamped = in_range ? given : op(Op::Min, given, limit);
     if (kind == Op::ShiftRight && is_signed(dtype_)) return op(kind, x, as(clamped, x.dtype));
-    const Value shifted = wrap(op(kind, raw(x), clamped), dtype_);
+    const loop::Value shifted = wrap(op(kind, raw(x), clamped), dtype_);
     return in_range ? shifted : select(op(Op::LessEqual, given, limit), shifted, like(x, 0));
   }
 
   // Unsigned, so that the least signed integer has one.
-  Value magnitude(Value x) { return is_signed(dtype_) ? negated_like(x, raw(x)) : x; }
+  loop::Value magnitude(loop::Value x) { return is_signed(dtype_) ? negated_like(x, raw(x)) : x; }
 
-  Value negated_like(Value sign, Value x) {
-    const Value negative = op(Op::Less, sign, like(sign, 0));
+  loop::Value negated_like(loop::Value sign, loop::Value x) {
+    const loop::Value negative = op(Op::Less, sign, like(sign, 0));
     return select(negative, op(Op::Sub, like(x, 0), x), x);
   }
 
   // The low bits of any integer, as a widened value of `to`.
-  Value wrap(Value x, DType to) {
+  loop::Value wrap(loop::Value x, DType to) {
     const DType held = widened(to);
     if (held == to) return as(x, to);
-    const Value spare = b_.literal(DType::U32, 32 - bits_of(to));
-    const Value raised = as(op(Op::ShiftLeft, as(x, DType::U32), spare), held);
+    const loop::Value spare = b_.literal(DType::U32, 32 - bits_of(to));
+    const loop::Value raised = as(op(Op::ShiftLeft, as(x, DType::U32), spare), held);
     return op(Op::ShiftRight, raised, as(spare, held));
   }
 
-  bool is_number(Value x) const {
+  bool is_number(loop::Value x) const {
     const std::optional<Scalar> known = b_.literal_of(x);
     return known && !std::isnan(std::get<double>(*known));
   }
 
-  Value as(Value x, DType to) {
+  loop::Value as(loop::Value x, DType to) {
     const std::optional<Scalar> known = b_.literal_of(x);
     const bool folds = known && is_integer(x.dtype) && is_integer(to);
     return folds ? b_.literal(to, *known) : b_.convert(Op::Cast, x, to);
   }
-  Value raw(Value x) { return as(x, unsigned_twin(x.dtype)); }
-  Value like(Value x, int64_t value) { return b_.literal(x.dtype, value); }
-  Value negation(Value x) { return b_.compute(Op::Not, {x}); }
-  Value op(Op kind, Value a, Value b) { return b_.compute(kind, {a, b}); }
-  Value select(Value condition, Value a, Value b) {
+  loop::Value raw(loop::Value x) { return as(x, unsigned_twin(x.dtype)); }
+  loop::Value like(loop::Value x, int64_t value) { return b_.literal(x.dtype, value); }
+  loop::Value negation(loop::Value x) { return b_.compute(Op::Not, {x}); }
+  loop::Value op(Op kind, loop::Value a, loop::Value b) { return b_.compute(kind, {a, b}); }
+  loop::Value select(loop::Value condition, loop::Value a, loop::Value b) {
     return b_.compute(Op::Select, {condition, a, b});
   }
 
@@ -150,8 +149,8 @@ DType widened(DType dtype) {
 
 DType unsigned_twin(DType dtype) { return size_of(dtype) == 8 ? DType::U64 : DType::U32; }
 
-Value compute_legally(loop::Builder& builder, Op op, const Values& operands, DType operand,
-                      DType result) {
+loop::Value compute_legally(loop::Builder& builder, Op op, const Values& operands, DType operand,
+                            DType result) {
   Arithmetic arithmetic(builder, operand);
   if (op == Op::Cast) return arithmetic.cast(operands[0], result);
   if (op == Op::Bitcast) return arithmetic.bitcast(operands[0], result);

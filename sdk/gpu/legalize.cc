@@ -9,8 +9,7 @@
 namespace tenon::sdk::gpu {
 namespace {
 
-using Value = loop::Value;
-using Values = std::vector<Value>;
+using Values = std::vector<loop::Value>;
 using loop::Predicate;
 
 bool fits_32_bits(Interval range) { return range.min >= -kMaxIndex && range.max <= kMaxIndex; }
@@ -32,9 +31,9 @@ class Indices {
  public:
   explicit Indices(loop::Builder& builder) : b_(builder) {}
 
-  void define(const Symbol& symbol, Value value) { symbols_[symbol] = value; }
+  void define(const Symbol& symbol, loop::Value value) { symbols_[symbol] = value; }
 
-  Value exact(const Dim& dim) { return compute(dim, exact_dtype(dim)); }
+  loop::Value exact(const Dim& dim) { return compute(dim, exact_dtype(dim)); }
 
   // The same Dim as one symbol plus a constant.
   Dim named(const Dim& dim) {
@@ -48,18 +47,18 @@ class Indices {
   Dim address(const Dim& index, const Dim& size) {
     if (exact_dtype(index) == DType::I32 || !fits_32_bits(size.bounds())) return named(index);
     const int64_t offset = fits_32_bits({index.offset(), index.offset()}) ? index.offset() : 0;
-    const Value wrapped = as(compute(index - offset, DType::U32), DType::I32);
+    const loop::Value wrapped = as(compute(index - offset, DType::U32), DType::I32);
     return b_.bind("i", wrapped, {-kMaxIndex - 1, kMaxIndex}) + offset;
   }
 
  private:
-  Value compute(const Dim& dim, DType dtype) {
-    std::optional<Value> sum;
-    const auto join = [&](Op kind, std::optional<Value>& total, Value value) {
+  loop::Value compute(const Dim& dim, DType dtype) {
+    std::optional<loop::Value> sum;
+    const auto join = [&](Op kind, std::optional<loop::Value>& total, loop::Value value) {
       total = total ? op(kind, *total, value) : value;
     };
     for (const Dim::Term& term : dim.terms()) {
-      std::optional<Value> product;
+      std::optional<loop::Value> product;
       if (term.coefficient != 1) product = b_.literal(dtype, term.coefficient);
       for (const auto& factor : term.factors) join(Op::Mul, product, as(compute(*factor), dtype));
       join(Op::Add, sum, *product);
@@ -68,14 +67,14 @@ class Indices {
     return *sum;
   }
 
-  Value compute(const Dim::Factor& factor) {
+  loop::Value compute(const Dim::Factor& factor) {
     if (factor.kind == Dim::Kind::Symbol) {
       return factor.symbol.serial == 0 ? b_.index_value(factor.symbol, DType::I32)
                                        : symbols_.at(factor.symbol);
     }
     const DType dtype = std::max(exact_dtype(factor.left), exact_dtype(factor.right));
-    const Value left = compute(factor.left, dtype);
-    const Value right = compute(factor.right, dtype);
+    const loop::Value left = compute(factor.left, dtype);
+    const loop::Value right = compute(factor.right, dtype);
     if (factor.kind == Dim::Kind::Min) return op(Op::Min, left, right);
     if (factor.kind == Dim::Kind::Max) return op(Op::Max, left, right);
 
@@ -84,30 +83,32 @@ class Indices {
     const bool may_be_zero = factor.right.bounds().min < 1;
     if (!may_be_negative && !may_be_zero) return divide(is_mod ? Op::Rem : Op::Div, left, right);
 
-    const Value one = b_.literal(dtype, int64_t{1});
-    const Value divisor = may_be_zero ? op(Op::Max, right, one) : right;
+    const loop::Value one = b_.literal(dtype, int64_t{1});
+    const loop::Value divisor = may_be_zero ? op(Op::Max, right, one) : right;
     // For a negative a, floor(a / d) is ~(~a / d).
-    const Value sign = op(Op::ShiftRight, left, b_.literal(dtype, (8 * size_of(dtype)) - 1));
-    Value quotient = op(Op::Xor, divide(Op::Div, op(Op::Xor, left, sign), divisor), sign);
+    const loop::Value sign = op(Op::ShiftRight, left, b_.literal(dtype, (8 * size_of(dtype)) - 1));
+    loop::Value quotient = op(Op::Xor, divide(Op::Div, op(Op::Xor, left, sign), divisor), sign);
     if (may_be_zero) {
-      const Value zero = b_.literal(dtype, int64_t{0});
+      const loop::Value zero = b_.literal(dtype, int64_t{0});
       quotient = b_.compute(Op::Select, {op(Op::Less, right, one), zero, quotient});
     }
     return is_mod ? op(Op::Sub, left, op(Op::Mul, quotient, right)) : quotient;
   }
 
   // Unsigned division by a constant is a shift or a multiplication, with no correction.
-  Value divide(Op kind, Value left, Value right) {
+  loop::Value divide(Op kind, loop::Value left, loop::Value right) {
     const DType twin = unsigned_twin(left.dtype);
-    const Value dividend = as(left, twin);
+    const loop::Value dividend = as(left, twin);
     return as(op(kind, dividend, as(right, twin)), left.dtype);
   }
 
-  Value as(Value x, DType dtype) { return compute_legally(b_, Op::Cast, {x}, x.dtype, dtype); }
-  Value op(Op kind, Value a, Value b) { return b_.compute(kind, {a, b}); }
+  loop::Value as(loop::Value x, DType dtype) {
+    return compute_legally(b_, Op::Cast, {x}, x.dtype, dtype);
+  }
+  loop::Value op(Op kind, loop::Value a, loop::Value b) { return b_.compute(kind, {a, b}); }
 
   loop::Builder& b_;
-  std::map<Symbol, Value> symbols_;
+  std::map<Symbol, loop::Value> symbols_;
 };
 
 // Knows which values are zero wherever a condition is false, as predicated loads are. Selecting
@@ -128,7 +129,7 @@ class Zeros {
   }
 
  private:
-  bool implies(Value a, Value b) const {
+  bool implies(loop::Value a, loop::Value b) const {
     if (a == b) return true;
     const auto parts = conjunctions_.find(a);
     return parts != conjunctions_.end() &&
@@ -143,7 +144,8 @@ class Zeros {
     if (s.predicate) guards_[s.result] = *s.predicate;
   }
   void note(const loop::VectorLoad& s) {
-    for (const Value result : s.results) note(loop::Load{result, s.buffer, s.index, s.predicate});
+    for (const loop::Value result : s.results)
+      note(loop::Load{result, s.buffer, s.index, s.predicate});
   }
   void note(const loop::Compute& s) {
     if (s.op == Op::And) conjunctions_[s.result] = s.operands;
@@ -151,9 +153,9 @@ class Zeros {
   }
   static void note(const auto& /*other*/) {}
 
-  std::set<Value> zeros_;
-  std::map<Value, Value> guards_;
-  std::map<Value, Values> conjunctions_;
+  std::set<loop::Value> zeros_;
+  std::map<loop::Value, loop::Value> guards_;
+  std::map<loop::Value, Values> conjunctions_;
 };
 
 // Writes the kernel anew. What ends up unused, such as the wide form of an index, is dropped.
@@ -184,12 +186,12 @@ class Legalizer {
     return buffer.is_parameter() ? dtype : widened(dtype);
   }
 
-  Value legal(Value value) const { return values_[value.id]; }
+  loop::Value legal(loop::Value value) const { return values_[value.id]; }
   Predicate legal(Predicate predicate) const {
     return predicate ? Predicate(values_[predicate->id]) : std::nullopt;
   }
   Values legal(Values values) const {
-    for (Value& value : values) value = values_[value.id];
+    for (loop::Value& value : values) value = values_[value.id];
     return values;
   }
 
@@ -204,7 +206,7 @@ class Legalizer {
   }
 
   // Of an i64, which may be given as an i32.
-  void define_integer(Value result, Value value) {
+  void define_integer(loop::Value result, loop::Value value) {
     if (value.dtype == DType::I32) narrow_[result.id] = value;
     values_[result.id] = compute_legally(b_, Op::Cast, {value}, value.dtype, result.dtype);
   }
@@ -227,7 +229,7 @@ class Legalizer {
     DType dtype = s.operands.back().dtype;
     const bool ignores_width =
         s.op == Op::Cast || s.op == Op::Equal || s.op == Op::Less || s.op == Op::LessEqual;
-    const auto is_narrow = [&](Value operand) { return narrow_[operand.id].has_value(); };
+    const auto is_narrow = [&](loop::Value operand) { return narrow_[operand.id].has_value(); };
     if (ignores_width && std::ranges::all_of(s.operands, is_narrow)) {
       for (size_t i = 0; i < operands.size(); ++i) operands[i] = *narrow_[s.operands[i].id];
       dtype = DType::I32;
@@ -242,7 +244,7 @@ class Legalizer {
   void write(const loop::Load& s) {
     const DType held = widened(stored(s.buffer));
     const Dim index = address(s.buffer, s.index);
-    const Value element =
+    const loop::Value element =
         b_.convert(Op::Cast, b_.load(buffers_[s.buffer], index, legal(s.predicate)), held);
     values_[s.result.id] = s.result.dtype == DType::Bool
                                ? compute_legally(b_, Op::Cast, {element}, held, DType::Bool)
@@ -250,7 +252,7 @@ class Legalizer {
   }
 
   void write(const loop::Store& s) {
-    Value element = legal(s.value);
+    loop::Value element = legal(s.value);
     if (element.dtype == DType::Bool) {
       element = compute_legally(b_, Op::Cast, {element}, DType::Bool, DType::U32);
     }
@@ -271,7 +273,7 @@ class Legalizer {
 
   void write(const loop::Bind& s) {
     const DType dtype = fits_32_bits(s.symbol.range) ? DType::I32 : DType::I64;
-    const Value value = narrow_[s.value.id].value_or(legal(s.value));
+    const loop::Value value = narrow_[s.value.id].value_or(legal(s.value));
     indices_.define(s.symbol, b_.convert(Op::Cast, value, dtype));
   }
 
@@ -317,7 +319,7 @@ class Legalizer {
   std::vector<loop::BufferId> buffers_;
   Values values_;
   // For an i64 that is known to fit, the same as an i32.
-  std::vector<std::optional<Value>> narrow_;
+  std::vector<std::optional<loop::Value>> narrow_;
 };
 
 }  // namespace

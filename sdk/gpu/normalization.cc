@@ -6,8 +6,6 @@
 namespace tenon::sdk::gpu {
 namespace {
 
-using Value = loop::Value;
-
 int64_t axis_of(const Node& node) {
   return node.op == Op::Softmax ? node.integer("axis") : std::ssize(node.type.shape) - 1;
 }
@@ -29,15 +27,17 @@ class ResidentRow {
         values_(b_, node_.type.dtype, tiling_.steps * tiling_.width, 0.0) {}
 
   KernelWriter& writer() { return teams_.groups.writer; }
-  Value op(Op kind, const std::vector<Value>& operands) { return writer().compute(kind, operands); }
+  loop::Value op(Op kind, const std::vector<loop::Value>& operands) {
+    return writer().compute(kind, operands);
+  }
 
   // `scale` runs once the row is loaded. The result is the row, as it then is, times its value.
-  void write(const std::function<Value()>& scale) {
+  void write(const std::function<loop::Value()>& scale) {
     teams_.launch(1, [&](const Dim&) {
       for_each([&](const Index& index, const Dim& slot) {
         values_.set(slot, writer().read_operand(0, index));
       });
-      const Value factor = scale();
+      const loop::Value factor = scale();
       for_each([&](const Index& index, const Dim& slot) {
         writer().write_result(index, op(Op::Mul, {values_[slot], factor}));
       });
@@ -45,24 +45,24 @@ class ResidentRow {
   }
 
   // Combines `term` of each element, which may also change the element.
-  Value reduce(Op combiner, const std::function<Value(Value& element)>& term) {
+  loop::Value reduce(Op combiner, const std::function<loop::Value(loop::Value& element)>& term) {
     const DType dtype = node_.type.dtype;
     const Registers total(b_, dtype, 1, identity_of(combiner, dtype));
     for_each([&](const Index&, const Dim& slot) {
-      const Value before = values_[slot];
-      Value element = before;
+      const loop::Value before = values_[slot];
+      loop::Value element = before;
       total.combine(0, combiner, term(element));
       if (element != before) values_.set(slot, element);
     });
     return teams_.team.reduce(combiner, total[0]);
   }
 
-  Value mean(const std::function<Value(Value& element)>& term) {
-    const Value length = b_.convert(Op::Cast, b_.index_value(rows_.length), node_.type.dtype);
+  loop::Value mean(const std::function<loop::Value(loop::Value& element)>& term) {
+    const loop::Value length = b_.convert(Op::Cast, b_.index_value(rows_.length), node_.type.dtype);
     return op(Op::Div, {reduce(Op::Add, term), length});
   }
 
-  Value reciprocal(Value x) { return op(Op::Div, {b_.literal(x.dtype, 1.0), x}); }
+  loop::Value reciprocal(loop::Value x) { return op(Op::Div, {b_.literal(x.dtype, 1.0), x}); }
 
  private:
   void for_each(const std::function<void(const Index&, const Dim& slot)>& visit) {
@@ -95,22 +95,23 @@ Rows normalized_rows(const Node& node) {
 void write_softmax(const Job& job) {
   ResidentRow row(job);
   row.write([&] {
-    const Value largest = row.reduce(Op::Max, [](Value& x) { return x; });
-    return row.reciprocal(row.reduce(
-        Op::Add, [&](Value& x) { return x = row.op(Op::Exp, {row.op(Op::Sub, {x, largest})}); }));
+    const loop::Value largest = row.reduce(Op::Max, [](loop::Value& x) { return x; });
+    return row.reciprocal(row.reduce(Op::Add, [&](loop::Value& x) {
+      return x = row.op(Op::Exp, {row.op(Op::Sub, {x, largest})});
+    }));
   });
 }
 
 void write_layer_norm(const Job& job) {
   ResidentRow row(job);
   row.write([&] {
-    const Value mean = row.mean([](Value& x) { return x; });
+    const loop::Value mean = row.mean([](loop::Value& x) { return x; });
     // A second pass: the mean of squares less the square of the mean would cancel.
-    const Value variance = row.mean([&](Value& x) {
+    const loop::Value variance = row.mean([&](loop::Value& x) {
       x = row.op(Op::Sub, {x, mean});
       return row.op(Op::Mul, {x, x});
     });
-    const Value spread = row.op(Op::Add, {variance, row.writer().read_operand(1, {})});
+    const loop::Value spread = row.op(Op::Add, {variance, row.writer().read_operand(1, {})});
     return row.reciprocal(row.op(Op::Sqrt, {spread}));
   });
 }

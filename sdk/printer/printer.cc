@@ -10,10 +10,12 @@
 #include "tenon/sdk/printer/expressions.h"
 
 namespace tenon::sdk {
+namespace printing {
 namespace {
 
 using namespace loop;
 using fmt::arg;
+using loop::Value;
 
 constexpr std::string_view kFaultFlag = "fault";
 constexpr std::string_view kComponents = "xyzw";
@@ -343,10 +345,11 @@ class Printer {
 };
 
 }  // namespace
+}  // namespace printing
 
 std::string print_kernel(const loop::Kernel& kernel, std::string_view name,
                          const Dialect& dialect) {
-  return Printer(kernel, dialect).print(name);
+  return printing::Printer(kernel, dialect).print(name);
 }
 
 }  // namespace tenon::sdk

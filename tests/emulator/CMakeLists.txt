@@ -5,10 +5,10 @@ add_compile_options(-Og)
 
 add_library(emulator STATIC driver.cc grid.cc memory.cc program.cc rejection.cc)
 target_link_libraries(emulator PUBLIC Tenon::abi PRIVATE PkgConfig::xxhash ${CMAKE_DL_LIBS})
-set_source_files_properties(program.cc PROPERTIES COMPILE_DEFINITIONS
-  "EMULATOR_COMPILER=\"${CMAKE_CXX_COMPILER}\";\
-EMULATOR_DEVICE_FOLDER=\"${CMAKE_CURRENT_SOURCE_DIR}/device\";\
-EMULATOR_BUILD_FOLDER=\"${CMAKE_CURRENT_BINARY_DIR}\"")
+target_compile_definitions(emulator PRIVATE
+  EMULATOR_COMPILER="${CMAKE_CXX_COMPILER}"
+  EMULATOR_DEVICE_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/device"
+  EMULATOR_BUILD_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
 
 function(add_stand_in source file)
   cmake_path(GET source STEM stem)

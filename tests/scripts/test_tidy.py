@@ -17,7 +17,7 @@ CONFIG = Path(__file__).resolve().parents[2] / ".clang-tidy"
 
 
 class Project:
-    """One source, which includes a generated header and, through a link, its own."""
+    """One source in a unity file. It includes a generated header and, through a link, its own."""
 
     def __init__(self, root, build):
         self.root, self.build = root, build
@@ -28,11 +28,14 @@ class Project:
         (build / "include/generated.h").write_text("int GeneratedName();\n")
         self.header.write_text("#ifdef MISNAME\nint BadName();\n#endif\n")
         self.source.write_text('#include "generated.h"\n#include "tenon/core/answer.h"\n')
+        self.unity = build / "Unity/unity_0_cxx.cxx"
+        self.unity.parent.mkdir()
+        self.unity.write_text(f'#include "{self.source}"\n')
         shutil.copy(CONFIG, root)
 
     def is_clean(self, *flags):
-        command = ["c++", f"-I{self.build}/include", *flags, "-o", "a.o", "-c", str(self.source)]
-        entry = {"directory": self.build, "file": self.source, "command": shlex.join(command)}
+        command = ["c++", f"-I{self.build}/include", *flags, "-o", "a.o", "-c", str(self.unity)]
+        entry = {"directory": self.build, "file": self.unity, "command": shlex.join(command)}
         (self.build / "compile_commands.json").write_text(json.dumps([entry], default=str))
         return run_tidy([self.source, self.header], self.root, self.build)
 
@@ -56,6 +59,11 @@ def test_edited_header_is_checked_again_until_it_is_clean(project, capsys):
     assert not project.is_clean()
     assert not project.is_clean()
     assert "BadName" in capsys.readouterr().out
+
+
+def test_source_is_checked_through_its_unity_file(project):
+    project.source.write_text("int BadName();\n")
+    assert not project.is_clean()
 
 
 def test_new_flags_are_checked_again(project):

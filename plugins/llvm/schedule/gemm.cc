@@ -17,7 +17,6 @@ namespace {
 using loop::BufferId;
 using loop::Predicate;
 using loop::Scope;
-using loop::Value;
 
 constexpr int64_t kUnroll = 4;
 
@@ -173,7 +172,7 @@ class Gemm {
       // Adding earlier chunks last, rather than starting from them, rounds less.
       b_.branch(b_.less(0, chunk_), [&] {
         for_each_sum([&](int64_t i, const Dim& row, const Dim& column) {
-          const Value earlier = b_.load(partial_, partial_index(row, column));
+          const loop::Value earlier = b_.load(partial_, partial_index(row, column));
           b_.store(sums, i, b_.compute(Op::Add, {earlier, b_.load(sums, i)}));
         });
       });
@@ -223,7 +222,7 @@ class Gemm {
   }
 
   void multiply_add(BufferId sums, const Dim& tile, int64_t rows, const Dim& lane, const Index& k) {
-    std::vector<Value> right;
+    std::vector<loop::Value> right;
     right.reserve(vectors_);
     for (int64_t v = 0; v < vectors_; ++v) {
       right.push_back(
@@ -233,9 +232,9 @@ class Gemm {
     for (int64_t r = 0; r < rows; ++r) {
       Dim row = first_row + tile * tiling_.tile_rows + r;
       if (r > 0 && !shape_.rows.is_constant()) row = min(row, shape_.rows - 1);
-      const Value left = operands_.stage_left
-                             ? b_.load(staged_, (row - first_row) * tiling_.depth_chunk + k[0])
-                             : operands_.left(batch_, row, in_whole_depth(k));
+      const loop::Value left =
+          operands_.stage_left ? b_.load(staged_, (row - first_row) * tiling_.depth_chunk + k[0])
+                               : operands_.left(batch_, row, in_whole_depth(k));
       for (int64_t v = 0; v < vectors_; ++v) {
         const int64_t i = (r * vectors_) + v;
         b_.store(sums, i, b_.compute(Op::MulAdd, {left, right[v], b_.load(sums, i)}));
@@ -243,7 +242,7 @@ class Gemm {
     }
   }
 
-  void finish(Value sum, const Dim& row_in_block, const Dim& column) {
+  void finish(loop::Value sum, const Dim& row_in_block, const Dim& column) {
     const Dim row = first_tile_ * tiling_.tile_rows + row_in_block;
     const auto write = [&] {
       operands_.result(batch_, row, first_column() + column, sum, b_.less(column, width_));

@@ -9,8 +9,6 @@
 namespace tenon::cpu {
 namespace {
 
-using loop::Value;
-
 class Row {
  public:
   // A row is the first operand's axes from `first_axis` on.
@@ -52,13 +50,13 @@ class Row {
   }
 
   // Reads the operand, and keeps it in `copy`.
-  Value stage(loop::BufferId copy, const Dim& position) {
-    const Value element = writer.read_operand(0, index_of(position));
+  loop::Value stage(loop::BufferId copy, const Dim& position) {
+    const loop::Value element = writer.read_operand(0, index_of(position));
     b.store(copy, position, element);
     return element;
   }
 
-  Value reduce(Op combiner, const std::function<Value(const Dim& position)>& element) {
+  loop::Value reduce(Op combiner, const std::function<loop::Value(const Dim& position)>& element) {
     const auto start = [&] {
       const loop::BufferId totals = b.allocate(loop::Scope::Register, dtype, lanes_);
       b.vector(lanes_, lanes_, [&](const Dim& lane) {
@@ -66,7 +64,7 @@ class Row {
       });
       return totals;
     };
-    const auto accumulate = [&](loop::BufferId totals, const Dim& lane, Value value) {
+    const auto accumulate = [&](loop::BufferId totals, const Dim& lane, loop::Value value) {
       b.store(totals, lane, b.compute(combiner, {b.load(totals, lane), value}));
     };
     // A long row is summed in runs, so that no total grows far beyond what is added to it.
@@ -91,20 +89,20 @@ class Row {
     return b.load(whole, 0);
   }
 
-  Value mean(const std::function<Value(const Dim& position)>& element) {
+  loop::Value mean(const std::function<loop::Value(const Dim& position)>& element) {
     return b.compute(
         Op::Div, {reduce(Op::Add, element), b.convert(Op::Cast, b.index_value(length_), dtype)});
   }
 
   // Writes `values[position] * scale` as the row of the result.
-  void write_scaled(loop::BufferId values, Value scale) {
+  void write_scaled(loop::BufferId values, loop::Value scale) {
     b.vectorized(lanes_, length_, [&](const Dim& position, const Dim&) {
       writer.write_result(index_of(position),
                           b.compute(Op::Mul, {b.load(values, position), scale}));
     });
   }
 
-  Value reciprocal(Value x) { return b.compute(Op::Div, {b.literal(dtype, 1.0), x}); }
+  loop::Value reciprocal(loop::Value x) { return b.compute(Op::Div, {b.literal(dtype, 1.0), x}); }
 
   sdk::KernelWriter writer;
   loop::Builder& b;
@@ -136,7 +134,7 @@ void write_reduction(const Job& job) {
   }
   Row row(job, first);
   row.for_each(0.25, [&] {
-    const Value total = row.reduce(combiner_of(node.op), [&](const Dim& position) {
+    const loop::Value total = row.reduce(combiner_of(node.op), [&](const Dim& position) {
       return row.writer.read_operand(0, row.index_of(position));
     });
     row.writer.write_result(row.index_of(0), total);
@@ -148,10 +146,10 @@ void write_softmax(const Job& job) {
   loop::Builder& b = row.b;
   row.for_each(2, [&] {
     const loop::BufferId values = row.allocate();
-    const Value largest =
+    const loop::Value largest =
         row.reduce(Op::Max, [&](const Dim& position) { return row.stage(values, position); });
-    const Value sum = row.reduce(Op::Add, [&](const Dim& position) {
-      const Value exponential =
+    const loop::Value sum = row.reduce(Op::Add, [&](const Dim& position) {
+      const loop::Value exponential =
           row.writer.compute(Op::Exp, {b.compute(Op::Sub, {b.load(values, position), largest})});
       b.store(values, position, exponential);
       return exponential;
@@ -165,14 +163,15 @@ void write_layer_norm(const Job& job) {
   loop::Builder& b = row.b;
   row.for_each(1, [&] {
     const loop::BufferId values = row.allocate();
-    const Value mean = row.mean([&](const Dim& position) { return row.stage(values, position); });
+    const loop::Value mean =
+        row.mean([&](const Dim& position) { return row.stage(values, position); });
     // A second pass: the mean of squares less the square of the mean would cancel.
-    const Value variance = row.mean([&](const Dim& position) {
-      const Value centred = b.compute(Op::Sub, {b.load(values, position), mean});
+    const loop::Value variance = row.mean([&](const Dim& position) {
+      const loop::Value centred = b.compute(Op::Sub, {b.load(values, position), mean});
       b.store(values, position, centred);
       return b.compute(Op::Mul, {centred, centred});
     });
-    const Value spread = b.compute(Op::Add, {variance, row.writer.read_operand(1, {})});
+    const loop::Value spread = b.compute(Op::Add, {variance, row.writer.read_operand(1, {})});
     row.write_scaled(values, row.reciprocal(b.compute(Op::Sqrt, {spread})));
   });
 }

@@ -10,8 +10,6 @@
 namespace tenon::cpu {
 namespace {
 
-using loop::Value;
-
 class SlidingWindow {
  public:
   explicit SlidingWindow(const Job& job)
@@ -92,7 +90,7 @@ class SlidingWindow {
   void accumulate(loop::BufferId totals, int64_t pixels, const Index& row, const Dim& first_column,
                   const Dim& channel, const Index& tap) {
     Index from{row.front()};
-    Value row_exists = b_.literal(DType::Bool, int64_t{1});
+    loop::Value row_exists = b_.literal(DType::Bool, int64_t{1});
     for (size_t i = 0; i + 1 < tap.size(); ++i) {
       from.push_back(row[i + 1] * sliding_.strides[i] + tap[i] * sliding_.dilations[i] -
                      sliding_.low[i]);
@@ -104,13 +102,13 @@ class SlidingWindow {
 
     b_.branch(row_exists, [&] {
       for (int64_t x = 0; x < pixels; ++x) {
-        Value total = b_.load(totals, x);
+        loop::Value total = b_.load(totals, x);
         for (int64_t t = 0; t < unrolled_taps_; ++t) {
           const Dim column = from.end()[-2] = input_column(first_column + x, tap.back() + t);
-          const Value inside = b_.within(column, input_.end()[-2]);
+          const loop::Value inside = b_.within(column, input_.end()[-2]);
           if (b_.literal_of(inside) == Scalar(int64_t{0})) continue;
-          const Value element = writer_.read_operand(0, from, inside);
-          const Value padded = b_.compute(Op::Select, {inside, element, identity()});
+          const loop::Value element = writer_.read_operand(0, from, inside);
+          const loop::Value padded = b_.compute(Op::Select, {inside, element, identity()});
           Index weight = tap;
           weight.back() = tap.back() + t;
           weight.insert(weight.end(), {0, channel});
@@ -126,7 +124,7 @@ class SlidingWindow {
     return column * sliding_.strides.back() + tap * sliding_.dilations.back() - sliding_.low.back();
   }
 
-  Value identity() {
+  loop::Value identity() {
     return b_.literal(node_.type.dtype, identity_of(combiner_, node_.type.dtype));
   }
 

@@ -13,20 +13,19 @@
 namespace tenon::cpu {
 namespace {
 
-using loop::Value;
 using sdk::KernelWriter;
-using Tile = std::vector<std::vector<Value>>;
+using Tile = std::vector<std::vector<loop::Value>>;
 
-Value dot(loop::Builder& b, const std::vector<double>& coefficients,
-          const std::vector<Value>& values) {
+loop::Value dot(loop::Builder& b, const std::vector<double>& coefficients,
+                const std::vector<loop::Value>& values) {
   // Starting from a coefficient of 1 saves a multiplication.
   const auto one = std::ranges::find(coefficients, 1.0);
-  std::optional<Value> sum;
+  std::optional<loop::Value> sum;
   if (one != coefficients.end()) sum = values[one - coefficients.begin()];
   for (auto at = coefficients.begin(); at != coefficients.end(); ++at) {
     if (*at == 0 || at == one) continue;
-    const Value value = values[at - coefficients.begin()];
-    const Value coefficient = b.literal(DType::F32, *at);
+    const loop::Value value = values[at - coefficients.begin()];
+    const loop::Value coefficient = b.literal(DType::F32, *at);
     sum = sum ? b.compute(Op::MulAdd, {value, coefficient, *sum})
               : b.compute(Op::Mul, {value, coefficient});
   }
@@ -35,12 +34,12 @@ Value dot(loop::Builder& b, const std::vector<double>& coefficients,
 
 // Calls `use` on each element of matrix * tile * transposed matrix, where `element` gives the tile.
 void transform(loop::Builder& b, const Matrix& matrix,
-               const std::function<Value(int64_t, int64_t)>& element,
-               const std::function<void(int64_t, int64_t, Value)>& use) {
+               const std::function<loop::Value(int64_t, int64_t)>& element,
+               const std::function<void(int64_t, int64_t, loop::Value)>& use) {
   const int64_t size = std::ssize(matrix[0]);
   Tile half(matrix.size());
   for (int64_t x = 0; x < size; ++x) {
-    std::vector<Value> column(size);
+    std::vector<loop::Value> column(size);
     for (int64_t y = 0; y < size; ++y) column[y] = element(y, x);
     for (size_t y = 0; y < matrix.size(); ++y) half[y].push_back(dot(b, matrix[y], column));
   }
@@ -110,11 +109,11 @@ class Winograd {
       const auto pixel = [&](int64_t y, int64_t x) {
         const Index at{tile[0], tile[1] * outputs_ + y - low[0], tile[2] * outputs_ + x - low[1],
                        channel};
-        const Value row_exists = b.within(at[1], image[1]);
+        const loop::Value row_exists = b.within(at[1], image[1]);
         return writer.read_stored_operand(0, flatten_index(at, image),
                                           b.both(row_exists, b.within(at[2], image[2])));
       };
-      transform(b, transforms_.input, pixel, [&](int64_t y, int64_t x, Value value) {
+      transform(b, transforms_.input, pixel, [&](int64_t y, int64_t x, loop::Value value) {
         b.store(writer.output(inputs_.storage),
                 position(inputs_, flatten_index(tile, tiles_), (y * size_) + x, channel), value);
       });
@@ -133,7 +132,7 @@ class Winograd {
     };
     operands.weights = {transform_filters(weights_, transforms_.filter), shape.batch,
                         inputs_.channels * products_.channels, products_.channels};
-    operands.result = [&](const Index& point, const Dim& tile, const Dim& filter, Value sum,
+    operands.result = [&](const Index& point, const Dim& tile, const Dim& filter, loop::Value sum,
                           loop::Predicate predicate) {
       b.store(writer.output(products_.storage), position(products_, tile, point[0], filter), sum,
               predicate);
@@ -152,9 +151,9 @@ class Winograd {
         return b.load(writer.input(products_.storage),
                       position(products_, flatten_index(tile, tiles_), (y * size_) + x, filter));
       };
-      transform(b, transforms_.output, product, [&](int64_t y, int64_t x, Value value) {
+      transform(b, transforms_.output, product, [&](int64_t y, int64_t x, loop::Value value) {
         const Index at{tile[0], tile[1] * outputs_ + y, tile[2] * outputs_ + x, filter};
-        const Value row_exists = b.less(at[1], image[1]);
+        const loop::Value row_exists = b.less(at[1], image[1]);
         b.branch(b.compute(Op::And, {row_exists, b.less(at[2], image[2])}),
                  [&] { writer.write_result(at, value); });
       });

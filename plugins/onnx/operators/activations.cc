@@ -98,7 +98,7 @@ Results import_dropout(Call& call) {
   return std::vector{x, broadcast(kept, x.shape())};
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kActivationOperators[] = {
     {"Celu", activation<celu>},
     {"Dropout", import_dropout},
     {"Elu", activation<elu>},
@@ -123,6 +123,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> activation_operators() { return kOperators; }
+std::span<const Operator> activation_operators() { return kActivationOperators; }
 
 }  // namespace tenon::onnx

@@ -90,13 +90,13 @@ Results import_rotary_embedding(Call& call) {
   return in_layout_of(call.input(0), result);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kAttentionOperators[] = {
     {"Attention", import_attention},
     {"RotaryEmbedding", import_rotary_embedding},
 };
 
 }  // namespace
 
-std::span<const Operator> attention_operators() { return kOperators; }
+std::span<const Operator> attention_operators() { return kAttentionOperators; }
 
 }  // namespace tenon::onnx

@@ -253,7 +253,7 @@ Results import_global_lp_pool(Call& call) {
                  [&](Value y) { return reduce(Op::ReduceSum, y, spatial_axes(call)); });
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kConvolutionOperators[] = {
     {"AveragePool", import_average_pool},
     {"Conv", import_conv},
     {"ConvTranspose", import_conv_transpose},
@@ -266,6 +266,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> convolution_operators() { return kOperators; }
+std::span<const Operator> convolution_operators() { return kConvolutionOperators; }
 
 }  // namespace tenon::onnx

@@ -169,10 +169,10 @@ Results import_einsum(Call& call) {
   return arranged(sum_all_but(result, wanted), wanted);
 }
 
-constexpr Operator kOperators[] = {{"Einsum", import_einsum}};
+constexpr Operator kEinsumOperators[] = {{"Einsum", import_einsum}};
 
 }  // namespace
 
-std::span<const Operator> einsum_operators() { return kOperators; }
+std::span<const Operator> einsum_operators() { return kEinsumOperators; }
 
 }  // namespace tenon::onnx

@@ -183,7 +183,7 @@ Value acosh(Value x) {
 
 Value atanh(Value x) { return (log1p(x) - log1p(-x)) * 0.5; }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kElementwiseOperators[] = {
     {"Abs", unary<Op::Abs>},
     {"Acos", on_floats<acos>},
     {"Acosh", on_floats<acosh>},
@@ -242,6 +242,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> elementwise_operators() { return kOperators; }
+std::span<const Operator> elementwise_operators() { return kElementwiseOperators; }
 
 }  // namespace tenon::onnx

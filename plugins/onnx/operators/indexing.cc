@@ -141,7 +141,7 @@ Results import_reverse_sequence(Call& call) {
   return gather_elements(x, broadcast(source, x.shape()), axes[1]);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kIndexingOperators[] = {
     {"Gather", import_gather},
     {"GatherElements", import_gather_elements},
     {"GatherND", import_gather_nd},
@@ -155,6 +155,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> indexing_operators() { return kOperators; }
+std::span<const Operator> indexing_operators() { return kIndexingOperators; }
 
 }  // namespace tenon::onnx

@@ -38,13 +38,13 @@ Results import_gemm(Call& call) {
   return product;
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMatrixOperators[] = {
     {"Gemm", import_gemm},
     {"MatMul", import_matmul},
 };
 
 }  // namespace
 
-std::span<const Operator> matrix_operators() { return kOperators; }
+std::span<const Operator> matrix_operators() { return kMatrixOperators; }
 
 }  // namespace tenon::onnx

@@ -243,7 +243,7 @@ Results import_space_to_depth(Call& call) {
                  {from[0], from[1] * block * block, height, width});
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMovementOperators[] = {
     {"CenterCropPad", import_center_crop_pad},
     {"Concat", import_concat},
     {"DepthToSpace", import_depth_to_space},
@@ -263,6 +263,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> movement_operators() { return kOperators; }
+std::span<const Operator> movement_operators() { return kMovementOperators; }
 
 }  // namespace tenon::onnx

@@ -111,7 +111,7 @@ Results import_lrn(Call& call) {
   return x / pow(base, scalar_like(x, call.real("beta", 0.75)));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kNormalizationOperators[] = {
     {"BatchNormalization", import_batch_normalization},
     {"GroupNormalization", import_group_normalization},
     {"InstanceNormalization", import_instance_normalization},
@@ -124,6 +124,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> normalization_operators() { return kOperators; }
+std::span<const Operator> normalization_operators() { return kNormalizationOperators; }
 
 }  // namespace tenon::onnx

@@ -68,7 +68,7 @@ Results import_running_total(Call& call) {
   return x;
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kReductionOperators[] = {
     {"ArgMax", import_arg<Op::ReduceMax>},
     {"ArgMin", import_arg<Op::ReduceMin>},
     {"CumProd", import_running_total<Op::Mul>},
@@ -87,6 +87,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> reduction_operators() { return kOperators; }
+std::span<const Operator> reduction_operators() { return kReductionOperators; }
 
 }  // namespace tenon::onnx

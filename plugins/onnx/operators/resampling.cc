@@ -273,7 +273,7 @@ Results import_grid_sample(Call& call) {
   return reshape(fold(Op::Add, terms), dims_between(x, 0, 2) + points);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kResamplingOperators[] = {
     {"GridSample", import_grid_sample},
     {"Resize", import_resize},
     {"Upsample", import_upsample},
@@ -281,6 +281,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> resampling_operators() { return kOperators; }
+std::span<const Operator> resampling_operators() { return kResamplingOperators; }
 
 }  // namespace tenon::onnx

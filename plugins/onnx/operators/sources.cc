@@ -73,7 +73,7 @@ Results import_eye_like(Call& call) {
   return cast(equal(diagonal, dim_like(diagonal, call.integer("k", 0))), dtype);
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSourceOperators[] = {
     {"Constant", import_constant}, {"ConstantOfShape", import_constant_of_shape},
     {"EyeLike", import_eye_like},  {"Range", import_range},
     {"Shape", import_shape},       {"Size", import_size},
@@ -81,6 +81,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-std::span<const Operator> source_operators() { return kOperators; }
+std::span<const Operator> source_operators() { return kSourceOperators; }
 
 }  // namespace tenon::onnx
