@@ -24,11 +24,17 @@ foreach(part core/abi core/ir core/passes core/runtime core/driver sdk config cl
   add_subdirectory(${part})
 endforeach()
 
+add_subdirectory(packaging/sdk)
+
 file(GLOB plugin_lists CONFIGURE_DEPENDS plugins/*/CMakeLists.txt)
 foreach(plugin_list IN LISTS plugin_lists)
   cmake_path(GET plugin_list PARENT_PATH plugin_folder)
   add_subdirectory(${plugin_folder})
 endforeach()
+get_property(plugin_libraries GLOBAL PROPERTY TENON_PLUGIN_LIBRARIES)
+if(plugin_libraries)
+  add_dependencies(product ${plugin_libraries})
+endif()
 
 if(TENON_TESTS)
   enable_testing()

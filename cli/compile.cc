@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <chrono>
 #include <filesystem>
+#include <iterator>
 
 #include "commands.h"
 #include "compile_request.h"
@@ -24,7 +26,9 @@ std::string escape_for_make(std::string_view path) {
 
 std::string make_rule(const std::string& artifact, const std::vector<std::string>& sources) {
   std::string rule = escape_for_make(artifact) + ":";
-  for (const std::string& source : sources) rule += " \\\n  " + escape_for_make(source);
+  for (const std::string& source : sources) {
+    rule += " \\\n  " + escape_for_make(std::filesystem::absolute(source).string());
+  }
   return rule + "\n";
 }
 
@@ -51,6 +55,7 @@ void compile_command(const Options& options) {
   if (!options.depfile.empty()) {
     std::vector<std::string> sources = report.files;
     sources.insert(sources.end(), settings_files.begin(), settings_files.end());
+    std::ranges::copy(used_plugin_files(context), std::back_inserter(sources));
     write_file(options.depfile, make_rule(artifact, sources));
   }
 

@@ -29,6 +29,20 @@ std::vector<std::string> config_files(const abi::Context& context) {
   return parse_json(context.config()).at("files");
 }
 
+std::vector<std::string> used_plugin_files(const abi::Context& context) {
+  std::vector<std::string> files;
+  for (const Json& plugin : parse_json(context.plugins())) {
+    const size_t before = files.size();
+    for (const Json& library : plugin.at("libraries")) {
+      if (library.at("loaded")) files.push_back(library.at("path"));
+    }
+    if (files.size() > before) {
+      files.push_back(plugin.at("folder").get<std::string>() + "/plugin.toml");
+    }
+  }
+  return files;
+}
+
 std::string load_options(const RunFlags& flags) {
   Json options = Json::object();
   if (flags.variant) options["variant"] = *flags.variant;

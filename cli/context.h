@@ -11,6 +11,8 @@ abi::Context open_context(const Options& options);
 
 // The config files that the context read.
 std::vector<std::string> config_files(const abi::Context& context);
+// The libraries that have been opened so far, and their manifests.
+std::vector<std::string> used_plugin_files(const abi::Context& context);
 
 // The `options` of tenon_model_load.
 std::string load_options(const RunFlags& flags);

@@ -28,6 +28,11 @@ endif()
 # The build tree has the shape of an installation, so the same relative paths hold in both.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR})
+set(TENON_PLUGIN_INSTALL_DIR ${CMAKE_INSTALL_LIBDIR}/tenon/plugins)
+set(TENON_PLUGIN_BUILD_DIR ${PROJECT_BINARY_DIR}/${TENON_PLUGIN_INSTALL_DIR})
+
+# Each plugin is a project that can be built alone. Here, its find_package(Tenon) has nothing to add.
+file(WRITE ${CMAKE_FIND_PACKAGE_REDIRECTS_DIR}/TenonConfig.cmake "")
 
 if(TENON_CCACHE)
   find_program(CCACHE ccache)

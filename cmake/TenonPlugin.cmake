@@ -1,12 +1,16 @@
 # tenon_plugin_option(<name> <enabled-var> [MISSING <what>...])
 #
 # Decides whether to build a plugin. TENON_PLUGIN_<NAME> is AUTO (build it unless something is
-# MISSING), ON (something missing is an error) or OFF.
+# MISSING), ON (something missing is an error) or OFF. A plugin that is built alone is ON.
 function(tenon_plugin_option name enabled)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "" MISSING)
   string(MAKE_C_IDENTIFIER "TENON_PLUGIN_${name}" option)
   string(TOUPPER ${option} option)
-  set(${option} AUTO CACHE STRING "Build the ${name} plugin: AUTO, ON or OFF")
+  set(default AUTO)
+  if(CMAKE_CURRENT_SOURCE_DIR STREQUAL CMAKE_SOURCE_DIR)
+    set(default ON)
+  endif()
+  set(${option} ${default} CACHE STRING "Build the ${name} plugin: AUTO, ON or OFF")
   list(JOIN arg_MISSING ", " missing)
   set(${enabled} FALSE PARENT_SCOPE)
   if(NOT ${option})
@@ -22,37 +26,63 @@ endfunction()
 
 # tenon_add_plugin(<name> [LIBRARIES <role>...] [DESTINATION <folder>])
 #
-# Makes the plugin that ./plugin.toml describes. Each role becomes a module target
-# tenon_<name>_<role> for the caller to give sources; it exports only the symbols that the manifest
-# names. With DESTINATION the plugin is built under that folder and is not installed.
+# Makes the plugin that ./plugin.toml describes, with ./presets if there are any. Each role becomes
+# a module target tenon_<name>_<role> (a `-` becomes `_`) for the caller to give sources; it exports
+# only the symbols that the manifest names. The plugin is built in <build folder>/plugins/<name>,
+# and installed where Tenon looks for plugins. With DESTINATION it is built in <folder>/<name>
+# instead, and is not installed.
 function(tenon_add_plugin name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" DESTINATION LIBRARIES)
-  set(installed ${CMAKE_INSTALL_LIBDIR}/tenon/plugins/${name})
+  if(DEFINED arg_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "tenon_add_plugin(${name}) does not take ${arg_UNPARSED_ARGUMENTS}")
+  endif()
+  set(installed ${TENON_PLUGIN_INSTALL_DIR}/${name})
   if(arg_DESTINATION)
     set(built ${arg_DESTINATION}/${name})
+  elseif(DEFINED TENON_PLUGIN_BUILD_DIR)
+    set(built ${TENON_PLUGIN_BUILD_DIR}/${name})
   else()
-    set(built ${PROJECT_BINARY_DIR}/${installed})
-    install(FILES plugin.toml DESTINATION ${installed})
+    set(built ${CMAKE_BINARY_DIR}/plugins/${name})
   endif()
-  configure_file(plugin.toml ${built}/plugin.toml COPYONLY)
+  # Unless told otherwise, a plugin is installed into the Tenon that it was built against.
+  if(CMAKE_INSTALL_PREFIX_INITIALIZED_TO_DEFAULT AND Tenon_PREFIX AND NOT arg_DESTINATION)
+    set_property(CACHE CMAKE_INSTALL_PREFIX PROPERTY VALUE ${Tenon_PREFIX})
+  endif()
 
+  file(GLOB_RECURSE presets CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} presets/*.toml)
+  foreach(data_file plugin.toml ${presets})
+    configure_file(${data_file} ${built}/${data_file} COPYONLY)
+    if(NOT arg_DESTINATION)
+      cmake_path(GET data_file PARENT_PATH folder)
+      install(FILES ${data_file} DESTINATION ${installed}/${folder})
+    endif()
+  endforeach()
+
+  # Each library defines only some of the symbols. lld accepts that of patterns, but not of names.
   file(READ plugin.toml manifest)
-  string(REGEX MATCHALL "symbol *= *\"[A-Za-z0-9_]+\"" symbols "${manifest}")
-  list(TRANSFORM symbols REPLACE ".*\"(.+)\"" "\\1")
+  string(REGEX MATCHALL "symbol[\"']?[ \t]*=[ \t]*[\"'][A-Za-z0-9_]+" symbols "${manifest}")
+  list(TRANSFORM symbols REPLACE ".*[\"'](.*)(.)" "\\1[\\2]")
   set(exports ${CMAKE_CURRENT_BINARY_DIR}/${name}.map)
   file(CONFIGURE OUTPUT ${exports} CONTENT "{ global: ${symbols}; local: *; };\n")
 
   foreach(role IN LISTS arg_LIBRARIES)
     string(MAKE_C_IDENTIFIER "tenon_${name}_${role}" target)
     add_library(${target} MODULE)
-    set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${built}
-                                               LINK_DEPENDS ${exports})
+    set_target_properties(${target} PROPERTIES
+      C_VISIBILITY_PRESET hidden
+      CXX_VISIBILITY_PRESET hidden
+      VISIBILITY_INLINES_HIDDEN ON
+      # A generator expression keeps a multi-config generator from adding a folder.
+      LIBRARY_OUTPUT_DIRECTORY $<1:${built}>
+      LINK_DEPENDS ${exports})
     target_include_directories(${target} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
     target_link_libraries(${target} PRIVATE Tenon::abi)
-    target_link_options(${target} PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
+    target_link_options(${target} PRIVATE
+      LINKER:--version-script=${exports} LINKER:--no-undefined LINKER:--gc-sections
+      LINKER:--as-needed)
     if(NOT arg_DESTINATION)
       install(TARGETS ${target} LIBRARY DESTINATION ${installed})
-      add_dependencies(product ${target})
+      set_property(GLOBAL APPEND PROPERTY TENON_PLUGIN_LIBRARIES ${target})
     endif()
   endforeach()
 endfunction()

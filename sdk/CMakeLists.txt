@@ -27,4 +27,5 @@ add_library(tenon_sdk STATIC
   printer/printer.cc
   program_builder.cc
 )
+add_library(Tenon::sdk ALIAS tenon_sdk)
 target_link_libraries(tenon_sdk PUBLIC tenon_ir)

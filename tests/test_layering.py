@@ -101,8 +101,4 @@ def test_plugins_export_just_their_hooks(tenon_binary):
             hooks = {
                 hook["symbol"] for hook in manifest["hooks"].values() if hook["library"] == role
             }
-            file = path.parent / library["file"]
-            # Whatever the version script says, GNU ld exports those of the standard library's
-            # inline variables that a needed library has under a version.
-            inherited = set().union(*map(exports, needed_libraries(file)))
-            assert exports(file) - inherited == hooks
+            assert exports(path.parent / library["file"]) == hooks

@@ -1,3 +1,9 @@
+cmake_minimum_required(VERSION 3.25)
+project(tenon-plugin-cuda LANGUAGES CXX)
+
+find_package(Tenon REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
 tenon_plugin_option(cuda enabled)
 if(NOT enabled)
   return()
@@ -10,7 +16,7 @@ add_library(tenon_cuda_driver OBJECT driver.cc)
 target_link_libraries(tenon_cuda_driver PUBLIC Tenon::abi ${CMAKE_DL_LIBS})
 
 target_sources(tenon_cuda_codegen PRIVATE codegen/dialect.cc codegen/hooks.cc codegen/nvrtc.cc)
-target_link_libraries(tenon_cuda_codegen PRIVATE tenon_cuda_driver tenon_sdk)
+target_link_libraries(tenon_cuda_codegen PRIVATE tenon_cuda_driver Tenon::sdk)
 
 target_sources(tenon_cuda_runtime PRIVATE
   runtime/batch.cc

@@ -1,3 +1,9 @@
+cmake_minimum_required(VERSION 3.25)
+project(tenon-plugin-llvm LANGUAGES C CXX)
+
+find_package(Tenon REQUIRED)
+find_package(Threads REQUIRED)
+
 # Debian and its relatives keep each LLVM in a prefix of its own.
 file(GLOB llvm_prefixes /usr/lib/llvm-19 /usr/lib/llvm-2[0-9])
 find_package(LLD CONFIG QUIET HINTS ${llvm_prefixes})
@@ -27,7 +33,7 @@ add_library(tenon_llvm_schedule STATIC
   schedule/winograd_transforms.cc
 )
 target_include_directories(tenon_llvm_schedule PUBLIC .)
-target_link_libraries(tenon_llvm_schedule PUBLIC tenon_sdk)
+target_link_libraries(tenon_llvm_schedule PUBLIC Tenon::sdk)
 
 target_sources(tenon_llvm_codegen PRIVATE
   codegen.cc
@@ -38,4 +44,8 @@ target_sources(tenon_llvm_codegen PRIVATE
   emit/target_machine.cc
 )
 target_include_directories(tenon_llvm_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${LLD_INCLUDE_DIRS})
-target_link_libraries(tenon_llvm_codegen PRIVATE tenon_llvm_schedule lldELF lldCommon LLVM Threads::Threads)
+# libLLVM exports some of the standard library's inline variables, and GNU ld leaves an archive's
+# own copies in the dynamic symbol table unless the archive comes first. This puts libLLVM last.
+add_library(tenon_llvm_libraries INTERFACE)
+target_link_libraries(tenon_llvm_libraries INTERFACE lldELF lldCommon LLVM Threads::Threads)
+target_link_libraries(tenon_llvm_codegen PRIVATE tenon_llvm_schedule tenon_llvm_libraries)

@@ -1,3 +1,9 @@
+cmake_minimum_required(VERSION 3.25)
+project(tenon-plugin-metal LANGUAGES CXX)
+
+find_package(Tenon REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
 tenon_plugin_option(metal enabled)
 if(NOT enabled)
   return()
@@ -6,7 +12,7 @@ endif()
 tenon_add_plugin(metal LIBRARIES codegen runtime)
 
 target_sources(tenon_metal_codegen PRIVATE codegen/hooks.cc codegen/msl.cc)
-target_link_libraries(tenon_metal_codegen PRIVATE tenon_sdk)
+target_link_libraries(tenon_metal_codegen PRIVATE Tenon::sdk)
 
 target_sources(tenon_metal_runtime PRIVATE
   runtime/device.cc

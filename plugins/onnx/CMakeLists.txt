@@ -1,3 +1,9 @@
+cmake_minimum_required(VERSION 3.25)
+project(tenon-plugin-onnx LANGUAGES CXX)
+
+find_package(Tenon REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
 find_package(Protobuf QUIET)
 find_file(ONNX_PROTO onnx/onnx.proto)
 
@@ -49,4 +55,4 @@ target_sources(tenon_onnx_import PRIVATE
 )
 target_include_directories(tenon_onnx_import SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(tenon_onnx_import PRIVATE
-  tenon_ir nlohmann_json::nlohmann_json protobuf::libprotobuf-lite)
+  Tenon::sdk nlohmann_json::nlohmann_json protobuf::libprotobuf-lite)

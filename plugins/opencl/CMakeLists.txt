@@ -1,3 +1,11 @@
+cmake_minimum_required(VERSION 3.25)
+project(tenon-plugin-opencl LANGUAGES CXX)
+
+find_package(Tenon REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+
 find_package(OpenCL 1.2 QUIET)
 if(NOT OpenCL_FOUND)
   set(missing "the OpenCL headers and ICD loader (ocl-icd-opencl-dev)")
@@ -10,7 +18,7 @@ endif()
 tenon_add_plugin(opencl LIBRARIES codegen runtime)
 
 target_sources(tenon_opencl_codegen PRIVATE codegen.cc dialect.cc)
-target_link_libraries(tenon_opencl_codegen PRIVATE tenon_sdk)
+target_link_libraries(tenon_opencl_codegen PRIVATE Tenon::sdk)
 
 target_sources(tenon_opencl_runtime PRIVATE
   runtime/api.cc

@@ -1,3 +1,9 @@
+cmake_minimum_required(VERSION 3.25)
+project(tenon-plugin-rocm LANGUAGES CXX)
+
+find_package(Tenon REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
 tenon_plugin_option(rocm enabled)
 if(NOT enabled)
   return()
@@ -6,7 +12,7 @@ endif()
 tenon_add_plugin(rocm LIBRARIES codegen runtime)
 
 target_sources(tenon_rocm_codegen PRIVATE codegen/code_objects.cc codegen/hip.cc codegen/hooks.cc)
-target_link_libraries(tenon_rocm_codegen PRIVATE tenon_sdk)
+target_link_libraries(tenon_rocm_codegen PRIVATE Tenon::sdk)
 
 target_sources(tenon_rocm_runtime PRIVATE
   runtime/api.cc

@@ -1,3 +1,11 @@
+cmake_minimum_required(VERSION 3.25)
+project(tenon-plugin-vulkan LANGUAGES CXX)
+
+find_package(Tenon REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+
 find_package(Vulkan 1.2 QUIET)
 # Debian's CMake package for glslang is a fatal error unless its command is installed too.
 pkg_check_modules(glslang QUIET spirv)
@@ -40,4 +48,4 @@ target_sources(tenon_vulkan_codegen PRIVATE
 target_include_directories(tenon_vulkan_codegen SYSTEM PRIVATE ${glslang_INCLUDE_DIRS})
 # These static libraries refer to one another.
 target_link_libraries(tenon_vulkan_codegen PRIVATE
-  tenon_sdk "$<LINK_GROUP:RESCAN,${glslang_LINK_LIBRARIES};${glslang_resources}>")
+  Tenon::sdk "$<LINK_GROUP:RESCAN,${glslang_LINK_LIBRARIES};${glslang_resources}>")

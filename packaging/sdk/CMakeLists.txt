@@ -1,0 +1,54 @@
+# What find_package(Tenon) and pkg-config find. The build tree gets the same files, so that it can
+# serve as a prefix too.
+include(CMakePackageConfigHelpers)
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Tenon)
+set(source_folder src/tenon)
+set(layer_abi ${PROJECT_SOURCE_DIR}/core/abi)
+set(layer_ir ${PROJECT_SOURCE_DIR}/core/ir)
+set(layer_sdk ${PROJECT_SOURCE_DIR}/sdk)
+
+file(STRINGS headers.txt headers REGEX "^[a-z]")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS headers.txt)
+foreach(header IN LISTS headers)
+  cmake_path(GET header PARENT_PATH folder)
+  string(REGEX MATCH "^([a-z]+)/(.+)" parts ${header})
+  install(FILES ${layer_${CMAKE_MATCH_1}}/${CMAKE_MATCH_2}
+          DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/tenon/${folder})
+endforeach()
+
+# The SDK comes both compiled and as source, for toolchains that cannot link the former.
+set(sdk_sources "")
+if(TARGET tenon_sdk)
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${source_folder})
+  foreach(layer ir sdk)
+    set_target_properties(tenon_${layer} PROPERTIES
+      ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+    install(TARGETS tenon_${layer})
+    add_dependencies(product tenon_${layer})
+
+    file(CREATE_LINK ${layer_${layer}} ${PROJECT_BINARY_DIR}/${source_folder}/${layer} SYMBOLIC)
+    install(DIRECTORY ${layer_${layer}}/ DESTINATION ${source_folder}/${layer}
+            FILES_MATCHING PATTERN *.cc PATTERN *.h)
+    get_target_property(sources tenon_${layer} SOURCES)
+    list(TRANSFORM sources PREPEND ${layer}/)
+    list(APPEND sdk_sources ${sources})
+  endforeach()
+endif()
+
+set(built ${PROJECT_BINARY_DIR}/${package_folder})
+configure_package_config_file(TenonConfig.cmake.in ${built}/TenonConfig.cmake
+  INSTALL_DESTINATION ${package_folder}
+  PATH_VARS CMAKE_INSTALL_BINDIR CMAKE_INSTALL_INCLUDEDIR CMAKE_INSTALL_LIBDIR source_folder
+  NO_SET_AND_CHECK_MACRO)
+write_basic_package_version_file(${built}/TenonConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+foreach(module ${PROJECT_SOURCE_DIR}/cmake/TenonPlugin.cmake TenonModel.cmake TenonSdk.cmake)
+  configure_file(${module} ${built} COPYONLY)
+endforeach()
+install(DIRECTORY ${built}/ DESTINATION ${package_folder})
+
+file(RELATIVE_PATH headers_from_libraries
+     ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+set(pc_file ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/pkgconfig/tenon-runtime.pc)
+configure_file(tenon-runtime.pc.in ${pc_file} @ONLY)
+install(FILES ${pc_file} DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
