@@ -20,7 +20,11 @@ find_package(nlohmann_json REQUIRED)
 # Everything that is installed, and nothing that only the tests need.
 add_custom_target(product)
 
-foreach(part core/abi core/ir core/passes core/runtime core/driver sdk config cli)
+set(parts core/abi core/ir core/passes core/runtime core/driver sdk config cli)
+if(NOT TENON_COMPILER)
+  list(REMOVE_ITEM parts core/ir core/passes core/driver)
+endif()
+foreach(part IN LISTS parts)
   add_subdirectory(${part})
 endforeach()
 
@@ -36,7 +40,8 @@ if(plugin_libraries)
   add_dependencies(product ${plugin_libraries})
 endif()
 
-if(TENON_TESTS)
+# The tests make their artifacts with the compiler.
+if(TENON_TESTS AND TENON_COMPILER)
   enable_testing()
   add_subdirectory(tests)
 endif()

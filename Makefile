@@ -7,6 +7,7 @@ PYTHON ?= /usr/bin/python3
 .PHONY: build demo test test-full test-cpp test-python test-models bench lint format build-tests
 .PHONY: test-opencl test-vulkan test-emulated bench-opencl
 .PHONY: bundle-gpu test-bundle
+.PHONY: build-aarch64
 .NOTPARALLEL:
 
 # Progress goes to standard error, which leaves standard output to the demo and the benchmark.
@@ -71,6 +72,15 @@ build-tests:
 	@scripts/install-packages product tests bundle
 	cmake --preset default -DTENON_TESTS=ON
 	cmake --build --preset default
+
+build-aarch64: .cache/aarch64/unpacked
+	@scripts/install-packages product aarch64
+	cmake --preset aarch64
+	cmake --build --preset aarch64
+
+.cache/aarch64/unpacked: scripts/packages/aarch64-libraries.txt
+	@scripts/fetch-aarch64-libraries $(@D)
+	@touch $@
 
 .venv/installed: requirements.txt
 .venv-bench/installed: requirements-bench.txt

@@ -22,6 +22,7 @@ add_library(tenon_cli_runtime OBJECT
   ports.cc
   run.cc
   runner.cc
+  targets.cc
   terminal.cc
   timing.cc
 )
@@ -33,14 +34,19 @@ set_source_files_properties(command_line.cc PROPERTIES
   COMPILE_OPTIONS -O0
   COMPILE_DEFINITIONS TENON_VERSION="${PROJECT_VERSION}")
 
-add_executable(tenon_cli
-  compile.cc
-  compile_request.cc
-  compiler.cc
-  targets.cc
-  verify.cc
-)
-target_link_libraries(tenon_cli PRIVATE tenon_cli_runtime tenon_driver)
+add_executable(tenon_cli)
+target_link_libraries(tenon_cli PRIVATE tenon_cli_runtime)
+if(TENON_COMPILER)
+  target_sources(tenon_cli PRIVATE
+    compile.cc
+    compile_request.cc
+    compiler.cc
+    verify.cc
+  )
+  target_link_libraries(tenon_cli PRIVATE tenon_driver)
+else()
+  target_sources(tenon_cli PRIVATE without_compiler.cc)
+endif()
 
 # The build tree and an installation may both be moved.
 file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

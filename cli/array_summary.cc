@@ -5,7 +5,7 @@
 #include <cmath>
 #include <optional>
 
-#include "tenon/ir/tensor.h"
+#include "tenon/abi/visit_dtype.h"
 #include "terminal.h"
 
 namespace tenon::cli {

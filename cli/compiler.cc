@@ -1,12 +1,29 @@
 #include "compiler.h"
 
+#include <nlohmann/json.hpp>
+
 #include "compile_request.h"
 #include "context.h"
 #include "inputs.h"
 #include "tenon/driver/scratch_artifact.h"
+#include "tenon/driver/target_status.h"
 #include "terminal.h"
 
 namespace tenon::cli {
+
+Json describe_targets(const abi::Context& context) {
+  Json list = Json::array();
+  for (const driver::TargetStatus& target : driver::target_statuses(context)) {
+    list.push_back({{"name", target.name},
+                    {"kind", target.kind},
+                    {"plugin", target.plugin},
+                    {"can_compile", target.can_compile},
+                    {"can_run", target.can_run},
+                    {"device", target.device},
+                    {"reason", target.reason}});
+  }
+  return list;
+}
 
 std::string describe_model(const abi::Context& context, const std::string& path) {
   return driver::describe_model(context, path);

@@ -1,11 +1,16 @@
-// All that `run`, `bench` and `inspect` ask of the compiler when they are given a model.
+// All that the runtime's commands ask of the compiler. A build with no compiler has
+// without_compiler.cc in the place of compiler.cc.
 #pragma once
 
 #include "array.h"
+#include "json.h"
 #include "options.h"
 #include "tenon/abi/runtime_api.h"
 
 namespace tenon::cli {
+
+// What `tenon targets --json` prints.
+Json describe_targets(const abi::Context& context);
 
 // JSON with the model's `inputs`, `outputs` and `operators`.
 std::string describe_model(const abi::Context& context, const std::string& path);

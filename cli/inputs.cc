@@ -9,7 +9,7 @@
 #include "array_file.h"
 #include "tenon/abi/error.h"
 #include "tenon/abi/suggest.h"
-#include "tenon/ir/tensor.h"
+#include "tenon/abi/visit_dtype.h"
 
 namespace tenon::cli {
 namespace {

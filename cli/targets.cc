@@ -1,33 +1,15 @@
 #include <nlohmann/json.hpp>
 
 #include "commands.h"
+#include "compiler.h"
 #include "context.h"
-#include "json.h"
-#include "tenon/driver/target_status.h"
 #include "terminal.h"
 
 namespace tenon::cli {
-namespace {
-
-Json to_json(const std::vector<driver::TargetStatus>& targets) {
-  Json list = Json::array();
-  for (const driver::TargetStatus& target : targets) {
-    list.push_back({{"name", target.name},
-                    {"kind", target.kind},
-                    {"plugin", target.plugin},
-                    {"can_compile", target.can_compile},
-                    {"can_run", target.can_run},
-                    {"device", target.device},
-                    {"reason", target.reason}});
-  }
-  return list;
-}
-
-}  // namespace
 
 void targets_command(const Options& options) {
-  const std::vector<driver::TargetStatus> targets = driver::target_statuses(open_context(options));
-  if (options.json) return print_json(to_json(targets));
+  const Json targets = describe_targets(open_context(options));
+  if (options.json) return print_json(targets);
   if (targets.empty()) {
     return print_message("No target is installed. `tenon plugins list` shows the plugins found.");
   }
@@ -35,10 +17,13 @@ void targets_command(const Options& options) {
   Table table("<<<<<");
   table.add({"Target", "Plugin", "Compiles", "Runs", "Device"});
   std::string reasons;
-  for (const driver::TargetStatus& target : targets) {
-    table.add({target.name, target.plugin, target.can_compile ? "yes" : "no",
-               target.can_run ? "yes" : "no", target.device});
-    if (!target.reason.empty()) reasons += fmt::format("\n{}: {}", target.name, target.reason);
+  for (const Json& target : targets) {
+    const auto yes_or_no = [&](const char* key) { return target.at(key) == true ? "yes" : "no"; };
+    const std::string name = target.at("name");
+    const std::string reason = target.at("reason");
+    table.add({name, target.at("plugin"), yes_or_no("can_compile"), yes_or_no("can_run"),
+               target.at("device")});
+    if (!reason.empty()) reasons += fmt::format("\n{}: {}", name, reason);
   }
   table.print();
   print_lines(reasons);

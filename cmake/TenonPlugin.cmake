@@ -1,3 +1,5 @@
+option(TENON_COMPILER "Build the compiler and the plugins' compiler halves, not only the runtime" ON)
+
 # tenon_plugin_option(<name> <enabled-var> [MISSING <what>...])
 #
 # Decides whether to build a plugin. TENON_PLUGIN_<NAME> is AUTO (build it unless something is
@@ -30,11 +32,14 @@ endfunction()
 # a module target tenon_<name>_<role> (a `-` becomes `_`) for the caller to give sources; it exports
 # only the symbols that the manifest names. The plugin is built in <build folder>/plugins/<name>,
 # and installed where Tenon looks for plugins. With DESTINATION it is built in <folder>/<name>
-# instead, and is not installed.
+# instead, and is not installed. Without TENON_COMPILER, only the role `runtime` is made.
 function(tenon_add_plugin name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" DESTINATION LIBRARIES)
   if(DEFINED arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "tenon_add_plugin(${name}) does not take ${arg_UNPARSED_ARGUMENTS}")
+  endif()
+  if(NOT TENON_COMPILER)
+    list(FILTER arg_LIBRARIES INCLUDE REGEX "^runtime$")
   endif()
   set(installed ${TENON_PLUGIN_INSTALL_DIR}/${name})
   if(arg_DESTINATION)

@@ -1,5 +1,10 @@
 tenon_expose_headers(sdk)
 
+# What the plugins' runtime halves use is in headers alone.
+if(NOT TENON_COMPILER)
+  return()
+endif()
+
 add_library(tenon_sdk STATIC
   canonical_forms.cc
   fusion.cc

@@ -64,7 +64,8 @@ Packages read_packages(const Environment& environment) {
   const std::string path = environment.data_folder + "/packages.toml";
   if (!fs::exists(path)) return {};
   const toml::table table = read_toml(path);
-  return {strings_of(table["targets"].as_table()), strings_of(table["extensions"].as_table())};
+  return {strings_of(table["targets"].as_table()), strings_of(table["extensions"].as_table()),
+          strings_of(table["other-names"].as_table())};
 }
 
 }  // namespace tenon::driver

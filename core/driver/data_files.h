@@ -18,6 +18,8 @@ TargetSpec read_preset(const std::string& path);
 struct Packages {
   std::map<std::string, std::string> by_target;
   std::map<std::string, std::string> by_extension;
+  // The target that users mean by a name which is none.
+  std::map<std::string, std::string> meant_targets;
 };
 
 Packages read_packages(const Environment& environment);

@@ -172,7 +172,8 @@ void TargetResolver::check_tables() {
       check(spec, hosts);
     } else if (!environment_.unavailable_kinds.contains(spec.head) &&
                !packages_.by_target.contains(spec.head) &&
-               !did_you_mean(spec.head, others).empty()) {
+               (packages_.meant_targets.contains(spec.head) ||
+                !did_you_mean(spec.head, others).empty())) {
       refuse_unknown(spec.head, table.origin);
     }
   }
@@ -295,6 +296,10 @@ void TargetResolver::refuse_unknown(const std::string& name, const std::string& 
   if (packages_.by_target.contains(name)) {
     lacks(
         fmt::format("is not installed; the package {} provides it", packages_.by_target.at(name)));
+  }
+  if (packages_.meant_targets.contains(name)) {
+    fail_at(origin, "unknown target '{}'{}; its name in Tenon is '{}'", name, context,
+            packages_.meant_targets.at(name));
   }
   Names others = names();
   std::erase(others, name);

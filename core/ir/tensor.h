@@ -6,27 +6,10 @@
 #include <span>
 #include <variant>
 
+#include "tenon/abi/visit_dtype.h"
 #include "tenon/ir/shape.h"
 
 namespace tenon {
-
-// Calls `function(T{})` with the C++ type of an element. That of Bool is bool.
-template <typename Function>
-decltype(auto) visit_dtype(DType type, const Function& function) {
-  switch (type) {
-    case DType::Bool: return function(bool{});
-    case DType::I8: return function(int8_t{});
-    case DType::I16: return function(int16_t{});
-    case DType::I32: return function(int32_t{});
-    case DType::I64: return function(int64_t{});
-    case DType::U8: return function(uint8_t{});
-    case DType::U16: return function(uint16_t{});
-    case DType::U32: return function(uint32_t{});
-    case DType::U64: return function(uint64_t{});
-    case DType::F32: return function(float{});
-    default: return function(double{});
-  }
-}
 
 // One element: a double for the float types, else an int64_t, into which a U64 wraps.
 using Scalar = std::variant<int64_t, double>;

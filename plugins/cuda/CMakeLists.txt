@@ -15,8 +15,10 @@ tenon_add_plugin(cuda LIBRARIES codegen runtime)
 add_library(tenon_cuda_driver OBJECT driver.cc)
 target_link_libraries(tenon_cuda_driver PUBLIC Tenon::abi ${CMAKE_DL_LIBS})
 
-target_sources(tenon_cuda_codegen PRIVATE codegen/dialect.cc codegen/hooks.cc codegen/nvrtc.cc)
-target_link_libraries(tenon_cuda_codegen PRIVATE tenon_cuda_driver Tenon::sdk)
+if(TENON_COMPILER)
+  target_sources(tenon_cuda_codegen PRIVATE codegen/dialect.cc codegen/hooks.cc codegen/nvrtc.cc)
+  target_link_libraries(tenon_cuda_codegen PRIVATE tenon_cuda_driver Tenon::sdk)
+endif()
 
 target_sources(tenon_cuda_runtime PRIVATE
   runtime/batch.cc

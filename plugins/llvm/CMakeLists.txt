@@ -4,11 +4,13 @@ project(tenon-plugin-llvm LANGUAGES C CXX)
 find_package(Tenon REQUIRED)
 find_package(Threads REQUIRED)
 
-# Debian and its relatives keep each LLVM in a prefix of its own.
-file(GLOB llvm_prefixes /usr/lib/llvm-19 /usr/lib/llvm-2[0-9])
-find_package(LLD CONFIG QUIET HINTS ${llvm_prefixes})
-if(NOT LLD_FOUND OR LLVM_VERSION_MAJOR LESS 19)
-  set(missing "LLVM and lld 19 (llvm-19-dev, liblld-19-dev)")
+if(TENON_COMPILER)
+  # Debian and its relatives keep each LLVM in a prefix of its own.
+  file(GLOB llvm_prefixes /usr/lib/llvm-19 /usr/lib/llvm-2[0-9])
+  find_package(LLD CONFIG QUIET HINTS ${llvm_prefixes})
+  if(NOT LLD_FOUND OR LLVM_VERSION_MAJOR LESS 19)
+    set(missing "LLVM and lld 19 (llvm-19-dev, liblld-19-dev)")
+  endif()
 endif()
 tenon_plugin_option(llvm enabled MISSING ${missing})
 if(NOT enabled)
@@ -18,6 +20,10 @@ endif()
 tenon_add_plugin(llvm LIBRARIES codegen runtime)
 
 target_sources(tenon_llvm_runtime PRIVATE runtime/loader.cc)
+
+if(NOT TENON_COMPILER)
+  return()
+endif()
 
 # The templates need no LLVM, and are tested without it.
 add_library(tenon_llvm_schedule STATIC

@@ -20,7 +20,7 @@ using KernelFunction = bool (*)(const void* slices, const int64_t* dims, void* s
 
 // The x86 extensions that generated code may use, by names that LLVM and
 // __builtin_cpu_supports share. Code is compiled for exactly those of them that the target has, so
-// the list that an artifact requires is complete. AArch64 code uses the base architecture alone.
+// the list that an artifact requires is complete.
 #define TENON_X86_FEATURES(X) \
   X("sse3");                  \
   X("ssse3");                 \
@@ -35,5 +35,10 @@ using KernelFunction = bool (*)(const void* slices, const int64_t* dims, void* s
   X("avx512vl");              \
   X("avx512bw");              \
   X("avx512dq")
+
+// The same for AArch64, beyond NEON: LLVM's name, and the bit of Linux's AT_HWCAP.
+#define TENON_AARCH64_FEATURES(X) \
+  X("fullfp16", HWCAP_ASIMDHP);   \
+  X("dotprod", HWCAP_ASIMDDP)
 
 }  // namespace tenon::cpu

@@ -11,8 +11,10 @@ endif()
 
 tenon_add_plugin(metal LIBRARIES codegen runtime)
 
-target_sources(tenon_metal_codegen PRIVATE codegen/hooks.cc codegen/msl.cc)
-target_link_libraries(tenon_metal_codegen PRIVATE Tenon::sdk)
+if(TENON_COMPILER)
+  target_sources(tenon_metal_codegen PRIVATE codegen/hooks.cc codegen/msl.cc)
+  target_link_libraries(tenon_metal_codegen PRIVATE Tenon::sdk)
+endif()
 
 target_sources(tenon_metal_runtime PRIVATE
   runtime/device.cc

@@ -4,6 +4,10 @@ project(tenon-plugin-onnx LANGUAGES CXX)
 find_package(Tenon REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
+if(NOT TENON_COMPILER)
+  return()
+endif()
+
 find_package(Protobuf QUIET)
 find_file(ONNX_PROTO onnx/onnx.proto)
 

@@ -17,8 +17,10 @@ endif()
 
 tenon_add_plugin(opencl LIBRARIES codegen runtime)
 
-target_sources(tenon_opencl_codegen PRIVATE codegen.cc dialect.cc)
-target_link_libraries(tenon_opencl_codegen PRIVATE Tenon::sdk)
+if(TENON_COMPILER)
+  target_sources(tenon_opencl_codegen PRIVATE codegen.cc dialect.cc)
+  target_link_libraries(tenon_opencl_codegen PRIVATE Tenon::sdk)
+endif()
 
 target_sources(tenon_opencl_runtime PRIVATE
   runtime/api.cc

@@ -11,8 +11,10 @@ endif()
 
 tenon_add_plugin(rocm LIBRARIES codegen runtime)
 
-target_sources(tenon_rocm_codegen PRIVATE codegen/code_objects.cc codegen/hip.cc codegen/hooks.cc)
-target_link_libraries(tenon_rocm_codegen PRIVATE Tenon::sdk)
+if(TENON_COMPILER)
+  target_sources(tenon_rocm_codegen PRIVATE codegen/code_objects.cc codegen/hip.cc codegen/hooks.cc)
+  target_link_libraries(tenon_rocm_codegen PRIVATE Tenon::sdk)
+endif()
 
 target_sources(tenon_rocm_runtime PRIVATE
   runtime/api.cc

@@ -13,7 +13,7 @@ find_library(glslang_resources glslang-default-resource-limits)
 if(NOT Vulkan_FOUND)
   list(APPEND missing "the Vulkan loader (libvulkan-dev)")
 endif()
-if(NOT glslang_FOUND OR NOT glslang_resources)
+if(TENON_COMPILER AND (NOT glslang_FOUND OR NOT glslang_resources))
   list(APPEND missing "glslang and SPIRV-Tools (glslang-dev, spirv-tools)")
 endif()
 tenon_plugin_option(vulkan enabled MISSING ${missing})
@@ -38,6 +38,10 @@ target_sources(tenon_vulkan_runtime PRIVATE
 )
 target_link_libraries(tenon_vulkan_runtime PRIVATE
   Vulkan::Vulkan PkgConfig::xxhash nlohmann_json::nlohmann_json)
+
+if(NOT TENON_COMPILER)
+  return()
+endif()
 
 target_sources(tenon_vulkan_codegen PRIVATE
   codegen/glsl.cc

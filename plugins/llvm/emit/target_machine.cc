@@ -78,6 +78,16 @@ void describe_x86(const llvm::MCSubtargetInfo& cpu, Machine& machine) {
   }
 }
 
+void describe_aarch64(const llvm::MCSubtargetInfo& cpu, Machine& machine) {
+  if (!cpu.checkFeatures("+neon")) fail("AArch64 code needs neon; change -mcpu or -mattr");
+#define TENON_ADD_EXTENSION(name, bit) \
+  if (cpu.checkFeatures("+" name)) machine.features.emplace_back(name)
+  TENON_AARCH64_FEATURES(TENON_ADD_EXTENSION);
+  machine.vector_registers = 32;
+  machine.has_fma = true;
+  machine.l2_bytes = int64_t{512} << 10;
+}
+
 }  // namespace
 
 Machine describe_machine(const wire::Target& target) {
@@ -115,9 +125,7 @@ Machine describe_machine(const wire::Target& target) {
   if (triple.isX86()) {
     describe_x86(*subtarget(machine.tune_cpu, features), machine);
   } else {
-    machine.vector_registers = 32;
-    machine.has_fma = true;
-    machine.l2_bytes = int64_t{512} << 10;
+    describe_aarch64(*subtarget(machine.tune_cpu, features), machine);
   }
   return machine;
 }

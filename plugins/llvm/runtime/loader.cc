@@ -1,5 +1,6 @@
 // The runtime half: loads generated code and spreads its tasks over the thread pool.
 #include <dlfcn.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -76,6 +77,10 @@ bool cpu_has([[maybe_unused]] std::string_view feature) {
 #define TENON_CHECK_FEATURE(name) \
   if (feature == (name)) return __builtin_cpu_supports(name)
   TENON_X86_FEATURES(TENON_CHECK_FEATURE);
+#elif defined(__aarch64__)
+#define TENON_CHECK_FEATURE(name, bit) \
+  if (feature == (name)) return (getauxval(AT_HWCAP) & (bit)) != 0
+  TENON_AARCH64_FEATURES(TENON_CHECK_FEATURE);
 #endif
   return false;
 }
