@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "tenon/ir/ordering.h"
+
 namespace tenon::sdk {
 namespace {
 
@@ -65,6 +67,8 @@ class Fuser {
       const NodeId next = *waiting.begin();
       if (in_epilogue_[next]) break;
       const Node& node = graph_[next];
+      // A scatter updates its result in place, so no element is final when it is written.
+      if (is_scatter(graph_[anchor].op) && node.op != Op::Reshape) break;
       if (waiting.size() == 1 && group.root == members.back() && keeps_rows(node, graph_[anchor])) {
         group.rearrangements.push_back(next);
       } else if (class_of(node.op) != OpClass::Elementwise ||
@@ -93,7 +97,7 @@ class Fuser {
   bool can_inline(NodeId id) const {
     const Op op = graph_[id].op;
     const std::vector<Read>& reads = reads_[id];
-    if (!policy_.fuse || must_store_[id]) return false;
+    if (!policy_.fuse || must_store_[id] || class_of(op) == OpClass::Search) return false;
     if (std::ranges::any_of(reads, [&](const Read& read) {
           return read.depth > kMaxInlineDepth ||
                  (read.use == OperandUse::Stored && op != Op::Reshape);
@@ -113,7 +117,8 @@ class Fuser {
       const bool stretches = (is_elementwise || node.op == Op::Broadcast) &&
                              element_count(shape) != element_count(node.type.shape);
       const bool repeats = stretches || node.op == Op::Window || node.op == Op::Gather ||
-                           (node.op == Op::GatherElements && i == 0);
+                           (node.op == Op::GatherElements && i == 0) ||
+                           class_of(node.op) == OpClass::Search;
       for (Read read : reads_[id]) {
         ++read.depth;
         if (!is_elementwise) read.path = ++last_path_;

@@ -60,7 +60,8 @@ loop::Value KernelWriter::evaluate(NodeId id, const Index& index, Predicate pred
     }
     return spell_out(builder_, node.op, operands);
   }
-  const bool has_loops = class_of(node.op) == OpClass::Reduction;
+  const bool has_loops =
+      class_of(node.op) == OpClass::Reduction || class_of(node.op) == OpClass::Search;
   return compute_element(builder_, graph(), node, index, predicate,
                          [&](NodeId operand, const Index& at, Predicate where) {
                            // What is computed inside a loop is out of scope after it.

@@ -13,8 +13,10 @@ add_library(tenon_ir STATIC
   lexer.cc
   op.cc
   ops.cc
+  ordering.cc
   quote.cc
   rewrite.cc
+  searches.cc
   semantics.cc
   shape.cc
   tensor.cc

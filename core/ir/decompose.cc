@@ -5,6 +5,7 @@
 
 #include "tenon/abi/error.h"
 #include "tenon/ir/ops.h"
+#include "tenon/ir/ordering.h"
 #include "tenon/ir/rewrite.h"
 
 namespace tenon {
@@ -72,6 +73,14 @@ Value decompose(Value composite) {
     case Op::LayerNorm: return decompose_layer_norm(x, composite.operand(1));
     case Op::Gelu: return decompose_gelu(x, composite.node().integer("approximate") != 0);
     case Op::Attention: return decompose_attention(composite);
+    case Op::RunningSum:
+    case Op::RunningProduct: return decompose_running_total(composite);
+    case Op::ArgSort: return decompose_arg_sort(composite);
+    case Op::Scatter:
+    case Op::ScatterSum:
+    case Op::ScatterProduct:
+    case Op::ScatterMin:
+    case Op::ScatterMax: return decompose_scatter(composite);
     default: bug("{} is not a composite", name_of(composite.op()));
   }
 }

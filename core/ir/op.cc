@@ -77,6 +77,8 @@ constexpr std::array kOps = std::to_array<OpInfo>({
     {Op::ReduceMin, "reduce_min", Reduction},
     {Op::ReduceMax, "reduce_max", Reduction},
     {Op::MatMul, "matmul", Reduction},
+    {Op::SearchSorted, "search_sorted", Search},
+    {Op::Merge, "merge", Search},
     {Op::Conv, "conv", Composite},
     {Op::MaxPool, "max_pool", Composite},
     {Op::SumPool, "sum_pool", Composite},
@@ -84,6 +86,14 @@ constexpr std::array kOps = std::to_array<OpInfo>({
     {Op::LayerNorm, "layer_norm", Composite},
     {Op::Gelu, "gelu", Composite},
     {Op::Attention, "attention", Composite},
+    {Op::RunningSum, "running_sum", Composite},
+    {Op::RunningProduct, "running_product", Composite},
+    {Op::ArgSort, "arg_sort", Composite},
+    {Op::Scatter, "scatter", Composite},
+    {Op::ScatterSum, "scatter_sum", Composite},
+    {Op::ScatterProduct, "scatter_product", Composite},
+    {Op::ScatterMin, "scatter_min", Composite},
+    {Op::ScatterMax, "scatter_max", Composite},
 });
 static_assert(std::ranges::all_of(kOps, [](const OpInfo& entry) {
   return &entry == &kOps[static_cast<size_t>(entry.op)];
@@ -134,9 +144,15 @@ DType elementwise_dtype(Op op, std::span<const DType> operands, DType declared) 
 Op combiner_of(Op op) {
   switch (op) {
     case Op::ReduceSum:
+    case Op::RunningSum:
+    case Op::ScatterSum:
     case Op::SumPool: return Op::Add;
+    case Op::RunningProduct:
+    case Op::ScatterProduct:
     case Op::ReduceProduct: return Op::Mul;
+    case Op::ScatterMin:
     case Op::ReduceMin: return Op::Min;
+    case Op::ScatterMax:
     case Op::ReduceMax:
     case Op::MaxPool: return Op::Max;
     default: bug("{} combines nothing", name_of(op));

@@ -76,6 +76,14 @@ enum class Op : uint8_t {
   ReduceMax,
   MatMul,  // [..., M, K] and [..., K, N], where the leading axes broadcast.
 
+  // Searches along the last axis, which give i64. In sorted order, NaN is the greatest number.
+  // (sorted [..., N], values [..., M]): for each value, how many of its row are no greater.
+  SearchSorted,
+  // (keys [..., N], order): a pass of a merge sort. For each `span` keys in turn, the order lists
+  // the positions of the first `count` in sorted order, `descending` if that is 1. The result does
+  // so for each 2 * `span`.
+  Merge,
+
   // Composites. Images are channels-last, [N, S..., C]; `low` and `high` pad the S axes.
   Conv,       // (x, weights [K..., C / `groups`, filters]); `strides`, `dilations`, `low`, `high`.
   MaxPool,    // `sizes`, `strides`, `dilations`, `low`, `high`. Padding is ignored.
@@ -86,9 +94,23 @@ enum class Op : uint8_t {
   // (q [..., M, D], k [..., N, D], v [..., N, E], scalar scale, optional mask):
   // softmax(q * transposed k * scale + mask) * v, where the mask broadcasts to [..., M, N].
   Attention,
+  // Each element combined with those before it along `axis`, in any order.
+  RunningSum,
+  RunningProduct,
+  // The i64 positions of the first `count` of each row in sorted order, `descending` if that is 1;
+  // or of them all, if there are fewer. Equal keys keep their order.
+  ArgSort,
+  // (x, indices, updates): x, with each update placed at its index along `axis`. Along the other
+  // axes the updates have x's sizes, and the indices those or 1. Indices are as Gather's.
+  Scatter,  // Of the updates to one element, the last stays.
+  // These combine an element with all its updates, in an order that is the same in every run.
+  ScatterSum,
+  ScatterProduct,
+  ScatterMin,
+  ScatterMax,
 };
 
-enum class OpClass : uint8_t { Source, Elementwise, Movement, Reduction, Composite };
+enum class OpClass : uint8_t { Source, Elementwise, Movement, Reduction, Search, Composite };
 
 OpClass class_of(Op op);
 // In snake case, as the text form spells it.
@@ -99,7 +121,7 @@ std::optional<Op> find_op(std::string_view name);
 // `declared` is used by the casts alone.
 DType elementwise_dtype(Op op, std::span<const DType> operands, DType declared);
 
-// The elementwise operation with which a Reduce or a pool combines its elements.
+// The elementwise operation with which a Reduce, a pool, a running total or a scatter combines.
 Op combiner_of(Op op);
 
 }  // namespace tenon

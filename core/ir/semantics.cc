@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tenon/abi/error.h"
+#include "tenon/ir/searches.h"
 
 namespace tenon {
 namespace {
@@ -43,6 +44,8 @@ class Element {
       case Op::ReduceMin:
       case Op::ReduceMax: return reduce();
       case Op::MatMul: return matmul();
+      case Op::SearchSorted:
+      case Op::Merge: return compute_search(b_, graph_, node_, index_, predicate_, read_);
       default: return elementwise();
     }
   }
@@ -127,17 +130,7 @@ class Element {
       from.insert(from.erase(from.begin() + axis, from.begin() + end), 0);
     }
     const Dim& extent = shape(0)[axis];
-    const loop::Value given = b_.convert(Op::Cast, read(1, where), DType::I64);
-    const loop::Value zero = b_.index_value(0);
-    const loop::Value size = b_.index_value(extent);
-    const loop::Value wrapped = b_.compute(Op::Select, {b_.compute(Op::Less, {given, zero}),
-                                                        b_.compute(Op::Add, {given, size}), given});
-    const loop::Value valid = b_.compute(Op::And, {b_.compute(Op::LessEqual, {zero, wrapped}),
-                                                   b_.compute(Op::Less, {wrapped, size})});
-    b_.require(predicate_ ? b_.compute(Op::Or, {valid, b_.compute(Op::Not, {*predicate_})})
-                          : valid);
-    from[axis] = b_.bind("at", b_.compute(Op::Select, {valid, wrapped, zero}),
-                         {0, std::max<int64_t>(extent.bounds().max - 1, 0)});
+    from[axis] = checked_position(b_, read(1, where), extent, predicate_);
     return read(0, from, b_.less(0, extent));
   }
 
@@ -214,6 +207,23 @@ class Element {
 loop::Value compute_element(loop::Builder& builder, const Graph& graph, const Node& node,
                             const Index& index, Predicate predicate, const ElementReader& read) {
   return Element(builder, graph, node, index, predicate, read).compute();
+}
+
+Dim checked_position(loop::Builder& builder, loop::Value index, const Dim& extent,
+                     Predicate predicate) {
+  const loop::Value given = builder.convert(Op::Cast, index, DType::I64);
+  const loop::Value zero = builder.index_value(0);
+  const loop::Value size = builder.index_value(extent);
+  const loop::Value wrapped = builder.compute(
+      Op::Select,
+      {builder.compute(Op::Less, {given, zero}), builder.compute(Op::Add, {given, size}), given});
+  const loop::Value valid =
+      builder.compute(Op::And, {builder.compute(Op::LessEqual, {zero, wrapped}),
+                                builder.compute(Op::Less, {wrapped, size})});
+  builder.require(
+      predicate ? builder.compute(Op::Or, {valid, builder.compute(Op::Not, {*predicate})}) : valid);
+  return builder.bind("at", builder.compute(Op::Select, {valid, wrapped, zero}),
+                      {0, std::max<int64_t>(extent.bounds().max - 1, 0)});
 }
 
 Scalar identity_of(Op combiner, DType dtype) {

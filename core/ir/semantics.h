@@ -18,6 +18,11 @@ loop::Value compute_element(loop::Builder& builder, const Graph& graph, const No
                             const Index& index, loop::Predicate predicate,
                             const ElementReader& read);
 
+// The position that an index from a tensor names along an axis. One that is out of range fails the
+// launch, and stands for 0.
+Dim checked_position(loop::Builder& builder, loop::Value index, const Dim& extent,
+                     loop::Predicate predicate = {});
+
 // The value that leaves any other as it is under Add, Mul, Min or Max.
 Scalar identity_of(Op combiner, DType dtype);
 

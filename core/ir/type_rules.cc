@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tenon/abi/error.h"
+#include "tenon/ir/ordering.h"
 
 namespace tenon {
 namespace {
@@ -53,6 +54,16 @@ class TypeRules {
         node_.integer("approximate");
         return floats(operand(0));
       case Op::Attention: return attention();
+      case Op::SearchSorted: return search_sorted();
+      case Op::Merge: return merge();
+      case Op::ArgSort: return arg_sort();
+      case Op::RunningSum:
+      case Op::RunningProduct: return running_total();
+      case Op::Scatter:
+      case Op::ScatterSum:
+      case Op::ScatterProduct:
+      case Op::ScatterMin:
+      case Op::ScatterMax: return scatter();
       default: return elementwise();
     }
   }
@@ -287,6 +298,63 @@ class TypeRules {
           "the mask must broadcast to the scores");
     }
     return matmul(scores, operand(2));
+  }
+
+  // Positions in the rows of the first operand, `length` for each.
+  TensorType positions_in_rows(const Dim& length) const {
+    combined_by(Op::Less, operand(0).dtype, operand(0).dtype);
+    Shape shape = with_rank(operand(0), 1).shape;
+    shape.back() = length;
+    return {DType::I64, shape};
+  }
+
+  TensorType search_sorted() const {
+    arity(2);
+    TensorType type = positions_in_rows(with_rank(operand(1), 1).shape.back());
+    require(operand(1) == TensorType{operand(0).dtype, type.shape},
+            "the operands may differ only along the last axis");
+    return type;
+  }
+
+  TensorType merge() const {
+    arity(2);
+    node_.integer("descending");
+    const int64_t span = at_least(1, "span", 1)[0].constant();
+    const int64_t count = at_least(1, "count", 1)[0].constant();
+    require(span <= kMaxTensorBytes, "the span is longer than any tensor");
+    const Dim& length = with_rank(operand(0), 1).shape.back();
+    require(operand(1) == positions_in_rows(merged_length(length, span, count)),
+            "the order does not fit the keys");
+    return positions_in_rows(merged_length(length, 2 * span, count));
+  }
+
+  TensorType arg_sort() const {
+    arity(1);
+    node_.integer("descending");
+    const Dim& count = dims("count", 1)[0];
+    const Dim& length = with_rank(operand(0), 1).shape.back();
+    return positions_in_rows(provably_at_most(count, length) ? count : min(count, length));
+  }
+
+  TensorType running_total() const {
+    arity(1);
+    axis(operand(0));
+    combined_by(combiner_of(node_.op), operand(0).dtype, operand(0).dtype);
+    return operand(0);
+  }
+
+  TensorType scatter() const {
+    arity(3);
+    const int64_t along = axis(operand(0));
+    const Shape& indices = operand(1).shape;
+    require(is_signed(operand(1).dtype), "the indices must be signed integers");
+    require(indices.size() == operand(0).shape.size(), "the ranks differ");
+    TensorType updates = operand(0);
+    updates.shape[along] = indices[along];
+    require(operand(2) == updates && broadcast_shapes(indices, updates.shape) == updates.shape,
+            "the updates do not fit the data and the indices");
+    if (node_.op != Op::Scatter) combined_by(combiner_of(node_.op), updates.dtype, updates.dtype);
+    return operand(0);
   }
 
   const Graph& graph_;

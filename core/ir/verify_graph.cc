@@ -15,7 +15,16 @@ std::vector<std::string_view> attribute_names(Op op) {
     case Op::Concat:
     case Op::Gather:
     case Op::GatherElements:
+    case Op::RunningSum:
+    case Op::RunningProduct:
+    case Op::Scatter:
+    case Op::ScatterSum:
+    case Op::ScatterProduct:
+    case Op::ScatterMin:
+    case Op::ScatterMax:
     case Op::Softmax: return {"axis"};
+    case Op::Merge: return {"span", "count", "descending"};
+    case Op::ArgSort: return {"count", "descending"};
     case Op::Transpose: return {"permutation"};
     case Op::Slice: return {"starts", "steps"};
     case Op::Pad: return {"low", "high", "interior"};

@@ -30,6 +30,7 @@ add_library(tenon_llvm_schedule STATIC
   schedule/gemm.cc
   schedule/gemm_tiling.cc
   schedule/map.cc
+  schedule/ordering.cc
   schedule/products.cc
   schedule/rows.cc
   schedule/schedule.cc

@@ -6,6 +6,7 @@
 
 #include "tenon/abi/error.h"
 #include "tenon/ir/decompose.h"
+#include "tenon/ir/ordering.h"
 #include "tenon/ir/rewrite.h"
 #include "tenon/sdk/canonical_forms.h"
 #include "tenon/sdk/gpu/templates.h"
@@ -115,7 +116,7 @@ std::optional<std::string> objection(const Graph& graph, const Node& node, const
       return excess;
     }
   }
-  if (node.op == Op::Gather || node.op == Op::GatherElements) {
+  if (node.op == Op::Gather || node.op == Op::GatherElements || is_scatter(node.op)) {
     if (auto lacking = excess_of(DType::I64, limits)) return lacking;
   }
   if (!limits.has_math_library && needs_math_library(node)) {

@@ -56,7 +56,6 @@ def test_an_unknown_opset_is_refused(cases, tenon, opset):
         ("Reshape", [[-1, -1]], {}, "cannot reshape"),
         ("Expand", [[2**20, 2**20, 2**10, 1, 1, 1, 1]], {}, "can exceed the limit"),
         ("Dropout", [0.5, True], {}, "training mode is not supported"),
-        ("ScatterND", [np.array([[0]]), IMAGE], {}, "only where the indices are constants"),
     ],
 )
 def test_a_bad_node_is_named(cases, tenon, op_type, operands, attributes, message):

@@ -21,6 +21,7 @@ TEMPLATE_CASES = {
     "layer-norm-2x3x257",
     "matmul-65x129x33",
     "reduce-3x5x67",
+    "scatter-rows-add",
     "softmax-5x33",
     "transpose-33x65",
 }
@@ -345,6 +346,43 @@ def _bounded():
         )
 
 
+def _ordering():
+    random = np.random.default_rng(0)
+    for shape, axis in [((1,), 0), ((3, 67), 1), ((19, 33), 0), ((5, 6, 2), 1), ((70001,), 0)]:
+        x = random.integers(-9, 9, shape).astype(np.float32)
+        _one(f"running-sum-{_label(*shape)}", "CumSum", {"x": x}, {"axis": np.array(axis)})
+
+    def top_k(name, x, k, shapes=None, dims=None, **attributes):
+        nodes = [node("TopK", ["x", "k"], ["y", "at"], **attributes)]
+        _add(f"top-{name}", nodes, {"x": x}, {"k": ints(k)}, None, shapes or {}, dims or {})
+
+    ties = random.integers(0, 9, (3, 37))
+    top_k("5-of-37", ties.astype(np.float32), 5)
+    top_k("37-of-37", ties, 37, largest=0)
+    top_k("1-of-3", ties, 1, axis=0)
+    top_k("10-of-100000", (100000,), 10)
+    top_k("3-of-bounded", (2, 11), 3, {"x": [2, "n"]}, {"n": "3..20"})
+
+    rows = {"x": (7, 19), "at": random.integers(-7, 7, (11, 1)), "new": (11, 19)}
+    elements = {"x": (3, 5), "at": random.integers(-5, 5, (3, 9)), "new": (3, 9)}
+    for reduction in ["add", "max"]:
+        _one(f"scatter-rows-{reduction}", "ScatterND", rows, reduction=reduction)
+    for reduction in ["none", "mul", "min"]:
+        _one(f"scatter-{reduction}", "ScatterElements", elements, axis=1, reduction=reduction)
+    columns = {"x": (5, 37), "at": random.integers(-5, 5, (2, 37)), "new": (2, 37)}
+    _one("scatter-columns", "ScatterElements", columns)
+    cache = {"x": (2, 4099, 33), "at": ints(1, 4098, 0, 77).reshape(2, 2), "new": (2, 33)}
+    _one("scatter-cache", "ScatterND", cache)
+    for n in [0, 6]:
+        _add(
+            f"scatter-bounded-{n}",
+            [node("ScatterElements", ["x", "at", "new"], ["y"], reduction="add")],
+            {"x": (5,), "at": random.integers(0, 5, n), "new": (n,)},
+            shapes={"x": ["m"], "at": ["n"], "new": ["n"]},
+            dims={"m": "1..9", "n": "0..9"},
+        )
+
+
 def _own_rules():
     least = np.iinfo(np.int32).min
     a, b, y = np.array([[5, least, -7], [0, -1, 2], [0, least, -3]], np.int32)
@@ -362,7 +400,13 @@ def _own_rules():
     extremes = Case(nodes, {"x": x}, {"axes": ints(1)}, list(outputs))
     OWN_RULE_CASES["nan-survives-minimum-and-maximum"] = extremes, outputs
 
+    x = floats(1, np.nan, -np.inf, np.inf, np.nan, 1)
+    order = ints(1, 4, 3, 0, 5)
+    top = Case([node("TopK", ["x", "k"], ["y", "at"])], {"x": x}, {"k": ints(5)})
+    OWN_RULE_CASES["nan-sorts-as-the-greatest"] = top, {"y": x[order], "at": order}
+
 
 _own_rules()
+_ordering()
 for _family in (_elementwise, _movement, _reductions, _matmuls, _convolutions, _fused, _bounded):
     _family()

@@ -84,6 +84,12 @@ void write_map(const Job& job) {
   });
 }
 
+void write_copy(const Job& job) {
+  write_each(job, job.subject().type.shape, 1, [](KernelWriter& writer, const Index& index) {
+    writer.write_result(index, writer.read_operand(0, index));
+  });
+}
+
 void write_concat(const Job& job) {
   const Node& concat = job.subject();
   const int64_t axis = concat.integer("axis");

@@ -5,6 +5,7 @@
 #include "schedule/templates.h"
 #include "tenon/ir/decompose.h"
 #include "tenon/ir/ops.h"
+#include "tenon/ir/ordering.h"
 #include "tenon/ir/rewrite.h"
 #include "tenon/sdk/canonical_forms.h"
 
@@ -19,8 +20,11 @@ bool has_template(Value value) {
     case Op::Conv:
     case Op::MaxPool:
     case Op::SumPool:
+    case Op::RunningSum:
+    case Op::RunningProduct:
+    case Op::ArgSort:
     case Op::LayerNorm: return true;
-    default: return false;
+    default: return is_scatter(value.op());
   }
 }
 
@@ -49,7 +53,7 @@ OperandUse operand_use(const Graph& graph, const Machine& machine, const Node& a
     case Op::MaxPool:
     case Op::SumPool: return OperandUse::Stored;
     case Op::LayerNorm: return operand == 0 ? OperandUse::Once : OperandUse::Repeated;
-    default: return OperandUse::Once;
+    default: return is_scatter(anchor.op) && operand == 1 ? OperandUse::Repeated : OperandUse::Once;
   }
 }
 
@@ -102,6 +106,14 @@ class Scheduler {
       case Op::Softmax: write_softmax(job); break;
       case Op::LayerNorm: write_layer_norm(job); break;
       case Op::Concat: write_concat(job); break;
+      case Op::RunningSum:
+      case Op::RunningProduct: write_running_total(job); break;
+      case Op::ArgSort: write_arg_sort(job); break;
+      case Op::Scatter:
+      case Op::ScatterSum:
+      case Op::ScatterProduct:
+      case Op::ScatterMin:
+      case Op::ScatterMax: write_scatter(job); break;
       default: (class_of(subject.op) == OpClass::Reduction ? write_reduction : write_map)(job);
     }
   }

@@ -19,6 +19,13 @@ struct Job {
 void write_map(const Job& job);
 // One launch for each operand.
 void write_concat(const Job& job);
+// Stores the first operand as the result.
+void write_copy(const Job& job);
+
+void write_running_total(const Job& job);
+void write_arg_sort(const Job& job);
+// A copy, and then a launch that updates it.
+void write_scatter(const Job& job);
 
 // These work along the last axes, a row at a time. A reduction along others is a map.
 void write_reduction(const Job& job);

@@ -2,12 +2,13 @@
 #include <numeric>
 
 #include "operators/helpers.h"
+#include "tenon/ir/ordering.h"
 
 namespace tenon::onnx {
 namespace {
 
-// A scatter makes a table with one index for each.
-constexpr int64_t kMaxScatterEntries = int64_t{1} << 25;
+// The most entries for which a scatter to known places becomes a table.
+constexpr int64_t kMaxScatterEntries = int64_t{1} << 20;
 
 Results import_gather(Call& call) {
   const Value x = call.input(0);
@@ -75,24 +76,41 @@ Results import_gather_nd(Call& call) {
                 flat_positions(indices, dims_between(x, 0, rank), batch_rank), 0);
 }
 
-// Replaces the entries of `x`'s first axis that `targets` names by those of `updates`. With the
-// targets known, that is a gather from the two joined.
-Value scatter(Call& call, Value x, Value targets, Value updates) {
-  const std::optional<Tensor> known = call.known().find_tensor(targets);
-  if (!known) {
-    fail("it is supported only where the indices are constants and the data's shape is fixed");
-  }
-  call.choice("reduction", {"none"});
+Op scatter_operation(Call& call, DType dtype) {
+  const std::string reduction = call.choice("reduction", {"none", "add", "mul", "min", "max"});
+  if (reduction == "add") return dtype == DType::Bool ? Op::ScatterMax : Op::ScatterSum;
+  if (reduction == "mul") return dtype == DType::Bool ? Op::ScatterMin : Op::ScatterProduct;
+  if (reduction == "none") return Op::Scatter;
+  return reduction == "min" ? Op::ScatterMin : Op::ScatterMax;
+}
+
+// With the targets known, replacing entries is a gather from the old and the new ones joined.
+Value replace_known_entries(Value x, const Tensor& targets, Value updates) {
   const int64_t count = x.shape()[0].constant();
-  if (count > kMaxScatterEntries)
-    fail("it is not supported on over {} entries", kMaxScatterEntries);
   const Tensor sources = Tensor::make(DType::I64, {count}, [&](void* memory) {
     const std::span source(static_cast<int64_t*>(memory), count);
     std::iota(source.begin(), source.end(), 0);
-    for (int64_t i = 0; i < known->size(); ++i) source[known->elements<int64_t>()[i]] = count + i;
+    for (int64_t i = 0; i < targets.size(); ++i) source[targets.elements<int64_t>()[i]] = count + i;
   });
-  updates = reshape(updates, Shape{known->size()} + dims_between(x, 1, x.rank()));
-  return gather(concat({x, updates}, 0), call.graph().add_constant(sources), 0);
+  return gather(concat({x, updates}, 0), x.graph().add_constant(sources), 0);
+}
+
+// Updates the entries of `x`'s first axis that `targets` names, which are in range.
+Value scatter_entries(Call& call, Value x, Value targets, Value updates) {
+  const Shape entry = dims_between(x, 1, x.rank());
+  if (updates.shape() != targets.shape() + entry) {
+    fail("the updates must have the shape {}, not {}", to_string(targets.shape() + entry),
+         to_string(updates.shape()));
+  }
+  targets = flatten_from(targets, 0);
+  updates = reshape(updates, targets.shape() + entry);
+  const Op op = scatter_operation(call, x.dtype());
+  if (op == Op::Scatter && provably_at_most(x.shape()[0], kMaxScatterEntries)) {
+    if (const auto known = call.known().find_tensor(targets)) {
+      return replace_known_entries(x, *known, updates);
+    }
+  }
+  return scatter(op, x, align_to_axis(targets, 0, x.rank()), updates, 0);
 }
 
 Results import_scatter_nd(Call& call) {
@@ -100,14 +118,41 @@ Results import_scatter_nd(Call& call) {
   const Value indices = call.input(1);
   const int64_t rank = indexed_rank(x, indices, 0);
   const Value targets = flat_positions(indices, dims_between(x, 0, rank), 0);
-  return reshape(scatter(call, merge_leading_axes(x, rank), targets, call.input(2)), x.shape());
+  return reshape(scatter_entries(call, merge_leading_axes(x, rank), targets, call.input(2)),
+                 x.shape());
 }
 
 Results import_scatter_elements(Call& call) {
   const Value x = call.input(0);
+  const Value indices = call.input(1);
   const int64_t axis = resolve_axis(call.integer("axis", 0), x.rank());
-  const Value targets = gather_elements(numbered(call.graph(), x.shape()), call.input(1), axis);
-  return reshape(scatter(call, flatten_from(x, 0), targets, call.input(2)), x.shape());
+  // The indices may cover only a corner of the data.
+  const Value targets = gather_elements(numbered(call.graph(), x.shape()), indices, axis);
+  Shape covered = indices.shape();
+  covered[axis] = x.shape()[axis];
+  if (covered != x.shape() || call.input(2).shape() != indices.shape()) {
+    return reshape(scatter_entries(call, flatten_from(x, 0), targets, call.input(2)), x.shape());
+  }
+  // Exporters expand one index over a whole row, which is best placed at once.
+  const bool is_expanded = indices.op() == Op::Broadcast && indices.operand(0).rank() == x.rank() &&
+                           indices.operand(0).shape()[axis] == indices.shape()[axis];
+  return scatter(scatter_operation(call, x.dtype()), x, is_expanded ? indices.operand(0) : indices,
+                 call.input(2), axis);
+}
+
+Results import_tensor_scatter(Call& call) {
+  const Value cache = call.input(0);
+  const Value updates = call.input(1);
+  const int64_t rank = cache.rank();
+  const int64_t axis = resolve_axis(call.integer("axis", -2), rank);
+  if (axis == 0) fail("the axis must not be that of the batch");
+  require_count("the update's shape", updates.rank(), rank);
+  Value targets = positions(call.graph(), DType::I64, updates.shape()[axis], axis, rank);
+  if (call.has_input(2)) targets = targets + align_to_axis(call.input(2), 0, rank);
+  if (call.choice("mode", {"linear", "circular"}) == "circular") {
+    targets = operation(Op::Rem, {targets, dim_like(targets, cache.shape()[axis])});
+  }
+  return scatter(Op::Scatter, cache, targets, updates, axis);
 }
 
 Results import_one_hot(Call& call) {
@@ -150,6 +195,7 @@ constexpr Operator kIndexingOperators[] = {
     {"Scatter", import_scatter_elements},
     {"ScatterElements", import_scatter_elements},
     {"ScatterND", import_scatter_nd},
+    {"TensorScatter", import_tensor_scatter},
     {"Trilu", import_trilu},
 };
 

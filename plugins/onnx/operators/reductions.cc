@@ -1,5 +1,6 @@
 // Reductions and running totals.
 #include "operators/helpers.h"
+#include "tenon/ir/ordering.h"
 
 namespace tenon::onnx {
 namespace {
@@ -47,32 +48,45 @@ Results import_arg(Call& call) {
   return call.flag("keepdims", true) ? result : squeeze(result, {axis});
 }
 
-// After the step of distance d, each element is the total of the 2d that end at it.
 template <Op kOp>
 Results import_running_total(Call& call) {
   Value x = call.input(0);
   const int64_t axis = resolve_axis(call.input_dim(1).constant(), x.rank());
-  const int64_t direction = call.flag("reverse") ? -1 : 1;
-  const auto shifted = [&](int64_t distance) {
-    Shape low(x.rank());
-    Shape high(x.rank());
-    low[axis] = direction * distance;
-    high[axis] = -direction * distance;
-    return pad_or_crop(x, kOp == Op::Mul ? one_like(x) : zero_like(x), low, high);
+  const Dim length = x.shape()[axis];
+  const auto oriented = [&](Value y) {
+    return call.flag("reverse") ? slice_axis(y, axis, length - 1, length, -1) : y;
   };
-  if (call.flag("exclusive")) x = shifted(1);
-  if (element_count(x.shape()) == 0) return x;
-  for (int64_t distance = 1; distance < x.shape()[axis].bounds().max; distance *= 2) {
-    x = operation(kOp, {x, shifted(distance)});
+  x = oriented(x);
+  if (call.flag("exclusive")) {
+    Shape low(x.rank());
+    low[axis] = 1;
+    const Value first = kOp == Op::RunningSum ? zero_like(x) : one_like(x);
+    x = slice_axis(pad(x, first, low, Shape(x.rank())), axis, 0, length);
   }
-  return x;
+  const Value total = running_total(kOp, x, axis);
+  // Arithmetic on shapes follows only primitives.
+  return oriented(call.known().find_elements(x) ? decompose_running_total(total) : total);
+}
+
+Results import_top_k(Call& call) {
+  const Value x = call.input(0);
+  const int64_t axis = resolve_axis(call.integer("axis", -1), x.rank());
+  const Dim count = call.opset() < 10 ? call.integer("k") : call.input_dim(1);
+  if (find_negative_case(count) || find_negative_case(x.shape()[axis] - count)) {
+    fail("cannot take {} elements along axis {} of {}", to_string(count), axis,
+         to_string(x.type()));
+  }
+  // Where any order will do, so will this one.
+  call.ignore("sorted");
+  const Value order = arg_sort(x, axis, count, call.flag("largest", true));
+  return std::vector{gather_elements(x, order, axis), order};
 }
 
 constexpr Operator kReductionOperators[] = {
     {"ArgMax", import_arg<Op::ReduceMax>},
     {"ArgMin", import_arg<Op::ReduceMin>},
-    {"CumProd", import_running_total<Op::Mul>},
-    {"CumSum", import_running_total<Op::Add>},
+    {"CumProd", import_running_total<Op::RunningProduct>},
+    {"CumSum", import_running_total<Op::RunningSum>},
     {"ReduceL1", import_reduction<l1_norm>},
     {"ReduceL2", import_reduction<in_floats<l2_norm>>},
     {"ReduceLogSum", import_reduction<in_floats<log_sum>>},
@@ -83,6 +97,7 @@ constexpr Operator kReductionOperators[] = {
     {"ReduceProd", import_reduction<plain<Op::ReduceProduct>>},
     {"ReduceSum", import_reduction<sum, 13>},
     {"ReduceSumSquare", import_reduction<sum_of_squares>},
+    {"TopK", import_top_k},
 };
 
 }  // namespace
