@@ -21,6 +21,13 @@ Array::Array(DType dtype, std::vector<int64_t> shape)
       data_(static_cast<std::byte*>(::operator new(byte_count_, kAlignment)),
             [](std::byte* data) { ::operator delete(data, kAlignment); }) {}
 
+Array Array::prefix(std::vector<int64_t> shape) const {
+  Array part = *this;
+  part.byte_count_ = byte_count(dtype_, shape);
+  part.shape_ = std::move(shape);
+  return part;
+}
+
 int64_t byte_count(DType dtype, std::span<const int64_t> shape) {
   int64_t count = size_of(dtype);
   for (const int64_t size : shape) {

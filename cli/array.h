@@ -26,6 +26,8 @@ class Array {
     return {reinterpret_cast<T*>(data_.get()), static_cast<size_t>(byte_count_) / sizeof(T)};
   }
   const std::shared_ptr<std::byte>& owner() const { return data_; }
+  // The first elements, under a shape that has no more than this one.
+  Array prefix(std::vector<int64_t> shape) const;
 
  private:
   DType dtype_;

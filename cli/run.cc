@@ -15,8 +15,8 @@ void run_command(const Options& options) {
   }
   Runner runner(options, AbsentInputs::Refuse);
   runner.run();
-  if (options.output) return save_arrays(runner.outputs(), *options.output);
-  for (const NamedArray& output : runner.outputs()) print_summary(output);
+  if (options.output) return save_arrays(runner.results(), *options.output);
+  for (const NamedArray& output : runner.results()) print_summary(output);
 }
 
 }  // namespace tenon::cli

@@ -106,4 +106,14 @@ Runner::Runner(const Options& options, AbsentInputs absent) {
   output_views_ = views_of(outputs_);
 }
 
+NamedArrays Runner::results() {
+  NamedArrays arrays;
+  for (const TenonNamedTensor& result : session_->result_shapes()) {
+    const auto& [name, room] = outputs_[arrays.size()];
+    arrays.push_back(
+        {name, room.prefix({result.tensor.shape, result.tensor.shape + result.tensor.ndim})});
+  }
+  return arrays;
+}
+
 }  // namespace tenon::cli

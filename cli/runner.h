@@ -24,7 +24,8 @@ class Runner {
   // The JSON of tenon_model_describe.
   const std::string& description() const { return description_; }
   const NamedArrays& inputs() const { return inputs_; }
-  const NamedArrays& outputs() const { return outputs_; }
+  // The outputs of the last run, at their true shapes.
+  NamedArrays results();
 
  private:
   std::string description_;

@@ -32,6 +32,11 @@ std::string format_scalar(const Scalar& scalar) {
 }
 
 std::string describe_difference(const driver::Comparison& comparison) {
+  if (comparison.actual_shape != comparison.expected_shape) {
+    return fmt::format("its shape is [{}], but should be [{}]",
+                       fmt::join(comparison.actual_shape, ", "),
+                       fmt::join(comparison.expected_shape, ", "));
+  }
   return fmt::format("{} of {} differ; at [{}] it is {}, but should be {}", comparison.mismatches,
                      format_count(comparison.elements, "element"),
                      fmt::join(comparison.index, ", "), format_scalar(comparison.actual),

@@ -94,15 +94,15 @@ TENON_EXPORT TenonStatus tenon_function_register(TenonContext* context, const ch
  *    "targets": [{"name", "kind", "plugin", "device", "attributes": {...}}],
  *    "requires": {"plugins": [name...], "features": {target: [feature...]}},
  *    "placement": {target: number of launches},
- *    "symbols": [{"name", "min", "max"}],
+ *    "symbols": [{"name", "min", "max"}],      those of the inputs' and outputs' shapes
  *    "inputs", "outputs": [{"name", "dtype": "float32", "shape": [number or text...]}],
  *    "workspace_bytes", "workspace_lower_bound_bytes", "constant_bytes", "copies": n,
  *    "allocations": [{"kind": "input" | "output" | "constant" | "workspace", "bytes",
  *                     "device": target, or null on the host}],
  *    "slices": [{"allocation": index, "offset", "bytes"}],
- *    "steps": [{"kind": "launch" | "copy", "label", "origin", "target": name, or null for a copy
- *               on the host, "reads": [slice...], "writes": [slice...], "scratch": slice or null,
- *               "flops"}]}
+ *    "steps": [{"kind": "launch" | "copy" | "read_dim" | "set_dims" | "jump" | "swap", "label",
+ *               "origin", "target": name, or null for the executor's own work, "reads": [slice...],
+ *               "writes": [slice...], "scratch": slice or null, "flops"}]}
  * Steps give slices by index. Sizes are those with every symbol at its largest. */
 TENON_EXPORT TenonStatus tenon_artifact_describe(const char* path, TenonResult* json);
 
@@ -128,7 +128,8 @@ TENON_EXPORT void tenon_session_destroy(TenonSession* session);
 
 /* Checks the inputs, whose data may be null, and gives the name, type and shape of each output, in
  * the model's order and with null data. They are valid until the session's next call; the names,
- * while it lives. */
+ * while it lives. A size that only a run can tell, such as a number of detections, is given at its
+ * largest. */
 TENON_EXPORT TenonStatus tenon_session_output_shapes(TenonSession* session,
                                                      const TenonNamedTensor* inputs,
                                                      size_t input_count,
@@ -144,8 +145,15 @@ TENON_EXPORT TenonStatus tenon_session_run(TenonSession* session, const TenonNam
                                            size_t input_count, const TenonNamedTensor* outputs,
                                            size_t output_count, TenonResult* error);
 
-/* Runs as tenon_session_run does, but waits for each step and times it. Every step has an entry:
- *   [{"kind", "label", "origin", "target", "nanoseconds", "flops", "bytes"}] */
+/* Gives the outputs as tenon_session_output_shapes does, with their true shapes in the run that has
+ * just succeeded. Each lies dense at that shape, from the start of the memory given for it. */
+TENON_EXPORT TenonStatus tenon_session_result_shapes(TenonSession* session,
+                                                     const TenonNamedTensor** outputs,
+                                                     size_t* output_count, TenonResult* error);
+
+/* Runs as tenon_session_run does, but waits for each step and times it. Every step has an entry,
+ * with the totals over the times that it ran:
+ *   [{"kind", "label", "origin", "target", "runs", "nanoseconds", "flops", "bytes"}] */
 TENON_EXPORT TenonStatus tenon_session_profile(TenonSession* session,
                                                const TenonNamedTensor* inputs, size_t input_count,
                                                const TenonNamedTensor* outputs, size_t output_count,

@@ -98,6 +98,13 @@ class Session {
   void run(Tensors inputs, Tensors outputs) {
     perform(tenon_session_run, get(), inputs.data(), inputs.size(), outputs.data(), outputs.size());
   }
+  // Valid until the session's next call.
+  Tensors result_shapes() {
+    const TenonNamedTensor* outputs = nullptr;
+    size_t count = 0;
+    perform(tenon_session_result_shapes, get(), &outputs, &count);
+    return {outputs, count};
+  }
   std::string profile(Tensors inputs, Tensors outputs) {
     return std::string(invoke(tenon_session_profile, get(), inputs.data(), inputs.size(),
                               outputs.data(), outputs.size())

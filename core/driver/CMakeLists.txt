@@ -14,6 +14,8 @@ add_library(tenon_driver STATIC
   host.cc
   import.cc
   link.cc
+  link_control.cc
+  link_values.cc
   offer.cc
   packing.cc
   partition.cc
@@ -21,6 +23,7 @@ add_library(tenon_driver STATIC
   report.cc
   run_model.cc
   scratch_artifact.cc
+  straight_lines.cc
   target.cc
   target_spec.cc
   target_status.cc

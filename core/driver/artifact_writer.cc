@@ -148,6 +148,7 @@ class ProgramEncoder {
     added.name = port.name;
     added.dtype = info(port.type.dtype).name;
     added.shape = dims(port.type.shape);
+    if (port.largest_shape != port.type.shape) added.largest_shape = dims(port.largest_shape);
   }
 
   // Equal constants in one memory are one allocation.
@@ -197,22 +198,50 @@ class ProgramEncoder {
     action.scalars = dims(launch.scalars);
     action.grid = dims(launch.grid);
     if (launch.scratch) action.scratch = static_cast<int32_t>(slices_[*launch.scratch]);
-    artifact::StepT& step = append(encoded_.steps);
-    step.action.Set(std::move(action));
-    step.label = launch.label;
-    step.origin = launch.origin;
-    step.flops = static_cast<int32_t>(dim(launch.flops));
+    add_action(std::move(action), launch.label, launch.origin).flops =
+        static_cast<int32_t>(dim(launch.flops));
   }
 
   void add_step(const LinkedProgram::Copy& copy) {
-    artifact::CopyT action;
-    action.source = slices_[copy.source];
-    action.destination = slices_[copy.destination];
+    const int32_t offset = copy.offset ? static_cast<int32_t>(dim(*copy.offset)) : -1;
+    add_action(
+        artifact::CopyT{{}, slices_[copy.source], slices_[copy.destination], offset},
+        fmt::format("copy from {} to {}", memory_name(copy.source), memory_name(copy.destination)),
+        copy.origin);
+  }
+
+  void add_step(const LinkedProgram::ReadDim& read) {
+    add_action(artifact::ReadDimT{{}, symbol_index(read.dim), slices_[read.source]}, "read a dim",
+               read.origin);
+  }
+
+  void add_step(const LinkedProgram::SetDims& set) {
+    artifact::SetDimsT action;
+    for (const Dim& each : set.dims) action.symbols.push_back(symbol_index(each));
+    action.values = dims(set.values);
+    add_action(std::move(action), "set dims", set.origin);
+  }
+
+  void add_step(const LinkedProgram::Jump& jump) {
+    add_action(artifact::JumpT{{}, dim(jump.condition), static_cast<int32_t>(jump.distance)},
+               jump.distance > 0 ? "skip" : "repeat", jump.origin);
+  }
+
+  void add_step(const LinkedProgram::Swap& swap) {
+    add_action(artifact::SwapT{{}, slices_[swap.first], slices_[swap.second]}, "swap", swap.origin);
+  }
+
+  template <typename Action>
+  artifact::StepT& add_action(Action action, const std::string& label, const std::string& origin) {
     artifact::StepT& step = append(encoded_.steps);
     step.action.Set(std::move(action));
-    step.label =
-        fmt::format("copy from {} to {}", memory_name(copy.source), memory_name(copy.destination));
-    step.origin = copy.origin;
+    step.label = label;
+    step.origin = origin;
+    return step;
+  }
+
+  uint32_t symbol_index(const Dim& dim) const {
+    return Postfix{program_.symbols}.symbol(*dim.as_symbol())[0].operand();
   }
 
   std::string memory_name(size_t buffer) const {

@@ -1,5 +1,6 @@
 #include "tenon/driver/buffer_assignment.h"
 
+#include <algorithm>
 #include <map>
 
 namespace tenon::driver {
@@ -29,11 +30,41 @@ std::vector<size_t> buffers_of(const LinkedProgram::Step& step) {
   if (const auto* copy = std::get_if<LinkedProgram::Copy>(&step)) {
     return {copy->source, copy->destination};
   }
-  const auto& launch = std::get<LinkedProgram::Launch>(step);
+  if (const auto* read = std::get_if<LinkedProgram::ReadDim>(&step)) return {read->source};
+  if (const auto* swap = std::get_if<LinkedProgram::Swap>(&step))
+    return {swap->first, swap->second};
   std::vector<size_t> buffers;
-  for (const Program::Argument& argument : launch.arguments) buffers.push_back(argument.buffer);
-  if (launch.scratch) buffers.push_back(*launch.scratch);
+  if (const auto* launch = std::get_if<LinkedProgram::Launch>(&step)) {
+    for (const Program::Argument& argument : launch->arguments) buffers.push_back(argument.buffer);
+    if (launch->scratch) buffers.push_back(*launch->scratch);
+  }
   return buffers;
+}
+
+Block covering(const Block& a, const Block& b) {
+  return {std::max(a.bytes, b.bytes), std::min(a.first, b.first), std::max(a.last, b.last)};
+}
+
+// What enters a loop, leaves it or is carried through it is live for the whole of it. Two buffers
+// that swap may each be in the other's memory.
+void extend_over_loops(const LinkedProgram& program, std::vector<std::optional<Block>>& blocks) {
+  std::vector<const LinkedProgram::Swap*> swaps;
+  for (size_t step = 0; step < program.steps.size(); ++step) {
+    if (const auto* swap = std::get_if<LinkedProgram::Swap>(&program.steps[step])) {
+      swaps.push_back(swap);
+    }
+    const auto* jump = std::get_if<LinkedProgram::Jump>(&program.steps[step]);
+    if (jump == nullptr || jump->distance > 0) continue;
+    const Block loop{0, step + jump->distance, step};
+    for (std::optional<Block>& block : blocks) {
+      if (!block || block->last < loop.first || block->first > loop.last) continue;
+      if (block->first < loop.first || block->last > loop.last) block = covering(*block, loop);
+    }
+    for (const LinkedProgram::Swap* swap : std::exchange(swaps, {})) {
+      blocks[swap->first] = blocks[swap->second] =
+          covering(loop, covering(*blocks[swap->first], *blocks[swap->second]));
+    }
+  }
 }
 
 // Each buffer is live from the first step that uses it to the last. An unused one has no block.
@@ -45,6 +76,7 @@ std::vector<std::optional<Block>> lifetimes(const LinkedProgram& program) {
                         blocks[buffer] ? blocks[buffer]->first : step, step};
     }
   }
+  extend_over_loops(program, blocks);
   return blocks;
 }
 

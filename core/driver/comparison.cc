@@ -45,11 +45,19 @@ double allowed_error(std::span<const T> expected, const Tolerance& tolerance) {
 
 Comparison compare(std::string name, const Tensor& expected, const Tensor& actual,
                    const Tolerance& tolerance) {
-  if (expected.type() != actual.type()) {
+  if (expected.dtype() != actual.dtype()) {
     bug("'{}' is {}, but the reference is {}", name, to_string(actual.type()),
         to_string(expected.type()));
   }
-  Comparison result{.name = std::move(name), .elements = expected.size()};
+  Comparison result{.name = std::move(name),
+                    .elements = expected.size(),
+                    .expected_shape = expected.shape(),
+                    .actual_shape = actual.shape()};
+  if (expected.shape() != actual.shape()) {
+    result.mismatches = std::max<int64_t>(expected.size(), 1);
+    result.largest_error = std::numeric_limits<double>::infinity();
+    return result;
+  }
   if (expected.size() == 0) return result;
   int64_t worst = 0;
   visit_dtype(expected.dtype(), [&]<typename T>(T) {

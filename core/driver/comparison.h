@@ -25,9 +25,12 @@ struct Comparison {
   Ints index;
   Scalar expected;
   Scalar actual;
+  // Sizes that data decide can differ too. Every element then counts as a mismatch.
+  Ints expected_shape;
+  Ints actual_shape;
 };
 
-// The tensors must have the same type.
+// The tensors must have the same dtype.
 Comparison compare(std::string name, const Tensor& expected, const Tensor& actual,
                    const Tolerance& tolerance);
 

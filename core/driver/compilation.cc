@@ -6,6 +6,7 @@
 
 #include "tenon/driver/import.h"
 #include "tenon/driver/pins.h"
+#include "tenon/driver/straight_lines.h"
 #include "tenon/ir/rewrite.h"
 #include "tenon/ir/text.h"
 
@@ -47,6 +48,16 @@ std::vector<TargetReport> target_reports(const std::vector<Target>& targets,
     reports[region.target].kernels += program.steps.size();
   }
   return reports;
+}
+
+void add_refusal(VariantReport& report, Refusal refusal) {
+  const auto same = std::ranges::find_if(report.refusals, [&](const Refusal& earlier) {
+    return earlier.target == refusal.target && earlier.reason == refusal.reason;
+  });
+  if (same == report.refusals.end()) return report.refusals.push_back(std::move(refusal));
+  for (std::string& node : refusal.nodes) {
+    if (!contains(same->nodes, node)) same->nodes.push_back(std::move(node));
+  }
 }
 
 }  // namespace
@@ -111,7 +122,9 @@ PassOptions Compilation::pass_options(const std::vector<Target>& targets) const 
       unavailable("cannot run the pass {}: {}", pass.name, *reason);
     }
     const auto run = [this, function](const Graph& graph) {
-      return wire::decode_graph(environment_.context.call(function, {wire::encode(graph)}));
+      return rewrite_straight_lines(graph, [&](const Graph& line) {
+        return wire::decode_graph(environment_.context.call(function, {wire::encode(line)}));
+      });
     };
     options.extra_passes.push_back({pass.name, parse_pass_stage(pass.stage), run});
   }
@@ -149,7 +162,7 @@ void Compilation::add_variants(wire::Imported model,
 }
 
 void Compilation::add_variant(const Graph& graph, const std::vector<Target>& targets,
-                              Pinned pinned) {
+                              const Pinned& pinned) {
   std::vector<Claimant> claimants;
   for (const Target& target : targets) {
     const auto claim = [this, &target](const Graph& offered) {
@@ -158,10 +171,22 @@ void Compilation::add_variant(const Graph& graph, const std::vector<Target>& tar
     };
     claimants.push_back({target.name, claim});
   }
-  Partitioner partitioner(graph, std::move(claimants), std::move(pinned),
-                          advice_for_unclaimed(targets));
-  std::vector<BuiltRegion> regions = build_regions(partitioner, targets);
-  VariantReport report{target_reports(targets, regions), partitioner.refusals()};
+  std::vector<BuiltRegion> regions;
+  VariantReport report;
+  for (const StraightLine& line : straight_lines(graph)) {
+    Pinned line_pins;
+    for (const NodeId id : line.source) line_pins.push_back(pinned[id]);
+    Partitioner partitioner(line.graph, claimants, std::move(line_pins),
+                            advice_for_unclaimed(targets));
+    for (BuiltRegion& built : build_regions(partitioner, targets, regions.size())) {
+      for (auto* ids : {&built.region.nodes, &built.region.inputs, &built.region.outputs}) {
+        for (NodeId& id : *ids) id = line.source[id];
+      }
+      regions.push_back(std::move(built));
+    }
+    for (Refusal& refusal : partitioner.refusals()) add_refusal(report, std::move(refusal));
+  }
+  report.targets = target_reports(targets, regions);
 
   const Stopwatch stopwatch(report_, "link");
   LinkedProgram program = link(graph, targets, std::move(regions));
@@ -185,7 +210,8 @@ std::string Compilation::advice_for_unclaimed(const std::vector<Target>& targets
 
 // A region that is declined changes the partition. Those that stay the same are not built again.
 std::vector<BuiltRegion> Compilation::build_regions(Partitioner& partitioner,
-                                                    const std::vector<Target>& targets) {
+                                                    const std::vector<Target>& targets,
+                                                    size_t first_number) {
   std::map<std::pair<size_t, std::vector<NodeId>>, Program> programs;
   std::vector<Region> regions;
   const auto is_built = [&](const Region& region) {
@@ -212,7 +238,7 @@ std::vector<BuiltRegion> Compilation::build_regions(Partitioner& partitioner,
   for (Region& region : regions) {
     Program& program = programs.at({region.target, region.nodes});
     const std::string prefix =
-        fmt::format("{}-region{}", targets[region.target].name, built.size());
+        fmt::format("{}-region{}", targets[region.target].name, first_number + built.size());
     dump_graph(prefix, region.graph);
     for (const auto& [name, text] : program.ir_dumps) ir_dumps_.write(prefix + '-' + name, text);
     for (const auto& [name, text] : program.code_dumps)

@@ -28,7 +28,7 @@ class Compilation {
   Graph optimize(Graph graph, const std::vector<Target>& targets,
                  const std::vector<std::string>& also_disabled = {});
   // Partitions, builds and links a graph without dead nodes, as the artifact's next variant.
-  void add_variant(const Graph& graph, const std::vector<Target>& targets, Pinned pinned);
+  void add_variant(const Graph& graph, const std::vector<Target>& targets, const Pinned& pinned);
   // Optimises a model too, under the settings' pins.
   void add_variants(wire::Imported model, const std::vector<std::vector<Target>>& variants);
 
@@ -41,7 +41,7 @@ class Compilation {
   PassOptions pass_options(const std::vector<Target>& targets) const;
   std::string advice_for_unclaimed(const std::vector<Target>& targets) const;
   std::vector<BuiltRegion> build_regions(Partitioner& partitioner,
-                                         const std::vector<Target>& targets);
+                                         const std::vector<Target>& targets, size_t first_number);
   Program build(const Region& region, const Target& target);
 
   CompileOptions options_;

@@ -105,7 +105,7 @@ Report compile_modules(const abi::Context& context, std::vector<TargetModule> mo
     joiner.add(compilation.optimize(std::move(modules[i].graph), {target}), target_of[i]);
   }
   auto [graph, pinned] = std::move(joiner).finish();
-  compilation.add_variant(graph, targets, std::move(pinned));
+  compilation.add_variant(graph, targets, pinned);
   return std::move(compilation).write(artifact);
 }
 

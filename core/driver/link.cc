@@ -4,14 +4,33 @@
 #include <map>
 #include <set>
 
+#include "tenon/driver/link_control.h"
+#include "tenon/ir/control.h"
+
 namespace tenon::driver {
 namespace {
 
 using Role = Program::Buffer::Role;
 
-// The executor learns each dim from an input's shape.
+std::set<Symbol> symbols_set_by_steps(const Graph& graph) {
+  std::set<Symbol> symbols;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    for (Symbol& symbol : symbols_set_by(graph[id])) symbols.insert(std::move(symbol));
+  }
+  return symbols;
+}
+
+Shape largest_shape(Shape shape, const std::set<Symbol>& set_by_steps) {
+  const auto is_set_by_a_step = [&](const Symbol& symbol) { return set_by_steps.contains(symbol); };
+  for (Dim& size : shape) {
+    if (std::ranges::any_of(size.symbols(), is_set_by_a_step)) size = size.bounds().max;
+  }
+  return shape;
+}
+
+// The executor learns each dim from an input's shape, or from a step.
 std::vector<Symbol> bound_symbols(const Graph& graph) {
-  std::set<Symbol> bound;
+  std::set<Symbol> bound = symbols_set_by_steps(graph);
   for (const Graph::Port& input : graph.inputs()) {
     for (const Dim& dim : graph[input.node].type.shape) {
       if (const Symbol* symbol = dim.as_symbol()) bound.insert(*symbol);
@@ -57,35 +76,49 @@ void check_program(const BuiltRegion& built, const Target& target) {
   }
 }
 
+Memory memory_of(const Region& region, const std::vector<Target>& targets) {
+  return targets[region.target].is_on_host() ? kHostMemory : static_cast<Memory>(region.target);
+}
+
+std::map<NodeId, Memory> memories_of_outputs(const std::vector<BuiltRegion>& regions,
+                                             const std::vector<Target>& targets) {
+  std::map<NodeId, Memory> memories;
+  for (const BuiltRegion& built : regions) {
+    for (const NodeId id : built.region.outputs) memories[id] = memory_of(built.region, targets);
+  }
+  return memories;
+}
+
 class Linker {
  public:
-  Linker(const Graph& graph, std::vector<Target> targets)
-      : graph_(graph), homes_(graph.size(), kHostMemory) {
-    linked_.targets = std::move(targets);
-    linked_.symbols = bound_symbols(graph);
+  Linker(const Graph& graph, std::vector<Target> targets, const std::vector<BuiltRegion>& regions)
+      : graph_(graph),
+        linked_{std::move(targets), bound_symbols(graph)},
+        values_(graph, linked_),
+        control_(graph, linked_, values_, memories_of_outputs(regions, linked_.targets)) {
     for (const auto& [name, id] : graph.inputs()) {
       const Dim bytes = graph[id].type.bytes();
-      copies_[{id, kHostMemory}] =
-          add_buffer({Role::Input, linked_.inputs.size(), bytes}, kHostMemory);
-      linked_.inputs.push_back({name, graph[id].type});
+      values_.place(id,
+                    values_.add_buffer({Role::Input, linked_.inputs.size(), bytes}, kHostMemory));
+      linked_.inputs.push_back({name, graph[id].type, graph[id].type.shape});
     }
+    const std::set<Symbol> set_by_steps = symbols_set_by_steps(graph);
     for (const auto& [name, id] : graph.outputs()) {
-      const Dim bytes = graph[id].type.bytes();
-      outputs_.push_back(add_buffer({Role::Output, linked_.outputs.size(), bytes}, kHostMemory));
-      first_outputs_.emplace(id, outputs_.back());
-      linked_.outputs.push_back({name, graph[id].type});
+      const TensorType& type = graph[id].type;
+      outputs_.push_back(
+          values_.add_buffer({Role::Output, linked_.outputs.size(), type.bytes()}, kHostMemory));
+      // On the host, it goes straight to the caller's memory.
+      values_.prefer(id, outputs_.back());
+      linked_.outputs.push_back({name, type, largest_shape(type.shape, set_by_steps)});
     }
   }
 
   void add(BuiltRegion built) {
     const Region& region = built.region;
-    const Target& target = linked_.targets[region.target];
-    check_program(built, target);
-    const Memory memory = target.is_on_host() ? kHostMemory : static_cast<Memory>(region.target);
-    for (const NodeId id : region.outputs) {
-      homes_[id] = memory;
-      copies_[{id, memory}] = reserve(id, memory);
-    }
+    check_program(built, linked_.targets[region.target]);
+    control_.advance_to(region.nodes.front());
+    const Memory memory = memory_of(region, linked_.targets);
+    for (const NodeId id : region.outputs) values_.place(id, values_.reserve(id, memory));
 
     // Buffers are resolved at their first use, so nothing is copied early or for nothing.
     std::map<size_t, size_t> resolved;
@@ -97,80 +130,49 @@ class Linker {
         argument.buffer = entry->second;
       }
       if (launch.scratch_bytes > 0) {
-        launch.scratch = add_buffer({.bytes = launch.scratch_bytes}, kHostMemory);
+        launch.scratch = values_.add_buffer({.bytes = launch.scratch_bytes}, kHostMemory);
       }
-      linked_.steps.emplace_back(std::move(launch));
+      values_.steps(values_.scope_of(region.nodes.front())).emplace_back(std::move(launch));
     }
     linked_.modules.push_back(
         {region.target, std::move(built.program.payload), std::move(built.program.features)});
   }
 
   LinkedProgram finish() && {
+    const NodeId end = graph_.size();
+    control_.advance_to(end);
     for (size_t i = 0; i < outputs_.size(); ++i) {
       const NodeId id = graph_.outputs()[i].node;
-      const size_t on_host = fetch(id, kHostMemory);
-      if (on_host != outputs_[i]) copy(id, on_host, outputs_[i]);
+      values_.fetch(id, kHostMemory);
+      values_.deliver(id, outputs_[i], end);
     }
+    linked_.steps = std::move(values_.steps(end));
     return std::move(linked_);
   }
 
  private:
-  size_t add_buffer(Program::Buffer buffer, Memory memory) {
-    linked_.buffers.push_back({std::move(buffer), memory});
-    return linked_.buffers.size() - 1;
-  }
-
-  size_t add_constant(const Tensor& tensor, Memory memory) {
-    linked_.constants.push_back(tensor);
-    return add_buffer({Role::Constant, linked_.constants.size() - 1, std::ssize(tensor.bytes())},
-                      memory);
-  }
-
   size_t resolve(const BuiltRegion& built, const Program::Buffer& buffer, Memory memory) {
     switch (buffer.role) {
-      case Role::Input: return fetch(built.region.inputs[buffer.index], memory);
-      case Role::Output: return fetch(built.region.outputs[buffer.index], memory);
-      case Role::Constant: return add_constant(built.program.constants[buffer.index], memory);
-      default: return add_buffer(buffer, memory);
+      case Role::Input: return values_.fetch(built.region.inputs[buffer.index], memory);
+      case Role::Output: return values_.fetch(built.region.outputs[buffer.index], memory);
+      case Role::Constant:
+        return values_.add_constant(built.program.constants[buffer.index], memory);
+      default: return values_.add_buffer(buffer, memory);
     }
-  }
-
-  // Room for a value. On the host, an output of the model goes straight to the caller's memory.
-  size_t reserve(NodeId id, Memory memory) {
-    if (memory == kHostMemory && first_outputs_.contains(id)) return first_outputs_[id];
-    return add_buffer({.bytes = graph_[id].type.bytes()}, memory);
-  }
-
-  // The buffer that holds a value in `memory`, after any copies that this takes.
-  size_t fetch(NodeId id, Memory memory) {
-    if (const auto found = copies_.find({id, memory}); found != copies_.end()) return found->second;
-    if (graph_[id].op == Op::Constant) return add_constant(graph_[id].tensor, memory);
-    const size_t source = fetch(id, memory == kHostMemory ? homes_[id] : kHostMemory);
-    const size_t destination = reserve(id, memory);
-    copy(id, source, destination);
-    return copies_[{id, memory}] = destination;
-  }
-
-  void copy(NodeId id, size_t source, size_t destination) {
-    if (graph_[id].type.bytes() == 0) return;
-    linked_.steps.emplace_back(LinkedProgram::Copy{source, destination, graph_[id].origin});
   }
 
   const Graph& graph_;
   LinkedProgram linked_;
-  // Where each value is made, and the buffers that hold it so far.
-  std::vector<Memory> homes_;
-  std::map<std::pair<NodeId, Memory>, size_t> copies_;
-  // The buffer of each output, and the first of them for each node.
-  std::vector<size_t> outputs_;
-  std::map<NodeId, size_t> first_outputs_;
+  LinkedValues values_;
+  ControlLinker control_;
+  std::vector<size_t> outputs_;  // Buffers.
 };
 
 }  // namespace
 
 LinkedProgram link(const Graph& graph, std::vector<Target> targets,
                    std::vector<BuiltRegion> regions) {
-  Linker linker(graph, std::move(targets));
+  Linker linker(graph, std::move(targets), regions);
   for (BuiltRegion& region : regions) linker.add(std::move(region));
   return std::move(linker).finish();
 }

@@ -24,6 +24,8 @@ struct LinkedProgram {
   struct Port {
     std::string name;
     TensorType type;
+    // The shape, with each size that a step decides at its largest.
+    Shape largest_shape;
   };
 
   struct Module {
@@ -47,9 +49,36 @@ struct LinkedProgram {
     size_t source = 0;
     size_t destination = 0;
     std::string origin;
+    // In bytes, for a destination that is larger than the source.
+    std::optional<Dim> offset;
   };
 
-  using Step = std::variant<Launch, Copy>;
+  // artifact.fbs gives the meaning of these four. A dim that one sets is just a symbol.
+  struct ReadDim {
+    Dim dim;
+    size_t source = 0;
+    std::string origin;
+  };
+
+  struct SetDims {
+    Shape dims;
+    Shape values;
+    std::string origin;
+  };
+
+  struct Jump {
+    Dim condition;
+    int64_t distance = 0;
+    std::string origin;
+  };
+
+  struct Swap {
+    size_t first = 0;
+    size_t second = 0;
+    std::string origin;
+  };
+
+  using Step = std::variant<Launch, Copy, ReadDim, SetDims, Jump, Swap>;
 
   std::vector<Target> targets;
   std::vector<Symbol> symbols;
@@ -62,7 +91,8 @@ struct LinkedProgram {
 };
 
 // A value is copied once to each device that reads it. Between two devices it passes through the
-// host, also once. Targets on the host share their memory.
+// host, also once. Targets on the host share their memory. No region may span a marker of control
+// flow.
 LinkedProgram link(const Graph& graph, std::vector<Target> targets,
                    std::vector<BuiltRegion> regions);
 

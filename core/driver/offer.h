@@ -26,9 +26,10 @@ struct Offer {
   wire::Claims claims;
 };
 
-// Whether a target must compute the node. The others go wherever they are used.
+// Whether a target must compute the node. Inputs and constants go wherever they are used, and
+// control flow is the executor's.
 inline bool is_computed(const Node& node) {
-  return node.op != Op::Input && node.op != Op::Constant;
+  return node.op != Op::Input && node.op != Op::Constant && class_of(node.op) != OpClass::Control;
 }
 
 // `graph` must have no dead nodes.

@@ -32,6 +32,12 @@ std::vector<Tensor> run_model(const abi::Model& model,
     output_views.push_back(view(abi::name_of(shapes[i]), outputs[i]));
   }
   session.run(input_views, output_views);
+  const abi::Session::Tensors results = session.result_shapes();
+  for (size_t i = 0; i < results.size(); ++i) {
+    const DLTensor& result = results[i].tensor;
+    outputs[i] = Tensor(outputs[i].dtype(), Ints(result.shape, result.shape + result.ndim),
+                        outputs[i].bytes().data(), outputs[i].owner());
+  }
   return outputs;
 }
 

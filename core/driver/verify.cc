@@ -5,6 +5,7 @@
 #include "tenon/driver/compilation.h"
 #include "tenon/driver/run_model.h"
 #include "tenon/driver/scratch_artifact.h"
+#include "tenon/ir/control.h"
 #include "tenon/ir/evaluate.h"
 #include "tenon/ir/rewrite.h"
 
@@ -29,15 +30,16 @@ Graph with_outputs(const Graph& graph, const std::vector<NodeId>& outputs) {
 }
 
 // The results of the model's own nodes, in order: what a node of another origin reads, or an
-// output.
+// output. A loop or a branch counts as one node.
 std::vector<NodeId> checkpoints(const Graph& graph) {
+  const std::vector<NodeId> ends = scope_ends(graph);
   const std::vector<std::vector<NodeId>> users = graph.users();
   std::vector<NodeId> result;
   for (NodeId id = 0; id < graph.size(); ++id) {
     const auto is_foreign = [&](NodeId user) {
       return graph[user].origin != graph[id].origin || graph[id].origin.empty();
     };
-    if (is_computed(graph[id]) &&
+    if ((is_computed(graph[id]) || graph[id].op == Op::Result) && ends[id] == graph.size() &&
         (graph.is_output(id) || std::ranges::any_of(users[id], is_foreign))) {
       result.push_back(id);
     }

@@ -1,6 +1,8 @@
 tenon_expose_headers(ir)
 
 add_library(tenon_ir STATIC
+  control.cc
+  control_types.cc
   decompose.cc
   dim.cc
   dim_division.cc
@@ -25,6 +27,7 @@ add_library(tenon_ir STATIC
   type_rules.cc
   verify_graph.cc
   verify_kernel.cc
+  walk.cc
   wire.cc
 )
 target_link_libraries(tenon_ir PUBLIC Tenon::abi PRIVATE nlohmann_json::nlohmann_json)

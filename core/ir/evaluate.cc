@@ -6,6 +6,7 @@
 #include "tenon/ir/decompose.h"
 #include "tenon/ir/interpret.h"
 #include "tenon/ir/semantics.h"
+#include "tenon/ir/walk.h"
 
 namespace tenon {
 namespace {
@@ -13,21 +14,6 @@ namespace {
 constexpr int64_t kMostLanes = 1024;
 // Enough to hide the interpreter's cost for each statement.
 constexpr int64_t kEnoughLanes = 64;
-
-Shape substitute(Shape dims, const DimValues& values) {
-  for (Dim& dim : dims) {
-    dim = dim.substitute([&](const Symbol& symbol) -> std::optional<Dim> {
-      const auto found = values.find(symbol);
-      if (found == values.end()) fail("the dim '{}' has no value", symbol.name);
-      if (found->second < symbol.range.min || found->second > symbol.range.max) {
-        fail("the dim '{}' is {}, outside its range {}..{}", symbol.name, found->second,
-             symbol.range.min, symbol.range.max);
-      }
-      return found->second;
-    });
-  }
-  return dims;
-}
 
 bool has_type(const Tensor& tensor, const TensorType& type, const DimValues& dims) {
   return tensor.type() == TensorType{type.dtype, substitute(type.shape, dims)};
@@ -88,37 +74,6 @@ loop::Kernel kernel_of(const Graph& graph, Node node) {
   return std::move(builder).finish();
 }
 
-using NodeEvaluator = std::function<Tensor(const Node&, const std::vector<Tensor>& operands)>;
-
-// Holds a value only until its last use.
-std::vector<Tensor> evaluate_in_order(const Graph& graph, const std::vector<Tensor>& inputs,
-                                      const NodeEvaluator& evaluator) {
-  const std::vector<bool> live = graph.live();
-  std::vector<NodeId> last_use(graph.size());
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    if (!live[id]) continue;
-    for (const NodeId operand : graph[id].operands) last_use[operand] = id;
-  }
-  for (const Graph::Port& output : graph.outputs()) last_use[output.node] = graph.size();
-
-  std::vector<Tensor> values(graph.size());
-  for (size_t i = 0; i < inputs.size(); ++i) values[graph.inputs()[i].node] = inputs[i];
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    const Node& node = graph[id];
-    if (!live[id] || node.op == Op::Input) continue;
-    std::vector<Tensor> operands;
-    for (const NodeId operand : node.operands) operands.push_back(values[operand]);
-    for (const NodeId operand : node.operands) {
-      if (last_use[operand] == id) values[operand] = {};
-    }
-    values[id] = evaluator(node, operands);
-  }
-
-  std::vector<Tensor> outputs;
-  for (const Graph::Port& output : graph.outputs()) outputs.push_back(values[output.node]);
-  return outputs;
-}
-
 Tensor compute(const Node& node, const std::vector<Tensor>& operands, const DimValues& dims) {
   if (node.op == Op::Constant) return node.tensor;
 
@@ -138,9 +93,7 @@ Tensor compute(const Node& node, const std::vector<Tensor>& operands, const DimV
   if (node.op == Op::Reshape) return operands[0].reshaped(shape);
   if (class_of(node.op) == OpClass::Composite) {
     alone.add_output("", decompose(value).id());
-    return evaluate_in_order(alone, operands, [](const Node& part, const auto& given) {
-      return compute(part, given, {});
-    })[0];
+    return walk(alone, operands, {}, compute)[0];
   }
   std::vector<std::span<const std::byte>> inputs(operands.size());
   std::ranges::transform(operands, inputs.begin(), &Tensor::bytes);
@@ -197,10 +150,10 @@ Tensor evaluate_node(const Graph& graph, const Node& node, const std::vector<Ten
 }
 
 std::vector<Tensor> evaluate(const Graph& graph, const std::vector<Tensor>& inputs) {
-  const DimValues dims = bind_dims(graph, inputs);
-  return evaluate_in_order(graph, inputs, [&](const Node& node, const auto& operands) {
-    return evaluate_node(graph, node, operands, dims);
-  });
+  return walk(graph, inputs, bind_dims(graph, inputs),
+              [&](const Node& node, const std::vector<Tensor>& operands, const DimValues& dims) {
+                return evaluate_node(graph, node, operands, dims);
+              });
 }
 
 }  // namespace tenon

@@ -4,9 +4,23 @@
 #include <set>
 
 #include "tenon/abi/error.h"
+#include "tenon/ir/control.h"
 #include "tenon/ir/type_rules.h"
 
 namespace tenon {
+namespace {
+
+void add_symbols_of(const Node& node, std::set<Symbol>& found) {
+  const auto collect = [&](const Shape& dims) {
+    for (const Dim& dim : dims) {
+      for (Symbol& symbol : dim.symbols()) found.insert(std::move(symbol));
+    }
+  };
+  collect(node.type.shape);
+  for (const auto& [name, dims] : node.attributes) collect(dims);
+}
+
+}  // namespace
 
 const Shape& Node::dims(std::string_view name) const {
   const auto found = attributes.find(name);
@@ -54,15 +68,7 @@ void Graph::add_output(std::string name, NodeId node) {
 
 std::vector<Symbol> Graph::symbols() const {
   std::set<Symbol> found;
-  const auto collect = [&](const Shape& dims) {
-    for (const Dim& dim : dims) {
-      for (Symbol& symbol : dim.symbols()) found.insert(std::move(symbol));
-    }
-  };
-  for (const Node& node : nodes_) {
-    collect(node.type.shape);
-    for (const auto& [name, dims] : node.attributes) collect(dims);
-  }
+  for (const Node& node : nodes_) add_symbols_of(node, found);
   return {found.begin(), found.end()};
 }
 
@@ -77,8 +83,15 @@ std::vector<std::vector<NodeId>> Graph::users() const {
 std::vector<bool> Graph::live() const {
   std::vector<bool> result(size());
   for (const Port& output : outputs_) result[output.node] = true;
+  const bool sets_dims = std::ranges::any_of(
+      nodes_, [](const Node& node) { return class_of(node.op) == OpClass::Control; });
+  std::set<Symbol> used;
   for (NodeId id = size(); id-- > 0;) {
+    for (const Symbol& symbol : symbols_set_by(nodes_[id])) {
+      if (used.contains(symbol)) result[id] = true;
+    }
     if (!result[id]) continue;
+    if (sets_dims) add_symbols_of(nodes_[id], used);
     for (const NodeId operand : nodes_[id].operands) result[operand] = true;
   }
   return result;

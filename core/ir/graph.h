@@ -86,7 +86,7 @@ class Graph {
   std::vector<Symbol> symbols() const;
   // For each node, the nodes that take it as an operand: in order, once for each time they do.
   std::vector<std::vector<NodeId>> users() const;
-  // For each node, whether an output depends on it.
+  // For each node, whether an output depends on it, or on a dim that it sets.
   std::vector<bool> live() const;
   bool is_output(NodeId id) const;
 

@@ -94,6 +94,14 @@ constexpr std::array kOps = std::to_array<OpInfo>({
     {Op::ScatterProduct, "scatter_product", Composite},
     {Op::ScatterMin, "scatter_min", Composite},
     {Op::ScatterMax, "scatter_max", Composite},
+    {Op::SetDim, "set_dim", Control},
+    {Op::Loop, "loop", Control},
+    {Op::Carried, "carried", Control},
+    {Op::EndLoop, "end_loop", Control},
+    {Op::If, "if", Control},
+    {Op::Else, "else", Control},
+    {Op::EndIf, "end_if", Control},
+    {Op::Result, "result", Control},
 });
 static_assert(std::ranges::all_of(kOps, [](const OpInfo& entry) {
   return &entry == &kOps[static_cast<size_t>(entry.op)];

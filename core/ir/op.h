@@ -108,9 +108,31 @@ enum class Op : uint8_t {
   ScatterProduct,
   ScatterMin,
   ScatterMax,
+
+  // Control flow (control.h). `dims` and `index` are symbols that the node sets. Markers have no
+  // value.
+  SetDim,  // (i64 scalar): sets the one of `dims`.
+  // (initial values...): opens up to `count` passes, numbered by `index`. `dims` start as `first`.
+  Loop,
+  Carried,  // (loop): the value at `position` as a pass starts. Declared shape.
+  // (loop, next values..., kept values...): the loop's dims become `next`, and it ends unless
+  // `proceed` is positive. `dims` are the loop's, and then `passes` unless that is its count.
+  EndLoop,
+  If,      // Opens what runs where `condition` is positive.
+  Else,    // (if, its values...): opens what runs otherwise.
+  EndIf,   // (else, its values...): `dims` become `then` or `else`.
+  Result,  // (end of a loop or a branch): the value at `position`. Declared shape.
 };
 
-enum class OpClass : uint8_t { Source, Elementwise, Movement, Reduction, Search, Composite };
+enum class OpClass : uint8_t {
+  Source,
+  Elementwise,
+  Movement,
+  Reduction,
+  Search,
+  Composite,
+  Control
+};
 
 OpClass class_of(Op op);
 // In snake case, as the text form spells it.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tenon/abi/error.h"
+#include "tenon/ir/control.h"
 #include "tenon/ir/ordering.h"
 
 namespace tenon {
@@ -364,7 +365,8 @@ class TypeRules {
 }  // namespace
 
 TensorType infer_type(const Graph& graph, const Node& node) {
-  TensorType type = TypeRules(graph, node).infer();
+  TensorType type = class_of(node.op) == OpClass::Control ? infer_control_type(graph, node)
+                                                          : TypeRules(graph, node).infer();
   if (std::ssize(type.shape) > kMaxRank) {
     fail("a tensor has rank {}, and the limit is {}", type.shape.size(), kMaxRank);
   }

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "tenon/abi/error.h"
+#include "tenon/ir/control.h"
 #include "tenon/ir/type_rules.h"
 #include "tenon/ir/verify.h"
 
@@ -37,6 +38,13 @@ std::vector<std::string_view> attribute_names(Op op) {
     case Op::MaxPool:
     case Op::SumPool: return {"sizes", "strides", "dilations", "low", "high"};
     case Op::Gelu: return {"approximate"};
+    case Op::SetDim: return {"dims"};
+    case Op::Loop: return {"index", "count", "dims", "first"};
+    case Op::EndLoop: return {"proceed", "passes", "dims", "next"};
+    case Op::If: return {"condition"};
+    case Op::EndIf: return {"dims", "then", "else"};
+    case Op::Carried:
+    case Op::Result: return {"position"};
     default: return {};
   }
 }
@@ -66,6 +74,9 @@ void verify_symbols(const Graph& graph) {
       if (const Symbol* symbol = dim.as_symbol()) bound.insert(*symbol);
     }
   }
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    for (Symbol& symbol : symbols_set_by(graph[id])) bound.insert(std::move(symbol));
+  }
   const std::vector<Symbol> symbols = graph.symbols();
   for (size_t i = 0; i < symbols.size(); ++i) {
     const auto& [serial, name, range] = symbols[i];
@@ -84,6 +95,18 @@ void verify_symbols(const Graph& graph) {
   }
 }
 
+void verify_scopes(const Graph& graph) {
+  const std::vector<NodeId> ends = scope_ends(graph);
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    for (const NodeId operand : graph[id].operands) {
+      if (ends[operand] < id) fail("%{} uses %{} outside its scope", id, operand);
+    }
+  }
+  for (const auto& [name, id] : graph.outputs()) {
+    if (ends[id] != graph.size()) fail("the output '{}' is inside a loop or a branch", name);
+  }
+}
+
 }  // namespace
 
 void verify(const Graph& graph) {
@@ -99,6 +122,7 @@ void verify(const Graph& graph) {
   verify_names(graph.inputs(), "inputs");
   verify_names(graph.outputs(), "outputs");
   verify_symbols(graph);
+  verify_scopes(graph);
 }
 
 }  // namespace tenon

@@ -35,8 +35,9 @@ bool Uses::at_most(Value value, int64_t count) const {
 std::vector<int64_t> count_uses(const Graph& graph) {
   std::vector<int64_t> counts(graph.size());
   for (const Graph::Port& output : graph.outputs()) ++counts[output.node];
-  for (NodeId id = graph.size(); id-- > 0;) {
-    if (counts[id] == 0) continue;
+  const std::vector<bool> live = graph.live();
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (!live[id]) continue;
     for (const NodeId operand : graph[id].operands) ++counts[operand];
   }
   return counts;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "tenon/ir/control.h"
 #include "tenon/ir/rewrite.h"
 
 namespace tenon {
@@ -74,13 +75,16 @@ bool computes_the_same(const Node& a, const Node& b) {
 
 Graph merge_duplicates(const Graph& graph) {
   const std::vector<size_t> contents = hash_constants(graph);
-  std::unordered_map<size_t, std::vector<Value>> seen;
+  const std::vector<NodeId> ends = scope_ends(graph);
+  // Each with the end of its scope, beyond which it has no value.
+  std::unordered_map<size_t, std::vector<std::pair<Value, NodeId>>> seen;
   return rewrite(graph, [&](Value value, NodeId original) {
-    std::vector<Value>& candidates = seen[hash_node(value.node(), contents[original])];
-    for (const Value candidate : candidates) {
-      if (computes_the_same(candidate.node(), value.node())) return candidate;
+    if (class_of(value.op()) == OpClass::Control) return value;
+    auto& candidates = seen[hash_node(value.node(), contents[original])];
+    for (const auto& [candidate, end] : candidates) {
+      if (original < end && computes_the_same(candidate.node(), value.node())) return candidate;
     }
-    candidates.push_back(value);
+    candidates.emplace_back(value, ends[original]);
     return value;
   });
 }

@@ -187,14 +187,23 @@ TenonStatus tenon_session_run(TenonSession* session, const TenonNamedTensor* inp
   });
 }
 
+TenonStatus tenon_session_result_shapes(TenonSession* session, const TenonNamedTensor** outputs,
+                                        size_t* output_count, TenonResult* error) {
+  return guard(error, [&] {
+    const rt::Tensors results = not_null(session, "session")->session.result_shapes();
+    *not_null(outputs, "outputs") = results.data();
+    *not_null(output_count, "output_count") = results.size();
+  });
+}
+
 TenonStatus tenon_session_profile(TenonSession* session, const TenonNamedTensor* inputs,
                                   size_t input_count, const TenonNamedTensor* outputs,
                                   size_t output_count, TenonResult* json) {
   return answer(json, [&] {
     rt::Session& executor = not_null(session, "session")->session;
-    std::vector<int64_t> nanoseconds(executor.program().steps.size());
+    std::vector<rt::StepCost> costs(executor.program().steps.size());
     executor.run(tensors(inputs, input_count, "inputs"), tensors(outputs, output_count, "outputs"),
-                 nanoseconds);
-    return describe_profile(executor, nanoseconds);
+                 costs);
+    return describe_profile(executor.program(), costs);
   });
 }

@@ -115,24 +115,29 @@ void check_memory(const char* role, const std::string& name, const DLTensor& ten
 
 }  // namespace
 
+Binding::OutputShapes::OutputShapes(const ProgramT& program) {
+  shapes.reserve(program.outputs.size());
+  for (const auto& output : program.outputs) {
+    std::vector<int64_t>& shape = shapes.emplace_back(output->shape.size());
+    tensors.push_back({output->name.data(),
+                       output->name.size(),
+                       {.device = {kDLCPU, 0},
+                        .ndim = static_cast<int>(shape.size()),
+                        .dtype = info(dtype_of(*output)).dlpack,
+                        .shape = shape.data()}});
+  }
+}
+
 Binding::Binding(const ProgramT& program)
     : program_(program),
       inputs_(program.inputs.size()),
       outputs_(program.outputs.size()),
       binders_(program.symbols.size()),
-      dims_(program) {
+      dims_(program),
+      wanted_outputs_(program),
+      results_(program) {
   for (const auto& symbol : program.symbols) symbols_.push_back(symbol->max);
   settled_symbols_ = symbols_;
-  output_shapes_.reserve(program.outputs.size());
-  for (const auto& output : program.outputs) {
-    std::vector<int64_t>& shape = output_shapes_.emplace_back(output->shape.size());
-    wanted_outputs_.push_back({output->name.data(),
-                               output->name.size(),
-                               {.device = {kDLCPU, 0},
-                                .ndim = static_cast<int>(shape.size()),
-                                .dtype = info(dtype_of(*output)).dlpack,
-                                .shape = shape.data()}});
-  }
   for (const auto& allocation : program.allocations) allocation_bytes_.push_back(allocation->bytes);
 }
 
@@ -196,11 +201,12 @@ void Binding::check_input_sizes() const {
 
 void Binding::settle_shapes() {
   try {
-    for (size_t output = 0; output < output_shapes_.size(); ++output) {
+    for (size_t output = 0; output < program_.outputs.size(); ++output) {
       const TensorT& wanted = *program_.outputs[output];
-      for (size_t axis = 0; axis < wanted.shape.size(); ++axis) {
-        output_shapes_[output][axis] = dims_[wanted.shape[axis]];
-        if (output_shapes_[output][axis] < 0) fail("'{}' would have a negative size", wanted.name);
+      std::vector<int64_t>& shape = wanted_outputs_.shapes[output];
+      for (size_t axis = 0; axis < shape.size(); ++axis) {
+        shape[axis] = dims_[room_of(wanted)[axis]];
+        if (shape[axis] < 0) fail("'{}' would have a negative size", wanted.name);
       }
     }
     for (size_t i = 0; i < allocation_bytes_.size(); ++i) {
@@ -208,15 +214,16 @@ void Binding::settle_shapes() {
       if (allocation.kind == AllocationKind::Input) {
         allocation_bytes_[i] = bytes_of(*inputs_[allocation.index]);
       } else if (allocation.kind == AllocationKind::Output) {
-        allocation_bytes_[i] = bytes_of(wanted_outputs_[allocation.index].tensor);
+        allocation_bytes_[i] = bytes_of(wanted_outputs()[allocation.index].tensor);
       }
     }
     verify_extents(program_, dims_, allocation_bytes_);
   } catch (const Error& fault) {
     std::string values;
     for (size_t i = 0; i < symbols_.size(); ++i) {
-      values +=
-          fmt::format("{} {} = {}", i == 0 ? " with" : ",", program_.symbols[i]->name, symbols_[i]);
+      if (!binders_[i]) continue;
+      values += fmt::format("{} {} = {}", values.empty() ? " with" : ",", program_.symbols[i]->name,
+                            symbols_[i]);
     }
     fail("the model cannot run{}: {}", values, fault.what());
   }
@@ -229,13 +236,39 @@ void Binding::bind_outputs(Tensors outputs) {
   }
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const std::string& name = program_.outputs[i]->name;
-    if (!std::ranges::equal(shape_of(*outputs_[i]), output_shapes_[i])) {
+    if (!std::ranges::equal(shape_of(*outputs_[i]), wanted_outputs_.shapes[i])) {
       fail("the output '{}' has shape {}, but these inputs give {}; allocate it with that shape",
-           name, spell_shape(*outputs_[i]), spell_shape(wanted_outputs_[i].tensor));
+           name, spell_shape(*outputs_[i]), spell_shape(wanted_outputs()[i].tensor));
     }
     check_memory("output", name, *outputs_[i]);
   }
   check_overlaps();
+}
+
+void Binding::set_symbol(uint32_t index, int64_t value) {
+  const artifact::SymbolT& symbol = *program_.symbols[index];
+  if (value < symbol.min || value > symbol.max) {
+    fail(
+        "the dim '{}' reached {}, outside its range {}..{}; compile again with a wider range for "
+        "it in --dim",
+        symbol.name, value, symbol.min, symbol.max);
+  }
+  if (std::exchange(symbols_[index], value) == value) return;
+  dims_.update(symbols_, index);
+  settled_symbols_[index] = value;
+}
+
+Tensors Binding::results() {
+  for (size_t i = 0; i < program_.outputs.size(); ++i) {
+    const TensorT& output = *program_.outputs[i];
+    for (size_t axis = 0; axis < output.shape.size(); ++axis) {
+      const int64_t size = results_.shapes[i][axis] = dims_[output.shape[axis]];
+      if (size < 0 || size > wanted_outputs_.shapes[i][axis]) {
+        fail("the artifact is damaged (the output '{}' outgrew its bounds)", output.name);
+      }
+    }
+  }
+  return results_.tensors;
 }
 
 void Binding::check_overlaps() const {

@@ -23,15 +23,27 @@ class Binding {
   // Checks the outputs against the inputs, and the memory of both.
   void bind_outputs(Tensors outputs);
 
+  // For the steps of a run. A value outside the symbol's range is an error.
+  void set_symbol(uint32_t index, int64_t value);
+
   const DimValues& dims() const { return dims_; }
-  // Without data.
-  Tensors wanted_outputs() const { return wanted_outputs_; }
+  uint64_t allocation_bytes(size_t allocation) const { return allocation_bytes_[allocation]; }
+  // Without data: the shapes to allocate, and those that the dims give now.
+  Tensors wanted_outputs() const { return wanted_outputs_.tensors; }
+  Tensors results();
   const DLTensor& input(size_t index) const { return *inputs_[index]; }
   const DLTensor& output(size_t index) const { return *outputs_[index]; }
   std::span<std::byte> input_memory(size_t index) const;
   std::span<std::byte> output_memory(size_t index) const;
 
  private:
+  struct OutputShapes {
+    explicit OutputShapes(const artifact::ProgramT& program);
+
+    std::vector<std::vector<int64_t>> shapes;
+    std::vector<TenonNamedTensor> tensors;
+  };
+
   void bind_symbols();
   void check_input_sizes() const;
   void settle_shapes();
@@ -49,9 +61,10 @@ class Binding {
   std::vector<int64_t> settled_symbols_;
   bool is_settled_ = false;
   DimValues dims_;
-  std::vector<std::vector<int64_t>> output_shapes_;
-  std::vector<TenonNamedTensor> wanted_outputs_;
+  OutputShapes wanted_outputs_;
   std::vector<uint64_t> allocation_bytes_;
+
+  OutputShapes results_;
 };
 
 }  // namespace tenon::runtime

@@ -31,12 +31,29 @@ Json describe_tensors(const ProgramT& program,
   return described;
 }
 
-Json describe_step(const ProgramT& program, const artifact::StepT& step, const DimValues& dims) {
-  return {{"kind", step.action.AsLaunch() != nullptr ? "launch" : "copy"},
+Json describe_step(const ProgramT& program, const artifact::StepT& step, int64_t flops) {
+  // In the order of the union, which starts with none.
+  static constexpr std::array kActions{"launch", "copy", "read_dim", "set_dims", "jump", "swap"};
+  return {{"kind", kActions[static_cast<size_t>(step.action.type) - 1]},
           {"label", step.label},
           {"origin", step.origin},
           {"target", target_name(program, performer(program, step))},
-          {"flops", step.flops == -1 ? 0 : dims[step.flops]}};
+          {"flops", flops}};
+}
+
+Json describe_symbols(const ProgramT& program) {
+  std::set<int64_t> used;
+  for (const auto* tensors : {&program.inputs, &program.outputs}) {
+    for (const auto& tensor : *tensors) {
+      for (const uint32_t dim : tensor->shape) used.merge(symbols_of(*program.dims[dim]));
+    }
+  }
+  Json described = Json::array();
+  for (const int64_t index : used) {
+    const artifact::SymbolT& symbol = *program.symbols[index];
+    described.push_back({{"name", symbol.name}, {"min", symbol.min}, {"max", symbol.max}});
+  }
+  return described;
 }
 
 void add_targets(const ProgramT& program, Json& described) {
@@ -85,14 +102,15 @@ void add_steps(const ProgramT& program, const DimValues& dims, Json& described) 
   int64_t copies = 0;
   Json& steps = described["steps"] = Json::array();
   for (const auto& step : program.steps) {
-    Json entry = describe_step(program, *step, dims);
+    Json entry = describe_step(program, *step, step->flops == -1 ? 0 : dims[step->flops]);
     entry["reads"] = entry["writes"] = Json::array();
     for (const artifact::Argument& access : accesses(*step)) {
       entry[access.written() ? "writes" : "reads"].push_back(access.slice());
     }
     const artifact::LaunchT* launch = step->action.AsLaunch();
     entry["scratch"] = launch != nullptr && launch->scratch != -1 ? Json(launch->scratch) : Json();
-    ++(launch != nullptr ? placement[entry["target"]] : copies);
+    if (launch != nullptr) ++placement[entry["target"]];
+    if (step->action.AsCopy() != nullptr) ++copies;
     steps.push_back(std::move(entry));
   }
   described["placement"] = placement;
@@ -101,13 +119,9 @@ void add_steps(const ProgramT& program, const DimValues& dims, Json& described) 
 
 Json describe_program(const ProgramT& program) {
   Json described{{"host", program.host},
-                 {"symbols", Json::array()},
+                 {"symbols", describe_symbols(program)},
                  {"inputs", describe_tensors(program, program.inputs)},
                  {"outputs", describe_tensors(program, program.outputs)}};
-  for (const auto& symbol : program.symbols) {
-    described["symbols"].push_back(
-        {{"name", symbol->name}, {"min", symbol->min}, {"max", symbol->max}});
-  }
   const DimValues largest(program);
   add_targets(program, described);
   add_memory(program, largest, described);
@@ -157,17 +171,13 @@ Json describe(const Model& model) {
   return described;
 }
 
-Json describe_profile(const Session& session, std::span<const int64_t> nanoseconds) {
-  const ProgramT& program = session.program();
+Json describe_profile(const ProgramT& program, std::span<const StepCost> costs) {
   Json steps = Json::array();
   for (size_t i = 0; i < program.steps.size(); ++i) {
-    int64_t bytes = 0;
-    for (const artifact::Argument& access : accesses(*program.steps[i])) {
-      bytes += session.dims()[program.slices[access.slice()].bytes()];
-    }
-    steps.push_back(describe_step(program, *program.steps[i], session.dims()));
-    steps.back()["nanoseconds"] = nanoseconds[i];
-    steps.back()["bytes"] = bytes;
+    steps.push_back(describe_step(program, *program.steps[i], costs[i].flops));
+    steps.back()["runs"] = costs[i].runs;
+    steps.back()["nanoseconds"] = costs[i].nanoseconds;
+    steps.back()["bytes"] = costs[i].bytes;
   }
   return steps;
 }

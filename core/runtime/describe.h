@@ -13,6 +13,6 @@ Json attributes_of(const artifact::TargetT& target);
 Json describe(const ArtifactFile& file);
 Json describe(const Model& model);
 // Of the session's last run.
-Json describe_profile(const Session& session, std::span<const int64_t> nanoseconds);
+Json describe_profile(const artifact::ProgramT& program, std::span<const StepCost> costs);
 
 }  // namespace tenon::runtime

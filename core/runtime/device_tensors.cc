@@ -10,7 +10,17 @@ namespace tenon::runtime {
 using artifact::AllocationKind;
 
 DeviceTensors::DeviceTensors(const Model& model)
-    : model_(model), program_(model.program()), places_(program_.slices.size()) {
+    : model_(model),
+      program_(model.program()),
+      writers_(program_.slices.size()),
+      is_swapped_(program_.slices.size()),
+      places_(program_.slices.size()) {
+  for (const auto& step : program_.steps) {
+    for (const artifact::Argument& access : accesses(*step)) {
+      if (access.written()) ++writers_[access.slice()];
+      if (step->action.AsSwap() != nullptr) is_swapped_[access.slice()] = true;
+    }
+  }
   for (uint32_t slice = 0; slice < places_.size(); ++slice) {
     const AllocationKind kind = allocation_of(slice).kind;
     if (kind == AllocationKind::Input || kind == AllocationKind::Output) {
@@ -26,17 +36,21 @@ void DeviceTensors::bind(const Binding& binding) {
     const DLTensor& tensor = allocation.kind == AllocationKind::Input
                                  ? binding.input(allocation.index)
                                  : binding.output(allocation.index);
-    const int64_t bytes = binding.dims()[program_.slices[slice].bytes()];
+    const artifact::Slice& part = program_.slices[slice];
+    const uint64_t bytes = binding.dims().is_late(part.bytes())
+                               ? binding.allocation_bytes(part.allocation()) - part.offset()
+                               : binding.dims()[part.bytes()];
     if (tensor.device.device_type != kDLCPU && bytes != 0) move_tensor(slice, tensor, bytes);
   }
   if (!has_moved_any_) return;
   for (const auto& step : program_.steps) check_step(*step);
   for (const auto& step : program_.steps) {
     const artifact::CopyT* copy = step->action.AsCopy();
-    if (copy == nullptr) continue;
+    if (copy == nullptr || copy->offset != -1) continue;
     if (allocation_of(copy->source).kind == AllocationKind::Input) {
-      move_other_end(copy->source, copy->destination);
-    } else if (allocation_of(copy->destination).kind == AllocationKind::Output) {
+      if (writers_[copy->destination] == 1) move_other_end(copy->source, copy->destination);
+    } else if (allocation_of(copy->destination).kind == AllocationKind::Output &&
+               writers_[copy->destination] == 1 && !is_swapped_[copy->source]) {
       move_other_end(copy->destination, copy->source);
     }
   }
@@ -77,6 +91,7 @@ void DeviceTensors::check_step(const artifact::StepT& step) const {
     }
     return;
   }
+  if (step.action.AsCopy() == nullptr) return;
   const artifact::CopyT& copy = *step.action.AsCopy();
   const int32_t from = location(copy.source);
   const int32_t to = location(copy.destination);

@@ -12,7 +12,8 @@ namespace tenon::runtime {
 // A program has its inputs and outputs on the host, and copies them to and from slices of a device.
 // For one run, this moves such a tensor to the device, and where it can, moves the slice at the
 // copy's other end onto the tensor, so that nothing is left to copy. That is sound because a slice
-// holds one value, which is reached through no other slice.
+// holds one value, which is reached through no other slice. Loops and branches break that rule, so
+// a slice that is swapped, or one of a copy that is not its destination's only writer, stays.
 //
 // After it is made, it allocates only on failure.
 class DeviceTensors {
@@ -44,6 +45,8 @@ class DeviceTensors {
   // The slices of inputs and outputs.
   std::vector<uint32_t> tensor_slices_;
   // By slice.
+  std::vector<int64_t> writers_;
+  std::vector<bool> is_swapped_;
   std::vector<std::optional<Place>> places_;
   bool has_moved_any_ = false;
 };

@@ -78,19 +78,50 @@ T interpret(const artifact::DimT& dim, std::vector<T>& stack, Leaf leaf, Combine
 
 // The first evaluation also grows the stack to all that it will need.
 DimValues::DimValues(const artifact::ProgramT& program)
-    : program_(program), values_(program.dims.size()) {
+    : program_(program),
+      users_(program.symbols.size()),
+      is_late_(program.dims.size()),
+      values_(program.dims.size()) {
+  for (uint32_t dim = 0; dim < program.dims.size(); ++dim) {
+    for (const int64_t symbol : symbols_of(*program.dims[dim])) users_[symbol].push_back(dim);
+  }
+  for (const auto& step : program.steps) {
+    for (const uint32_t symbol : symbols_set_by(*step)) {
+      for (const uint32_t dim : users_[symbol]) is_late_[dim] = true;
+    }
+  }
   std::vector<int64_t> largest;
   for (const auto& symbol : program.symbols) largest.push_back(symbol->max);
   evaluate(largest);
 }
 
 void DimValues::evaluate(std::span<const int64_t> symbols) {
+  for (uint32_t dim = 0; dim < values_.size(); ++dim) evaluate_one(symbols, dim);
+}
+
+void DimValues::update(std::span<const int64_t> symbols, uint32_t changed) {
+  for (const uint32_t dim : users_[changed]) evaluate_one(symbols, dim);
+}
+
+void DimValues::evaluate_one(std::span<const int64_t> symbols, uint32_t dim) {
   const auto leaf = [&](bool is_symbol, int64_t operand) {
     return is_symbol ? symbols[operand] : operand;
   };
-  for (size_t i = 0; i < values_.size(); ++i) {
-    values_[i] = interpret(*program_.dims[i], stack_, leaf, apply);
+  values_[dim] = interpret(*program_.dims[dim], stack_, leaf, apply);
+}
+
+std::set<int64_t> symbols_of(const artifact::DimT& dim) {
+  std::set<int64_t> symbols;
+  for (const artifact::DimInstruction& instruction : dim.code) {
+    if (instruction.op() == DimOp::Symbol) symbols.insert(instruction.operand());
   }
+  return symbols;
+}
+
+std::vector<uint32_t> symbols_set_by(const artifact::StepT& step) {
+  if (const artifact::ReadDimT* read = step.action.AsReadDim()) return {read->symbol};
+  if (const artifact::SetDimsT* set = step.action.AsSetDims()) return set->symbols;
+  return {};
 }
 
 std::optional<int64_t> as_constant(const artifact::DimT& dim) {

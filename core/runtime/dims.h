@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,10 +19,20 @@ class DimValues {
 
   // An overflow is an error.
   void evaluate(std::span<const int64_t> symbols);
+  // The same, where only one symbol has changed.
+  void update(std::span<const int64_t> symbols, uint32_t changed);
   int64_t operator[](uint32_t dim) const { return values_[dim]; }
 
+  // Whether the dim uses a symbol that steps set. Its value then holds only after such a step.
+  bool is_late(uint32_t dim) const { return is_late_[dim]; }
+
  private:
+  void evaluate_one(std::span<const int64_t> symbols, uint32_t dim);
+
   const artifact::ProgramT& program_;
+  // For each symbol, the dims that use it.
+  std::vector<std::vector<uint32_t>> users_;
+  std::vector<bool> is_late_;
   std::vector<int64_t> values_;
   std::vector<int64_t> stack_;
 };
@@ -29,6 +40,9 @@ class DimValues {
 // The dim's value, or its symbol's index, if it is just that.
 std::optional<int64_t> as_constant(const artifact::DimT& dim);
 std::optional<int64_t> as_symbol(const artifact::DimT& dim);
+
+std::set<int64_t> symbols_of(const artifact::DimT& dim);
+std::vector<uint32_t> symbols_set_by(const artifact::StepT& step);
 
 // For example "2*seq + 1".
 std::string spell_dim(const artifact::ProgramT& program, uint32_t dim);

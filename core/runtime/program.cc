@@ -45,6 +45,16 @@ void verify_signature(const ProgramT& program) {
         const auto symbol = as_symbol(*at(program.dims, dim, "dim"));
         if (symbol && tensors == &program.inputs) is_bound[*symbol] = true;
       }
+      for (const uint32_t dim : tensor->largest_shape) at(program.dims, dim, "dim");
+      if (room_of(*tensor).size() != tensor->shape.size()) fail("'{}' has two ranks", tensor->name);
+    }
+  }
+  const std::vector<bool> is_given = is_bound;
+  for (const auto& step : program.steps) {
+    for (const uint32_t symbol : symbols_set_by(*step)) {
+      const std::string& name = at(program.symbols, symbol, "symbol")->name;
+      if (is_given[symbol]) fail("a step sets dim '{}', which an input binds", name);
+      is_bound[symbol] = true;
     }
   }
   for (size_t i = 0; i < program.symbols.size(); ++i) {
@@ -102,7 +112,19 @@ void verify_launch(const ProgramT& program, const artifact::LaunchT& launch) {
   if (launch.scratch != -1) verify_scratch(program, launch.scratch);
 }
 
-void verify_step(const ProgramT& program, const artifact::StepT& step) {
+void verify_swap(const ProgramT& program, const artifact::SwapT& swap) {
+  for (const uint32_t slice : {swap.first, swap.second}) {
+    const artifact::AllocationT& allocation =
+        *program.allocations[program.slices[slice].allocation()];
+    if (allocation.kind != AllocationKind::Workspace ||
+        allocation.target != location(program, swap.first)) {
+      fail("a swap's slices are not in the workspace of one device");
+    }
+  }
+}
+
+void verify_step(const ProgramT& program, int64_t position) {
+  const artifact::StepT& step = *program.steps[position];
   for (const artifact::Argument& access : accesses(step)) {
     const artifact::Slice& slice = at(program.slices, access.slice(), "slice");
     const AllocationKind kind = program.allocations[slice.allocation()]->kind;
@@ -117,6 +139,20 @@ void verify_step(const ProgramT& program, const artifact::StepT& step) {
     if (location(program, copy->source) != kHost && location(program, copy->destination) != kHost) {
       fail("a copy has neither end on the host");
     }
+    if (copy->offset != -1) at(program.dims, copy->offset, "dim");
+  } else if (const artifact::ReadDimT* read = step.action.AsReadDim()) {
+    if (as_constant(*program.dims[program.slices[read->source].bytes()]) != sizeof(int64_t)) {
+      fail("a dim is read from what is no int64");
+    }
+  } else if (const artifact::SetDimsT* set = step.action.AsSetDims()) {
+    if (set->symbols.size() != set->values.size()) fail("a step lacks one value for each symbol");
+    for (const uint32_t dim : set->values) at(program.dims, dim, "dim");
+  } else if (const artifact::JumpT* jump = step.action.AsJump()) {
+    at(program.dims, jump->condition, "dim");
+    const int64_t next = position + jump->distance;
+    if (next != std::ssize(program.steps)) at(program.steps, next, "step");
+  } else if (const artifact::SwapT* swap = step.action.AsSwap()) {
+    verify_swap(program, *swap);
   } else {
     fail("a step is of an unknown kind");
   }
@@ -128,14 +164,19 @@ int32_t performer(const ProgramT& program, const artifact::StepT& step) {
   if (const artifact::LaunchT* launch = step.action.AsLaunch()) {
     return static_cast<int32_t>(program.modules[launch->module_]->target);
   }
-  const artifact::CopyT& copy = *step.action.AsCopy();
-  return std::max(location(program, copy.source), location(program, copy.destination));
+  const artifact::CopyT* copy = step.action.AsCopy();
+  if (copy == nullptr) return kHost;
+  return std::max(location(program, copy->source), location(program, copy->destination));
 }
 
 std::vector<artifact::Argument> accesses(const artifact::StepT& step) {
   if (const artifact::LaunchT* launch = step.action.AsLaunch()) return launch->arguments;
   if (const artifact::CopyT* copy = step.action.AsCopy()) {
     return {{copy->source, false}, {copy->destination, true}};
+  }
+  if (const artifact::ReadDimT* read = step.action.AsReadDim()) return {{read->source, false}};
+  if (const artifact::SwapT* swap = step.action.AsSwap()) {
+    return {{swap->first, true}, {swap->second, true}};
   }
   return {};
 }
@@ -162,26 +203,30 @@ void verify_program(const ProgramT& program, const artifact::ArtifactT& artifact
     at(program.allocations, slice.allocation(), "allocation");
     at(program.dims, slice.bytes(), "dim");
   }
-  for (const auto& step : program.steps) verify_step(program, *step);
+  for (int64_t step = 0; step < std::ssize(program.steps); ++step) verify_step(program, step);
   verify_extents(program, DimValues(program), allocation_bytes);
 }
 
 void verify_extents(const ProgramT& program, const DimValues& dims,
                     std::span<const uint64_t> allocation_bytes) {
   for (const artifact::Slice& slice : program.slices) {
-    const int64_t bytes = dims[slice.bytes()];
-    const uint64_t room = allocation_bytes[slice.allocation()];
-    if (bytes < 0 || slice.offset() > room || std::cmp_greater(bytes, room - slice.offset())) {
-      fail("a buffer of {} bytes at offset {} does not fit in {} bytes", bytes, slice.offset(),
-           room);
-    }
+    if (dims.is_late(slice.bytes())) continue;
+    verify_fit(dims[slice.bytes()], slice.offset(), allocation_bytes[slice.allocation()]);
   }
   for (const auto& step : program.steps) {
     const artifact::CopyT* copy = step->action.AsCopy();
-    if (copy != nullptr && dims[program.slices[copy->source].bytes()] !=
-                               dims[program.slices[copy->destination].bytes()]) {
+    if (copy == nullptr || copy->offset != -1) continue;
+    const uint32_t from = program.slices[copy->source].bytes();
+    const uint32_t to = program.slices[copy->destination].bytes();
+    if (!dims.is_late(from) && !dims.is_late(to) && dims[from] != dims[to]) {
       fail("the ends of a copy differ in size");
     }
+  }
+}
+
+void verify_fit(int64_t bytes, uint64_t offset, uint64_t room) {
+  if (bytes < 0 || offset > room || std::cmp_greater(bytes, room - offset)) {
+    fail("a buffer of {} bytes at offset {} does not fit in {} bytes", bytes, offset, room);
   }
 }
 

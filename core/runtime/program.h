@@ -15,12 +15,17 @@ inline constexpr int32_t kHost = -1;
 
 inline DType dtype_of(const artifact::TensorT& tensor) { return find_dtype(tensor.dtype).value(); }
 
+// The shape for which a caller gives memory.
+inline const std::vector<uint32_t>& room_of(const artifact::TensorT& tensor) {
+  return tensor.largest_shape.empty() ? tensor.shape : tensor.largest_shape;
+}
+
 // The target whose device holds the slice, or kHost.
 inline int32_t location(const artifact::ProgramT& program, uint32_t slice) {
   return program.allocations[program.slices[slice].allocation()]->target;
 }
 
-// The target that does the step's work; kHost for a copy on the host.
+// The target that does the step's work; kHost where the executor does it.
 int32_t performer(const artifact::ProgramT& program, const artifact::StepT& step);
 
 // The slices that a step reads and writes, but for its scratch.
@@ -34,8 +39,10 @@ bool uses_target(const artifact::ProgramT& program, size_t target);
 void verify_program(const artifact::ProgramT& program, const artifact::ArtifactT& artifact);
 
 // Checks that, at these values of the dims, each slice lies within its allocation and each copy's
-// ends agree. `allocation_bytes` are the actual sizes. It allocates only on failure.
+// ends agree. `allocation_bytes` are the actual sizes. Slices of late sizes are left for the steps
+// that use them. It allocates only on failure.
 void verify_extents(const artifact::ProgramT& program, const DimValues& dims,
                     std::span<const uint64_t> allocation_bytes);
+void verify_fit(int64_t bytes, uint64_t offset, uint64_t room);
 
 }  // namespace tenon::runtime

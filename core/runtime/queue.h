@@ -13,7 +13,7 @@ namespace tenon::runtime {
 // Knows which host memory the device has yet to fill, so that the host waits only when it must.
 class Queue {
  public:
-  // It allocates nothing while at most `most_reads` are outstanding.
+  // It waits rather than have more than `most_reads` outstanding, and so allocates nothing.
   Queue(const Backend& backend, size_t most_reads)
       : backend_(backend), handle_(backend.create_queue()) {
     arriving_.reserve(most_reads);
@@ -34,6 +34,7 @@ class Queue {
     backend_.write(handle(), to, from.data());
   }
   void read(std::span<std::byte> to, TenonSlice from) {
+    if (arriving_.size() == arriving_.capacity()) finish();
     is_busy_ = true;
     arriving_.push_back(to);
     backend_.read(handle(), to.data(), from);

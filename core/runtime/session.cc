@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstring>
+#include <numeric>
 
 #include "tenon/abi/error.h"
 #include "tenon/runtime/program.h"
@@ -31,7 +32,9 @@ Session::Session(std::shared_ptr<const Model> model, const TenonThreadPool* pool
       program_(model_->program()),
       pool_(pool != nullptr ? checked(*pool) : model_->context().pool()),
       binding_(program_),
-      device_tensors_(*model_) {
+      device_tensors_(*model_),
+      holders_(program_.slices.size()) {
+  std::iota(holders_.begin(), holders_.end(), 0);
   allocate();
   open_queues();
   prepare_launches();
@@ -69,6 +72,9 @@ void Session::open_queues() {
 void Session::prepare_launches() {
   int64_t scratch_bytes = 0;
   for (const auto& step : program_.steps) {
+    if (const artifact::SetDimsT* set = step->action.AsSetDims()) {
+      scalars_.resize(std::max(scalars_.size(), set->values.size()));
+    }
     const artifact::LaunchT* launch = step->action.AsLaunch();
     if (launch == nullptr) continue;
     buffers_.resize(std::max(buffers_.size(), launch->arguments.size()));
@@ -83,11 +89,19 @@ void Session::prepare_launches() {
 }
 
 Tensors Session::output_shapes(Tensors inputs) {
+  has_results_ = false;
   binding_.bind_inputs(inputs);
   return binding_.wanted_outputs();
 }
 
-void Session::run(Tensors inputs, Tensors outputs, std::span<int64_t> nanoseconds) {
+Tensors Session::result_shapes() {
+  if (!has_results_)
+    fail("there are no results: the session's last call was no run that succeeded");
+  return binding_.results();
+}
+
+void Session::run(Tensors inputs, Tensors outputs, std::span<StepCost> costs) {
+  has_results_ = false;
   binding_.bind_inputs(inputs);
   binding_.bind_outputs(outputs);
   device_tensors_.bind(binding_);
@@ -100,16 +114,9 @@ void Session::run(Tensors inputs, Tensors outputs, std::span<int64_t> nanosecond
     }
   }
   try {
-    for (size_t i = 0; i < program_.steps.size(); ++i) {
-      if (nanoseconds.empty()) {
-        perform(*program_.steps[i], nullptr);
-        continue;
-      }
-      const auto start = std::chrono::steady_clock::now();
-      nanoseconds[i] = -1;
-      perform(*program_.steps[i], &nanoseconds[i]);
-      if (nanoseconds[i] >= 0) continue;
-      nanoseconds[i] = std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
+    for (int64_t i = 0; i < std::ssize(program_.steps);) {
+      const artifact::StepT& step = *program_.steps[i];
+      i += costs.empty() ? perform(step, nullptr) : measure(step, costs[i]);
     }
     for (size_t target = 0; target < queues_.size(); ++target) finish(target);
   } catch (...) {
@@ -119,17 +126,42 @@ void Session::run(Tensors inputs, Tensors outputs, std::span<int64_t> nanosecond
     }
     throw;
   }
+  has_results_ = true;
 }
 
-void Session::perform(const artifact::StepT& step, int64_t* nanoseconds) {
+int64_t Session::measure(const artifact::StepT& step, StepCost& cost) {
+  const auto start = std::chrono::steady_clock::now();
+  int64_t nanoseconds = -1;
+  const int64_t distance = perform(step, &nanoseconds);
+  const std::chrono::nanoseconds elapsed = std::chrono::steady_clock::now() - start;
+  cost.runs += 1;
+  cost.nanoseconds += nanoseconds >= 0 ? nanoseconds : elapsed.count();
+  if (step.flops != -1) cost.flops += dims()[step.flops];
+  const auto bytes_of = [&](uint32_t slice) { return dims()[program_.slices[slice].bytes()]; };
+  if (const artifact::CopyT* copy = step.action.AsCopy()) cost.bytes += 2 * bytes_of(copy->source);
+  if (const artifact::LaunchT* launch = step.action.AsLaunch()) {
+    for (const artifact::Argument& access : launch->arguments)
+      cost.bytes += bytes_of(access.slice());
+  }
+  return distance;
+}
+
+int64_t Session::perform(const artifact::StepT& step, int64_t* nanoseconds) {
+  const artifact::ActionUnion& action = step.action;
   try {
-    if (const artifact::LaunchT* action = step.action.AsLaunch()) {
-      launch(*action, nanoseconds);
-    } else {
-      copy(*step.action.AsCopy());
+    switch (action.type) {
+      case artifact::Action::Launch: launch(*action.AsLaunch(), nanoseconds); break;
+      case artifact::Action::Copy: copy(*action.AsCopy()); break;
+      case artifact::Action::ReadDim: read_dim(*action.AsReadDim()); break;
+      case artifact::Action::SetDims: set_dims(*action.AsSetDims()); break;
+      case artifact::Action::Swap:
+        std::swap(holders_[action.AsSwap()->first], holders_[action.AsSwap()->second]);
+        break;
+      default: return dims()[action.AsJump()->condition] > 0 ? action.AsJump()->distance : 1;
     }
     if (nanoseconds != nullptr && performer(program_, step) != kHost)
       finish(performer(program_, step));
+    return 1;
   } catch (const Error& error) {
     throw Error(
         error.status(),
@@ -157,10 +189,11 @@ void Session::launch(const artifact::LaunchT& launch, int64_t* nanoseconds) {
   const uint32_t target = program_.modules[launch.module_]->target;
   Queue* queue = queues_[target].get();
   for (size_t i = 0; i < launch.arguments.size(); ++i) {
-    const uint32_t slice = launch.arguments[i].slice();
-    buffers_[i] = queue != nullptr ? resolve(slice) : acquire(slice);
+    buffers_[i] = resolve(launch.arguments[i].slice());
+    if (queue == nullptr) acquire(buffers_[i]);
   }
-  scratch_[0] = launch.scratch == -1 ? nullptr : host_bytes(acquire(launch.scratch)).data();
+  scratch_[0] =
+      launch.scratch == -1 ? nullptr : host_bytes(acquire(resolve(launch.scratch))).data();
 
   void* state = states_[launch.module_].get();
   if (queue != nullptr) {
@@ -171,27 +204,44 @@ void Session::launch(const artifact::LaunchT& launch, int64_t* nanoseconds) {
 }
 
 void Session::copy(const artifact::CopyT& copy) {
-  if (resolve(copy.source).bytes == 0) return;
+  const TenonSlice source = resolve(copy.source);
+  if (source.bytes == 0) return;
+  const TenonSlice whole = resolve(copy.destination);
+  const uint64_t offset = copy.offset == -1 ? 0 : dims()[copy.offset];
+  verify_fit(static_cast<int64_t>(source.bytes), offset, whole.bytes);
+  const TenonSlice destination{whole.memory, whole.offset + offset, source.bytes};
+
   const int32_t from = device_tensors_.location(copy.source);
   const int32_t to = device_tensors_.location(copy.destination);
   if (from != kHost && to != kHost) {
-    const TenonSlice source = resolve(copy.source);
-    const TenonSlice destination = resolve(copy.destination);
     const bool is_in_place =
         source.memory == destination.memory && source.offset == destination.offset;
     if (!is_in_place) queues_[to]->copy(destination, source);
-    return;
-  }
-  if (to != kHost) {
-    queues_[to]->write(resolve(copy.destination), host_bytes(acquire(copy.source)));
-    return;
-  }
-  const std::span<std::byte> destination = host_bytes(acquire(copy.destination));
-  if (from != kHost) {
-    queues_[from]->read(destination, resolve(copy.source));
+  } else if (to != kHost) {
+    queues_[to]->write(destination, host_bytes(acquire(source)));
+  } else if (from != kHost) {
+    queues_[from]->read(host_bytes(acquire(destination)), source);
   } else {
-    std::memmove(destination.data(), host_bytes(acquire(copy.source)).data(), destination.size());
+    std::memmove(host_bytes(acquire(destination)).data(), host_bytes(acquire(source)).data(),
+                 source.bytes);
   }
+}
+
+void Session::read_dim(const artifact::ReadDimT& read) {
+  const TenonSlice source = resolve(read.source);
+  const int32_t from = device_tensors_.location(read.source);
+  if (from == kHost) {
+    std::memcpy(&dim_read_, host_bytes(acquire(source)).data(), sizeof dim_read_);
+  } else {
+    queues_[from]->read(std::as_writable_bytes(std::span(&dim_read_, 1)), source);
+    finish(from);
+  }
+  binding_.set_symbol(read.symbol, dim_read_);
+}
+
+void Session::set_dims(const artifact::SetDimsT& set) {
+  for (size_t i = 0; i < set.values.size(); ++i) scalars_[i] = dims()[set.values[i]];
+  for (size_t i = 0; i < set.values.size(); ++i) binding_.set_symbol(set.symbols[i], scalars_[i]);
 }
 
 void Session::finish(size_t target) {
@@ -204,15 +254,17 @@ void Session::finish(size_t target) {
 }
 
 TenonSlice Session::resolve(uint32_t slice) const {
-  const artifact::Slice& part = program_.slices[slice];
-  const auto bytes = static_cast<uint64_t>(dims()[part.bytes()]);
+  const int64_t size = dims()[program_.slices[slice].bytes()];
+  const artifact::Slice& part = program_.slices[holders_[slice]];
+  // Neither a late size nor a swapped slice was checked before the run.
+  verify_fit(size, part.offset(), binding_.allocation_bytes(part.allocation()));
+  const auto bytes = static_cast<uint64_t>(size);
   if (const auto& place = device_tensors_.place(slice))
     return {place->memory, place->offset, bytes};
   return {memories_[part.allocation()], part.offset(), bytes};
 }
 
-TenonSlice Session::acquire(uint32_t slice) {
-  const TenonSlice memory = resolve(slice);
+TenonSlice Session::acquire(TenonSlice memory) {
   for (size_t target = 0; target < queues_.size(); ++target) {
     if (queues_[target] && queues_[target]->is_filling(host_bytes(memory))) finish(target);
   }

@@ -12,6 +12,14 @@
 
 namespace tenon::runtime {
 
+// The totals of one step over a run.
+struct StepCost {
+  int64_t runs = 0;
+  int64_t nanoseconds = 0;
+  int64_t flops = 0;
+  int64_t bytes = 0;
+};
+
 // After it is made, it allocates only on failure.
 class Session {
  public:
@@ -22,23 +30,28 @@ class Session {
   const DimValues& dims() const { return binding_.dims(); }
 
   Tensors output_shapes(Tensors inputs);
-  // Unless `nanoseconds` is empty, each step is waited for and its time is put there.
-  void run(Tensors inputs, Tensors outputs, std::span<int64_t> nanoseconds = {});
+  // Unless `costs` is empty, each step is waited for and its cost is added there.
+  void run(Tensors inputs, Tensors outputs, std::span<StepCost> costs = {});
+  Tensors result_shapes();
 
  private:
   void open_queues();
   void allocate();
   void prepare_launches();
 
-  // Unless `nanoseconds` is null, it waits, and a device with a clock puts a launch's time there.
-  void perform(const artifact::StepT& step, int64_t* nanoseconds);
+  // Both return the distance to the next step. Unless `nanoseconds` is null, it waits, and a device
+  // with a clock puts a launch's time there.
+  int64_t perform(const artifact::StepT& step, int64_t* nanoseconds);
+  int64_t measure(const artifact::StepT& step, StepCost& cost);
   void launch(const artifact::LaunchT& launch, int64_t* nanoseconds);
   void copy(const artifact::CopyT& copy);
+  void read_dim(const artifact::ReadDimT& read);
+  void set_dims(const artifact::SetDimsT& set);
   void finish(size_t target);
 
   TenonSlice resolve(uint32_t slice) const;
-  // A slice of host memory, once no device is still to write there.
-  TenonSlice acquire(uint32_t slice);
+  // Returns host memory, once no device is still to write there.
+  TenonSlice acquire(TenonSlice memory);
 
   // Each of these is released before those above it.
   std::shared_ptr<const Model> model_;
@@ -55,6 +68,11 @@ class Session {
 
   // By allocation.
   std::vector<void*> memories_;
+  // For each slice, the one whose memory it has after the swaps so far.
+  std::vector<uint32_t> holders_;
+  // Where a device puts the value of a dim.
+  int64_t dim_read_ = 0;
+  bool has_results_ = false;
   // What a TenonLaunch points to.
   std::vector<TenonSlice> buffers_;
   std::vector<int64_t> scalars_;

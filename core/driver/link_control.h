@@ -1,0 +1,52 @@
+// Turns a graph's control flow into steps.
+//
+// A carried value has two buffers: a pass reads one and writes the other, and then they swap. The
+// arms of a branch write to the same buffer. Stacked values grow on the host, where a row may start
+// at any offset.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "tenon/driver/link_values.h"
+
+namespace tenon::driver {
+
+class ControlLinker {
+ public:
+  // `made_in` gives the memory of each region's outputs. The first three must outlive this.
+  ControlLinker(const Graph& graph, LinkedProgram& linked, LinkedValues& values,
+                std::map<NodeId, Memory> made_in);
+
+  // Links the control nodes that come before `end` and are not yet linked.
+  void advance_to(NodeId end);
+
+ private:
+  // A marker, and a position among the values that it hands on.
+  using Slot = std::pair<NodeId, size_t>;
+
+  void open_loop(NodeId start);
+  void close_loop(NodeId end);
+  void open_branch(NodeId start);
+  void close_branch(NodeId end);
+  std::vector<LinkedProgram::Step> finish_arm(NodeId closer, NodeId end, std::string_view sizes);
+
+  // The Carried or Result node of a slot, unless it is dead.
+  std::optional<NodeId> reader(const Slot& slot) const;
+  Memory best_memory(NodeId id) const;
+  bool changes_shape(NodeId end, size_t position) const;
+  void prefer_within(NodeId scope, NodeId id, size_t buffer);
+  Dim add_counter(int64_t most);
+
+  const Graph& graph_;
+  LinkedProgram& linked_;
+  LinkedValues& values_;
+  std::map<NodeId, Memory> made_in_;
+  NodeId next_ = 0;
+  std::map<Slot, NodeId> readers_;
+  std::map<Slot, size_t> buffers_;
+  // What a pass writes its next values to, by the slots of the loop's end.
+  std::map<Slot, size_t> spares_;
+};
+
+}  // namespace tenon::driver
