@@ -11,6 +11,8 @@ from bench.tensors import Tensor
 TOLERANCE = 1e-3
 # The same for a model of a few operators.
 OPERATOR_TOLERANCE = 1e-4
+# Engines round a float16 at different steps, and so differ by this much without any error.
+FLOAT16_ROUNDING = 2 * float(np.finfo(np.float16).eps)
 
 
 class OutputMismatchError(Exception):
@@ -20,7 +22,8 @@ class OutputMismatchError(Exception):
 def relative_error(actual: Tensor, expected: Tensor) -> float:
     """Returns the largest difference as a share of the largest finite expected magnitude.
 
-    Any difference in an integer, a boolean, an infinity or a NaN counts as infinite.
+    Any difference in an integer, a boolean, an infinity or a NaN counts as infinite. Of a float16
+    tensor's difference, only what exceeds its rounding counts.
     """
     if not np.issubdtype(expected.dtype, np.floating):
         return 0.0 if np.array_equal(actual, expected) else math.inf
@@ -29,9 +32,11 @@ def relative_error(actual: Tensor, expected: Tensor) -> float:
         return math.inf
     wanted = expected[finite].astype(np.float64)
     difference = float(np.abs(actual[finite] - wanted).max(initial=0))
-    if difference == 0:
+    largest = float(np.abs(wanted).max(initial=0))
+    if expected.dtype == np.float16:
+        difference -= FLOAT16_ROUNDING * largest
+    if difference <= 0:
         return 0.0
-    largest = float(np.abs(wanted).max())
     return difference / largest if largest > 0 and math.isfinite(difference) else math.inf
 
 

@@ -17,8 +17,11 @@ constexpr size_t kShownAtEachEnd = 3;
 
 template <typename T>
 std::string format_element(T element) {
-  if constexpr (std::is_floating_point_v<T>) return fmt::format("{:.6g}", element);
-  return fmt::format("{}", element);
+  if constexpr (FloatElement<T>) {
+    return fmt::format("{:.6g}", static_cast<double>(element));
+  } else {
+    return fmt::format("{}", element);
+  }
 }
 
 template <typename T>

@@ -106,6 +106,8 @@ class HeaderParser {
 
 // Such as "f4": a descr without its byte order.
 std::string type_code(DType dtype) {
+  // NumPy has no bfloat16 of its own, and saves that of ml_dtypes as two opaque bytes.
+  if (dtype == DType::BF16) return "V2";
   const char kind = is_float(dtype) ? 'f' : is_signed(dtype) ? 'i' : is_unsigned(dtype) ? 'u' : 'b';
   return fmt::format("{}{}", kind, size_of(dtype));
 }
@@ -124,12 +126,9 @@ DType parse_dtype(std::string_view descr) {
   if (code.starts_with('U') || code.starts_with('S')) {
     fail("it holds strings, but a model takes numbers; tokenise or encode the text first");
   }
-  if (code == "f2") {
-    fail("it holds float16, which is not supported; convert it with array.astype(np.float32)");
-  }
   fail(
-      "it holds elements of type '{}', but only booleans, integers, float32 and float64 are "
-      "supported; convert it with array.astype()",
+      "it holds elements of type '{}', but only booleans, integers and floats of 16 to 64 "
+      "bits are supported; convert it with array.astype()",
       descr);
 }
 

@@ -31,6 +31,7 @@ add_library(tenon_sdk STATIC
   printer/expressions.cc
   printer/printer.cc
   program_builder.cc
+  short_floats.cc
 )
 add_library(Tenon::sdk ALIAS tenon_sdk)
 target_link_libraries(tenon_sdk PUBLIC tenon_ir)

@@ -76,7 +76,7 @@ class Fuser {
         break;
       }
       waiting.erase(waiting.begin());
-      if (waiting.empty()) group.root = next;
+      if (waiting.empty() && (must_store_[next] || !widens(graph_, node))) group.root = next;
       members.push_back(next);
       waiting.insert(users_[next].begin(), users_[next].end());
     }
@@ -98,13 +98,16 @@ class Fuser {
     const Op op = graph_[id].op;
     const std::vector<Read>& reads = reads_[id];
     if (!policy_.fuse || must_store_[id] || class_of(op) == OpClass::Search) return false;
+    const bool is_widening = widens(graph_, graph_[id]);
+    const OperandUse needs_memory = is_widening ? OperandUse::Stored : OperandUse::StoredNarrow;
     if (std::ranges::any_of(reads, [&](const Read& read) {
-          return read.depth > kMaxInlineDepth ||
-                 (read.use == OperandUse::Stored && op != Op::Reshape);
+          return read.depth > kMaxInlineDepth || (read.use >= needs_memory && op != Op::Reshape);
         })) {
       return false;
     }
-    if (is_view(op) || class_of(op) == OpClass::Source) return reads.size() <= kMaxReadsOfView;
+    if (is_view(op) || is_widening || class_of(op) == OpClass::Source) {
+      return reads.size() <= kMaxReadsOfView;
+    }
     return reads.size() == 1 && reads[0].use == OperandUse::Once;
   }
 
@@ -122,6 +125,7 @@ class Fuser {
       for (Read read : reads_[id]) {
         ++read.depth;
         if (!is_elementwise) read.path = ++last_path_;
+        if (is_elementwise && read.use == OperandUse::StoredNarrow) read.use = OperandUse::Stored;
         if (repeats) read.use = OperandUse::Repeated;
         if (is_anchor) read = {read.path, policy_.operand_use(graph_, node, i), 0};
         add_read(node.operands[i], read);
@@ -198,6 +202,12 @@ Fusion fuse(const Graph& graph, const FusionPolicy& policy) {
 bool is_view(Op op) {
   return op == Op::Broadcast || op == Op::Reshape || op == Op::Transpose || op == Op::Slice ||
          op == Op::Window;
+}
+
+bool widens(const Graph& graph, const Node& node) {
+  if (node.op != Op::Cast) return node.op == Op::Dequantize;
+  const DType from = graph[node.operands[0]].type.dtype;
+  return from != DType::Bool && size_of(from) <= 2 && size_of(from) < size_of(node.type.dtype);
 }
 
 }  // namespace tenon::sdk

@@ -13,7 +13,9 @@ namespace tenon::sdk {
 enum class OperandUse : uint8_t {
   Once,      // About once per element: anything may be computed on the way.
   Repeated,  // Many times per element: only views, which cost nothing but index arithmetic.
-  Stored,    // From memory in row-major order.
+  // As Stored, but a node that widens may be computed on the way.
+  StoredNarrow,
+  Stored,  // From memory in row-major order.
 };
 
 struct FusionPolicy {
@@ -51,5 +53,9 @@ Fusion fuse(const Graph& graph, const FusionPolicy& policy);
 
 // Whether the operation only picks elements, at indices that do not depend on any data.
 bool is_view(Op op);
+
+// Whether the node is a Dequantize, or casts numbers of 8 or 16 bits to more. Like a view, it is
+// done again by each kernel that reads it, so that the narrow tensor is the one in memory.
+bool widens(const Graph& graph, const Node& node);
 
 }  // namespace tenon::sdk

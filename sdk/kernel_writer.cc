@@ -12,11 +12,10 @@ using loop::Predicate;
 using loop::Scope;
 
 loop::BufferId KernelWriter::parameter(Scope scope, const Storage& storage) {
-  if (const auto found = parameters_.find(storage.buffer); found != parameters_.end()) {
-    return found->second;
-  }
+  const std::pair key(storage.buffer, storage.dtype);
+  if (const auto found = parameters_.find(key); found != parameters_.end()) return found->second;
   buffers_.push_back(storage.buffer);
-  return parameters_[storage.buffer] = builder_.parameter(scope, storage.dtype, storage.size);
+  return parameters_[key] = builder_.parameter(scope, storage.dtype, storage.size);
 }
 
 loop::BufferId KernelWriter::parameter(Scope scope, NodeId node) {
@@ -75,12 +74,20 @@ loop::Value KernelWriter::read_operand(size_t operand, const Index& index, Predi
   return read(subject().operands[operand], index, predicate, known);
 }
 
+NodeId KernelWriter::stored_operand(size_t operand) const {
+  NodeId id = subject().operands[operand];
+  // What lies between keeps positions.
+  while (!program_.is_stored(id)) id = graph()[id].operands[0];
+  return id;
+}
+
+Storage KernelWriter::operand_storage(size_t operand) {
+  return program_.storage_of(stored_operand(operand));
+}
+
 loop::Value KernelWriter::read_stored_operand(size_t operand, const Dim& position,
                                               Predicate predicate) {
-  NodeId id = subject().operands[operand];
-  // Only reshapes lie between, and they keep positions.
-  while (!program_.is_stored(id)) id = graph()[id].operands[0];
-  return builder_.load(parameter(Scope::Input, id), position, predicate);
+  return builder_.load(parameter(Scope::Input, stored_operand(operand)), position, predicate);
 }
 
 loop::Value KernelWriter::compute_subject(const Index& index, Predicate predicate) {

@@ -32,6 +32,8 @@ class KernelWriter {
   // The element at a row-major position, of an operand whose use is Stored.
   loop::Value read_stored_operand(size_t operand, const Dim& position,
                                   loop::Predicate predicate = {});
+  // The memory behind an operand whose use is Stored or StoredNarrow.
+  Storage operand_storage(size_t operand);
   // The subject's element by its own definition, which a composite does not have.
   loop::Value compute_subject(const Index& index, loop::Predicate predicate = {});
   // Takes the subject's element through the epilogue, and stores the root's.
@@ -68,6 +70,7 @@ class KernelWriter {
   using Elements = std::multimap<NodeId, Element>;
 
   bool spells_out(Op op, DType dtype) const;
+  NodeId stored_operand(size_t operand) const;
   loop::Value read(NodeId id, const Index& index, loop::Predicate predicate, Elements& known);
   loop::Value evaluate(NodeId id, const Index& index, loop::Predicate predicate, Elements& known);
   loop::BufferId parameter(loop::Scope scope, const Storage& storage);
@@ -80,7 +83,8 @@ class KernelWriter {
   bool probing_ = false;
   loop::Builder builder_;
   std::vector<size_t> buffers_;
-  std::map<size_t, loop::BufferId> parameters_;
+  // By buffer, and by the type as which it is read.
+  std::map<std::pair<size_t, DType>, loop::BufferId> parameters_;
   std::set<NodeId> computed_;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "tenon/abi/dtype.h"
+#include "tenon/abi/short_float.h"
 
 namespace tenon {
 
@@ -18,6 +19,8 @@ decltype(auto) visit_dtype(DType type, const Function& function) {
     case DType::U16: return function(uint16_t{});
     case DType::U32: return function(uint32_t{});
     case DType::U64: return function(uint64_t{});
+    case DType::F16: return function(Float16{});
+    case DType::BF16: return function(BFloat16{});
     case DType::F32: return function(float{});
     default: return function(double{});
   }

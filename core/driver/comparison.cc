@@ -15,7 +15,9 @@ bool is_mask(double value) { return value <= -1e9; }
 template <typename T>
 double error_between(T expected, T actual, const Tolerance& tolerance) {
   if (expected == actual) return 0;
-  if constexpr (std::is_floating_point_v<T>) {
+  if constexpr (ShortFloatElement<T>) {
+    return error_between<float>(expected, actual, tolerance);
+  } else if constexpr (std::is_floating_point_v<T>) {
     if (std::isnan(expected) && std::isnan(actual)) return 0;
     if (!std::isfinite(expected) || !std::isfinite(actual)) {
       return std::numeric_limits<double>::infinity();
@@ -30,13 +32,14 @@ double error_between(T expected, T actual, const Tolerance& tolerance) {
 
 template <typename T>
 double allowed_error(std::span<const T> expected, const Tolerance& tolerance) {
-  if constexpr (std::is_floating_point_v<T>) {
+  if constexpr (FloatElement<T>) {
     double largest = 0;
     for (const double element : expected) {
       if (std::isfinite(element) && !is_mask(element))
         largest = std::max(largest, std::abs(element));
     }
-    return tolerance.absolute + (tolerance.relative * largest);
+    const double rounding = ShortFloatElement<T> ? 4.0 * std::numeric_limits<T>::epsilon() : 0;
+    return tolerance.absolute + ((tolerance.relative + rounding) * largest);
   }
   return 0;
 }

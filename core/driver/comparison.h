@@ -9,7 +9,8 @@ namespace tenon::driver {
 
 // A float may be off by `absolute` plus `relative` times the largest finite magnitude in the
 // reference tensor. A mask, which is -1e9 or lower, is measured against itself alone. Infinities,
-// NaNs, integers and booleans must be the same.
+// NaNs, integers and booleans must be the same. For a 16-bit float, `relative` grows by four of
+// its roundings.
 struct Tolerance {
   double relative = 1e-3;
   double absolute = 1e-6;

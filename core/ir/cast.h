@@ -5,10 +5,13 @@
 #include <limits>
 #include <type_traits>
 
+#include "tenon/abi/short_float.h"
+
 namespace tenon {
 
 template <typename To, typename From>
 To cast_element(From value) {
+  if constexpr (ShortFloatElement<From>) return cast_element<To, float>(value);
   if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To> &&
                 !std::is_same_v<To, bool>) {
     using Limits = std::numeric_limits<To>;

@@ -65,6 +65,9 @@ Value decompose_attention(Value attention) {
 
 Value decompose(Value composite) {
   const Value x = composite.operand(0);
+  if (is_short_float(composite.dtype())) {
+    return cast(decompose(with_wide_arithmetic(composite).operand(0)), composite.dtype());
+  }
   switch (composite.op()) {
     case Op::Conv: return decompose_conv(composite);
     case Op::MaxPool:

@@ -5,6 +5,7 @@
 #include "tenon/abi/error.h"
 #include "tenon/ir/decompose.h"
 #include "tenon/ir/interpret.h"
+#include "tenon/ir/ops.h"
 #include "tenon/ir/semantics.h"
 #include "tenon/ir/walk.h"
 
@@ -91,8 +92,10 @@ Tensor compute(const Node& node, const std::vector<Tensor>& operands, const DimV
 
   if (element_count(value.shape()) == 0) return Tensor::of(value.dtype(), shape, {});
   if (node.op == Op::Reshape) return operands[0].reshaped(shape);
-  if (class_of(node.op) == OpClass::Composite) {
-    alone.add_output("", decompose(value).id());
+  const Value parts =
+      class_of(node.op) == OpClass::Composite ? decompose(value) : with_wide_arithmetic(value);
+  if (parts != value) {
+    alone.add_output("", parts.id());
     return walk(alone, operands, {}, compute)[0];
   }
   std::vector<std::span<const std::byte>> inputs(operands.size());

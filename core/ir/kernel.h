@@ -60,7 +60,8 @@ struct IndexValue {
   Dim index;
 };
 
-// An elementwise operation.
+// An elementwise operation, other than Quantize and Dequantize. A 16-bit float is only selected,
+// bitcast, or cast to or from F32.
 struct Compute {
   Value result;
   Op op = Op::Add;

@@ -125,8 +125,20 @@ Value Builder::compute(Op op, const std::vector<Value>& operands) {
 
 Value Builder::convert(Op op, Value value, DType dtype) {
   if (elementwise_dtype(op, std::array{value.dtype}, dtype) == value.dtype) return value;
-  return define(Compute{{}, op, {value}},
-                {.dtype = dtype, .detail = static_cast<int64_t>(op), .operands = {value}});
+  const bool widens = op == Op::Cast && is_short_float(value.dtype);
+  if (widens || (op == Op::Cast && is_short_float(dtype))) {
+    if (value.dtype != DType::F32 && dtype != DType::F32) {
+      return convert(op, convert(op, value, DType::F32), dtype);
+    }
+    if (const std::optional<Scalar> known = literal_of(value)) return literal(dtype, *known);
+    const auto source = narrow_sources_.find(value);
+    if (source != narrow_sources_.end() && source->second.dtype == dtype) return source->second;
+  }
+  const Value result =
+      define(Compute{{}, op, {value}},
+             {.dtype = dtype, .detail = static_cast<int64_t>(op), .operands = {value}});
+  if (widens) narrow_sources_.emplace(result, value);
+  return result;
 }
 
 Value Builder::less(const Dim& a, const Dim& b) {

@@ -27,7 +27,7 @@ class Builder {
   Value literal(DType dtype, Scalar value);
   Value index_value(const Dim& index, DType dtype = DType::I64);
   Value compute(Op op, const std::vector<Value>& operands);
-  // `op` is Cast or Bitcast.
+  // `op` is Cast or Bitcast. Casting a widened 16-bit float back gives the original.
   Value convert(Op op, Value value, DType dtype);
   Value less(const Dim& a, const Dim& b);
   // Whether 0 <= index < extent.
@@ -100,6 +100,8 @@ class Builder {
   Kernel kernel_;
   std::vector<OpenBlock> open_;
   std::map<Value, Scalar> literals_;
+  // The 16-bit float from which an F32 was cast.
+  std::map<Value, Value> narrow_sources_;
   std::set<Symbol> dims_;
 };
 

@@ -134,6 +134,16 @@ LaneFunction signless_function(Op op) {
   }
 }
 
+template <typename Left, typename Right>
+LaneFunction dot_function() {
+  return over_lanes<uint32_t, uint32_t>([](uint32_t a, uint32_t b, uint32_t sum) {
+    for (size_t shift = 0; shift < 32; shift += 8 * sizeof(Left)) {
+      sum += static_cast<Left>(a >> shift) * static_cast<Right>(b >> shift);
+    }
+    return sum;
+  });
+}
+
 template <typename T>
 LaneFunction typed_function(Op op, DType result) {
   if (op == Op::Less) return over_lanes<uint8_t, T>([](T a, T b) { return a < b; });
@@ -143,7 +153,9 @@ LaneFunction typed_function(Op op, DType result) {
       return over_lanes<Stored<To>, T>([](T x) { return cast_element<To>(x); });
     });
   }
-  if constexpr (std::is_floating_point_v<T>) {
+  if constexpr (ShortFloatElement<T>) {
+    return op == Op::Select || op == Op::Bitcast ? signless_function<uint16_t>(op) : nullptr;
+  } else if constexpr (std::is_floating_point_v<T>) {
     const LaneFunction found = float_function<T>(op);
     return found != nullptr ? found : signless_function<T>(op);
   } else {
@@ -158,6 +170,8 @@ LaneFunction lane_function(Op op, DType operand, DType result) {
   if (op == Op::Not && operand == DType::Bool) {
     return over_lanes<uint8_t, uint8_t>([](uint8_t x) { return x == 0; });
   }
+  if (op == Op::DotPairs) return dot_function<int16_t, int16_t>();
+  if (op == Op::DotBytes) return dot_function<uint8_t, int8_t>();
   const LaneFunction found =
       visit_dtype(operand, [&]<typename T>(T) { return typed_function<Stored<T>>(op, result); });
   if (found == nullptr) bug("{} does not take {}", name_of(op), info(operand).numpy_name);

@@ -25,7 +25,11 @@ bool in_word(char c) {
 }
 
 template <typename Float>
-using BitsOf = std::conditional_t<sizeof(Float) == 4, uint32_t, uint64_t>;
+using BitsOf = std::conditional_t<sizeof(Float) == 2, uint16_t,
+                                  std::conditional_t<sizeof(Float) == 4, uint32_t, uint64_t>>;
+// The type as which an element is spelled.
+template <typename T>
+using Spelled = std::conditional_t<ShortFloatElement<T>, float, T>;
 
 }  // namespace
 
@@ -43,12 +47,13 @@ std::string spell_range(Interval range) { return fmt::format("in {}..{}", range.
 std::string spell_element(const Tensor& tensor, int64_t position) {
   return visit_dtype(tensor.dtype(), [&]<typename T>(T) -> std::string {
     const T value = tensor.elements<T>()[position];
-    if constexpr (std::is_floating_point_v<T>) {
+    if constexpr (FloatElement<T>) {
       const auto bits = std::bit_cast<BitsOf<T>>(value);
-      if (bits == std::bit_cast<BitsOf<T>>(std::numeric_limits<T>::quiet_NaN())) return "nan";
-      if (std::isnan(value)) return fmt::format("{:#x}", bits);
+      if (bits == std::bit_cast<BitsOf<T>>(T(std::numeric_limits<float>::quiet_NaN())))
+        return "nan";
+      if (std::isnan(Spelled<T>{value})) return fmt::format("{:#x}", bits);
     }
-    return fmt::format("{}", value);
+    return fmt::format("{}", Spelled<T>{value});
   });
 }
 
@@ -256,7 +261,7 @@ void Lexer::element(DType dtype, std::string& bytes) {
       position_ += 2;
       append(number<BitsOf<T>>("a float's bits", 16));
     } else {
-      append(number<T>(fmt::format("a number of type {}", info(dtype).name)));
+      append(T(number<Spelled<T>>(fmt::format("a number of type {}", info(dtype).name))));
     }
   });
 }

@@ -63,6 +63,10 @@ constexpr std::array kOps = std::to_array<OpInfo>({
     {Op::Select, "select", Elementwise, 3, kAny},
     {Op::Cast, "cast", Elementwise, 1, kAny},
     {Op::Bitcast, "bitcast", Elementwise, 1, kNumber},
+    {Op::Quantize, "quantize", Elementwise, 3},
+    {Op::Dequantize, "dequantize", Elementwise, 3},
+    {Op::DotPairs, "dot_pairs", Elementwise, 3, kInteger},
+    {Op::DotBytes, "dot_bytes", Elementwise, 3, kInteger},
     {Op::Broadcast, "broadcast", Movement},
     {Op::Reshape, "reshape", Movement},
     {Op::Transpose, "transpose", Movement},
@@ -114,6 +118,16 @@ int kind_of(DType type) {
   return is_float(type) ? kFloat : kInteger;
 }
 
+DType quantization_dtype(Op op, DType x, DType scale, DType zero) {
+  const bool agree = op == Op::Quantize ? is_float(scale) && x == scale
+                                        : (is_float(scale) || scale == DType::I32) && x == zero;
+  if (!agree || !is_integer(zero) || (size_of(zero) > 2 && zero != DType::I32)) {
+    fail("cannot {} {} with a scale of {} and a zero point of {}", name_of(op), info(x).numpy_name,
+         info(scale).numpy_name, info(zero).numpy_name);
+  }
+  return op == Op::Quantize ? zero : scale;
+}
+
 }  // namespace
 
 OpClass class_of(Op op) { return info(op).op_class; }
@@ -129,6 +143,9 @@ DType elementwise_dtype(Op op, std::span<const DType> operands, DType declared) 
   if (operands.size() != info(op).operands) {
     fail("{} takes {} operands, not {}", name_of(op), info(op).operands, operands.size());
   }
+  if (op == Op::Quantize || op == Op::Dequantize) {
+    return quantization_dtype(op, operands[0], operands[1], operands[2]);
+  }
   if (op == Op::Select) {
     if (operands[0] != DType::Bool) fail("the condition of select must be bool");
     operands = operands.subspan(1);
@@ -139,7 +156,8 @@ DType elementwise_dtype(Op op, std::span<const DType> operands, DType declared) 
       fail("{} cannot mix {} and {}", name_of(op), info(type).numpy_name, info(other).numpy_name);
     }
   }
-  if ((info(op).takes & kind_of(type)) == 0) {
+  const bool is_dot = op == Op::DotPairs || op == Op::DotBytes;
+  if ((info(op).takes & kind_of(type)) == 0 || (is_dot && type != DType::I32)) {
     fail("{} does not take {}", name_of(op), info(type).numpy_name);
   }
   if (op == Op::Bitcast && (size_of(declared) != size_of(type) || declared == DType::Bool)) {

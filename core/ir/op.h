@@ -22,7 +22,8 @@ enum class Op : uint8_t {
   Iota,      // Each element's coordinate along `axis`. Declared type.
 
   // Elementwise. Operands have one type and broadcast as in NumPy. Floats follow IEEE 754, infinity
-  // and NaN included; integers wrap. Nothing traps.
+  // and NaN included; integers wrap. Nothing traps. Here and below, an operation on 16-bit floats
+  // is done in F32 and rounded once at its end, and casts to them go by way of F32.
   Neg,
   Abs,
   Not,  // Logical on bool, bitwise on integers, as are And, Or and Xor.
@@ -56,6 +57,15 @@ enum class Op : uint8_t {
   Select,   // (condition, if true, if false).
   Cast,     // Declared dtype. Floats become integers toward zero, saturating, with NaN as 0.
   Bitcast,  // Declared dtype, of the same size.
+  // (x, scale, zero point): round(x / scale) + zero point, cast to the zero point's integer type.
+  Quantize,
+  // (q, scale, zero point): (q - zero point) * scale, in the scale's type, which is a float or I32.
+  Dequantize,
+  // (a, b, c) of I32: c plus the products of the integers that are packed in a and b.
+  DotPairs,  // Two signed ones in each.
+  // Four in each, unsigned in a and signed in b. The sum of the first two products, and that of the
+  // last two, may or may not saturate to 16 bits.
+  DotBytes,
 
   // Movement.
   Broadcast,  // Declared shape, by NumPy's rule.
@@ -84,7 +94,8 @@ enum class Op : uint8_t {
   // so for each 2 * `span`.
   Merge,
 
-  // Composites. Images are channels-last, [N, S..., C]; `low` and `high` pad the S axes.
+  // Composites. Images are channels-last, [N, S..., C]; `low` and `high` pad the S axes. A
+  // scalar operand has the arithmetic_dtype of the others.
   Conv,       // (x, weights [K..., C / `groups`, filters]); `strides`, `dilations`, `low`, `high`.
   MaxPool,    // `sizes`, `strides`, `dilations`, `low`, `high`. Padding is ignored.
   SumPool,    // The same.
@@ -142,6 +153,11 @@ std::optional<Op> find_op(std::string_view name);
 // The result of an elementwise operation, or an error if it does not take these operands.
 // `declared` is used by the casts alone.
 DType elementwise_dtype(Op op, std::span<const DType> operands, DType declared);
+
+// The elementwise operations that only move or convert bits, and so need no wider operands.
+constexpr bool takes_short_floats(Op op) {
+  return op == Op::Select || op == Op::Cast || op == Op::Bitcast;
+}
 
 // The elementwise operation with which a Reduce, a pool, a running total or a scatter combines.
 Op combiner_of(Op op);

@@ -68,6 +68,19 @@ Value cast(Value x, DType dtype) {
   return x.dtype() == dtype ? x : operation(Op::Cast, {x}, {}, {.dtype = dtype});
 }
 
+Value widen(Value x) { return cast(x, arithmetic_dtype(x.dtype())); }
+
+Value with_wide_arithmetic(Value value) {
+  const OpClass op_class = class_of(value.op());
+  const bool is_arithmetic = op_class == OpClass::Elementwise || op_class == OpClass::Reduction ||
+                             op_class == OpClass::Search || op_class == OpClass::Composite;
+  if (!is_arithmetic || takes_short_floats(value.op())) return value;
+  Node node = value.node();
+  for (NodeId& operand : node.operands) operand = widen({value.graph(), operand}).id();
+  if (node.operands == value.node().operands) return value;
+  return cast(value.graph().add(std::move(node)), value.dtype());
+}
+
 Value broadcast(Value x, const Shape& shape) {
   return x.shape() == shape ? x : operation(Op::Broadcast, {x}, {}, {.shape = shape});
 }
@@ -170,14 +183,15 @@ Value pool(Op op, Value x, const Sliding& sliding) {
 }
 
 Value softmax(Value x, int64_t axis) { return operation(Op::Softmax, {x}, {{"axis", {axis}}}); }
-Value layer_norm(Value x, Value epsilon) { return operation(Op::LayerNorm, {x, epsilon}); }
+
+Value layer_norm(Value x, Value epsilon) { return operation(Op::LayerNorm, {x, widen(epsilon)}); }
 
 Value gelu(Value x, bool approximate) {
   return operation(Op::Gelu, {x}, {{"approximate", {approximate ? 1 : 0}}});
 }
 
 Value attention(Value q, Value k, Value v, Value scale, std::optional<Value> mask) {
-  std::vector<Value> operands{q, k, v, scale};
+  std::vector<Value> operands{q, k, v, widen(scale)};
   if (mask) operands.push_back(*mask);
   return operation(Op::Attention, operands);
 }

@@ -26,6 +26,10 @@ Value operator+(Value a, double b);
 Value operator*(Value a, double b);
 Value select(Value condition, Value if_true, Value if_false);
 Value cast(Value x, DType dtype);
+// Casts 16-bit floats to F32, and leaves other types as they are.
+Value widen(Value x);
+// Arithmetic on 16-bit floats as the same on F32, between casts. Anything else stays as it is.
+Value with_wide_arithmetic(Value value);
 
 Value broadcast(Value x, const Shape& shape);
 Value reshape(Value x, const Shape& shape);

@@ -64,7 +64,21 @@ class Element {
     for (size_t i = 0; i < node_.operands.size(); ++i) {
       operands.push_back(read(i, broadcast_index(index_, shape(i))));
     }
+    if (node_.op == Op::Quantize) return quantize(operands[0], operands[1], operands[2]);
+    if (node_.op == Op::Dequantize) return dequantize(operands[0], operands[1], operands[2]);
     return b_.compute(node_.op, operands);
+  }
+
+  loop::Value quantize(loop::Value x, loop::Value scale, loop::Value zero) {
+    const loop::Value steps = b_.compute(Op::Round, {b_.compute(Op::Div, {x, scale})});
+    const loop::Value shifted = b_.compute(Op::Add, {steps, b_.convert(Op::Cast, zero, x.dtype)});
+    return b_.convert(Op::Cast, shifted, zero.dtype);
+  }
+
+  loop::Value dequantize(loop::Value q, loop::Value scale, loop::Value zero) {
+    const loop::Value steps = b_.compute(
+        Op::Sub, {b_.convert(Op::Cast, q, DType::I32), b_.convert(Op::Cast, zero, DType::I32)});
+    return b_.compute(Op::Mul, {b_.convert(Op::Cast, steps, scale.dtype), scale});
   }
 
   loop::Value slice() {

@@ -12,8 +12,8 @@ namespace {
 
 template <typename T>
 Scalar to_scalar(T value) {
-  if constexpr (std::is_floating_point_v<T>) {
-    return double{value};
+  if constexpr (FloatElement<T>) {
+    return static_cast<double>(value);
   } else {
     return static_cast<int64_t>(value);
   }
@@ -37,14 +37,23 @@ Scalar convert(Scalar value, DType type) {
   return visit_dtype(type, [&]<typename T>(T) { return to_scalar(from_scalar<T>(value)); });
 }
 
+int64_t bits_of_short_float(DType type, Scalar value) {
+  return type == DType::F16 ? std::bit_cast<uint16_t>(from_scalar<Float16>(value))
+                            : std::bit_cast<uint16_t>(from_scalar<BFloat16>(value));
+}
+
 Scalar lowest(DType type) {
-  if (is_float(type)) return -std::numeric_limits<double>::infinity();
-  return visit_dtype(type, []<typename T>(T) { return to_scalar(std::numeric_limits<T>::min()); });
+  return visit_dtype(type, []<typename T>(T) -> Scalar {
+    if constexpr (std::is_integral_v<T>) return to_scalar(std::numeric_limits<T>::min());
+    return -std::numeric_limits<double>::infinity();
+  });
 }
 
 Scalar highest(DType type) {
-  if (is_float(type)) return std::numeric_limits<double>::infinity();
-  return visit_dtype(type, []<typename T>(T) { return to_scalar(std::numeric_limits<T>::max()); });
+  return visit_dtype(type, []<typename T>(T) -> Scalar {
+    if constexpr (std::is_integral_v<T>) return to_scalar(std::numeric_limits<T>::max());
+    return std::numeric_limits<double>::infinity();
+  });
 }
 
 Tensor::Tensor(DType dtype, Ints shape, const void* data, std::shared_ptr<const void> owner)

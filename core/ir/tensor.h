@@ -16,6 +16,8 @@ using Scalar = std::variant<int64_t, double>;
 
 // `value` as an element of `type`, by the rules of Op::Cast.
 Scalar convert(Scalar value, DType type);
+// The encoding of `value` as F16 or BF16.
+int64_t bits_of_short_float(DType type, Scalar value);
 // The least and greatest elements; infinite for floats.
 Scalar lowest(DType type);
 Scalar highest(DType type);

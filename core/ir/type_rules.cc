@@ -105,8 +105,10 @@ class TypeRules {
   }
 
   void scalar(size_t index) const {
-    require(operand(index) == TensorType{operand(0).dtype, {}},
-            fmt::format("operand {} must be a scalar of the first one's type", index));
+    const DType first = operand(0).dtype;
+    const DType dtype = node_.op == Op::Pad ? first : arithmetic_dtype(first);
+    require(operand(index) == TensorType{dtype, {}},
+            fmt::format("operand {} must be a scalar of type {}", index, info(dtype).name));
   }
 
   const TensorType& floats(const TensorType& type) const {

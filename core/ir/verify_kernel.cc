@@ -170,6 +170,16 @@ class KernelVerifier {
       dtypes.push_back(operand.dtype);
     }
     define(compute.result, elementwise_dtype(compute.op, dtypes, compute.result.dtype), varying);
+    if (compute.op == Op::Quantize || compute.op == Op::Dequantize) {
+      fail("a kernel spells {} out", name_of(compute.op));
+    }
+    const DType from = dtypes.back();
+    const DType to = compute.result.dtype;
+    const bool skips_f32 = compute.op == Op::Cast && from != DType::F32 && to != DType::F32;
+    if ((is_short_float(from) || is_short_float(to)) &&
+        (skips_f32 || !takes_short_floats(compute.op))) {
+      fail("16-bit floats are only selected, bitcast, or cast to or from f32");
+    }
   }
 
   void check(const Load& load) {

@@ -51,6 +51,7 @@ bool within_budget(const Graph& graph, const Node& node, double model_elements) 
 }
 
 // For each node, whether its value will be known: it is a constant, or is to be evaluated.
+// Quantised weights stay so, for the targets that multiply integers.
 std::vector<bool> plan_folding(const Graph& graph) {
   double model_elements = 0;
   for (NodeId id = 0; id < graph.size(); ++id) {
@@ -61,7 +62,7 @@ std::vector<bool> plan_folding(const Graph& graph) {
     const Node& node = graph[id];
     known[id] =
         node.op == Op::Constant ||
-        (node.op != Op::Input && class_of(node.op) != OpClass::Control && is_static(node) &&
+        (node.op != Op::Input && class_of(node.op) != OpClass::Control && node.op != Op::Dequantize && is_static(node) &&
          std::ranges::all_of(node.operands, [&](NodeId operand) { return known[operand]; }) &&
          within_budget(graph, node, model_elements));
   }

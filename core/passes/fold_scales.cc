@@ -100,6 +100,8 @@ std::optional<Value> fold_into_layer(Value value, const Uses& uses) {
   const bool commutes = op == Op::Add || op == Op::Mul;
   if (!is_float(value.dtype()) || !(commutes || op == Op::Sub || op == Op::Div))
     return std::nullopt;
+  // Scaled weights would be rounded again, and the small ones lost.
+  if (is_short_float(value.dtype())) return std::nullopt;
   const size_t side = commutes && value.operand(0).op() == Op::Constant ? 1 : 0;
   const Value constant = value.operand(1 - side);
   const std::optional<Layer> layer = as_layer(value.operand(side), uses);

@@ -10,10 +10,11 @@
 namespace tenon {
 namespace {
 
-template <typename Float>
-double largest_magnitude_of(std::span<const Float> elements) {
-  Float largest = 0;
-  for (const Float element : elements) {
+template <typename T>
+double largest_magnitude_of(std::span<const T> elements) {
+  double largest = 0;
+  for (const T held : elements) {
+    const auto element = static_cast<double>(held);
     if (std::abs(element) <= largest) continue;
     if (std::isnan(element)) return std::numeric_limits<double>::infinity();
     largest = std::abs(element);
@@ -78,13 +79,13 @@ bool is_uniformly(Value value, double number) {
 }
 
 double largest_magnitude(const Tensor& tensor) {
-  return tensor.dtype() == DType::F32 ? largest_magnitude_of(tensor.elements<float>())
-                                      : largest_magnitude_of(tensor.elements<double>());
+  return visit_dtype(tensor.dtype(),
+                     [&]<typename T>(T) { return largest_magnitude_of(tensor.elements<T>()); });
 }
 
 bool rounds_from(double constant, double exact, DType dtype) {
-  const double epsilon = dtype == DType::F32 ? std::numeric_limits<float>::epsilon()
-                                             : std::numeric_limits<double>::epsilon();
+  const double epsilon = visit_dtype(
+      dtype, []<typename T>(T) { return static_cast<double>(std::numeric_limits<T>::epsilon()); });
   return std::abs(constant - exact) <= 2 * epsilon * std::abs(exact);
 }
 

@@ -32,7 +32,9 @@ std::optional<Value> attend(Value scores, std::optional<Value> mask, Value v, co
   const Scaled keys = without_scale(product.operand(1), uses);
   const double scale = factor * q.factor * keys.factor;
   if (!std::isnormal(static_cast<float>(scale))) return std::nullopt;
-  return attention(q.operand, transpose_matrix(keys.operand), v, scalar_like(v, scale), mask);
+  const Tensor factors = Tensor::scalar(arithmetic_dtype(v.dtype()), scale);
+  return attention(q.operand, transpose_matrix(keys.operand), v, v.graph().add_constant(factors),
+                   mask);
 }
 
 // softmax(q * keys * scale + mask) * v.

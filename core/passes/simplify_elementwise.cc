@@ -53,8 +53,9 @@ Value simplify_division(Value value) {
   if (is_uniformly(value.operand(1), 1)) return x;
   const std::optional<double> divisor = uniform_float(value.operand(1).node());
   int exponent = 0;
-  // Within these exponents the reciprocal of a power of two is exact, and normal in either type.
-  if (divisor && std::abs(std::frexp(*divisor, &exponent)) == 0.5 && std::abs(exponent) < 126) {
+  // Within these exponents the reciprocal of a power of two is exact and normal.
+  const int limit = x.dtype() == DType::F16 ? 14 : 126;
+  if (divisor && std::abs(std::frexp(*divisor, &exponent)) == 0.5 && std::abs(exponent) < limit) {
     return x * (1 / *divisor);
   }
   return value;
@@ -111,6 +112,7 @@ bool holds_every_value(DType wide, DType narrow) {
   const auto digits = []<typename T>(T) { return std::numeric_limits<T>::digits; };
   if (is_float(narrow) && !is_float(wide)) return false;
   if (is_signed(narrow) && is_unsigned(wide)) return false;
+  if (narrow == DType::BF16 && wide == DType::F16) return false;
   return visit_dtype(wide, digits) >= visit_dtype(narrow, digits);
 }
 
@@ -124,6 +126,31 @@ Value simplify_cast(Value value) {
   const bool saturates = is_integer(x.dtype()) && is_float(middle.dtype()) &&
                          is_integer(value.dtype()) && !holds_every_value(value.dtype(), x.dtype());
   return saturates ? value : cast(x, value.dtype());
+}
+
+// Whether quantising undoes `dequantized` for every integer, as it does while nothing overflows.
+bool undoes(Value quantized, Value dequantized) {
+  if (dequantized.op() != Op::Dequantize || is_short_float(dequantized.dtype()) ||
+      size_of(quantized.dtype()) > 2 || dequantized.operand(2).dtype() != quantized.dtype()) {
+    return false;
+  }
+  const auto is_shared = [&](size_t i) {
+    const std::optional<Scalar> element = uniform_element(quantized.operand(i).node());
+    return element && element == uniform_element(dequantized.operand(i).node());
+  };
+  const double scale = uniform_float(quantized.operand(1).node()).value_or(0);
+  return is_shared(1) && is_shared(2) && scale > 1e-30 && scale < 1e30;
+}
+
+// Quantisation keeps order, so a maximum can be taken of the integers.
+Value simplify_quantize(Value value) {
+  const Value x = value.operand(0);
+  if (undoes(value, x)) return x.operand(0);
+  if (x.op() == Op::MaxPool && undoes(value, x.operand(0))) {
+    const Value integers = broadcast(x.operand(0).operand(0), x.operand(0).shape());
+    return clone(value.graph(), x.node(), {integers});
+  }
+  return value;
 }
 
 Value apply_identity(Value value) {
@@ -142,6 +169,7 @@ Value apply_identity(Value value) {
     case Op::Or: return simplify_logic(value);
     case Op::Select: return simplify_select(value);
     case Op::Cast: return simplify_cast(value);
+    case Op::Quantize: return simplify_quantize(value);
     default: return value;
   }
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "tenon/ir/ops.h"
+#include "tenon/ir/rewrite.h"
 #include "tenon/passes/axes.h"
 #include "tenon/passes/simplify_rules.h"
 
@@ -165,9 +166,33 @@ Value simplify_gather(Value value) {
   return reshape(slice_axis(x, axis, start, indices.size()), value.shape());
 }
 
+// Moves the integers instead, so that a product finds Dequantize as its very operand.
+std::optional<Value> move_before_dequantize(Value value) {
+  const Op op = value.op();
+  const Value x = value.operand(0);
+  const bool picks =
+      op == Op::Reshape || op == Op::Transpose || op == Op::Slice || op == Op::Gather;
+  if (!picks || x.op() != Op::Dequantize || x.operand(0).shape() != x.shape()) return std::nullopt;
+  std::vector<Value> operands;
+  for (size_t i = 0; i < x.node().operands.size(); ++i) {
+    const Value operand = x.operand(i);
+    Node moved = value.node();
+    if (i > 0 && element_count(operand.shape()) == 1) {
+      operands.push_back(reshape(operand, {}));
+    } else if (op == Op::Transpose || operand.shape() == x.shape()) {
+      moved.operands[0] = reshape(operand, with_rank(operand.shape(), x.rank())).id();
+      operands.push_back(value.graph().add(std::move(moved)));
+    } else {
+      return std::nullopt;
+    }
+  }
+  return clone(value.graph(), x.node(), operands);
+}
+
 }  // namespace
 
 Value simplify_movement(Value value) {
+  if (const std::optional<Value> moved = move_before_dequantize(value)) return *moved;
   switch (value.op()) {
     case Op::Broadcast: return simplify_broadcast(value);
     case Op::Reshape: return simplify_reshape(value);

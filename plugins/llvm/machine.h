@@ -19,9 +19,11 @@ struct Machine {
   int64_t vector_bytes = 16;
   int64_t vector_registers = 16;
   bool has_fma = false;
+  bool converts_float16 = true;
   // Of one core.
   int64_t l2_bytes = int64_t{256} << 10;
 
+  bool has(std::string_view feature) const { return std::ranges::count(features, feature) != 0; }
   int64_t lanes(DType dtype) const { return vector_bytes / std::max<int64_t>(size_of(dtype), 4); }
 };
 

@@ -29,12 +29,15 @@ using KernelFunction = bool (*)(const void* slices, const int64_t* dims, void* s
   X("avx");                   \
   X("avx2");                  \
   X("fma");                   \
+  X("f16c");                  \
   X("bmi");                   \
   X("bmi2");                  \
+  X("avxvnni");               \
   X("avx512f");               \
   X("avx512vl");              \
   X("avx512bw");              \
-  X("avx512dq")
+  X("avx512dq");              \
+  X("avx512vnni")
 
 // The same for AArch64, beyond NEON: LLVM's name, and the bit of Linux's AT_HWCAP.
 #define TENON_AARCH64_FEATURES(X) \

@@ -53,6 +53,7 @@ target_sources(tenon_onnx_import PRIVATE
   operators/reductions.cc
   operators/resampling.cc
   operators/sources.cc
+  short_floats.cc
   symbolic.cc
   tensor_reader.cc
   ${CMAKE_CURRENT_BINARY_DIR}/onnx.pb.cc

@@ -33,6 +33,10 @@ class Call {
   // At least one.
   std::vector<Value> inputs();
 
+  // For an operator that is another one on converted inputs. Neither counts as reading them.
+  const std::vector<std::optional<Value>>& given_inputs() const { return inputs_; }
+  void replace_inputs(std::vector<std::optional<Value>> inputs) { inputs_ = std::move(inputs); }
+
   // Inputs whose values must be known while compiling.
   Shape input_dims(size_t index);
   Dim input_dim(size_t index);

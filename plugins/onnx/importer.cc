@@ -5,6 +5,7 @@
 #include "inputs.h"
 #include "messages.h"
 #include "operators/operators.h"
+#include "short_floats.h"
 #include "tenon/ir/rewrite.h"
 
 namespace tenon::onnx {
@@ -46,7 +47,7 @@ void check_operators(const Model& model, const GraphDef& graph) {
 // Shapes that clash with open dims may well agree at some of their sizes, so the message says that.
 Results apply(const NodeDef& node, Call& call) {
   try {
-    return find_operator(node.type)(call);
+    return import_rounding_once(node.type, find_operator(node.type), call);
   } catch (const Error& error) {
     const std::string_view message = error.what();
     for (const Symbol& symbol : call.graph().symbols()) {

@@ -74,7 +74,7 @@ class InputResolver {
     if (const auto dtype = find_dtype(input.dtype)) return *dtype;
     fail(
         "the input '{}' has the type {}, which is not supported; export the model with tensors of "
-        "float32, float64, integers or bool",
+        "floats of 16 to 64 bits, integers or bool",
         input.name, input.dtype);
   }
 

@@ -17,6 +17,8 @@ constexpr int64_t kValuesTried = 256;
 
 // The whole numbers that `dtype` holds exactly and without a gap, kept far from overflow.
 Interval exact_range(DType dtype) {
+  if (dtype == DType::BF16) return {-256, 256};
+  if (dtype == DType::F16) return {-2048, 2048};
   if (dtype == DType::F32) return {-(int64_t{1} << 24), int64_t{1} << 24};
   if (size_of(dtype) == 8) return {is_unsigned(dtype) ? 0 : -(int64_t{1} << 53), int64_t{1} << 53};
   return {std::get<int64_t>(lowest(dtype)), std::get<int64_t>(highest(dtype))};

@@ -123,6 +123,11 @@ Tensor read_tensor(const TensorProto& proto, const std::shared_ptr<const void>& 
     case DType::I64: return from_elements(type, proto.int64_data());
     case DType::U32:
     case DType::U64: return from_elements(type, proto.uint64_data());
+    case DType::F16:
+    case DType::BF16: {
+      const Tensor bits = from_elements({DType::U16, type.shape}, proto.int32_data());
+      return {type.dtype, bits.shape(), bits.bytes().data(), bits.owner()};
+    }
     default: return from_elements(type, proto.int32_data());
   }
 }

@@ -16,6 +16,12 @@ namespace {
 
 using sdk::gpu::Limits;
 
+Limits limits_of(const wire::Target& target) {
+  Limits limits = sdk::gpu::limits_of(target);
+  limits.converts_float16 = true;
+  return limits;
+}
+
 // The attribute that allows a type, if one must.
 const char* feature_for(DType dtype) {
   if (size_of(dtype) == 8) return is_float(dtype) ? kFp64 : kInt64;
@@ -58,7 +64,7 @@ Program build(const Graph& region, const Limits& limits, const wire::BuildOption
   const std::vector<loop::Kernel>& kernels = builder.kernels();
 
   std::string payload;
-  std::string source;
+  std::string source(sdk::gpu::uses(kernels, DType::F16) ? float16_prelude() : "");
   std::set<std::string> features;
   append(payload, PayloadHeader{.kernel_count = static_cast<uint32_t>(kernels.size())});
   for (size_t entry = 0; entry < kernels.size(); ++entry) {
@@ -87,12 +93,12 @@ namespace sdk = tenon::sdk;
 namespace wire = tenon::wire;
 
 TENON_HOOK(opencl_claim) {
-  const sdk::gpu::Limits limits = sdk::gpu::limits_of(wire::decode_target(arguments[0]));
+  const sdk::gpu::Limits limits = tenon::opencl::limits_of(wire::decode_target(arguments[0]));
   return wire::encode(sdk::gpu::claim(wire::decode_graph(arguments[1]), limits));
 }
 
 TENON_HOOK(opencl_build) {
-  return wire::encode(tenon::opencl::build(wire::decode_graph(arguments[1]),
-                                           sdk::gpu::limits_of(wire::decode_target(arguments[0])),
-                                           wire::decode_build_options(arguments[2])));
+  return wire::encode(tenon::opencl::build(
+      wire::decode_graph(arguments[1]), tenon::opencl::limits_of(wire::decode_target(arguments[0])),
+      wire::decode_build_options(arguments[2])));
 }

@@ -27,13 +27,15 @@ sdk::Dialect dialect(bool shuffles) {
                 {DType::I8, {"char"}},
                 {DType::U8, {"uchar"}},
                 {DType::I16, {"short"}},
-                {DType::U16, {"ushort"}},
+                {DType::U16, {"ushort", "", "ushort"}},
                 {DType::I32, {"int", "", "int"}},
                 {DType::U32, {"uint", "u", "uint", "as_uint({0})"}},
                 {DType::I64, {"long", "l"}},
                 {DType::U64, {"ulong", "ul", "", "as_ulong({0})"}},
                 {DType::F32, {"float", "f", "float", "as_float({0})"}},
                 {DType::F64, {"double", "", "", "as_double({0})"}}},
+      .widen_float16 = "widen_float16({0})",
+      .narrow_float16 = "narrow_float16({0})",
       .input = slice("const "),
       .output = slice(""),
       .fault_flag = {.parameter = "volatile global {type}* {name}"},
@@ -50,6 +52,22 @@ sdk::Dialect dialect(bool shuffles) {
       .shuffle = "sub_group_shuffle_xor({value}, {distance})",
       .set_fault = "atomic_or({name}, 1u);",
   };
+}
+
+// Without cl_khr_fp16, a half is reached only through a pointer and these two functions.
+std::string_view float16_prelude() {
+  return R"(
+float widen_float16(uint bits) {
+  ushort stored = (ushort)bits;
+  return vload_half(0, (const half*)&stored);
+}
+
+uint narrow_float16(float x) {
+  ushort stored;
+  vstore_half_rte(x, 0, (half*)&stored);
+  return stored;
+}
+)";
 }
 
 }  // namespace tenon::opencl

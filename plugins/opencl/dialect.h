@@ -7,5 +7,7 @@ namespace tenon::opencl {
 
 // `shuffles` says whether the kernel to be printed has any.
 sdk::Dialect dialect(bool shuffles);
+// What a source needs ahead of kernels that convert float16.
+std::string_view float16_prelude();
 
 }  // namespace tenon::opencl

@@ -140,17 +140,36 @@ class Arithmetic {
   DType dtype_;
 };
 
+loop::Value convert_float16(loop::Builder& b, loop::Value x, DType to) {
+  if (to == DType::F32) {
+    const loop::Value half = b.convert(Op::Bitcast, b.convert(Op::Cast, x, DType::U16), DType::F16);
+    return b.convert(Op::Cast, half, to);
+  }
+  const loop::Value bits = b.convert(Op::Bitcast, b.convert(Op::Cast, x, to), DType::U16);
+  return b.convert(Op::Cast, bits, DType::U32);
+}
+
 }  // namespace
 
 DType widened(DType dtype) {
-  if (!is_integer(dtype) || size_of(dtype) >= 4) return dtype;
+  if (dtype == DType::Bool || size_of(dtype) >= 4) return dtype;
   return is_signed(dtype) ? DType::I32 : DType::U32;
+}
+
+DType memory_dtype(DType dtype) {
+  if (dtype == DType::Bool) return DType::U8;
+  return is_short_float(dtype) ? DType::U16 : dtype;
 }
 
 DType unsigned_twin(DType dtype) { return size_of(dtype) == 8 ? DType::U64 : DType::U32; }
 
 loop::Value compute_legally(loop::Builder& builder, Op op, const Values& operands, DType operand,
                             DType result) {
+  if (op == Op::Cast && (operand == DType::F16 || result == DType::F16)) {
+    return convert_float16(builder, operands[0], result);
+  }
+  if (is_short_float(operand)) operand = DType::U16;
+  if (is_short_float(result)) result = DType::U16;
   Arithmetic arithmetic(builder, operand);
   if (op == Op::Cast) return arithmetic.cast(operands[0], result);
   if (op == Op::Bitcast) return arithmetic.bitcast(operands[0], result);

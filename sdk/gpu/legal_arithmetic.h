@@ -5,8 +5,11 @@
 
 namespace tenon::sdk::gpu {
 
-// The type that holds a value of `dtype`: integers of 8 and 16 bits are extended to 32.
+// The type that holds a value of `dtype`: integers of 8 and 16 bits are extended to 32, as are the
+// bits of a 16-bit float.
 DType widened(DType dtype);
+// The type of a parameter that holds elements of `dtype`.
+DType memory_dtype(DType dtype);
 // Of an integer type that has 32 or 64 bits.
 DType unsigned_twin(DType dtype);
 

@@ -149,6 +149,9 @@ class Zeros {
   }
   void note(const loop::Compute& s) {
     if (s.op == Op::And) conjunctions_[s.result] = s.operands;
+    if (s.op == Op::Cast && guards_.contains(s.operands[0])) {
+      guards_[s.result] = guards_.at(s.operands[0]);
+    }
     if (changes_nothing(s)) guards_[s.result] = guards_.at(s.operands[1]);
   }
   static void note(const auto& /*other*/) {}
@@ -182,7 +185,7 @@ class Legalizer {
  private:
   DType stored(loop::BufferId id) const {
     const loop::Buffer& buffer = kernel_.buffers[id];
-    const DType dtype = buffer.dtype == DType::Bool ? DType::U8 : buffer.dtype;
+    const DType dtype = memory_dtype(buffer.dtype);
     return buffer.is_parameter() ? dtype : widened(dtype);
   }
 
@@ -212,7 +215,9 @@ class Legalizer {
   }
 
   void write(const loop::Literal& s) {
-    values_[s.result.id] = b_.literal(widened(s.result.dtype), s.value);
+    const Scalar held =
+        is_short_float(s.result.dtype) ? bits_of_short_float(s.result.dtype, s.value) : s.value;
+    values_[s.result.id] = b_.literal(widened(s.result.dtype), held);
     if (s.result.dtype == DType::I64 && convert(s.value, DType::I32) == s.value) {
       narrow_[s.result.id] = b_.literal(DType::I32, s.value);
     }
@@ -263,12 +268,15 @@ class Legalizer {
   void write(const loop::VectorLoad& s) {
     const Values elements = b_.load_vector(buffers_[s.buffer], address(s.buffer, s.index),
                                            s.results.size(), legal(s.predicate));
-    for (size_t i = 0; i < elements.size(); ++i) values_[s.results[i].id] = elements[i];
+    for (size_t i = 0; i < elements.size(); ++i) {
+      values_[s.results[i].id] = b_.convert(Op::Cast, elements[i], widened(elements[i].dtype));
+    }
   }
 
   void write(const loop::VectorStore& s) {
-    b_.store_vector(buffers_[s.buffer], address(s.buffer, s.index), legal(s.operands),
-                    legal(s.predicate));
+    Values elements = legal(s.operands);
+    for (loop::Value& element : elements) element = b_.convert(Op::Cast, element, stored(s.buffer));
+    b_.store_vector(buffers_[s.buffer], address(s.buffer, s.index), elements, legal(s.predicate));
   }
 
   void write(const loop::Bind& s) {

@@ -2,12 +2,13 @@
 //
 // Values are Bool, I32, U32, I64, U64, F32 or F64. One of 8 or 16 bits is only ever loaded and then
 // cast, or cast and then stored, so it may be held in 32 bits. No buffer is of Bool: it is of U8.
-// Only parameters are of 8 or 16 bits.
+// Only parameters are of 8 or 16 bits. 16-bit floats are U16 too. An F16 is found only between a
+// Bitcast from or to U16 and a Cast to or from F32, and only if the limits allow that Cast.
 //
 // Every index, extent and IndexValue is a constant, or one symbol plus a constant. Symbols are i32,
 // but that of a Bind has its value's type. There is no Prefetch. Loops are Serial, or Unrolled with
 // a constant extent. A load whose predicate is false must not touch memory. A Shuffle is of a
-// 32-bit value, and so are the elements of a vector, which may be moved one by one instead.
+// 32-bit value. The elements of a vector are too, or are U16; they may be moved one by one instead.
 //
 //   On Bool      Not, And, Or, Select
 //   On integers  Add, Sub, Mul (signed ones never overflow); Div, Rem (the dividend is not
@@ -31,7 +32,8 @@
 
 namespace tenon::sdk::gpu {
 
-// The parameters keep their order. Functions of a math library are left as they are.
+// The parameters keep their order. Functions of a math library are left as they are, and so are
+// casts of F16. There must be none of BF16 (sdk/short_floats.h).
 loop::Kernel legalize(const loop::Kernel& kernel);
 
 // Whether the kernel holds a Require. If so it takes one more buffer after its parameters: a 32-bit

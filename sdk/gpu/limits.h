@@ -35,11 +35,15 @@ struct Limits {
   int64_t compute_units = 32;
 
   // Each element type that the device lacks, with the fix: "set fp64 = true, if the device has it".
-  // Bool is stored as U8, and is lacking if that is. I32, U32 and F32 are always there.
+  // Bool is stored as U8 and the 16-bit floats as U16, and they are lacking if those are. I32, U32
+  // and F32 are always there.
   std::map<DType, std::string> missing_dtypes;
   // Whether the language has exp, log, tanh, erf, sin, cos, pow and fmod, about as exact as C's and
   // with the same special cases. Otherwise they are spelled out for F32, and refused for F64.
   bool has_math_library = true;
+  // Whether the language converts between F16 and F32, as its Dialect then says. Otherwise that is
+  // spelled out, as it always is for BF16.
+  bool converts_float16 = false;
   // Whether F32 matmuls and convolutions may use loop::FragmentProduct, and so lose precision.
   bool uses_tf32 = false;
 };

@@ -7,6 +7,7 @@
 #include "tenon/abi/error.h"
 #include "tenon/ir/decompose.h"
 #include "tenon/ir/ordering.h"
+#include "tenon/ir/ops.h"
 #include "tenon/ir/rewrite.h"
 #include "tenon/sdk/canonical_forms.h"
 #include "tenon/sdk/gpu/templates.h"
@@ -37,8 +38,10 @@ bool has_template(const Graph& graph, const Node& node, const Limits& limits) {
 }
 
 Graph lower(const Graph& region, const Limits& limits) {
+  const Graph wide =
+      rewrite(region, [](Value value, NodeId) { return with_wide_arithmetic(value); });
   const Graph decomposed = decompose_all(
-      region, [&](Value value) { return has_template(value.graph(), value.node(), limits); });
+      wide, [&](Value value) { return has_template(value.graph(), value.node(), limits); });
   return rewrite(decomposed, [](Value value, NodeId) {
     return merge_batch_into_rows(pointwise_conv_as_matmul(value));
   });

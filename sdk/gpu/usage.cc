@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "tenon/sdk/gpu/legal_arithmetic.h"
 #include "tenon/sdk/gpu/legalize.h"
 
 namespace tenon::sdk::gpu {
@@ -61,8 +62,13 @@ std::set<DType> dtypes_of(const loop::Kernel& kernel) {
   return dtypes;
 }
 
+bool uses(const std::vector<loop::Kernel>& kernels, DType dtype) {
+  return std::ranges::any_of(
+      kernels, [&](const loop::Kernel& kernel) { return dtypes_of(kernel).contains(dtype); });
+}
+
 std::optional<std::string> excess_of(DType dtype, const Limits& limits) {
-  const auto missing = limits.missing_dtypes.find(dtype == DType::Bool ? DType::U8 : dtype);
+  const auto missing = limits.missing_dtypes.find(memory_dtype(dtype));
   if (missing == limits.missing_dtypes.end()) return std::nullopt;
   return fmt::format("it needs {}, which the target lacks; {}", info(dtype).numpy_name,
                      missing->second);

@@ -10,6 +10,8 @@
 namespace tenon::sdk::gpu {
 
 int64_t shared_bytes(const loop::Kernel& kernel);
+// Whether one of the kernels has a buffer or a value of the type.
+bool uses(const std::vector<loop::Kernel>& kernels, DType dtype);
 // The most that one thread can run. The test that ends a loop counts as one.
 int64_t loop_iterations(const loop::Kernel& kernel);
 

@@ -77,7 +77,8 @@ void flush(const loop::Kernel& kernel, Run run, Block& block) {
   std::set<loop::BufferId> buffers;
   for (loop::BufferId id = 0; id < kernel.buffers.size(); ++id) {
     const loop::Buffer& buffer = kernel.buffers[id];
-    if (buffer.scope != loop::Scope::Register && size_of(buffer.dtype) == 4 &&
+    const bool has_vectors = size_of(buffer.dtype) == 4 || is_short_float(buffer.dtype);
+    if (buffer.scope != loop::Scope::Register && has_vectors &&
         loaded.contains(id) != stored.contains(id)) {
       buffers.insert(id);
     }

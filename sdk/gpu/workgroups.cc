@@ -8,6 +8,7 @@
 #include "tenon/sdk/gpu/tiling.h"
 #include "tenon/sdk/gpu/usage.h"
 #include "tenon/sdk/gpu/vectorize.h"
+#include "tenon/sdk/short_floats.h"
 
 namespace tenon::sdk::gpu {
 
@@ -69,6 +70,7 @@ Program::Launch& Workgroups::launch(const Shape& extents,
   std::optional<std::string> problem;
   Program::Launch& step = std::move(writer).launch([&](loop::Kernel kernel) {
     vectorize(kernel);
+    spell_out_conversions(kernel, limits.converts_float16);
     kernel = legalize(kernel);
     verify(kernel);
     problem = excess_of(kernel, limits);

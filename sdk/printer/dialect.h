@@ -16,7 +16,8 @@ struct Dialect {
   struct Type {
     std::string name;
     std::string literal_suffix;
-    // A vector's type is this and then its number of elements. For 32-bit types.
+    // A vector's type is this and then its number of elements. For 32-bit types, and for U16
+    // unless its elements are to move one by one.
     std::string vector_prefix;
     // Gives {0}'s bits this type. For F32, U32, F64 and U64.
     std::string bitcast;
@@ -24,6 +25,10 @@ struct Dialect {
   // Those of 8 and 16 bits appear only in parameters and in the casts before stores to them.
   std::map<DType, Type> types;
   std::string cast = "({type}){value}";
+  // Between an F32 and the bits of an F16 in a U32, rounding to even, over {0}. They are needed
+  // where Limits::converts_float16 is set.
+  std::string widen_float16;
+  std::string narrow_float16;
   // Stands before the type of each float value and register, such as "precise ".
   std::string float_qualifier;
   // If not empty, the F32 that stands for each literal +0.0. It must need no parentheses.

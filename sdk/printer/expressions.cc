@@ -97,6 +97,12 @@ std::string spell_cast(const Dialect& dialect, DType to, const std::string& oper
 
 std::string spell_operation(const Dialect& dialect, Op op, const std::vector<std::string>& operands,
                             DType from, DType to) {
+  if (from == DType::F16 || to == DType::F16) {
+    if (op == Op::Bitcast) return operands[0];
+    const std::string& pattern = to == DType::F16 ? dialect.narrow_float16 : dialect.widen_float16;
+    if (pattern.empty()) bug("the dialect does not convert float16");
+    return fmt::format(fmt::runtime(pattern), operands[0]);
+  }
   if (op == Op::Cast) return spell_cast(dialect, gpu::widened(to), operands[0]);
   const auto& overrides = is_float(from) ? dialect.float_operations : dialect.integer_operations;
   std::string_view pattern = c_operator(op, from);

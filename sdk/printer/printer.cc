@@ -306,13 +306,17 @@ class Printer {
     const Buffer& buffer = kernel_.buffers[id];
     const std::string& pattern =
         buffer.is_parameter() ? dialect_.parameter_vector : dialect_.shared_vector;
-    if (buffer.scope == Scope::Register || pattern.empty()) return "";
+    const bool has_vectors = !type_in(dialect_, buffer.dtype).vector_prefix.empty();
+    if (buffer.scope == Scope::Register || pattern.empty() || !has_vectors) return "";
     vector_views_.emplace(id, count);
     return fill(pattern, arg("name", buffer_name(id)), arg("index", spell(index)),
                 arg("type", vector_type(id, count)), arg("count", count));
   }
 
-  std::string make_vector(BufferId id, const std::vector<std::string>& elements) const {
+  std::string make_vector(BufferId id, std::vector<std::string> elements) const {
+    if (const DType dtype = kernel_.buffers[id].dtype; gpu::widened(dtype) != dtype) {
+      for (std::string& element : elements) element = spell_cast(dialect_, dtype, element);
+    }
     return fill(dialect_.make_vector, arg("type", vector_type(id, elements.size())),
                 arg("elements", fmt::to_string(fmt::join(elements, ", "))));
   }

@@ -181,11 +181,10 @@ BAD_FILES = {
     "strings": (npy_bytes(np.array(["a cat"])), "strings"),
     "bytes": (npy_bytes(np.array([b"a cat"])), "strings"),
     "structured": (npy_bytes(np.zeros(2, [("a", "f4"), ("b", "i4")])), "structured"),
-    "float16": (npy_bytes(SAMPLE.astype(np.float16)), "astype"),
     "complex": (npy_bytes(SAMPLE.astype(np.complex64)), "'<c8'"),
-    "float16 entry": (
-        npz_bytes(features=SAMPLE.astype(np.float16)),
-        "'features': it holds float16",
+    "complex entry": (
+        npz_bytes(features=SAMPLE.astype(np.complex64)),
+        "'features': it holds elements of type '<c8'",
     ),
     "empty file": (b"", "not a NumPy array"),
     "text": (b"1.0,2.0,3.0\n", "not a NumPy array"),

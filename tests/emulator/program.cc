@@ -60,7 +60,7 @@ std::string build_library(const std::string& unit) {
   log_call("compile");
   const MemoryFile input(unit), output, messages;
   const std::string command =
-      fmt::format("'{}' {} -I'{}' -x c++ {} -o {} -lm 2>{}", EMULATOR_COMPILER, kOptions,
+      fmt::format("'{}' {} -I'{}' -x c++ {} -o {} -lm -lgcc 2>{}", EMULATOR_COMPILER, kOptions,
                   EMULATOR_DEVICE_FOLDER, input.path(), output.path(), messages.path());
   const bool succeeded = std::system(command.c_str()) == 0;
   require(succeeded, Status::InvalidImage, "the source does not compile:\n{}",

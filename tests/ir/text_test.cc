@@ -89,7 +89,7 @@ TEST(GraphText, ErrorsSayWhere) {
       {"%1: f32[m] = neg(%0)", "line 3, column 1: neg gives f32[n], not f32[m]"},
       {"%1: f32[n] = not(%0)", "line 3, column 1: not does not take float32"},
       {"%2: f32[n] = neg(%0)", "expected %1 to be defined next"},
-      {"%1: f16[n] = cast(%0)", "no element type 'f16'"},
+      {"%1: f24[n] = cast(%0)", "no element type 'f24'"},
       {"%1: f32[n] = softmax(%0, axis=[0], axis=[0])", "'axis' is given twice"},
       {"%1: f32[2] = constant [1]", "1 elements do not fill f32[2]"},
       {"%1: u8[] = constant [-1]", "expected a number of type u8"},

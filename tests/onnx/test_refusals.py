@@ -49,7 +49,7 @@ def test_an_unknown_opset_is_refused(cases, tenon, opset):
         ("MaxPool", [], {"kernel_shape": [2, 2], "outputs": 2}, "output 1"),
         ("MaxPool", [], {"kernel_shape": [5, 5]}, "the window is larger than its input"),
         ("MaxPool", [], {"kernel_shape": [2, 2], "strides": [-1, 1]}, "'strides' must be at least"),
-        ("Cast", [], {"to": TensorProto.FLOAT16}, "float16 is not supported"),
+        ("Cast", [], {"to": TensorProto.COMPLEX64}, "complex64 is not supported"),
         ("Add", [[1.0, 2.0, 3.0]], {}, "shapes [1, 2, 4, 4] and [3] do not broadcast"),
         ("Add", ["nowhere"], {}, "'nowhere' is not an input"),
         ("Reshape", [[5, -1]], {}, "cannot reshape f32[1, 2, 4, 4] to [5, -1]"),
@@ -67,9 +67,9 @@ def test_a_bad_node_is_named(cases, tenon, op_type, operands, attributes, messag
     assert message in error
 
 
-def test_a_half_precision_input_is_refused(cases):
-    cases.add("Relu", cases.input(IMAGE.astype(np.float16), name="image"))
-    assert "the input 'image' has the type float16" in cases.refusal()
+def test_a_complex_input_is_refused(cases):
+    cases.add("Relu", cases.input(IMAGE.astype(np.complex64), name="image"))
+    assert "the input 'image' has the type complex64" in cases.refusal()
 
 
 @pytest.fixture

@@ -6,6 +6,8 @@ The sizes are awkward on purpose: 1, primes, and one past a vector, a tile or a 
 from dataclasses import dataclass, field
 
 import numpy as np
+from ml_dtypes import bfloat16
+from onnx import TensorProto
 
 from support.onnx_models import make_model, node, random_tensor
 
@@ -17,6 +19,7 @@ TEMPLATE_CASES = {
     "casts",
     "conv-3x3",
     "conv-depthwise",
+    "float16-dense-64x96x80",
     "gather-rows",
     "layer-norm-2x3x257",
     "matmul-65x129x33",
@@ -383,6 +386,79 @@ def _ordering():
         )
 
 
+def halves(*shape, seed=0):
+    return random_tensor(*shape, seed=seed, dtype=np.float16)
+
+
+def _float16():
+    for m, k, n in [(1, 513, 301), (65, 129, 33), (64, 96, 80)]:
+        a, b = halves(m, k), halves(k, n, seed=1)
+        _one(f"float16-matmul-{_label(m, k, n)}", "MatMul", {"a": a, "b": b})
+        layer = {"w": b.T, "b": halves(n)}
+        _one(f"float16-dense-{_label(m, k, n)}", "Gemm", {"a": a}, layer, transB=1)
+    for name, w, attributes in [
+        ("3x3", (24, 16, 3, 3), {"pads": [1] * 4}),
+        ("1x1", (33, 16, 1, 1), {}),
+        ("depthwise", (16, 1, 3, 3), {"pads": [1] * 4, "group": 16}),
+    ]:
+        layer = {"w": halves(*w, seed=1), "b": halves(w[0], seed=2)}
+        _one(f"float16-conv-{name}", "Conv", {"x": halves(2, 16, 9, 11)}, layer, **attributes)
+    _one("float16-pool", "MaxPool", {"x": halves(1, 5, 9, 9)}, kernel_shape=[3, 3], pads=[1] * 4)
+    for m, n, d in [(7, 33, 5), (64, 128, 32)]:
+        sizes = {"q": m, "k": n, "v": n}
+        qkv = {name: halves(2, 3, size, d, seed=ord(name)) for name, size in sizes.items()}
+        qkv["mask"] = np.where(halves(2, 1, m, n) > 1, -65504, 0).astype(np.float16)
+        scale = {"scale": np.float16(0.125)[...]}
+        _add(f"float16-attention-{_label(m, n, d)}", _attention(mask=True), qkv, scale)
+    # The squares overflow float16, and the first row needs an epsilon that it cannot hold.
+    x = halves(5, 384) * 300
+    x[0] = 0
+    affine = {"scale": halves(384, seed=1), "bias": halves(384, seed=2)}
+    _one("float16-layer-norm", "LayerNormalization", {"x": x}, affine, epsilon=1e-12)
+    _one("float16-softmax", "Softmax", {"x": halves(5, 33) * 5})
+    _each("float16-unary", ["Relu", "Neg", "Tanh", "Sigmoid", "Exp"], {"x": halves(36, 32)})
+    _one("float16-transpose", "Transpose", {"x": halves(33, 65)})
+    _one("float16-concat", "Concat", {"a": halves(5, 3), "b": halves(5, 16)}, axis=1)
+    _one("float16-gather", "Gather", {"x": halves(11, 19), "at": ints(0, -1, 3)})
+
+
+def _short_float_rules():
+    """Results leave as float32, which is compared exactly."""
+    for name, dtype, code in [
+        ("float16", np.float16, TensorProto.FLOAT16),
+        ("bfloat16", bfloat16, TensorProto.BFLOAT16),
+    ]:
+        every = np.arange(1 << 16, dtype=np.uint16).view(dtype)
+        with np.errstate(all="ignore"):
+            wide = every.astype(np.float32)
+            ties = (wide[:-1].astype(np.float64) / 2 + wide[1:] / 2).astype(np.float32)
+            near = [np.nextafter(ties, np.float32(side)) for side in (-np.inf, np.inf)]
+            x = np.concatenate([wide, ties, *near, floats(65519.996, 65520, 1e9, -3.4e38, 1e-42)])
+            expected = {"wide": wide, "rounded": x.astype(dtype).astype(np.float32)}
+        nodes = [
+            node("Gather", ["every", "order"], ["picked"]),
+            node("Cast", ["picked"], ["wide"], to=TensorProto.FLOAT),
+            node("Cast", ["x"], ["narrow"], to=code),
+            node("Cast", ["narrow"], ["rounded"], to=TensorProto.FLOAT),
+        ]
+        inputs = {"x": x, "order": np.arange(1 << 16, dtype=np.int32)}
+        case = Case(nodes, inputs, {"every": every}, list(expected))
+        OWN_RULE_CASES[f"{name}-conversions-round-to-even"] = case, expected
+
+        # A 16-bit total would stop growing long before the end.
+        nodes = [
+            node("Cast", ["x"], ["narrow"], to=code),
+            node("MatMul", ["narrow", "w"], ["product"]),
+            node("ReduceMean", ["narrow", "axes"], ["average"]),
+            node("Cast", ["product"], ["y"], to=TensorProto.FLOAT),
+            node("Cast", ["average"], ["mean"], to=TensorProto.FLOAT),
+        ]
+        constants = {"w": np.full((8192, 19), 0.125, dtype), "axes": ints(1)}
+        case = Case(nodes, {"x": np.full((9, 8192), 16, np.float32)}, constants, ["y", "mean"])
+        expected = {"y": np.full((9, 19), 16384, "f4"), "mean": np.full((9, 1), 16, "f4")}
+        OWN_RULE_CASES[f"{name}-sums-in-float32"] = case, expected
+
+
 def _own_rules():
     least = np.iinfo(np.int32).min
     a, b, y = np.array([[5, least, -7], [0, -1, 2], [0, least, -3]], np.int32)
@@ -407,6 +483,8 @@ def _own_rules():
 
 
 _own_rules()
+_short_float_rules()
+_float16()
 _ordering()
 for _family in (_elementwise, _movement, _reductions, _matmuls, _convolutions, _fused, _bounded):
     _family()

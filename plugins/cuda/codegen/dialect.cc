@@ -27,7 +27,7 @@ sdk::Dialect dialect_for(const loop::Kernel& kernel) {
                 {DType::I8, {"signed char"}},
                 {DType::U8, {"unsigned char"}},
                 {DType::I16, {"short"}},
-                {DType::U16, {"unsigned short"}},
+                {DType::U16, {"unsigned short", "", "ushort"}},
                 {DType::I32, {"int", "", "int"}},
                 {DType::U32, {"unsigned", "u", "uint", "__float_as_uint({0})"}},
                 {DType::I64, {"long long", "ll"}},
@@ -36,6 +36,8 @@ sdk::Dialect dialect_for(const loop::Kernel& kernel) {
                   "(unsigned long long)__double_as_longlong({0})"}},
                 {DType::F32, {"float", "f", "float", "__uint_as_float({0})"}},
                 {DType::F64, {"double", "", "", "__longlong_as_double((long long){0})"}}},
+      .widen_float16 = "widen_float16({0})",
+      .narrow_float16 = "narrow_float16({0})",
       .input = {.parameter = "const {type}* __restrict__ {name}"},
       .output = {.parameter = "{type}* __restrict__ {name}"},
       .fault_flag = {.parameter = "{type}* {name}"},
@@ -55,7 +57,26 @@ sdk::Dialect dialect_for(const loop::Kernel& kernel) {
   };
 }
 
-// The PTX is for the device alone. A compiler for the host must be given the function.
+// The PTX here and below is for the device alone. A compiler for the host must be given the
+// functions.
+std::string_view float16_prelude() {
+  return R"(#ifdef __CUDA_ARCH__
+__device__ __forceinline__ float widen_float16(unsigned bits) {
+  float x;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"((unsigned short)bits));
+  return x;
+}
+
+__device__ __forceinline__ unsigned narrow_float16(float x) {
+  unsigned short bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+  return bits;
+}
+#endif
+
+)";
+}
+
 std::string_view fragment_prelude() {
   return R"(#ifdef __CUDA_ARCH__
 __device__ __forceinline__ unsigned to_tf32(float x) {

@@ -13,6 +13,7 @@
 #include "tenon/sdk/gpu/claims.h"
 #include "tenon/sdk/gpu/schedule.h"
 #include "tenon/sdk/gpu/signature.h"
+#include "tenon/sdk/gpu/usage.h"
 #include "tenon/sdk/kernel_images.h"
 #include "tenon/sdk/printer/printer.h"
 
@@ -28,6 +29,7 @@ sdk::gpu::Limits limits_of(const wire::Target& target) {
   limits.max_grid = {sdk::gpu::kMaxIndex, 65535, 65535};
   limits.max_buffers = 64;
   limits.subgroup_size = 32;
+  limits.converts_float16 = true;
   limits.uses_tf32 = target.get<bool>("tf32");
   return limits;
 }
@@ -74,6 +76,7 @@ Program build(const wire::Target& target, const Graph& region, const wire::Build
 
   KernelImages payload;
   std::string source(target.get<bool>("tf32") ? fragment_prelude() : "");
+  if (sdk::gpu::uses(builder.kernels(), DType::F16)) source += float16_prelude();
   for (const loop::Kernel& kernel : builder.kernels()) {
     source += sdk::print_kernel(kernel, KernelImages::kernel_name(payload.kernels.size()),
                                 dialect_for(kernel));

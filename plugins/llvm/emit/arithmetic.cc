@@ -126,12 +126,29 @@ Value* integer_operation(IrBuilder& ir, Op op, const std::vector<Value*>& operan
   }
 }
 
+// LLVM converts a lane at a time if it is asked to saturate.
+Value* saturate_to_small_integer(IrBuilder& ir, Value* x, DType to, llvm::Type* type) {
+  const auto bound = [&](Scalar value) {
+    return llvm::ConstantFP::get(x->getType(), static_cast<double>(std::get<int64_t>(value)));
+  };
+  Value* low = bound(lowest(to));
+  Value* high = bound(highest(to));
+  if (is_signed(to)) x = ir.CreateSelect(ir.CreateFCmpORD(x, x), x, bound(int64_t{0}));
+  x = ir.CreateSelect(ir.CreateFCmpOGT(x, low), x, low);
+  x = ir.CreateSelect(ir.CreateFCmpOLT(x, high), x, high);
+  return ir.CreateTrunc(ir.CreateFPToSI(x, type->getWithNewBitWidth(32)), type);
+}
+
 Value* cast(IrBuilder& ir, Value* x, DType from, DType to, llvm::Type* type) {
+  llvm::Type* half = type->getWithNewType(ir.getHalfTy());
+  if (from == DType::F16) return ir.CreateFPExt(ir.CreateBitCast(x, half), type);
+  if (to == DType::F16) return ir.CreateBitCast(ir.CreateFPTrunc(x, half), type);
   if (to == DType::Bool) {
     Value* zero = llvm::Constant::getNullValue(x->getType());
     return is_float(from) ? ir.CreateFCmpUNE(x, zero) : ir.CreateICmpNE(x, zero);
   }
   if (is_float(from) && is_float(to)) return ir.CreateFPCast(x, type);
+  if (is_float(from) && size_of(to) <= 2) return saturate_to_small_integer(ir, x, to, type);
   if (is_float(from)) {
     return ir.CreateIntrinsic(is_signed(to) ? intrinsic::fptosi_sat : intrinsic::fptoui_sat,
                               {type, x->getType()}, {x});
@@ -190,7 +207,8 @@ llvm::Type* register_type(IrBuilder& ir, DType dtype) {
 }
 
 llvm::Type* memory_type(IrBuilder& ir, DType dtype) {
-  if (is_float(dtype)) return dtype == DType::F32 ? ir.getFloatTy() : ir.getDoubleTy();
+  if (dtype == DType::F32) return ir.getFloatTy();
+  if (dtype == DType::F64) return ir.getDoubleTy();
   return ir.getIntNTy(8 * size_of(dtype));
 }
 
@@ -200,6 +218,7 @@ Value* splat(IrBuilder& ir, Value* value, unsigned lanes) {
 
 Value* emit_literal(IrBuilder& ir, DType dtype, Scalar value) {
   llvm::Type* type = register_type(ir, dtype);
+  if (is_short_float(dtype)) return ir.getInt16(bits_of_short_float(dtype, value));
   if (is_float(dtype)) return llvm::ConstantFP::get(type, std::get<double>(value));
   return llvm::ConstantInt::get(type, std::get<int64_t>(value), is_signed(dtype));
 }

@@ -14,7 +14,7 @@ namespace tenon::cpu {
 using IrBuilder = llvm::IRBuilder<>;
 using SymbolValues = std::map<Symbol, llvm::Value*>;
 
-// A Bool is an i1 in a register, and an i8 in memory.
+// A Bool is an i1 in a register, and an i8 in memory. A 16-bit float is an i16 in both.
 llvm::Type* register_type(IrBuilder& ir, DType dtype);
 llvm::Type* memory_type(IrBuilder& ir, DType dtype);
 

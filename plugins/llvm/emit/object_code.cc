@@ -16,6 +16,7 @@
 #include "emit/target_machine.h"
 #include "payload.h"
 #include "tenon/ir/verify.h"
+#include "tenon/sdk/short_floats.h"
 
 namespace tenon::cpu {
 namespace {
@@ -31,7 +32,8 @@ class Compiler {
   explicit Compiler(const Machine& machine)
       : machine_(machine), target_(create_target_machine(machine)) {}
 
-  ObjectCode compile(const std::string& name, const loop::Kernel& kernel, bool keep_text) {
+  ObjectCode compile(const std::string& name, loop::Kernel kernel, bool keep_text) {
+    sdk::spell_out_conversions(kernel, machine_.converts_float16);
     verify(kernel);
     const std::unique_ptr<llvm::Module> module = create_module(name);
     emit_kernel(*module, name, kernel, machine_);

@@ -68,6 +68,7 @@ void describe_x86(const llvm::MCSubtargetInfo& cpu, Machine& machine) {
   if (cpu.checkFeatures("+" name)) machine.features.emplace_back(name)
   TENON_X86_FEATURES(TENON_ADD_FEATURE);
   machine.has_fma = cpu.checkFeatures("+fma");
+  machine.converts_float16 = machine.has("f16c");
   if (cpu.checkFeatures("+avx")) machine.vector_bytes = 32;
   // What the first CPUs with each of these had: the Zen family, and Skylake's server parts.
   if (cpu.checkFeatures("+clzero")) machine.l2_bytes = int64_t{512} << 10;

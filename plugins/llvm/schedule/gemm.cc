@@ -61,13 +61,13 @@ class Gemm {
   }
 
   Tensor pack(const GemmWeights& weights) const {
-    const int64_t element = size_of(shape_.dtype);
+    const int64_t element = size_of(weights.tensor.dtype());
     const int64_t batches = element_count(weights.batch).constant();
     const int64_t panels = panels_.constant();
     const int64_t chunk_depth = panel_size_ / columns_;
     const int64_t depth = element_count(shape_.depth).constant();
     const int64_t size = batches * panels * chunks_.constant() * panel_size_;
-    return Tensor::make(shape_.dtype, {size}, [&](void* memory) {
+    return Tensor::make(weights.tensor.dtype(), {size}, [&](void* memory) {
       std::memset(memory, 0, size * element);
       for (int64_t i = 0; i < batches * panels * chunks_.constant(); ++i) {
         const Ints at = to_ints(unflatten_index(i, Shape{batches, chunks_, panels}));
@@ -216,7 +216,7 @@ class Gemm {
     const int64_t share = ceil_div(columns_, tiling_.block_tiles).constant();
     const Dim next = panel_start_ + panel_size_ + (tile * (panel_size_ / columns_) + step) * share;
     for (int64_t ahead = 0; ahead < share * kUnroll;
-         ahead += kCacheLineBytes / size_of(shape_.dtype)) {
+         ahead += kCacheLineBytes / size_of(operands_.weights->tensor.dtype())) {
       b_.prefetch(packed_, next + ahead);
     }
   }
@@ -225,8 +225,8 @@ class Gemm {
     std::vector<loop::Value> right;
     right.reserve(vectors_);
     for (int64_t v = 0; v < vectors_; ++v) {
-      right.push_back(
-          b_.load(packed_, panel_start_ + step_of(k) * columns_ + v * tiling_.lanes + lane));
+      const Dim position = panel_start_ + step_of(k) * columns_ + v * tiling_.lanes + lane;
+      right.push_back(b_.convert(Op::Cast, b_.load(packed_, position), shape_.dtype));
     }
     const Dim first_row = first_tile_ * tiling_.tile_rows;
     for (int64_t r = 0; r < rows; ++r) {

@@ -7,7 +7,8 @@
 namespace tenon::cpu {
 
 // A right operand that is known while compiling. Element [batch, depth, column], with the first two
-// flattened, is at batch * batch_stride + depth * depth_stride + column.
+// flattened, is at batch * batch_stride + depth * depth_stride + column. Its type may be narrower
+// than the product's.
 struct GemmWeights {
   Tensor tensor;
   // It broadcasts to the product's batch.

@@ -37,9 +37,15 @@ bool is_plain_memory(const KernelWriter& writer, size_t operand) {
 }
 
 std::optional<Tensor> constant_right_operand(const Job& job) {
-  const NodeId right = job.subject().operands[1];
-  if (!sdk::is_constant_view(job.program.graph(), right)) return std::nullopt;
-  return sdk::value_of_constant_view(job.program.graph(), right);
+  const Graph& graph = job.program.graph();
+  NodeId right = job.subject().operands[1];
+  // Widened weights are packed as they are.
+  while (graph[right].op == Op::Reshape) right = graph[right].operands[0];
+  if (graph[right].op == Op::Cast && sdk::widens(graph, graph[right])) {
+    right = graph[right].operands[0];
+  }
+  if (!sdk::is_constant_view(graph, right)) return std::nullopt;
+  return sdk::value_of_constant_view(graph, right);
 }
 
 }  // namespace

@@ -48,10 +48,10 @@ OperandUse operand_use(const Graph& graph, const Machine& machine, const Node& a
       return operand == 1 || matmul_reads_left_once(graph, anchor, machine) ? OperandUse::Once
                                                                             : OperandUse::Stored;
     case Op::Conv:
-      return operand == 1 && !sdk::is_depthwise(graph, anchor) ? OperandUse::Repeated
-                                                               : OperandUse::Stored;
+      if (sdk::is_depthwise(graph, anchor)) return OperandUse::StoredNarrow;
+      return operand == 1 ? OperandUse::Repeated : OperandUse::Stored;
     case Op::MaxPool:
-    case Op::SumPool: return OperandUse::Stored;
+    case Op::SumPool: return OperandUse::StoredNarrow;
     case Op::LayerNorm: return operand == 0 ? OperandUse::Once : OperandUse::Repeated;
     default: return is_scatter(anchor.op) && operand == 1 ? OperandUse::Repeated : OperandUse::Once;
   }
@@ -87,7 +87,9 @@ class Scheduler {
   }
 
   Graph lower(const Graph& region) const {
-    return rewrite(decompose_all(region, has_template), [&](Value value, NodeId) {
+    const Graph wide =
+        rewrite(region, [](Value value, NodeId) { return with_wide_arithmetic(value); });
+    return rewrite(decompose_all(wide, has_template), [&](Value value, NodeId) {
       value = sdk::merge_batch_into_rows(sdk::pointwise_conv_as_matmul(value));
       const bool is_direct_conv = value.op() == Op::Conv &&
                                   !sdk::is_depthwise(value.graph(), value.node()) &&

@@ -15,8 +15,10 @@ constexpr const char* kPreamble = R"(#ifdef __HIP__
 
 namespace tenon {
 
-template <typename T> struct alignas(8) Vector2 { T x, y; };
-template <typename T> struct alignas(16) Vector4 { T x, y, z, w; };
+template <typename T> struct alignas(2 * sizeof(T)) Vector2 { T x, y; };
+template <typename T> struct alignas(4 * sizeof(T)) Vector4 { T x, y, z, w; };
+using ushort2 = Vector2<unsigned short>;
+using ushort4 = Vector4<unsigned short>;
 using int2 = Vector2<int>;
 using int4 = Vector4<int>;
 using uint2 = Vector2<unsigned>;
@@ -56,7 +58,7 @@ sdk::Dialect hip() {
                 {DType::I8, {"signed char"}},
                 {DType::U8, {"unsigned char"}},
                 {DType::I16, {"short"}},
-                {DType::U16, {"unsigned short"}},
+                {DType::U16, {"unsigned short", "", "ushort"}},
                 {DType::I32, {"int", "", "int"}},
                 {DType::U32, {"unsigned", "u", "uint", "__builtin_bit_cast(unsigned, {0})"}},
                 {DType::I64, {"long long", "ll"}},
@@ -64,6 +66,8 @@ sdk::Dialect hip() {
                  {"unsigned long long", "ull", "", "__builtin_bit_cast(unsigned long long, {0})"}},
                 {DType::F32, {"float", "f", "float", "__builtin_bit_cast(float, {0})"}},
                 {DType::F64, {"double", "", "", "__builtin_bit_cast(double, {0})"}}},
+      .widen_float16 = "(float)__builtin_bit_cast(_Float16, (unsigned short){0})",
+      .narrow_float16 = "__builtin_bit_cast(unsigned short, (_Float16){0})",
       .float_operations = {{Op::MulAdd, "fma({0}, {1}, {2})"}},
       .integer_operations = {{Op::Min, "{0} < {1} ? {0} : {1}"},
                              {Op::Max, "{0} < {1} ? {1} : {0}"}},

@@ -42,6 +42,7 @@ Limits limits_of(const wire::Target& target) {
   limits.subgroup_size = wavefront_size(std::ranges::min(chips_of(target), {}, wavefront_size));
   // AMD's is bitcode that comes with ROCm, which compiling must not need.
   limits.has_math_library = false;
+  limits.converts_float16 = true;
   return limits;
 }
 

@@ -24,6 +24,15 @@
 EMULATOR_VECTORS(float, float)
 EMULATOR_VECTORS(int, int)
 EMULATOR_VECTORS(uint, unsigned)
+EMULATOR_VECTORS(ushort, unsigned short)
+
+// The plugin's source has these two in PTX, for the device alone.
+inline float widen_float16(unsigned bits) {
+  return __builtin_bit_cast(_Float16, static_cast<unsigned short>(bits));
+}
+inline unsigned narrow_float16(float x) {
+  return __builtin_bit_cast(unsigned short, static_cast<_Float16>(x));
+}
 
 inline float __uint_as_float(unsigned x) { return __builtin_bit_cast(float, x); }
 inline float __int_as_float(int x) { return __builtin_bit_cast(float, x); }

@@ -1,0 +1,60 @@
+#include "short_floats.h"
+
+#include <algorithm>
+#include <array>
+
+namespace tenon::onnx {
+namespace {
+
+constexpr auto kTakeShortFloats = std::to_array<std::string_view>(
+    {// These choose their results' types themselves.
+     "Bernoulli", "BitCast", "Cast", "CastLike", "DequantizeLinear", "EyeLike", "MelWeightMatrix",
+     "OneHot", "QLinearMatMul", "QuantizeLinear", "RandomNormalLike", "RandomUniformLike", "Shape",
+     "Size",
+     // These only pick elements.
+     "CenterCropPad", "Clip", "Compress", "Concat", "DepthToSpace", "Dropout", "Expand", "Flatten",
+     "Gather", "GatherElements", "GatherND", "Identity", "MaxPool", "Pad", "Relu", "Reshape",
+     "Slice", "SpaceToDepth", "Split", "Squeeze", "Tile", "Transpose", "Trilu", "Unsqueeze",
+     "Where",
+     // Passes and targets look for these, which are one operation of the IR, or a product and a
+     // bias.
+     "Add", "Conv", "ConvTranspose", "Div", "Erf", "Gemm", "IsNaN", "MatMul", "Mul", "Neg",
+     "Softmax", "Sub", "Tanh"});
+
+// The input whose type an output has, where that is not the first float.
+std::optional<size_t> deciding_input(std::string_view type, size_t output) {
+  if (type == "RMSNormalization") return 1;
+  if (type == "BatchNormalization" && output > 0) return 3;
+  return std::nullopt;
+}
+
+}  // namespace
+
+Results import_rounding_once(std::string_view type, ImportFunction import, Call& call) {
+  const std::vector<std::optional<Value>> given = call.given_inputs();
+  const auto is_short = [](const auto& input) { return input && is_short_float(input->dtype()); };
+  // An operator of another domain has types of its own.
+  if (std::ranges::none_of(given, is_short) || std::ranges::count(kTakeShortFloats, type) != 0 ||
+      type.find('.') != std::string_view::npos) {
+    return import(call);
+  }
+  std::vector<std::optional<Value>> wide = given;
+  for (std::optional<Value>& input : wide) {
+    if (input) input = widen(*input);
+  }
+  call.replace_inputs(std::move(wide));
+  Results results = import(call);
+
+  const auto holds_floats = [](const auto& input) { return input && is_float(input->dtype()); };
+  const size_t first_float = std::ranges::find_if(given, holds_floats) - given.begin();
+  // The statistics of a layer norm have a type of their own.
+  const size_t count = type == "LayerNormalization" ? 1 : results.values.size();
+  for (size_t i = 0; i < count; ++i) {
+    Value& result = results.values[i];
+    const std::optional<Value>& like = given.at(deciding_input(type, i).value_or(first_float));
+    if (result.dtype() == DType::F32 && is_short(like)) result = cast(result, like->dtype());
+  }
+  return results;
+}
+
+}  // namespace tenon::onnx
