@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from bench.catalog import BENCHMARK_MODELS
+from bench.catalog import BENCHMARK_MODELS, Model
 from bench.comparison import Settings, compare
 from bench.engines.interface import Engine
 from bench.engines.onnx_runtime import OnnxRuntimeEngine
@@ -53,14 +53,18 @@ def processor_name() -> str:
     return platform.machine()
 
 
-def main() -> int:
-    arguments = parse_arguments()
-    models = [BENCHMARK_MODELS[name] for name in dict.fromkeys(arguments.models)]
+def export_missing(models: list[Model]) -> None:
     if missing := [model.name for model in models if not model.is_cached()]:
         # A process of its own keeps PyTorch's threads and memory out of the measurements.
         export = [sys.executable, "-m", "bench.export", "--models", *missing]
         if subprocess.run(export, stdout=sys.stderr, check=False).returncode != 0:
             sys.exit("The export failed. It needs requirements-bench.txt and huggingface.co.")
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    models = [BENCHMARK_MODELS[name] for name in dict.fromkeys(arguments.models)]
+    export_missing(models)
 
     baseline: Engine = OnnxRuntimeEngine()
     targets = dict.fromkeys(arguments.target or ["llvm"])

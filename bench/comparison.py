@@ -2,7 +2,7 @@
 
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -32,9 +32,16 @@ class Result:
 
 
 def compare(
-    model: Model, baseline: Engine, contenders: Sequence[Engine], settings: Settings
+    model: Model,
+    baseline: Engine,
+    contenders: Sequence[Engine],
+    settings: Settings,
+    check: Callable[[Tensors, Tensors], float] = lambda a, b: checked_error(a, b, TOLERANCE),
 ) -> dict[str, Result]:
-    """Returns the results by engine name, the baseline's included."""
+    """Returns the results by engine name, the baseline's included.
+
+    `check` takes an engine's outputs and the baseline's, and gives the error or raises.
+    """
     results = {engine.name: Result() for engine in (baseline, *contenders)}
     with tempfile.TemporaryDirectory(prefix="tenon-bench-") as scratch:
 
@@ -49,7 +56,7 @@ def compare(
                 start = time.perf_counter()
                 runner = prepare(engine)
                 result.prepare_seconds = time.perf_counter() - start
-                result.error = checked_error(runner.outputs(), expected, TOLERANCE)
+                result.error = check(runner.outputs(), expected)
                 runners[engine.name] = runner
             except (EngineError, OutputMismatchError) as failure:
                 result.failure = str(failure)

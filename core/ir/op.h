@@ -57,11 +57,12 @@ enum class Op : uint8_t {
   Select,   // (condition, if true, if false).
   Cast,     // Declared dtype. Floats become integers toward zero, saturating, with NaN as 0.
   Bitcast,  // Declared dtype, of the same size.
-  // (x, scale, zero point): round(x / scale) + zero point, cast to the zero point's integer type.
+  // (x, scale, zero point): round(x / scale) + zero point, saturated to the zero point's integer
+  // type. NaN becomes the least integer.
   Quantize,
   // (q, scale, zero point): (q - zero point) * scale, in the scale's type, which is a float or I32.
   Dequantize,
-  // (a, b, c) of I32: c plus the products of the integers that are packed in a and b.
+  // For CPU kernels alone. (a, b, c) of I32: c plus the products of the integers packed in a and b.
   DotPairs,  // Two signed ones in each.
   // Four in each, unsigned in a and signed in b. The sum of the first two products, and that of the
   // last two, may or may not saturate to 16 bits.

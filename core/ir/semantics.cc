@@ -72,7 +72,10 @@ class Element {
   loop::Value quantize(loop::Value x, loop::Value scale, loop::Value zero) {
     const loop::Value steps = b_.compute(Op::Round, {b_.compute(Op::Div, {x, scale})});
     const loop::Value shifted = b_.compute(Op::Add, {steps, b_.convert(Op::Cast, zero, x.dtype)});
-    return b_.convert(Op::Cast, shifted, zero.dtype);
+    if (is_unsigned(zero.dtype)) return b_.convert(Op::Cast, shifted, zero.dtype);
+    const loop::Value least = b_.literal(x.dtype, lowest(zero.dtype));
+    const loop::Value is_above = b_.compute(Op::Less, {least, shifted});
+    return b_.convert(Op::Cast, b_.compute(Op::Select, {is_above, shifted, least}), zero.dtype);
   }
 
   loop::Value dequantize(loop::Value q, loop::Value scale, loop::Value zero) {

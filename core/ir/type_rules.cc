@@ -65,6 +65,8 @@ class TypeRules {
       case Op::ScatterProduct:
       case Op::ScatterMin:
       case Op::ScatterMax: return scatter();
+      case Op::DotPairs:
+      case Op::DotBytes: fail("only a CPU kernel may hold {}", name_of(node_.op));
       default: return elementwise();
     }
   }

@@ -62,7 +62,8 @@ std::vector<bool> plan_folding(const Graph& graph) {
     const Node& node = graph[id];
     known[id] =
         node.op == Op::Constant ||
-        (node.op != Op::Input && class_of(node.op) != OpClass::Control && node.op != Op::Dequantize && is_static(node) &&
+        (node.op != Op::Input && class_of(node.op) != OpClass::Control &&
+         node.op != Op::Dequantize && is_static(node) &&
          std::ranges::all_of(node.operands, [&](NodeId operand) { return known[operand]; }) &&
          within_budget(graph, node, model_elements));
   }

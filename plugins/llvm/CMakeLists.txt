@@ -29,6 +29,7 @@ endif()
 add_library(tenon_llvm_schedule STATIC
   schedule/gemm.cc
   schedule/gemm_tiling.cc
+  schedule/integer_products.cc
   schedule/map.cc
   schedule/ordering.cc
   schedule/products.cc
@@ -45,6 +46,7 @@ target_link_libraries(tenon_llvm_schedule PUBLIC Tenon::sdk)
 target_sources(tenon_llvm_codegen PRIVATE
   codegen.cc
   emit/arithmetic.cc
+  emit/dot_products.cc
   emit/kernel_emitter.cc
   emit/link.cc
   emit/object_code.cc

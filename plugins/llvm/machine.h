@@ -24,6 +24,16 @@ struct Machine {
   int64_t l2_bytes = int64_t{256} << 10;
 
   bool has(std::string_view feature) const { return std::ranges::count(features, feature) != 0; }
+  // Which of x86's packed integer multiplications there are for whole vectors.
+  bool multiplies_bytes() const {
+    if (vector_bytes == 16) return has("ssse3");
+    return has(vector_bytes == 32 ? "avx2" : "avx512bw");
+  }
+  bool multiplies_pairs() const {
+    return multiplies_bytes() || (vector_bytes == 16 && triple.starts_with("x86_64"));
+  }
+  bool has_vnni() const { return has(vector_bytes == 64 ? "avx512vnni" : "avxvnni"); }
+
   int64_t lanes(DType dtype) const { return vector_bytes / std::max<int64_t>(size_of(dtype), 4); }
 };
 

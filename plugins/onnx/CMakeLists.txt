@@ -47,9 +47,11 @@ target_sources(tenon_onnx_import PRIVATE
   operators/helpers.cc
   operators/indexing.cc
   operators/matrices.cc
+  operators/microsoft.cc
   operators/movement.cc
   operators/normalization.cc
   operators/operators.cc
+  operators/quantization.cc
   operators/reductions.cc
   operators/resampling.cc
   operators/sources.cc

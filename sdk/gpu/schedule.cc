@@ -6,8 +6,8 @@
 
 #include "tenon/abi/error.h"
 #include "tenon/ir/decompose.h"
-#include "tenon/ir/ordering.h"
 #include "tenon/ir/ops.h"
+#include "tenon/ir/ordering.h"
 #include "tenon/ir/rewrite.h"
 #include "tenon/sdk/canonical_forms.h"
 #include "tenon/sdk/gpu/templates.h"

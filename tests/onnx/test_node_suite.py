@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+from ml_dtypes import bfloat16
 from onnx import numpy_helper
 
 SUITE = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
@@ -24,11 +25,16 @@ def load_tensors(case, prefix, ports):
         )
         for index, port in enumerate(ports)
     }
-    is_plain = all(each.dtype.isbuiltin == 1 and each.dtype != object for each in arrays.values())
+    is_plain = all(
+        each.dtype == bfloat16 or (each.dtype.isbuiltin == 1 and each.dtype != object)
+        for each in arrays.values()
+    )
     return arrays if is_plain else None
 
 
 def difference(actual, expected):
+    if (actual.dtype, expected.dtype) == ("V2", bfloat16):
+        actual, expected = actual.view(bfloat16).astype("f4"), expected.astype("f4")
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
         return f"{actual.dtype}{actual.shape}, not {expected.dtype}{expected.shape}"
     if np.issubdtype(expected.dtype, np.floating):

@@ -9,6 +9,7 @@ import numpy as np
 from ml_dtypes import bfloat16
 from onnx import TensorProto
 
+from support.integer_cases import conv_integer, integers, matmul_integer
 from support.onnx_models import make_model, node, random_tensor
 
 CASES = {}
@@ -408,7 +409,7 @@ def _float16():
         sizes = {"q": m, "k": n, "v": n}
         qkv = {name: halves(2, 3, size, d, seed=ord(name)) for name, size in sizes.items()}
         qkv["mask"] = np.where(halves(2, 1, m, n) > 1, -65504, 0).astype(np.float16)
-        scale = {"scale": np.float16(0.125)[...]}
+        scale = {"scale": np.float16(0.125)}
         _add(f"float16-attention-{_label(m, n, d)}", _attention(mask=True), qkv, scale)
     # The squares overflow float16, and the first row needs an epsilon that it cannot hold.
     x = halves(5, 384) * 300
@@ -459,6 +460,28 @@ def _short_float_rules():
         OWN_RULE_CASES[f"{name}-sums-in-float32"] = case, expected
 
 
+def _quantized_rules():
+    """ONNX Runtime is no oracle for these: on AVX2 its sums saturate."""
+    zero, none = np.array(131, np.uint8), np.array(0, np.int8)
+    rows, image = integers(np.uint8, 33, 515), integers(np.uint8, 2, 7, 9, 11)
+    for name, (nodes, operands, y) in {
+        "matmul": matmul_integer(rows, integers(np.int8, 515, 35), zero, none),
+        "conv": conv_integer(image, integers(np.int8, 19, 7, 3, 3), zero, none, pad=1),
+    }.items():
+        case = Case(nodes, {"a": operands.pop("a")}, operands)
+        OWN_RULE_CASES[f"integer-{name}-is-exact"] = case, {"y": y}
+
+    x = floats(0.25, 0.75, -0.25, -1.25, 62, 1e9, -70, np.inf, -np.inf, np.nan)
+    q = ints(3, 5, 3, 1, 127, 127, -128, 127, -128, -128, dtype=np.int8)
+    nodes = [
+        node("QuantizeLinear", ["x", "scale", "zero"], ["q"]),
+        node("DequantizeLinear", ["q", "scale", "zero"], ["y"]),
+    ]
+    case = Case(nodes, {"x": x}, {"scale": np.float32(0.5), "zero": np.int8(3)}, ["q", "y"])
+    expected = {"q": q, "y": (q.astype(np.float32) - 3) / 2}
+    OWN_RULE_CASES["quantisation-rounds-to-even-and-saturates"] = case, expected
+
+
 def _own_rules():
     least = np.iinfo(np.int32).min
     a, b, y = np.array([[5, least, -7], [0, -1, 2], [0, least, -3]], np.int32)
@@ -484,6 +507,7 @@ def _own_rules():
 
 _own_rules()
 _short_float_rules()
+_quantized_rules()
 _float16()
 _ordering()
 for _family in (_elementwise, _movement, _reductions, _matmuls, _convolutions, _fused, _bounded):

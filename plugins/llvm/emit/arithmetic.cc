@@ -17,13 +17,6 @@ unsigned lanes_of(const Value* value) {
   return llvm::cast<llvm::FixedVectorType>(value->getType())->getNumElements();
 }
 
-void unify(IrBuilder& ir, std::vector<Value*>& values) {
-  const auto found = std::ranges::find_if(values, is_vector);
-  if (found == values.end()) return;
-  const unsigned lanes = lanes_of(*found);
-  for (Value*& value : values) value = splat(ir, value, lanes);
-}
-
 Value* integer_like(const Value* value, int64_t number) {
   return llvm::ConstantInt::getSigned(value->getType(), number);
 }
@@ -214,6 +207,13 @@ llvm::Type* memory_type(IrBuilder& ir, DType dtype) {
 
 Value* splat(IrBuilder& ir, Value* value, unsigned lanes) {
   return is_vector(value) ? value : ir.CreateVectorSplat(lanes, value);
+}
+
+void unify(IrBuilder& ir, std::vector<Value*>& values) {
+  const auto found = std::ranges::find_if(values, is_vector);
+  if (found == values.end()) return;
+  const unsigned lanes = lanes_of(*found);
+  for (Value*& value : values) value = splat(ir, value, lanes);
 }
 
 Value* emit_literal(IrBuilder& ir, DType dtype, Scalar value) {

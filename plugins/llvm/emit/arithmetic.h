@@ -20,6 +20,8 @@ llvm::Type* memory_type(IrBuilder& ir, DType dtype);
 
 inline bool is_vector(const llvm::Value* value) { return value->getType()->isVectorTy(); }
 llvm::Value* splat(IrBuilder& ir, llvm::Value* value, unsigned lanes);
+// Makes all of them vectors if one is.
+void unify(IrBuilder& ir, std::vector<llvm::Value*>& values);
 
 llvm::Value* emit_literal(IrBuilder& ir, DType dtype, Scalar value);
 // `from` is the type of the last operand.

@@ -9,6 +9,7 @@
 #include <cstddef>
 
 #include "emit/arithmetic.h"
+#include "emit/dot_products.h"
 #include "scratch.h"
 #include "tenon/abi/error.h"
 #include "tenon/abi/execution.h"
@@ -24,9 +25,10 @@ enum Argument : uint8_t { Dims, ScratchBlock, Begin, End, FirstBuffer };
 
 class KernelEmitter {
  public:
-  KernelEmitter(llvm::Function& function, const loop::Kernel& kernel)
+  KernelEmitter(llvm::Function& function, const loop::Kernel& kernel, const Machine& machine)
       : function_(function),
         kernel_(kernel),
+        machine_(machine),
         ir_(BasicBlock::Create(function.getContext(), "entry", &function)),
         values_(kernel.value_count),
         buffers_(kernel.buffers.size()) {
@@ -91,6 +93,12 @@ class KernelEmitter {
     std::vector<Value*> operands;
     operands.reserve(s.operands.size());
     for (const loop::Value& operand : s.operands) operands.push_back(values_[operand.id]);
+    if (s.op == Op::DotPairs || s.op == Op::DotBytes) {
+      unify(ir_, operands);
+      values_[s.result.id] =
+          emit_dot_product(ir_, s.op, operands[0], operands[1], operands[2], machine_);
+      return;
+    }
     values_[s.result.id] =
         emit_operation(ir_, s.op, operands, s.operands.back().dtype, s.result.dtype);
   }
@@ -317,6 +325,7 @@ class KernelEmitter {
 
   llvm::Function& function_;
   const loop::Kernel& kernel_;
+  const Machine& machine_;
   IrBuilder ir_;
   std::vector<Value*> values_;
   std::vector<Buffer> buffers_;
@@ -360,7 +369,7 @@ void emit_kernel(llvm::Module& module, const std::string& name, const loop::Kern
   for (llvm::Argument& argument : body->args()) {
     if (argument.getType()->isPointerTy()) argument.addAttr(llvm::Attribute::NoAlias);
   }
-  KernelEmitter(*body, kernel).emit();
+  KernelEmitter(*body, kernel, machine).emit();
 
   shared.insert(shared.begin(), ir.getPtrTy());
   llvm::Function* entry =

@@ -18,8 +18,6 @@ using loop::BufferId;
 using loop::Predicate;
 using loop::Scope;
 
-constexpr int64_t kUnroll = 4;
-
 class Gemm {
  public:
   Gemm(sdk::KernelWriter& writer, const GemmShape& shape, const GemmTiling& tiling,
@@ -29,6 +27,8 @@ class Gemm {
         shape_(shape),
         tiling_(tiling),
         operands_(operands),
+        // LLVM regroups a chain of integer additions, and then runs out of registers.
+        unroll_(shape.step == Op::MulAdd ? 4 : 1),
         columns_(tiling.panel_columns()),
         block_rows_(tiling.block_tiles * tiling.tile_rows),
         tiles_(ceil_div(shape.rows, tiling.tile_rows)),
@@ -199,13 +199,13 @@ class Gemm {
         index.push_back(k);
         return index;
       };
-      b_.serial("k", floor_div(run, kUnroll), [&](const Dim& k) {
-        prefetch(tile, step_of(at(k * kUnroll)));
-        for (int64_t u = 0; u < kUnroll; ++u)
-          multiply_add(sums, tile, rows, lane, at(k * kUnroll + u));
+      b_.serial("k", floor_div(run, unroll_), [&](const Dim& k) {
+        prefetch(tile, step_of(at(k * unroll_)));
+        for (int64_t u = 0; u < unroll_; ++u)
+          multiply_add(sums, tile, rows, lane, at(k * unroll_ + u));
       });
-      b_.serial("k", mod(run, kUnroll), [&](const Dim& k) {
-        multiply_add(sums, tile, rows, lane, at(floor_div(run, kUnroll) * kUnroll + k));
+      b_.serial("k", mod(run, unroll_), [&](const Dim& k) {
+        multiply_add(sums, tile, rows, lane, at(floor_div(run, unroll_) * unroll_ + k));
       });
     });
   }
@@ -215,7 +215,7 @@ class Gemm {
     if (!operands_.weights || !tiling_.prefetch_weights) return;
     const int64_t share = ceil_div(columns_, tiling_.block_tiles).constant();
     const Dim next = panel_start_ + panel_size_ + (tile * (panel_size_ / columns_) + step) * share;
-    for (int64_t ahead = 0; ahead < share * kUnroll;
+    for (int64_t ahead = 0; ahead < share * unroll_;
          ahead += kCacheLineBytes / size_of(operands_.weights->tensor.dtype())) {
       b_.prefetch(packed_, next + ahead);
     }
@@ -237,7 +237,7 @@ class Gemm {
                                : operands_.left(batch_, row, in_whole_depth(k));
       for (int64_t v = 0; v < vectors_; ++v) {
         const int64_t i = (r * vectors_) + v;
-        b_.store(sums, i, b_.compute(Op::MulAdd, {left, right[v], b_.load(sums, i)}));
+        b_.store(sums, i, b_.compute(shape_.step, {left, right[v], b_.load(sums, i)}));
       }
     }
   }
@@ -266,6 +266,7 @@ class Gemm {
   const GemmShape& shape_;
   const GemmTiling& tiling_;
   const GemmOperands& operands_;
+  const int64_t unroll_;
   const int64_t columns_;
   const int64_t block_rows_;
   const Dim tiles_;

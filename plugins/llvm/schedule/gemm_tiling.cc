@@ -33,8 +33,11 @@ double step_cycles(int64_t rows, int64_t vectors) {
 void choose_register_tile(const GemmShape& shape, const Machine& machine, GemmTiling& tiling) {
   const int64_t all_rows = most(shape.rows);
   const int64_t all_vectors = parts(most(shape.columns), tiling.lanes);
-  // Beside the results: a row of the panel, a broadcast element, and without FMA a product.
-  const int64_t spare = machine.has_fma ? 1 : 2;
+  // Beside the results: a row of the panel, a broadcast element, and a product unless one
+  // instruction adds it too. Bytes then also need a vector of ones, to add up their pairs.
+  const bool is_fused = shape.step == Op::MulAdd ? machine.has_fma : machine.has_vnni();
+  int64_t spare = 1;
+  if (!is_fused) spare += shape.step == Op::DotBytes ? 2 : 1;
   double best = std::numeric_limits<double>::infinity();
   for (int64_t vectors = 1; vectors <= std::min(kMaxTileVectors, all_vectors); ++vectors) {
     const int64_t fit = (machine.vector_registers - vectors - spare) / vectors;

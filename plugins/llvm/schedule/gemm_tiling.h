@@ -2,6 +2,7 @@
 #pragma once
 
 #include "machine.h"
+#include "tenon/ir/op.h"
 #include "tenon/ir/shape.h"
 
 namespace tenon::cpu {
@@ -15,6 +16,8 @@ struct GemmShape {
   Dim columns;
   // Nested loops. The left operand is contiguous along the last.
   Shape depth;
+  // Adds the product of two elements to a sum.
+  Op step = Op::MulAdd;
 };
 
 // A tile of results stays in registers while the depth is summed. A panel is the columns of one

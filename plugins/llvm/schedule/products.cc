@@ -1,5 +1,6 @@
 // Matmuls and convolutions as matrix products.
 #include "schedule/gemm.h"
+#include "schedule/integer_products.h"
 #include "schedule/tasks.h"
 #include "schedule/templates.h"
 #include "tenon/ir/ops.h"
@@ -13,13 +14,20 @@ using sdk::extended;
 using sdk::KernelWriter;
 using sdk::leading;
 
+Op step_for(int64_t packing) {
+  if (packing == 1) return Op::MulAdd;
+  return packing == 2 ? Op::DotPairs : Op::DotBytes;
+}
+
 GemmShape matmul_shape(const Graph& graph, const Node& node) {
   const Shape& shape = node.type.shape;
+  const int64_t packing = packing_of(graph, node);
   return {node.type.dtype,
           leading(shape, 2),
           shape.end()[-2],
           shape.back(),
-          {graph[node.operands[0]].type.shape.back()}};
+          {floor_div(graph[node.operands[0]].type.shape.back(), packing)},
+          step_for(packing)};
 }
 
 bool is_plain_memory(const KernelWriter& writer, size_t operand) {
@@ -48,6 +56,57 @@ std::optional<Tensor> constant_right_operand(const Job& job) {
   return sdk::value_of_constant_view(graph, right);
 }
 
+// A product's operands in the units along the depth that the template takes: elements, or the words
+// that hold several (integer_products.h).
+class Factors {
+ public:
+  Factors(const Job& job, KernelWriter& writer)
+      : job_(job), writer_(writer), packing_(packing_of(writer.graph(), job.subject())) {}
+
+  int64_t packing() const { return packing_; }
+
+  // `shape` ends with the depth.
+  Shape in_units(Shape shape) const {
+    shape.back() = floor_div(shape.back(), packing_);
+    return shape;
+  }
+
+  // From memory, so the last index may run on into the next row.
+  loop::Value stored_left(const Index& index) const {
+    const Shape shape = in_units(writer_.operand_type(0).shape);
+    const Dim position = flatten_index(index, shape);
+    if (packing_ == 1) return writer_.read_stored_operand(0, position);
+    const sdk::Storage words{writer_.operand_storage(0).buffer, DType::I32, element_count(shape)};
+    return writer_.builder().load(writer_.input(words), position);
+  }
+
+  // Only constants are packed as bytes.
+  loop::Value right(Index index, Predicate predicate) const {
+    if (packing_ == 1) return writer_.read_operand(1, index, predicate);
+    loop::Builder& b = writer_.builder();
+    Dim& k = index.end()[-2];
+    k = k * 2;
+    const loop::Value low = writer_.read_operand(1, index, predicate);
+    k = k + 1;
+    const loop::Value high = writer_.read_operand(1, index, predicate);
+    const auto with = [&](Op op, loop::Value x, int64_t y) {
+      return b.compute(op, {x, b.literal(DType::I32, y)});
+    };
+    return b.compute(Op::Or, {with(Op::And, low, 0xffff), with(Op::ShiftLeft, high, 16)});
+  }
+
+  std::optional<Tensor> weights() const {
+    std::optional<Tensor> known = constant_right_operand(job_);
+    if (!known || packing_ == 1) return known;
+    return pack_words(*known, writer_.operand_type(1).shape.back().constant());
+  }
+
+ private:
+  const Job& job_;
+  KernelWriter& writer_;
+  int64_t packing_;
+};
+
 }  // namespace
 
 bool matmul_reads_left_once(const Graph& graph, const Node& node, const Machine& machine) {
@@ -62,16 +121,17 @@ void write_matmul(const Job& job) {
   const Shape left_batch = leading(writer.operand_type(0).shape, 2);
   const Shape right_batch = leading(writer.operand_type(1).shape, 2);
 
+  const Factors factors(job, writer);
   GemmOperands operands;
   operands.left = [&](const Index& batch, const Dim& row, const Index& k) {
-    return writer.read_operand(0, extended(broadcast_index(batch, left_batch), {row, k[0]}));
+    const Index index = extended(broadcast_index(batch, left_batch), {row, k[0]});
+    return factors.packing() == 1 ? writer.read_operand(0, index) : factors.stored_left(index);
   };
-  operands.stage_left = !is_plain_memory(writer, 0);
+  operands.stage_left = factors.packing() == 1 && !is_plain_memory(writer, 0);
   operands.right = [&](const Index& batch, const Index& k, const Dim& column, Predicate predicate) {
-    return writer.read_operand(1, extended(broadcast_index(batch, right_batch), {k[0], column}),
-                               predicate);
+    return factors.right(extended(broadcast_index(batch, right_batch), {k[0], column}), predicate);
   };
-  if (const std::optional<Tensor> weights = constant_right_operand(job)) {
+  if (const std::optional<Tensor> weights = factors.weights()) {
     const int64_t columns = shape.columns.constant();
     operands.weights = {*weights, right_batch, shape.depth[0].constant() * columns, columns};
   }
@@ -91,10 +151,12 @@ void write_conv(const Job& job) {
   const Sliding sliding = sliding_of(writer.graph(), node);
   const int64_t groups = node.integer("groups");
   const Shape pixels = leading(node.type.shape, 1);
-  const Shape taps = leading(writer.operand_type(1).shape, 1);
+  const Factors factors(job, writer);
+  const Shape taps = factors.in_units(leading(writer.operand_type(1).shape, 1));
   const int64_t filters = node.type.shape.back().constant();
 
   GemmShape shape{node.type.dtype, {groups}, element_count(pixels), filters / groups, taps};
+  shape.step = step_for(factors.packing());
   // A row of taps is one run in memory, which makes the inner loop long even with few channels.
   const bool merges_taps = groups == 1 && sliding.dilations.back() == 1;
   if (merges_taps) shape.depth = extended(leading(taps, 2), {taps.end()[-2] * taps.back()});
@@ -111,15 +173,13 @@ void write_conv(const Job& job) {
     for (size_t i = 0; i < sliding.sizes.size(); ++i) {
       from[i + 1] = from[i + 1] * sliding.strides[i] + tap[i] * sliding.dilations[i];
     }
-    return writer.read_stored_operand(
-        0, flatten_index(extended(from, {group[0] * taps.back() + tap.back()}),
-                         writer.operand_type(0).shape));
+    return factors.stored_left(extended(from, {group[0] * taps.back() + tap.back()}));
   };
   operands.right = [&](const Index& group, const Index& k, const Dim& column, Predicate predicate) {
     const Index tap = unflatten_index(flatten_index(k, shape.depth), taps);
-    return writer.read_operand(1, extended(tap, {group[0] * shape.columns + column}), predicate);
+    return factors.right(extended(tap, {group[0] * shape.columns + column}), predicate);
   };
-  if (const std::optional<Tensor> weights = constant_right_operand(job)) {
+  if (const std::optional<Tensor> weights = factors.weights()) {
     operands.weights = {*weights, {groups}, filters / groups, filters};
   }
   operands.result = [&](const Index& group, const Dim& row, const Dim& column, loop::Value sum,

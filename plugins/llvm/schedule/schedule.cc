@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "schedule/integer_products.h"
 #include "schedule/templates.h"
 #include "tenon/ir/decompose.h"
 #include "tenon/ir/ops.h"
@@ -43,6 +44,8 @@ bool is_anchor(const Node& node) {
 
 OperandUse operand_use(const Graph& graph, const Machine& machine, const Node& anchor,
                        size_t operand) {
+  const bool is_product = anchor.op == Op::MatMul || anchor.op == Op::Conv;
+  if (is_product && operand == 0 && packing_of(graph, anchor) > 1) return OperandUse::StoredNarrow;
   switch (anchor.op) {
     case Op::MatMul:
       return operand == 1 || matmul_reads_left_once(graph, anchor, machine) ? OperandUse::Once
@@ -89,7 +92,12 @@ class Scheduler {
   Graph lower(const Graph& region) const {
     const Graph wide =
         rewrite(region, [](Value value, NodeId) { return with_wide_arithmetic(value); });
-    return rewrite(decompose_all(wide, has_template), [&](Value value, NodeId) {
+    Graph graph = decompose_all(wide, has_template);
+    // Words are read from the narrow tensor, so the cast that widens it must not be a kernel.
+    if (runs("fuse", 1) && runs("integer-products", 1)) {
+      graph = lower_integer_products(graph, machine_);
+    }
+    return rewrite(graph, [&](Value value, NodeId) {
       value = sdk::merge_batch_into_rows(sdk::pointwise_conv_as_matmul(value));
       const bool is_direct_conv = value.op() == Op::Conv &&
                                   !sdk::is_depthwise(value.graph(), value.node()) &&

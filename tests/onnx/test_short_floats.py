@@ -1,0 +1,50 @@
+"""float16 and bfloat16 in files and in memory. tests/operators checks their values on each target."""
+
+import numpy as np
+import onnx
+import pytest
+from ml_dtypes import bfloat16
+
+from support.onnx_models import make_model, node, random_tensor
+from support.oracle import assert_matches_onnxruntime, run_tenon
+
+on_both = pytest.mark.parametrize("dtype", [np.float16, bfloat16])
+
+
+@on_both
+def test_arrays_and_listed_weights_keep_their_bits(tenon, dtype):
+    x, weights = random_tensor(2, 7).astype(dtype)
+    model = make_model([node("Add", ["x", "w"], ["y"])], {"x": x})
+    code = onnx.helper.np_dtype_to_tensor_dtype(x.dtype)
+    model.graph.initializer.add(name="w", data_type=code, dims=[7], int32_data=weights.view("u2"))
+    assert run_tenon(tenon, model, {"x": x})["y"].tobytes() == (x + weights).tobytes()
+
+
+@on_both
+@pytest.mark.parametrize("target", ["llvm", "vulkan"])
+def test_weights_and_activations_stay_16_bit(tenon, dtype, target):
+    nodes = [
+        node("MatMul", ["x", "up"], ["wide"]),
+        node("Sigmoid", ["wide"], ["active"]),
+        node("MatMul", ["active", "down"], ["y"]),
+    ]
+    weights = {"up": random_tensor(16, 4096).astype(dtype), "down": np.eye(4096, 16).astype(dtype)}
+    model = make_model(nodes, {"x": random_tensor(2048, 16).astype(dtype)}, constants=weights)
+    onnx.save(model, tenon.directory / "model.onnx")
+    tenon.ok("compile", "model.onnx", "--target", target)
+    facts = tenon.json("inspect", "model.tenon")
+    assert facts["workspace_bytes"] < 3 * 2048 * 4096
+    assert facts["constant_bytes"] < 3 * 2 * 16 * 4096
+
+
+def test_an_operator_of_many_steps_rounds_once(tenon):
+    inputs = {"x": random_tensor(3, 40, dtype=np.float16) * 1000}
+    nodes = [
+        node("LayerNormalization", ["x", "scale"], ["y", "mean", "inverse"]),
+        node("ReduceL2", ["x"], ["norm"]),
+    ]
+    outputs = ["y", "mean", "inverse", "norm"]
+    model = make_model(nodes, inputs, outputs, constants={"scale": np.ones(40, np.float16)})
+    assert_matches_onnxruntime(tenon, model, inputs)
+    onnx.save(model, tenon.directory / "model.onnx")
+    tenon.ok("verify", "model.onnx", "-i", "inputs.npz")
