@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "tenon/abi/error.h"
+#include "tenon/ir/size_conflict.h"
 
 namespace tenon {
 
@@ -31,7 +31,8 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
     if (dim == 1) {
       dim = b[i];
     } else if (b[i] != 1 && b[i] != dim) {
-      fail("shapes {} and {} do not broadcast", to_string(a), to_string(b));
+      throw SizeConflict(
+          fmt::format("shapes {} and {} do not broadcast", to_string(a), to_string(b)), dim, b[i]);
     }
   }
   return result;

@@ -5,6 +5,7 @@
 #include "tenon/abi/error.h"
 #include "tenon/ir/control.h"
 #include "tenon/ir/ordering.h"
+#include "tenon/ir/size_conflict.h"
 
 namespace tenon {
 namespace {
@@ -75,13 +76,20 @@ class TypeRules {
   const TensorType& operand(size_t index) const { return graph_[node_.operands[index]].type; }
 
   void require(bool condition, std::string_view rule) const {
-    if (condition) return;
+    if (!condition) fail("{}", breach_of(rule));
+  }
+
+  void require_same(const Dim& a, const Dim& b, std::string_view rule) const {
+    if (a != b) throw SizeConflict(breach_of(rule), a, b);
+  }
+
+  std::string breach_of(std::string_view rule) const {
     std::string given;
     for (size_t i = 0; i < node_.operands.size(); ++i) {
       given += (i == 0 ? "" : ", ") + to_string(operand(i));
     }
     for (const auto& [name, dims] : node_.attributes) given += "; " + name + '=' + to_string(dims);
-    fail("{}({}): {}", name_of(node_.op), given, rule);
+    return fmt::format("{}({}): {}", name_of(node_.op), given, rule);
   }
 
   void arity(size_t count) const {
@@ -201,7 +209,11 @@ class TypeRules {
       require(operand(i).shape.size() == type.shape.size(), "the ranks differ");
       const Dim total = type.shape[along] + operand(i).shape[along];
       type.shape[along] = operand(i).shape[along];
-      require(type == operand(i), "the operands may differ only along the axis");
+      constexpr std::string_view kRule = "the operands may differ only along the axis";
+      require(type.dtype == operand(i).dtype, kRule);
+      for (size_t k = 0; k < type.shape.size(); ++k) {
+        require_same(type.shape[k], operand(i).shape[k], kRule);
+      }
       type.shape[along] = total;
     }
     return type;
@@ -266,7 +278,7 @@ class TypeRules {
   TensorType matmul(const TensorType& a, const TensorType& b) const {
     const Shape& left = with_rank(a, 2).shape;
     const Shape& right = with_rank(b, 2).shape;
-    require(left.back() == right.end()[-2], "the inner sizes differ");
+    require_same(left.back(), right.end()[-2], "the inner sizes differ");
     Shape shape =
         broadcast_shapes({left.begin(), left.end() - 2}, {right.begin(), right.end() - 2});
     shape.insert(shape.end(), {left.end()[-2], right.back()});

@@ -36,11 +36,14 @@ target_sources(tenon_onnx_import PRIVATE
   files.cc
   hook.cc
   importer.cc
+  input_relations.cc
   inputs.cc
   known_values.cc
+  loops.cc
   model_reader.cc
   operators/activations.cc
   operators/attention.cc
+  operators/control_flow.cc
   operators/convolution.cc
   operators/einsum.cc
   operators/elementwise.cc
@@ -54,8 +57,12 @@ target_sources(tenon_onnx_import PRIVATE
   operators/quantization.cc
   operators/reductions.cc
   operators/resampling.cc
+  operators/selection.cc
+  operators/sequences.cc
   operators/sources.cc
+  run_time_dims.cc
   short_floats.cc
+  structured.cc
   symbolic.cc
   tensor_reader.cc
   ${CMAKE_CURRENT_BINARY_DIR}/onnx.pb.cc

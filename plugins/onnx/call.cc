@@ -4,6 +4,7 @@
 
 #include "messages.h"
 #include "tenon/ir/ops.h"
+#include "tenon/ir/type_rules.h"
 
 namespace tenon::onnx {
 
@@ -54,7 +55,39 @@ std::string Call::demand(size_t index) const {
 
 Shape Call::input_dims(size_t index) {
   const Value value = input(index);
+  if (known_.run_time_dims().has_range(node_.inputs[index]) && !known_.find_elements(value)) {
+    return read_at_run_time(index, value, {0, kMaxTensorBytes});
+  }
   return within(demand(index), [&] { return known_.elements(value); });
+}
+
+Shape Call::input_dims_within(size_t index, Interval reach) {
+  const Value value = input(index);
+  if (known_.is_cheap_to_demand(value) || !is_signed(value.dtype())) {
+    Shape dims = input_dims(index);
+    for (Dim& dim : dims) {
+      if (dim.is_constant()) dim = std::clamp(dim.constant(), reach.min, reach.max);
+    }
+    return dims;
+  }
+  known_.wish_for(value);
+  const Value wide = cast(value, DType::I64);
+  const Value raised = operation(Op::Max, {wide, scalar_like(wide, reach.min)});
+  return read_at_run_time(index, operation(Op::Min, {raised, scalar_like(wide, reach.max)}), reach);
+}
+
+Shape Call::read_at_run_time(size_t index, Value value, Interval possible) {
+  if (!is_shape_sized(value.type()) || is_float(value.dtype())) {
+    fail("'{}' must be a short list of integers, not {}", node_.inputs[index],
+         to_string(value.type()));
+  }
+  const Value list = reshape(value, {element_count(value.shape())});
+  Shape dims;
+  for (int64_t i = 0; i < list.shape()[0].constant(); ++i) {
+    dims.push_back(
+        known_.run_time_dims().read(node_.inputs[index], slice_axis(list, 0, i, 1), possible));
+  }
+  return dims;
 }
 
 Dim Call::input_dim(size_t index) {

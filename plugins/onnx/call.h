@@ -18,6 +18,7 @@ class Call {
        KnownValues& known)
       : node_(node), opset_(opset), inputs_(std::move(inputs)), graph_(graph), known_(known) {}
 
+  const std::string& name() const { return node_.name; }
   int64_t opset() const { return opset_; }
   Graph& graph() const { return graph_; }
   KnownValues& known() const { return known_; }
@@ -37,8 +38,12 @@ class Call {
   const std::vector<std::optional<Value>>& given_inputs() const { return inputs_; }
   void replace_inputs(std::vector<std::optional<Value>> inputs) { inputs_ = std::move(inputs); }
 
-  // Inputs whose values must be known while compiling.
+  // Inputs whose values must be known while compiling. Dims that a run sets will do where the user
+  // has given the tensor a range.
   Shape input_dims(size_t index);
+  // For an operator to which all numbers beyond an end of `reach` are the same as that end. They
+  // need not be known while compiling.
+  Shape input_dims_within(size_t index, Interval reach);
   Dim input_dim(size_t index);
   Ints input_ints(size_t index) { return to_ints(input_dims(index)); }
   std::vector<double> input_reals(size_t index);
@@ -70,6 +75,7 @@ class Call {
   T attribute(std::string_view name, std::optional<T> otherwise, std::string_view kind);
   // Refuses an input that is too long to be demanded, and returns the prefix for other errors.
   std::string demand(size_t index) const;
+  Shape read_at_run_time(size_t index, Value value, Interval possible);
 
   const NodeDef& node_;
   int64_t opset_;

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
-#include "inputs.h"
+#include "input_relations.h"
 #include "messages.h"
 #include "operators/operators.h"
 #include "short_floats.h"
+#include "structured.h"
 #include "tenon/ir/rewrite.h"
 
 namespace tenon::onnx {
@@ -23,11 +24,12 @@ void check_opset(const Model& model) {
       model.opset, kOldestOpset, kNewestOpset);
 }
 
-// Branches are checked when they are taken.
+// A subgraph is checked when it is imported, which a branch may never be.
 void check_operators(const Model& model, const GraphDef& graph) {
   std::map<std::string, std::vector<std::string>> unsupported;
   for (const NodeDef& node : graph.nodes) {
-    if (node.type != "If" && !find_operator(node.type)) unsupported[node.type].push_back(node.name);
+    if (find_structured_operator(node.type) || find_operator(node.type)) continue;
+    unsupported[node.type].push_back(node.name);
   }
   if (unsupported.empty()) return;
   std::string lines;
@@ -45,56 +47,87 @@ void check_operators(const Model& model, const GraphDef& graph) {
 }
 
 // Shapes that clash with open dims may well agree at some of their sizes, so the message says that.
-Results apply(const NodeDef& node, Call& call) {
-  try {
-    return import_rounding_once(node.type, find_operator(node.type), call);
-  } catch (const Error& error) {
-    const std::string_view message = error.what();
-    for (const Symbol& symbol : call.graph().symbols()) {
-      if (message.find("--dim") != std::string_view::npos) break;
-      if (message.find(to_string(symbol)) == std::string_view::npos) continue;
-      throw Error(
-          error.status(),
-          fmt::format("{}; if the model takes only some sizes of '{}', narrow its range with --dim",
-                      message, symbol.name));
-    }
-    throw;
+Error with_advice(const Error& error, const Graph& graph) {
+  const std::string_view message = error.what();
+  if (message.find("--dim") != std::string_view::npos) return error;
+  for (const Symbol& symbol : graph.symbols()) {
+    if (message.find(to_string(symbol)) == std::string_view::npos) continue;
+    return {
+        error.status(),
+        fmt::format("{}; if the model takes only some sizes of '{}', narrow its range with --dim",
+                    message, symbol.name)};
   }
+  return error;
+}
+
+bool has_node_or_tensor(const GraphDef& graph, const std::string& name) {
+  const auto names_it = [&](const NodeDef& node) {
+    for (const auto& [key, attribute] : node.attributes) {
+      const auto* subgraph = std::get_if<std::shared_ptr<const GraphDef>>(&attribute);
+      if (subgraph != nullptr && has_node_or_tensor(**subgraph, name)) return true;
+    }
+    return node.name == name || std::ranges::count(node.inputs, name) != 0;
+  };
+  return std::ranges::count(graph.inputs, name, &PortDef::name) != 0 ||
+         std::ranges::any_of(graph.nodes, names_it);
+}
+
+// Takes out the ranges that are not for the inputs' dims, but for those that a run sets.
+std::map<std::string, Interval> extract_run_time_ranges(const GraphDef& graph,
+                                                        std::map<std::string, Interval>& dims) {
+  std::map<std::string, Interval> ranges;
+  std::erase_if(dims, [&](const auto& entry) {
+    const auto has_it = [&](const PortDef& input) {
+      return input.shape && std::ranges::count(*input.shape, entry.first, &DimDef::name) != 0;
+    };
+    const std::string source = RunTimeDims::source_of(entry.first);
+    if (std::ranges::any_of(graph.inputs, has_it) || !has_node_or_tensor(graph, source))
+      return false;
+    ranges[source] = entry.second;
+    return true;
+  });
+  return ranges;
 }
 
 // The values that a graph's nodes can name.
 struct Scope {
   const GraphDef& graph;
   Scope* outer = nullptr;
-  std::map<std::string, Value> values;
+  std::map<std::string, Datum> values;
 };
 
 class Importer {
  public:
-  Importer(const Model& model, const wire::ImportRequest& request)
-      : model_(model), request_(request), known_(graph_, request.samples) {}
+  Importer(const Model& model, const wire::ImportRequest& request,
+           const std::map<std::string, Interval>& run_time_ranges)
+      : model_(model), request_(request), known_(graph_, request.samples, run_time_ranges) {}
 
-  wire::Imported run() {
+  wire::Imported run(const std::vector<Input>& inputs) {
     Scope scope{model_.graph};
-    for (const auto& [name, type] : resolve_inputs(model_.graph, request_)) {
+    for (const auto& [name, type] : inputs) {
       const auto bound = request_.bound.find(name);
       define(scope, name,
              bound == request_.bound.end() ? graph_.add_input(name, type)
                                            : add_constant(name, bound->second));
     }
-    const std::vector<Value> outputs = import_graph(scope);
+    input_symbols_ = graph_.symbols();
+    const Data outputs = import_graph(scope);
     if (outputs.empty()) fail("the model has no outputs");
     std::set<std::string> names;
     for (size_t i = 0; i < outputs.size(); ++i) {
       const std::string& name = model_.graph.outputs[i].name;
-      if (names.insert(name).second) graph_.add_output(name, outputs[i].id());
+      const Value output =
+          within(fmt::format("the output '{}'", name), [&] { return as_tensor(outputs[i]); });
+      if (names.insert(name).second) graph_.add_output(name, output.id());
     }
     std::vector<std::string> files = model_.data_files();
     files.insert(files.begin(), request_.path);
     return {without_dead_nodes(graph_), files, operators_};
   }
 
-  const std::set<std::string>& sampled_inputs() const { return known_.sampled_inputs(); }
+  KnownValues& known() { return known_; }
+  // Those that nodes have met, in order.
+  const std::vector<SizeConflict>& conflicts() const { return conflicts_; }
 
  private:
   Value add_constant(const std::string& name, Tensor tensor) {
@@ -102,11 +135,12 @@ class Importer {
     return graph_.add_constant(std::move(tensor));
   }
 
-  static void define(Scope& scope, const std::string& name, Value value) {
-    if (!scope.values.emplace(name, value).second) fail("the tensor '{}' is defined twice", name);
+  static void define(Scope& scope, const std::string& name, Datum value) {
+    if (!scope.values.emplace(name, std::move(value)).second)
+      fail("the tensor '{}' is defined twice", name);
   }
 
-  Value find(Scope& scope, const std::string& name) {
+  Datum find(Scope& scope, const std::string& name) {
     if (const auto found = scope.values.find(name); found != scope.values.end())
       return found->second;
     if (const auto found = scope.graph.initializers.find(name);
@@ -121,37 +155,79 @@ class Importer {
         name);
   }
 
-  std::vector<Value> import_graph(Scope& scope) {
+  Data import_graph(Scope& scope) {
     for (const NodeDef& node : scope.graph.nodes) {
       within(fmt::format("node '{}' ({})", node.name, node.type),
              [&] { import_node(scope, node); });
     }
-    std::vector<Value> outputs;
+    Data outputs;
     for (const PortDef& output : scope.graph.outputs) outputs.push_back(find(scope, output.name));
     return outputs;
   }
 
+  Data import_subgraph(Scope& outer, const GraphDef& graph, const Data& inputs) {
+    check_operators(model_, graph);
+    if (inputs.size() != graph.inputs.size()) {
+      fail("its subgraph must have {} inputs, not {}", inputs.size(), graph.inputs.size());
+    }
+    Scope scope{graph, &outer};
+    for (size_t i = 0; i < inputs.size(); ++i) define(scope, graph.inputs[i].name, inputs[i]);
+    const RunTimeDims::Scope dims(known_.run_time_dims());
+    return import_graph(scope);
+  }
+
   void import_node(Scope& scope, const NodeDef& node) {
-    std::vector<std::optional<Value>> inputs;
+    const StructuredFunction structured = find_structured_operator(node.type);
+    Data inputs;
+    std::vector<std::optional<Value>> tensors;
     for (const std::string& name : node.inputs) {
-      inputs.push_back(name.empty() ? std::nullopt : std::optional(find(scope, name)));
+      const Datum& input = inputs.emplace_back(name.empty() ? Datum() : find(scope, name));
+      tensors.emplace_back();
+      if (name.empty() || (structured != nullptr && !std::holds_alternative<Value>(input)))
+        continue;
+      tensors.back() = within(fmt::format("'{}'", name), [&] { return as_tensor(input); });
     }
     graph_.set_origin(node.name);
     operators_.emplace(node.name, node.type);
-    Call call(node, model_.opset, std::move(inputs), graph_, known_);
-    const Results results = node.type == "If" ? take_branch(scope, call) : apply(node, call);
+    Call call(node, model_.opset, std::move(tensors), graph_, known_);
+    Data results = import_operator(scope, node, call, std::move(inputs));
     call.refuse_unread();
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (!call.wants_output(i)) continue;
-      if (i >= results.values.size()) fail("output {} ('{}') is not supported", i, node.outputs[i]);
-      check_sizes(results.values[i].shape());
-      define(scope, node.outputs[i], known_.simplify(results.values[i]));
+      if (i >= results.size()) fail("output {} ('{}') is not supported", i, node.outputs[i]);
+      if (Value* tensor = std::get_if<Value>(&results[i])) {
+        check_sizes(tensor->shape());
+        *tensor = known_.simplify(*tensor);
+      }
+      define(scope, node.outputs[i], std::move(results[i]));
     }
   }
 
+  Data import_operator(Scope& scope, const NodeDef& node, Call& call, Data inputs) {
+    const auto subgraph = [&](const GraphDef& graph, const Data& arguments) {
+      Data outputs = import_subgraph(scope, graph, arguments);
+      graph_.set_origin(node.name);
+      return outputs;
+    };
+    try {
+      if (const StructuredFunction structured = find_structured_operator(node.type)) {
+        return structured({call, std::move(inputs), subgraph});
+      }
+      const Results results = import_rounding_once(node.type, find_operator(node.type), call);
+      return {results.values.begin(), results.values.end()};
+    } catch (const SizeConflict& conflict) {
+      conflicts_.push_back(conflict);
+      throw with_advice(conflict, graph_);
+    } catch (const Error& error) {
+      throw with_advice(error, graph_);
+    }
+  }
+
+  // A size that a run decides is checked by the run.
   void check_sizes(const Shape& shape) {
     for (const Dim& size : shape) {
       if (!checked_sizes_.insert(size).second) continue;
+      if (!std::ranges::includes(input_symbols_, size.symbols())) continue;
       const auto negative = find_negative_case(size);
       if (!negative) continue;
       std::vector<std::string> values;
@@ -162,44 +238,58 @@ class Importer {
     }
   }
 
-  Results take_branch(Scope& scope, Call& call) {
-    const Dim condition = call.input_dim(0);
-    if (!condition.is_constant()) {
-      fail(
-          "the branch depends on the dim '{0}'; give that one value with --dim {0}=SIZE, or a "
-          "range "
-          "that takes only one branch",
-          condition.symbols()[0].name);
-    }
-    call.ignore(condition == 0 ? "then_branch" : "else_branch");
-    Scope branch{call.subgraph(condition == 0 ? "else_branch" : "then_branch"), &scope};
-    check_operators(model_, branch.graph);
-    return import_graph(branch);
-  }
-
   const Model& model_;
   const wire::ImportRequest& request_;
   Graph graph_;
   KnownValues known_;
+  std::vector<Symbol> input_symbols_;
+  std::vector<SizeConflict> conflicts_;
   std::set<Dim, DimOrder> checked_sizes_;
   std::map<std::string, std::string> operators_;
 };
+
+// The graph, or else the inputs whose samples must become constants first.
+std::variant<wire::Imported, std::set<std::string>> try_import(
+    const Model& model, const wire::ImportRequest& request,
+    const std::map<std::string, Interval>& run_time_ranges) {
+  std::vector<Input> inputs = resolve_inputs(model.graph, request);
+  while (true) {
+    Importer importer(model, request, run_time_ranges);
+    KnownValues& known = importer.known();
+    try {
+      wire::Imported imported = importer.run(inputs);
+      // The graph holds only for these samples, so it must not offer them as inputs.
+      if (!known.sampled_inputs().empty()) return known.sampled_inputs();
+      // Binding an input may settle what a range was given for.
+      const auto unused = known.run_time_dims().unused_range();
+      if (!unused || !request.bound.empty()) return imported;
+      fail("--dim names '{}', but no size that a run decides comes from it; leave it out", *unused);
+    } catch (const Error& error) {
+      if (error.status() != TENON_FAILED) throw;
+      const auto settles = [&](const SizeConflict& each) { return relate_inputs(inputs, each); };
+      if (std::ranges::any_of(importer.conflicts(), settles)) continue;
+      if (!known.sampled_inputs().empty()) return known.sampled_inputs();
+      if (std::set<std::string> wished = known.wished_inputs(); !wished.empty()) return wished;
+      throw;
+    }
+  }
+}
 
 }  // namespace
 
 wire::Imported import_model(const Model& model, const wire::ImportRequest& request) {
   check_operators(model, model.graph);
   check_opset(model);
-  Importer importer(model, request);
-  wire::Imported imported = importer.run();
-  if (importer.sampled_inputs().empty()) return imported;
-
-  // The graph holds only for these samples, so it must not offer them as inputs.
   wire::ImportRequest narrowed = request;
-  for (const std::string& name : importer.sampled_inputs()) {
-    narrowed.bound.insert(narrowed.samples.extract(name));
+  const std::map<std::string, Interval> ranges =
+      extract_run_time_ranges(model.graph, narrowed.dims);
+  while (true) {
+    auto outcome = try_import(model, narrowed, ranges);
+    if (auto* imported = std::get_if<wire::Imported>(&outcome)) return std::move(*imported);
+    for (const std::string& name : std::get<std::set<std::string>>(outcome)) {
+      narrowed.bound.insert(narrowed.samples.extract(name));
+    }
   }
-  return Importer(model, narrowed).run();
 }
 
 }  // namespace tenon::onnx

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "messages.h"
+#include "tenon/ir/text.h"
 
 namespace tenon::onnx {
 namespace {
@@ -160,6 +161,8 @@ class InputResolver {
         shape[axis] = given->second[axis];
       } else if (dim.name.empty()) {
         has_unnamed = true;
+      } else if (const std::optional<Dim> formula = as_formula(dim.name)) {
+        shape[axis] = *formula;
       } else {
         open_dims_[dim.name].insert(input.name);
       }
@@ -170,6 +173,17 @@ class InputResolver {
                                          flag("--shape", input.name, join(pattern, "x"))));
     }
     return shape;
+  }
+
+  // Exporters name a size such as "2*seq + 1" by its formula.
+  std::optional<Dim> as_formula(const std::string& name) const {
+    std::vector<Symbol> symbols;
+    for (const auto& [other, dim] : dims_) symbols.push_back(Symbol::named(other, dim.range));
+    try {
+      return parse_dim(name, symbols);
+    } catch (const Error&) {
+      return std::nullopt;
+    }
   }
 
   void refuse_open_dims() const {

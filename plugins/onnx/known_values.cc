@@ -1,6 +1,7 @@
 #include "known_values.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "messages.h"
 #include "tenon/ir/evaluate.h"
@@ -25,7 +26,8 @@ KnownValues::Dependence KnownValues::dependence(Value value) {
     const Node& node = graph_[dependences_.size()];
     Dependence most = is_constant(dims_used_by(node)) ? Dependence::Constants : Dependence::Dims;
     for (const NodeId operand : node.operands) most = std::max(most, dependences_[operand]);
-    dependences_.push_back(node.op == Op::Input ? Dependence::Inputs : most);
+    const bool is_opaque = node.op == Op::Input || class_of(node.op) == OpClass::Control;
+    dependences_.push_back(is_opaque ? Dependence::Inputs : most);
   }
   return dependences_[value.id()];
 }
@@ -63,6 +65,11 @@ Tensor KnownValues::evaluate(Value value) {
 
 void KnownValues::take_samples(Value value) {
   const std::set<NodeId> behind = pending(value, [&](NodeId id) { return tensors_.contains(id); });
+  const auto is_control = [&](NodeId id) { return class_of(graph_[id].op) == OpClass::Control; };
+  if (std::ranges::any_of(behind, is_control)) {
+    wish_for(value);
+    fail("a loop or a branch computes it; give it a range, with --dim and its name");
+  }
   std::vector<std::string> inputs;
   for (const auto& [name, id] : graph_.inputs()) {
     if (!behind.contains(id)) continue;
@@ -86,6 +93,31 @@ void KnownValues::take_samples(Value value) {
           dim.symbols()[0].name);
     }
   }
+}
+
+bool KnownValues::is_cheap_to_demand(Value value) {
+  if (find_elements(value)) return true;
+  const auto is_cheap = [&](NodeId id) {
+    const Node& node = graph_[id];
+    if (node.op == Op::Input) return samples_.contains(node.origin) && is_shape_sized(node.type);
+    return class_of(node.op) != OpClass::Control && is_constant(dims_used_by(node));
+  };
+  return std::ranges::all_of(pending(value, [&](NodeId id) { return tensors_.contains(id); }),
+                             is_cheap);
+}
+
+std::set<std::string> KnownValues::wished_inputs() const {
+  std::set<std::string> names;
+  for (const NodeId wish : std::views::reverse(wished_)) {
+    Graph probe = graph_;
+    probe.add_output("", wish);
+    const std::vector<bool> live = probe.live();
+    for (const auto& [name, id] : graph_.inputs()) {
+      if (live[id] && samples_.contains(name)) names.insert(name);
+    }
+    if (!names.empty()) break;
+  }
+  return names;
 }
 
 Tensor KnownValues::tensor(Value value) {

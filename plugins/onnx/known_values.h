@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "run_time_dims.h"
 #include "symbolic.h"
 
 namespace tenon::onnx {
@@ -11,12 +12,20 @@ namespace tenon::onnx {
 class KnownValues {
  public:
   // `samples` stand in for inputs where a value is demanded.
-  KnownValues(Graph& graph, const std::map<std::string, Tensor>& samples)
-      : graph_(graph), samples_(samples) {}
+  KnownValues(Graph& graph, const std::map<std::string, Tensor>& samples,
+              std::map<std::string, Interval> run_time_ranges)
+      : graph_(graph), samples_(samples), run_time_dims_(graph, std::move(run_time_ranges)) {}
+
+  RunTimeDims& run_time_dims() { return run_time_dims_; }
 
   // Both demand the value. One that cannot be had is an error, which says what it depends on.
   Tensor tensor(Value value);
   Elements elements(Value value);
+
+  // Whether the elements can be had without binding any input but short lists of numbers.
+  bool is_cheap_to_demand(Value value);
+  // Notes that the model might be imported if the value were known.
+  void wish_for(Value value) { wished_.push_back(value.id()); }
 
   // The value of a tensor that is computed from constants alone.
   std::optional<Tensor> find_tensor(Value value);
@@ -29,6 +38,8 @@ class KnownValues {
 
   // The inputs whose samples were demanded. The graph is right only for those values of them.
   const std::set<std::string>& sampled_inputs() const { return sampled_inputs_; }
+  // The inputs with samples on which the last wish that has any depends.
+  std::set<std::string> wished_inputs() const;
 
  private:
   // The most variable thing that a node is computed from.
@@ -43,6 +54,8 @@ class KnownValues {
 
   Graph& graph_;
   const std::map<std::string, Tensor>& samples_;
+  RunTimeDims run_time_dims_;
+  std::vector<NodeId> wished_;
   std::vector<Dependence> dependences_;
   std::map<NodeId, Tensor> tensors_;
   std::map<NodeId, std::optional<Elements>> elements_;

@@ -13,9 +13,8 @@ constexpr auto kTakeShortFloats = std::to_array<std::string_view>(
      "Size",
      // These only pick elements.
      "CenterCropPad", "Clip", "Compress", "Concat", "DepthToSpace", "Dropout", "Expand", "Flatten",
-     "Gather", "GatherElements", "GatherND", "Identity", "MaxPool", "Pad", "Relu", "Reshape",
-     "Slice", "SpaceToDepth", "Split", "Squeeze", "Tile", "Transpose", "Trilu", "Unsqueeze",
-     "Where",
+     "Gather", "GatherElements", "GatherND", "MaxPool", "Pad", "Relu", "Reshape", "Slice",
+     "SpaceToDepth", "Split", "Squeeze", "Tile", "Transpose", "Trilu", "Unsqueeze", "Where",
      // Passes and targets look for these, which are one operation of the IR, or a product and a
      // bias.
      "Add", "Conv", "ConvTranspose", "Div", "Erf", "Gemm", "IsNaN", "MatMul", "Mul", "Neg",

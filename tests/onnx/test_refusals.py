@@ -13,13 +13,13 @@ IMAGE = random_tensor(1, 2, 4, 4)
 def test_all_unsupported_operators_are_listed_at_once(cases):
     x = cases.input(IMAGE)
     for index in range(5):
-        cases.add("NonZero", x, name=f"/find.{index}")
+        cases.add("ImageDecoder", x, name=f"/find.{index}")
     cases.add("Det", x)
     cases.add("Relu", x, domain="com.example", name="custom")
 
     error = cases.refusal()
 
-    assert "NonZero: nodes '/find.0', '/find.1', '/find.2' and 2 more" in error
+    assert "ImageDecoder: nodes '/find.0', '/find.1', '/find.2' and 2 more" in error
     assert "Det: node 'Det_Det5_0'" in error
     assert "com.example.Relu: node 'custom'" in error
 

@@ -126,7 +126,7 @@ def test_if_is_folded_where_the_range_decides_it(cases, tenon):
 
     np.testing.assert_array_equal(cases.run("--dim", "seq=2..9")[y], -cases.inputs[x])
     assert "Det: node" in cases.refusal("--dim", "seq=1")
-    assert "the branch depends on the dim 'seq'" in cases.refusal("--dim", "seq=1..9")
+    assert "give the dim 'seq' a range that takes only one" in cases.refusal("--dim", "seq=1..9")
 
 
 def test_an_input_that_decides_a_shape_must_be_bound_to_compile(cases, tenon):

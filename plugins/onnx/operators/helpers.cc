@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tenon/ir/size_conflict.h"
+
 namespace tenon::onnx {
 
 Value fold(Op op, const std::vector<Value>& values) {
@@ -74,6 +76,11 @@ void require_count(std::string_view what, size_t count, size_t expected) {
   if (count != expected) fail("{} must have {} values, not {}", what, expected, count);
 }
 
+void require_same_size(const Dim& a, const Dim& b, std::string_view otherwise) {
+  if (a == b) return;
+  throw SizeConflict(fmt::format("{}: {} is not {}", otherwise, to_string(a), to_string(b)), a, b);
+}
+
 Value unsqueeze(Value x, Ints axes) {
   std::ranges::sort(axes);
   Shape shape = x.shape();
@@ -91,6 +98,29 @@ Value squeeze(Value x, const Ints& axes) {
     }
   }
   return reshape(x, shape);
+}
+
+Value move_axis(Value x, int64_t from, int64_t to) {
+  Ints order = identity_permutation(x.rank());
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + to, from);
+  return transpose(x, order);
+}
+
+Value row_at(Value x, int64_t axis, const Dim& index) {
+  return squeeze(slice_axis(x, axis, index, 1), {axis});
+}
+
+std::vector<Value> split(Value x, int64_t axis, const Shape& sizes) {
+  std::vector<Value> parts;
+  Dim start = 0;
+  for (const Dim& size : sizes) {
+    parts.push_back(slice_axis(x, axis, start, size));
+    start = start + size;
+  }
+  const Dim& total = x.shape()[axis];
+  if (start != total) fail("the parts {} do not add up to {}", to_string(sizes), to_string(total));
+  return parts;
 }
 
 Value align_to_axis(Value x, int64_t axis, int64_t rank) {

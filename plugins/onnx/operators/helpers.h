@@ -53,10 +53,16 @@ Shape operator+(Shape a, const Shape& b);
 
 Value require_rank(Value x, int64_t least);
 void require_count(std::string_view what, size_t count, size_t expected);
+void require_same_size(const Dim& a, const Dim& b, std::string_view otherwise);
 
 // `axes` are those of the result.
 Value unsqueeze(Value x, Ints axes);
 Value squeeze(Value x, const Ints& axes);
+Value move_axis(Value x, int64_t from, int64_t to);
+// The part at an index that is in range, without the axis.
+Value row_at(Value x, int64_t axis, const Dim& index);
+// The sizes must add up to that of the axis.
+std::vector<Value> split(Value x, int64_t axis, const Shape& sizes);
 // Adds trailing axes of size 1, so that the first axis of `x` lines up with `axis` of `rank`.
 Value align_to_axis(Value x, int64_t axis, int64_t rank);
 // Merges the axes from `axis` on into one.

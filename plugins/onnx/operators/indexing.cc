@@ -18,9 +18,7 @@ Results import_gather(Call& call) {
   if (const auto known = indices.rank() == 0 ? call.known().find_elements(indices) : std::nullopt) {
     // A slice needs no check when it runs.
     const Dim index = from_start(known->front(), size);
-    if (provably_at_most(0, index) && provably_less(index, size)) {
-      return squeeze(slice_axis(x, axis, index, 1), {axis});
-    }
+    if (provably_at_most(0, index) && provably_less(index, size)) return row_at(x, axis, index);
   }
   return gather(x, indices, axis);
 }

@@ -7,8 +7,6 @@
 namespace tenon::onnx {
 namespace {
 
-Results import_identity(Call& call) { return call.input(0); }
-
 Results import_reshape(Call& call) {
   const Value x = call.input(0);
   const Shape asked = call.input_dims(1);
@@ -110,14 +108,7 @@ Results import_split(Call& call) {
     if (call.opset() >= 18) sizes.back() = total - sizes[0] * (count - 1);
   }
   require_count("the split", sizes.size(), count);
-  std::vector<Value> parts;
-  Dim start = 0;
-  for (const Dim& size : sizes) {
-    parts.push_back(slice_axis(x, axis, start, size));
-    start = start + size;
-  }
-  if (start != total) fail("the parts {} do not add up to {}", to_string(sizes), to_string(total));
-  return parts;
+  return split(x, axis, sizes);
 }
 
 // Exporters write "to the end" as the limits of int64, on which a Dim would overflow.
@@ -141,8 +132,15 @@ Value slice_range(Value x, int64_t axis, const Dim& start, const Dim& end, int64
 
 Results import_slice(Call& call) {
   Value x = call.input(0);
-  const Shape starts = call.opset() < 10 ? to_dims(call.ints("starts")) : call.input_dims(1);
-  const Shape ends = call.opset() < 10 ? to_dims(call.ints("ends")) : call.input_dims(2);
+  // Beyond this, every index means the same.
+  int64_t reach = 0;
+  for (const Dim& size : x.shape()) reach = std::max(reach, size.bounds().max + 1);
+  const auto indices = [&](std::string_view name, size_t index) {
+    return call.opset() < 10 ? to_dims(call.ints(name))
+                             : call.input_dims_within(index, {-reach, reach});
+  };
+  const Shape starts = indices("starts", 1);
+  const Shape ends = indices("ends", 2);
   const auto given_axes = call.list("axes", 3, 10);
   const Ints axes =
       resolve_axes(given_axes ? to_ints(*given_axes) : axes_from(0, std::ssize(starts)), x.rank());
@@ -249,7 +247,6 @@ constexpr Operator kMovementOperators[] = {
     {"DepthToSpace", import_depth_to_space},
     {"Expand", import_expand},
     {"Flatten", import_flatten},
-    {"Identity", import_identity},
     {"Pad", import_pad},
     {"Reshape", import_reshape},
     {"Slice", import_slice},

@@ -9,7 +9,8 @@ ImportFunction find_operator(std::string_view type) {
        {activation_operators(), attention_operators(), convolution_operators(), einsum_operators(),
         elementwise_operators(), indexing_operators(), matrix_operators(), movement_operators(),
         normalization_operators(), reduction_operators(), resampling_operators(),
-        source_operators(), quantization_operators(), microsoft_operators()}) {
+        selection_operators(), source_operators(), quantization_operators(),
+        microsoft_operators()}) {
     const auto found = std::ranges::find(family, type, &Operator::type);
     if (found != family.end()) return found->import;
   }

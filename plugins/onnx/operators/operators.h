@@ -39,6 +39,7 @@ std::span<const Operator> normalization_operators();
 std::span<const Operator> quantization_operators();
 std::span<const Operator> reduction_operators();
 std::span<const Operator> resampling_operators();
+std::span<const Operator> selection_operators();
 std::span<const Operator> source_operators();
 
 }  // namespace tenon::onnx

@@ -1,0 +1,18 @@
+// The error for two sizes that an operation needs to be equal.
+#pragma once
+
+#include "tenon/abi/error.h"
+#include "tenon/ir/dim.h"
+
+namespace tenon {
+
+// An importer may conclude from it that the model takes only inputs for which they are.
+struct SizeConflict : Error {
+  SizeConflict(const std::string& message, Dim first, Dim second)
+      : Error(TENON_FAILED, message), first(std::move(first)), second(std::move(second)) {}
+
+  Dim first;
+  Dim second;
+};
+
+}  // namespace tenon

@@ -1,0 +1,15 @@
+// Relations among the inputs' dims that a model needs and does not declare, such as a mask's length
+// being that of the cached tokens and the new ones.
+#pragma once
+
+#include "inputs.h"
+#include "tenon/ir/size_conflict.h"
+
+namespace tenon::onnx {
+
+// Restates the inputs' shapes so that the conflicting sizes are the same, and says if that could be
+// done. It takes one of them to be just a dim, and the other to be made of other dims. A run checks
+// the relation, since it checks every input's shape.
+bool relate_inputs(std::vector<Input>& inputs, const SizeConflict& conflict);
+
+}  // namespace tenon::onnx
