@@ -5,7 +5,7 @@
 PYTHON ?= /usr/bin/python3
 
 .PHONY: build demo test test-full test-cpp test-python test-models bench lint format build-tests
-.PHONY: test-opencl test-vulkan test-emulated bench-int8 bench-opencl
+.PHONY: test-opencl test-vulkan test-emulated bench-bounded bench-int8 bench-opencl
 .PHONY: bundle-gpu test-bundle
 .PHONY: build-aarch64
 .NOTPARALLEL:
@@ -50,6 +50,9 @@ test-emulated: build-tests .venv/installed
 
 bench: build .venv-bench/installed
 	@.venv-bench/bin/python -m bench $(ARGS)
+
+bench-bounded: build .venv-bench/installed
+	@.venv-bench/bin/python -m bench.bounded $(ARGS)
 
 bench-int8: build .venv-bench/installed
 	@.venv-bench/bin/python -m bench.int8 $(ARGS)

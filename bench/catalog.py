@@ -3,6 +3,9 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
+
+Exporter = Literal["dynamo", "torchscript"]
 
 
 def cache_directory() -> Path:
@@ -42,3 +45,28 @@ BENCHMARK_MODELS = {
 
 # Used as its publisher exported it, with symbolic dims. It is tested, and not timed.
 PUBLISHED_MINILM = Model("xenova-minilm", "Xenova/all-MiniLM-L6-v2")
+
+
+@dataclass(frozen=True)
+class Export(Model):
+    """An architecture, which is the title, as one of PyTorch's exporters writes it."""
+
+    exporter: Exporter
+
+
+def _exports(architectures: str, *exporters: Exporter) -> list[Export]:
+    return [
+        Export(f"{architecture}.{exporter}", architecture, exporter)
+        for architecture in architectures.split()
+        for exporter in exporters or ("dynamo", "torchscript")
+    ]
+
+
+# These are tested too, and not timed.
+ARCHITECTURE_EXPORTS = [
+    *_exports("densenet convnext shufflenet-v2 swin deeplab-v3 segformer yolos"),
+    # Dynamo cannot export these, whose code branches on the number of boxes.
+    *_exports("faster-rcnn retinanet ssd", "torchscript"),
+    *_exports("wav2vec2 whisper t5 llama roberta"),
+]
+DECODING_STEPS = _exports("distilgpt2-step")

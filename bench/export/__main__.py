@@ -2,11 +2,12 @@
 
 import argparse
 
-from bench.catalog import BENCHMARK_MODELS, PUBLISHED_MINILM
+from bench.catalog import ARCHITECTURE_EXPORTS, BENCHMARK_MODELS, DECODING_STEPS, PUBLISHED_MINILM
 
 
 def main() -> None:
-    known = BENCHMARK_MODELS | {PUBLISHED_MINILM.name: PUBLISHED_MINILM}
+    others = (PUBLISHED_MINILM, *ARCHITECTURE_EXPORTS, *DECODING_STEPS)
+    known = BENCHMARK_MODELS | {model.name: model for model in others}
     parser = argparse.ArgumentParser(prog="python -m bench.export", description=__doc__)
     parser.add_argument("--models", nargs="+", choices=known, default=list(known))
     missing = [known[name] for name in parser.parse_args().models if not known[name].is_cached()]

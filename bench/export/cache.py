@@ -8,8 +8,9 @@ from pathlib import Path
 
 import huggingface_hub
 
-from bench.catalog import PUBLISHED_MINILM, Model, cache_directory
+from bench.catalog import PUBLISHED_MINILM, Export, Model, cache_directory
 from bench.export import text, vision
+from bench.export.architectures import ARCHITECTURES
 from bench.export.network import Network
 from bench.tensors import save_tensors
 
@@ -47,6 +48,10 @@ def add_to_cache(model: Model, networks: Mapping[str, Callable[[], Network]] = N
         if model == PUBLISHED_MINILM:
             onnx_path.symlink_to(huggingface_hub.hf_hub_download(model.title, "onnx/model.onnx"))
             inputs = text.sample_tokens(MINILM_REPOSITORY)
+        elif isinstance(model, Export):
+            network = ARCHITECTURES[model.title]()
+            network.export(onnx_path, model.exporter)
+            inputs = network.inputs
         else:
             network = networks[model.name]()
             network.export(onnx_path)

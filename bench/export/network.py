@@ -1,10 +1,12 @@
 """A PyTorch module with a sample call, and its export to ONNX."""
 
-from dataclasses import dataclass
+import inspect
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import torch
 
+from bench.catalog import Exporter
 from bench.tensors import Tensors
 
 OPSET = 18
@@ -15,12 +17,14 @@ class Network:
     module: torch.nn.Module
     inputs: Tensors  # In the order of the module's positional parameters.
     output_names: list[str]
+    # For each input that has any, the names of the axes whose sizes are left open.
+    open_axes: dict[str, dict[int, str]] = field(default_factory=dict)
 
     def arguments(self) -> tuple[torch.Tensor, ...]:
         return tuple(torch.from_numpy(array) for array in self.inputs.values())
 
-    def export(self, path: Path) -> None:
-        """Writes the model with static shapes, and its weights beside it as `path`.data."""
+    def export(self, path: Path, exporter: Exporter = "dynamo") -> None:
+        """Writes the model. Dynamo puts its weights beside it, as `path`.data."""
         torch.onnx.export(
             self.module.eval(),
             self.arguments(),
@@ -30,7 +34,17 @@ class Network:
             opset_version=OPSET,
             external_data=True,
             verbose=False,
+            dynamo=exporter == "dynamo",
+            dynamic_axes=self.open_axes if exporter == "torchscript" else None,
+            dynamic_shapes=self._dynamic_shapes() if exporter == "dynamo" else None,
         )
+
+    def _dynamic_shapes(self) -> tuple[object, ...] | None:
+        if not self.open_axes:
+            return None
+        shapes = tuple(self.open_axes.get(name) for name in self.inputs)
+        takes_any_number = self.module.forward.__code__.co_flags & inspect.CO_VARARGS
+        return (shapes,) if takes_any_number else shapes
 
 
 def randomize(module: torch.nn.Module) -> None:
@@ -39,7 +53,7 @@ def randomize(module: torch.nn.Module) -> None:
         for name, parameter in layer.named_parameters(recurse=False):
             if name != "weight":
                 parameter.normal_(std=0.2)
-            elif isinstance(layer, torch.nn.BatchNorm2d | torch.nn.LayerNorm):
+            elif parameter.dim() == 1:
                 parameter.uniform_(0.5, 1.5)
             else:
                 fan_in = parameter[0].numel()

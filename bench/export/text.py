@@ -21,7 +21,7 @@ SAMPLE_PASSAGES = (
 )
 
 
-class _NamedCall(torch.nn.Module):  # type: ignore[misc]  # mypy does not see torch.
+class NamedCall(torch.nn.Module):  # type: ignore[misc]  # mypy does not see torch.
     """Gives a transformers model positional inputs and a tuple of outputs."""
 
     def __init__(self, model: torch.nn.Module, inputs: list[str], outputs: list[str]) -> None:
@@ -89,4 +89,4 @@ def sample_tokens(repository: str) -> Tensors:
 
 
 def _network(model: torch.nn.Module, inputs: Tensors, outputs: list[str]) -> Network:
-    return Network(_NamedCall(model, list(inputs), outputs), inputs, outputs)
+    return Network(NamedCall(model, list(inputs), outputs), inputs, outputs)

@@ -26,7 +26,7 @@ def _classifier(module: torch.nn.Module) -> Network:
     torch.manual_seed(0)
     with torch.no_grad():
         randomize(module)
-        _calibrate_batch_norms(module, _random_images(CALIBRATION_IMAGES))
+        calibrate_batch_norms(module, _random_images(CALIBRATION_IMAGES))
     return Network(module, {"image": _random_images(1).numpy()}, ["logits"])
 
 
@@ -41,7 +41,7 @@ def _random_images(count: int) -> torch.Tensor:
     return torch.stack(octaves).sum(dim=0) / 2
 
 
-def _calibrate_batch_norms(module: torch.nn.Module, images: torch.Tensor) -> None:
+def calibrate_batch_norms(module: torch.nn.Module, images: torch.Tensor) -> None:
     """Sets each batch norm's statistics to those that it sees on `images`."""
     module.eval()
     for layer in module.modules():

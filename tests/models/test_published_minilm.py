@@ -1,4 +1,4 @@
-"""Xenova/all-MiniLM-L6-v2 as published, with a sequence length that is settled at run time."""
+"""Xenova/all-MiniLM-L6-v2 as published, with a batch and a length that are settled at run time."""
 
 import numpy as np
 import pytest
@@ -11,25 +11,23 @@ from support.oracle import assert_outputs_match, run_onnxruntime, run_tenon
 pytestmark = pytest.mark.slow
 
 
-def sample_of_length(length):
-    """Repeats the sample's text over four fifths of `length`, and pads the rest."""
+def sample_of_size(batch, length):
+    """Repeats the sample's text, and pads the end of each row by more than the one before."""
     sample = load_tensors(PUBLISHED_MINILM.inputs_path)
     is_text = sample["attention_mask"] == 1
-    padding = length // 5
-    return {
-        name: np.pad(np.resize(values[is_text], length - padding), (0, padding))[np.newaxis]
-        for name, values in sample.items()
-    }
+    padding = np.arange(1, batch + 1)[:, np.newaxis] * length // 5
+    kept = np.arange(length) < length - padding
+    return {name: np.resize(values[is_text], kept.shape) * kept for name, values in sample.items()}
 
 
-def test_one_artifact_matches_onnxruntime_at_short_odd_and_full_lengths(
+def test_one_artifact_matches_onnxruntime_at_several_batches_and_lengths(
     tenon, compile_cached, subtests
 ):
     artifact = compile_cached(
-        PUBLISHED_MINILM, "--dim", "batch_size=1", "--dim", "sequence_length=1..512"
+        PUBLISHED_MINILM, "--dim", "batch_size=1..4", "--dim", "sequence_length=1..512"
     )
-    for length in (1, 17, 512):
-        with subtests.test(length=length):
-            inputs = sample_of_length(length)
+    for batch, length in ((1, 1), (4, 17), (3, 128), (1, 512)):
+        with subtests.test(batch=batch, length=length):
+            inputs = sample_of_size(batch, length)
             expected = run_onnxruntime(PUBLISHED_MINILM.onnx_path, inputs)
             assert_outputs_match(run_tenon(tenon, artifact, inputs), expected, TOLERANCE)
