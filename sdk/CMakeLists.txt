@@ -14,6 +14,7 @@ add_library(tenon_sdk STATIC
   gpu/legalize.cc
   gpu/map.cc
   gpu/normalization.cc
+  gpu/product_tiling.cc
   gpu/products.cc
   gpu/reduction.cc
   gpu/rows.cc
@@ -31,6 +32,7 @@ add_library(tenon_sdk STATIC
   printer/expressions.cc
   printer/printer.cc
   program_builder.cc
+  projections.cc
   short_floats.cc
 )
 add_library(Tenon::sdk ALIAS tenon_sdk)

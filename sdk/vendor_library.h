@@ -44,6 +44,9 @@ class VendorLibrary {
     return {address};
   }
 
+  // Null if the library is too old to have it.
+  Symbol find_optional(const char* name) const { return {dlsym(handle_, name)}; }
+
  private:
   std::string fix_;
   std::string file_;

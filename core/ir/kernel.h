@@ -155,9 +155,9 @@ struct Shuffle {
   int64_t distance = 1;
 };
 
-// Each aligned run of 32 threads adds the product of a 16x8 and an 8x8 matrix to a 16x8 one. All
-// are F32, but the factors are first rounded to TF32's 11 bits. All the workgroup's threads must
-// reach it. Thread 4g + t of a run holds these elements, by row and column:
+// Each aligned run of 32 threads adds the product of a 16x8 and an 8x8 matrix to a 16x8 one of F32.
+// A factor is an F32, rounded to TF32's 11 bits, or a U32 that holds an F16 for each of two depths.
+// All the workgroup's threads must reach it. Thread 4g + t of a run holds, by row and column:
 //
 //   operands 0 to 3     the left factor     (g, t)   (g + 8, t)    (g, t + 4)    (g + 8, t + 4)
 //   operands 4 and 5    the right factor    (t, g)   (t + 4, g)

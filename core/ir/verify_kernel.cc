@@ -245,7 +245,11 @@ class KernelVerifier {
       fail("a product of fragments has {} operands and {} results", FragmentProduct::kOperands,
            FragmentProduct::kResults);
     }
-    for (const loop::Value operand : product.operands) varies(operand, DType::F32);
+    const DType factor = product.operands[0].dtype == DType::U32 ? DType::U32 : DType::F32;
+    for (size_t i = 0; i < FragmentProduct::kOperands; ++i) {
+      const bool is_sum = i >= FragmentProduct::kOperands - FragmentProduct::kResults;
+      varies(product.operands[i], is_sum ? DType::F32 : factor);
+    }
     for (const loop::Value result : product.results) define(result, DType::F32, true);
   }
 

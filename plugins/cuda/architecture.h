@@ -11,6 +11,10 @@ namespace tenon::cuda {
 inline constexpr std::string_view kCubinPrefix = "sm_";
 inline constexpr std::string_view kPtxPrefix = "compute_";
 
+// Code for this capability or a later one waits for earlier kernels itself, so the driver may start
+// it before they have ended.
+inline constexpr int kOverlappingCapability = 90;
+
 inline std::optional<int> capability_of(std::string_view name, std::string_view prefix) {
   if (!name.starts_with(prefix)) return std::nullopt;
   int capability = 0;

@@ -2,6 +2,7 @@
 // constants are cuda.h's without their prefixes.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -17,6 +18,7 @@ enum class Result : int {
   DeviceUnavailable = 46,
 };
 enum class DeviceAttribute : int { ComputeCapabilityMajor = 75, ComputeCapabilityMinor = 76 };
+enum class MemoryType : int { Host = 1, Device = 2 };
 enum class PointerAttribute : int { DeviceOrdinal = 9 };
 
 using DevicePointer = uint64_t;
@@ -43,6 +45,38 @@ struct KernelNodeParams {
   void* kern = nullptr;
   ContextHandle ctx = nullptr;
 };
+
+struct Memcpy3d {
+  // Either the source or the destination.
+  struct Side {
+    size_t x_in_bytes = 0;
+    size_t y = 0;
+    size_t z = 0;
+    size_t lod = 0;
+    MemoryType memory_type = MemoryType::Host;
+    void* host = nullptr;
+    DevicePointer device = 0;
+    void* array = nullptr;
+    void* reserved = nullptr;
+    size_t pitch = 0;
+    size_t height = 0;
+  };
+
+  Side src;
+  Side dst;
+  size_t width_in_bytes = 0;
+  size_t height = 1;
+  size_t depth = 1;
+};
+
+struct GraphEdgeData {
+  uint8_t from_port = 0;
+  uint8_t to_port = 0;
+  uint8_t type = 0;
+  std::array<uint8_t, 5> reserved{};
+};
+// Along it, a kernel may start before the earlier one has ended, and must itself wait for that.
+inline constexpr GraphEdgeData kProgrammaticEdge{.from_port = 1, .type = 1};
 
 struct Driver {
   sdk::VendorLibrary library{{"libcuda.so.1"}, "install NVIDIA's driver, version 525 or newer"};
@@ -106,6 +140,14 @@ struct Driver {
                                   const GraphNodeHandle* dependencies, size_t dependency_count,
                                   const KernelNodeParams* parameters) =
       library.find("cuGraphAddKernelNode_v2");
+  Result (*graph_add_memcpy_node)(GraphNodeHandle* node, GraphHandle graph,
+                                  const GraphNodeHandle* dependencies, size_t dependency_count,
+                                  const Memcpy3d* parameters,
+                                  ContextHandle context) = library.find("cuGraphAddMemcpyNode");
+  // Null before CUDA 12.3.
+  Result (*graph_add_dependencies)(
+      GraphHandle graph, const GraphNodeHandle* from, const GraphNodeHandle* to,
+      const GraphEdgeData* data, size_t count) = library.find_optional("cuGraphAddDependencies_v2");
   Result (*graph_instantiate)(GraphExecHandle* executable, GraphHandle graph,
                               uint64_t flags) = library.find("cuGraphInstantiateWithFlags");
   Result (*graph_exec_destroy)(GraphExecHandle executable) = library.find("cuGraphExecDestroy");

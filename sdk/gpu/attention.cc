@@ -26,20 +26,24 @@ class Attention {
         largest_(b_, shape_.dtype, rows_, lowest(shape_.dtype)),
         totals_(b_, shape_.dtype, rows_, 0.0),
         results_(groups_, shape_.dtype, tiling_.result) {
+    const Index any_batch(shape_.batch.size());
+    const auto along_depth = [&](const Matrix& matrix) {
+      return oriented(job, matrix).along_depth;
+    };
     const auto allocate = [&](int64_t size) {
       return b_.allocate(loop::Scope::Shared, shape_.dtype, size);
     };
-    const int64_t queries = tiling_.scores.rows;
-    const int64_t keys = tiling_.scores.columns;
+    const auto& [scores, result] = tiling_;
     const int64_t key_size = shape_.key_size.constant();
-    const int64_t value_size = tiling_.result.columns;
-    queries_ = {allocate(SharedTile::size(queries, key_size)), queries, key_size};
-    weights_ = {allocate(SharedTile::size(queries, keys)), queries, keys};
+    queries_ = SharedTile::left(scores, key_size, along_depth(rows_of(job, Queries, any_batch)));
+    keys_ = SharedTile::right(scores, key_size, along_depth(rows_of(job, Keys, any_batch)));
+    weights_ = SharedTile::left(result, scores.columns, true);
+    contents_ = SharedTile::right(result, scores.columns,
+                                  along_depth(columns_of(job, Contents, any_batch)));
+    queries_.buffer = allocate(queries_.size());
+    weights_.buffer = allocate(weights_.size());
     // These two take turns in one buffer.
-    keys_ = {
-        allocate(std::max(SharedTile::size(keys, key_size), SharedTile::size(value_size, keys))),
-        keys, key_size};
-    contents_ = {keys_.buffer, value_size, keys};
+    keys_.buffer = contents_.buffer = allocate(std::max(keys_.size(), contents_.size()));
   }
 
   void write() {
@@ -48,24 +52,25 @@ class Attention {
     groups_.launch(extents, [&](const Index& point) {
       batch_ = leading(point, 1);
       first_query_ = point.back() * tile.rows;
-      const TileCopy queries(groups_, oriented(job_, rows_of(job_, Queries, batch_)), queries_);
+      const TileCopy queries(groups_, rows_of(job_, Queries, batch_), queries_);
+      const TileCopy keys(groups_, rows_of(job_, Keys, batch_), keys_);
       queries.fetch(first_query_, 0);
+      keys.fetch(0, 0);
       queries.commit();
       b_.serial("keys", ceil_div(shape_.keys, tile.columns),
-                [&](const Dim& step) { add_keys(step * tile.columns); });
+                [&](const Dim& step) { add_keys(keys, step * tile.columns); });
       write_results();
     });
   }
 
  private:
-  void add_keys(const Dim& first_key) {
-    const TileCopy keys(groups_, oriented(job_, rows_of(job_, Keys, batch_)), keys_);
-    const TileCopy contents(groups_, oriented(job_, columns_of(job_, Contents, batch_)), contents_);
-    keys.fetch(first_key, 0);
+  // Each tile is on its way from memory while the one before it is used.
+  void add_keys(const TileCopy& keys, const Dim& first_key) {
+    const TileCopy contents(groups_, columns_of(job_, Contents, batch_), contents_);
     keys.commit();
+    contents.fetch(0, first_key);
     b_.barrier();
 
-    contents.fetch(0, first_key);
     const Sums scores(groups_, shape_.dtype, tiling_.scores);
     scores.add_product(queries_, keys_);
     const Values largest = team_.reduce(Op::Max, finish_scores(scores, first_key));
@@ -73,6 +78,8 @@ class Attention {
     b_.barrier();
 
     contents.commit();
+    const Dim next_key = first_key + tiling_.scores.columns;
+    b_.branch(b_.less(next_key, shape_.keys), [&] { keys.fetch(next_key, 0); });
     b_.barrier();
     results_.add_product(weights_, contents_);
     b_.barrier();

@@ -3,6 +3,7 @@
 #include "tenon/sdk/gpu/reduction.h"
 #include "tenon/sdk/gpu/templates.h"
 #include "tenon/sdk/gpu/tiles.h"
+#include "tenon/sdk/short_floats.h"
 
 namespace tenon::sdk::gpu {
 namespace {
@@ -19,48 +20,69 @@ struct Product {
   std::function<Index(const Index&)> from_result = std::identity();
 };
 
+DType factors_of(const Graph& graph, const Node& node) {
+  const DType left = source_dtype(graph, node.operands[0]);
+  return left == source_dtype(graph, node.operands[1]) ? left : node.type.dtype;
+}
+
 // While one pair of tiles is multiplied, the next is on its way from memory.
 void write_tiled(const Job& job, const Product& product, const GemmTiling& tiling) {
   const GemmShape& shape = product.shape;
   const Tile& tile = tiling.tile;
-  const Parts parts(job, shape.depth, tiling.depth * tiling.steps);
+  const Parts parts(job, shape.tiled_depth(tile.has_fragments), tiling.depth * tiling.steps);
   Workgroups groups(job, tile.threads());
   loop::Builder& b = groups.b;
-  const auto allocate = [&](int64_t lines) {
-    const int64_t size = SharedTile::size(lines, tiling.depth);
-    return SharedTile{b.allocate(loop::Scope::Shared, shape.dtype, size), lines, tiling.depth};
-  };
-  const SharedTile left_tile = allocate(tile.rows);
-  const SharedTile right_tile = allocate(tile.columns);
+  const Index any_batch(shape.batch.size());
+  SharedTile left_tile =
+      SharedTile::left(tile, tiling.depth, oriented(job, product.left(any_batch)).along_depth);
+  SharedTile right_tile =
+      SharedTile::right(tile, tiling.depth, oriented(job, product.right(any_batch)).along_depth);
+  const int64_t stage_size = left_tile.size() + right_tile.size();
+  const int64_t room =
+      std::max(stage_size * tiling.stages(), exchange_size(tile, shape.dtype, job.limits));
+  const loop::BufferId shared = b.allocate(loop::Scope::Shared, shape.dtype, room);
+  left_tile = left_tile.at(shared, 0);
+  right_tile = right_tile.at(shared, left_tile.size());
 
-  const Shape extents = extended(shape.batch, {parts.count(), ceil_div(shape.rows, tile.rows),
-                                               ceil_div(shape.columns, tile.columns)});
+  // Workgroups that run together share the larger operand, which then crosses the bus once.
+  const bool rows_vary_fastest = most(shape.rows) < most(shape.columns);
+  Shape tiles{ceil_div(shape.rows, tile.rows), ceil_div(shape.columns, tile.columns)};
+  if (rows_vary_fastest) std::swap(tiles[0], tiles[1]);
+  const Shape extents = extended(shape.batch, {parts.count(), tiles[0], tiles[1]});
   Program::Launch& launch = groups.launch(extents, [&](const Index& point) {
     const Index batch = leading(point, 3);
     const Dim& part = point.end()[-3];
-    const Index origin{point.end()[-2] * tile.rows, point.back() * tile.columns};
-    const TileCopy left(groups, oriented(job, product.left(batch)), left_tile);
-    const TileCopy right(groups, oriented(job, product.right(batch)), right_tile);
+    const Index origin{point.end()[rows_vary_fastest ? -1 : -2] * tile.rows,
+                       point.end()[rows_vary_fastest ? -2 : -1] * tile.columns};
+    const bool takes_pairs = shape.takes_pairs(tile.has_fragments);
+    const auto held = [&](const Matrix& matrix) { return takes_pairs ? in_pairs(matrix) : matrix; };
+    const TileCopy left(groups, held(product.left(batch)), left_tile);
+    const TileCopy right(groups, held(product.right(batch)), right_tile);
+    const auto shift = [&](const Dim& step) { return mod(step, tiling.stages()) * stage_size; };
     const auto fetch = [&](const Dim& step) {
       const Dim k = (part * tiling.steps + step) * tiling.depth;
-      left.fetch(origin[0], k);
       right.fetch(origin[1], k);
+      left.fetch(origin[0], k);
     };
 
     const Sums sums(groups, shape.dtype, tile);
     const Dim steps = parts.steps(part, tiling.depth);
     fetch(0);
     b.serial("step", steps, [&](const Dim& step) {
-      left.commit();
-      right.commit();
-      b.barrier();
+      right.commit(shift(step));
+      left.commit(shift(step));
       b.branch(b.less(step + 1, steps), [&] { fetch(step + 1); });
-      sums.add_product(left_tile, right_tile);
       b.barrier();
+      sums.add_product(left_tile.at(shared, left_tile.offset + shift(step)),
+                       right_tile.at(shared, right_tile.offset + shift(step)), takes_pairs);
     });
-    sums.for_each(origin, {shape.rows, shape.columns}, [&](const Index& at, loop::Value sum) {
+
+    const auto write = [&](const Index& at, loop::Value sum) {
       parts.write(groups.writer, part, product.to_result(extended(batch, at)), sum);
-    });
+    };
+    if (tile.slices == 1) return sums.for_each(origin, {shape.rows, shape.columns}, write);
+    b.barrier();
+    sums.for_each_total(shared, room, origin, {shape.rows, shape.columns}, write);
   });
   parts.combine(launch, Op::Add);
 }
@@ -93,8 +115,12 @@ void write_product(const Job& job, const Product& product) {
 
 GemmShape matmul_shape(const Graph& graph, const Node& node) {
   const Shape& shape = node.type.shape;
-  return {node.type.dtype, leading(shape, 2), shape.end()[-2], shape.back(),
-          graph[node.operands[0]].type.shape.back()};
+  return {node.type.dtype,
+          leading(shape, 2),
+          shape.end()[-2],
+          shape.back(),
+          graph[node.operands[0]].type.shape.back(),
+          factors_of(graph, node)};
 }
 
 void write_matmul(const Job& job) {
@@ -115,7 +141,12 @@ void write_conv(const Job& job) {
   const Shape taps = leading(job.operand_shape(1), 1);
   const Dim filters = floor_div(node.type.shape.back(), groups);
 
-  Product product{{node.type.dtype, {groups}, element_count(pixels), filters, element_count(taps)}};
+  Product product{{node.type.dtype,
+                   {groups},
+                   element_count(pixels),
+                   filters,
+                   element_count(taps),
+                   factors_of(job.graph(), node)}};
   const GemmShape& shape = product.shape;
   product.left = [&](const Index& group) {
     const auto read = [&, group](KernelWriter& writer, const Dim& row, const Dim& k,

@@ -13,6 +13,7 @@
 #include "tenon/sdk/gpu/templates.h"
 #include "tenon/sdk/gpu/usage.h"
 #include "tenon/sdk/math.h"
+#include "tenon/sdk/projections.h"
 
 namespace tenon::sdk::gpu {
 namespace {
@@ -37,9 +38,9 @@ bool has_template(const Graph& graph, const Node& node, const Limits& limits) {
   }
 }
 
-Graph lower(const Graph& region, const Limits& limits) {
-  const Graph wide =
-      rewrite(region, [](Value value, NodeId) { return with_wide_arithmetic(value); });
+Graph lower(const Graph& region, const Limits& limits, bool merges) {
+  const Graph wide = rewrite(merges ? merge_projections(region) : region,
+                             [](Value value, NodeId) { return with_wide_arithmetic(value); });
   const Graph decomposed = decompose_all(
       wide, [&](Value value) { return has_template(value.graph(), value.node(), limits); });
   return rewrite(decomposed, [](Value value, NodeId) {
@@ -143,7 +144,7 @@ ProgramBuilder schedule(const Graph& region, const Limits& limits,
       .fuse = options.opt_level > 0 && std::ranges::count(options.disabled_passes, "fuse") == 0,
       .max_inputs = most_inputs(limits),
   };
-  ProgramBuilder program(lower(region, limits), policy);
+  ProgramBuilder program(lower(region, limits, policy.fuse), policy);
   for (const Group& group : program.groups()) write_group({program, group, limits});
   return program;
 }

@@ -1,7 +1,7 @@
 // The GPU's kernel templates. Each adds the launches of one fused group to the program.
 #pragma once
 
-#include "tenon/sdk/gpu/tiling.h"
+#include "tenon/sdk/gpu/product_tiling.h"
 #include "tenon/sdk/gpu/workgroups.h"
 
 namespace tenon::sdk::gpu {

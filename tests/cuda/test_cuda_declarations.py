@@ -34,24 +34,35 @@ MEANS(DeviceAttribute, CUdevice_attribute) MEANS(PointerAttribute, CUpointer_att
 MEANS(ContextHandle, CUcontext) MEANS(EventHandle, CUevent) MEANS(FunctionHandle, CUfunction)
 MEANS(GraphHandle, CUgraph) MEANS(GraphExecHandle, CUgraphExec) MEANS(GraphNodeHandle, CUgraphNode)
 MEANS(ModuleHandle, CUmodule) MEANS(StreamHandle, CUstream)
-MEANS(KernelNodeParams, CUDA_KERNEL_NODE_PARAMS)
+MEANS(KernelNodeParams, CUDA_KERNEL_NODE_PARAMS) MEANS(Memcpy3d, CUDA_MEMCPY3D)
+MEANS(GraphEdgeData, CUgraphEdgeData) MEANS(MemoryType, CUmemorytype)
 template <> struct Theirs<CUdeviceptr> { using type = uint64_t; };
 
 #define TEXT(name) #name
 #define SYMBOL_OF(name) std::string_view(TEXT(name))
 #define EQUAL(ours, other) static_assert(static_cast<int>(ours) == other);
 EQUAL(Result::Success, CUDA_SUCCESS) EQUAL(NvrtcResult::Success, NVRTC_SUCCESS)
+EQUAL(kProgrammaticEdge.from_port, CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC)
+EQUAL(kProgrammaticEdge.type, CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC)
+#define AT(ours, field, other, name) EQUAL(offsetof(ours, field), offsetof(other, name))
+AT(GraphEdgeData, from_port, CUgraphEdgeData, from_port)
+AT(GraphEdgeData, type, CUgraphEdgeData, type)
+#define COPY(field, name) AT(Memcpy3d, field, CUDA_MEMCPY3D, name)
+COPY(src.memory_type, srcMemoryType) COPY(src.host, srcHost) COPY(src.device, srcDevice)
+COPY(dst.memory_type, dstMemoryType) COPY(dst.host, dstHost) COPY(dst.device, dstDevice)
+COPY(width_in_bytes, WidthInBytes) COPY(height, Height) COPY(depth, Depth)
 """
 PREFIXES = {
     "Result": "CUDA_ERROR_",
     "DeviceAttribute": "CU_DEVICE_ATTRIBUTE_",
+    "MemoryType": "CU_MEMORYTYPE_",
     "PointerAttribute": "CU_POINTER_ATTRIBUTE_",
 }
 
 
 def function_checks(struct, header):
-    functions = re.findall(r'\(\*(\w+)\)\([^;]*?library\.find\("(\w+)"\)', header)
-    assert len(functions) == header.count("library.find(") > 0
+    functions = re.findall(r'\(\*(\w+)\)\([^;]*?library\.find\w*\("(\w+)"\)', header)
+    assert len(functions) == header.count("library.find") > 0
     for member, symbol in functions:
         ours, real = f"decltype({struct}::{member})", f"decltype(&{symbol})"
         yield f"static_assert(std::is_same_v<theirs<{ours}>, theirs<{real}>>);"

@@ -70,6 +70,15 @@ def test_an_embedder(tenon, scenario):
     assert play(tenon, scenario) == []
 
 
+@pytest.mark.parametrize(("arch", "overlaps"), [("sm_80", False), ("sm_90", True)])
+def test_only_code_that_waits_for_earlier_kernels_overlaps_them(tenon, arch, overlaps):
+    tenon.environment |= stand_ins(tenon.binary, "sm_90")
+    compile_model(tenon, "--target", f"cuda -arch={arch}")
+    assert play(tenon, cuda_client.a_run_that_recurs_is_one_graph) == []
+    calls = Path(tenon.environment["EMULATOR_LOG"]).read_text().split()
+    assert ("cuGraphAddDependencies_v2" in calls) == overlaps
+
+
 def test_a_wrong_pointer_reaches_no_kernel(tenon):
     compile_model(tenon, "--target", "cuda")
     complaints = play(tenon, cuda_client.tensors_that_are_not_on_the_gpu_are_refused)

@@ -150,28 +150,32 @@ bool Driver::check_host_range(const void* address, size_t size) const {
 }
 
 void Driver::upload(uint64_t to, const void* from, size_t size, void* stream) {
-  memory_.resolve(to, size);
-  const bool is_pinned = check_host_range(from, size);
-  if (!is_pinned && !stream_of(stream)->capture) {
+  Work work = prepare_upload(to, from, size);
+  if (!check_host_range(from, size) && !stream_of(stream)->capture) {
     // Pageable memory is staged before the call returns.
-    return submit(stream, [=, this, staged = std::string(static_cast<const char*>(from), size)] {
+    work = [=, this, staged = std::string(static_cast<const char*>(from), size)] {
       std::memcpy(memory_.resolve(to, size), staged.data(), size);
-    });
+    };
   }
-  submit(stream, [=, this] {
+  submit(stream, std::move(work));
+}
+
+Driver::Work Driver::prepare_upload(uint64_t to, const void* from, size_t size) {
+  memory_.resolve(to, size);
+  return [=, this, is_pinned = check_host_range(from, size)] {
     require(check_host_range(from, size) == is_pinned, Status::IllegalAddress,
             "pinned memory is used after it was freed");
     std::memcpy(memory_.resolve(to, size), from, size);
-  });
+  };
 }
 
-void Driver::download(void* to, uint64_t from, size_t size, void* stream) {
+Driver::Work Driver::prepare_download(void* to, uint64_t from, size_t size) {
   memory_.resolve(from, size);
-  submit(stream, [=, this, is_pinned = check_host_range(to, size)] {
+  return [=, this, is_pinned = check_host_range(to, size)] {
     require(check_host_range(to, size) == is_pinned, Status::IllegalAddress,
             "pinned memory is used after it was freed");
     std::memcpy(to, memory_.resolve(from, size), size);
-  });
+  };
 }
 
 void Driver::copy(uint64_t to, uint64_t from, size_t size, void* stream) {
@@ -346,15 +350,19 @@ void* Driver::end_capture(void* stream) {
 }
 
 void* Driver::add_node(void* graph, std::span<void* const> dependencies, Work work) {
-  Graph& nodes = *graphs_[graph];
-  Node node{std::move(work)};
-  for (void* dependency : dependencies) {
-    const auto found =
-        std::ranges::find_if(nodes, [&](auto& each) { return each.get() == dependency; });
+  void* node = graphs_[graph]->emplace_back(std::make_shared<Node>(Node{std::move(work)})).get();
+  for (void* dependency : dependencies) add_edge(graph, dependency, node);
+  return node;
+}
+
+void Driver::add_edge(void* graph, void* from, void* to) {
+  const auto find = [&](void* node) {
+    const Graph& nodes = *graphs_[graph];
+    const auto found = std::ranges::find_if(nodes, [&](auto& each) { return each.get() == node; });
     require(found != nodes.end(), Status::InvalidValue, "a dependency is not of this graph");
-    node.dependencies.push_back(*found);
-  }
-  return nodes.emplace_back(std::make_shared<Node>(std::move(node))).get();
+    return *found;
+  };
+  find(to)->dependencies.push_back(find(from));
 }
 
 void* Driver::instantiate(void* graph) {

@@ -96,7 +96,11 @@ class Driver {
   // Work on a stream happens only when something waits for it.
   void submit(void* stream, Work work);
   void upload(uint64_t to, const void* from, size_t size, void* stream);
-  void download(void* to, uint64_t from, size_t size, void* stream);
+  void download(void* to, uint64_t from, size_t size, void* stream) {
+    submit(stream, prepare_download(to, from, size));
+  }
+  Work prepare_upload(uint64_t to, const void* from, size_t size);
+  Work prepare_download(void* to, uint64_t from, size_t size);
   void copy(uint64_t to, uint64_t from, size_t size, void* stream);
   template <typename T>
   void fill(uint64_t to, T value, size_t count, void* stream) {
@@ -129,6 +133,7 @@ class Driver {
   void* create_graph() { return graphs_.add(); }
   // Nodes run in the opposite of the order in which they were added, as far as `dependencies` let.
   void* add_node(void* graph, std::span<void* const> dependencies, Work work);
+  void add_edge(void* graph, void* from, void* to);
   void destroy_graph(void* graph) { graphs_.remove(graph); }
   void* instantiate(void* graph);
   void destroy_executable(void* executable) { executables_.remove(executable); }

@@ -57,6 +57,34 @@ void check_compatible(std::string_view built_for) {
           Status::NoBinaryForGpu, "an image for {} does not run on {}", built_for, device);
 }
 
+// CUDA_MEMCPY3D.
+struct Copy {
+  struct Side {
+    std::array<size_t, 4> place;
+    int memory_type;
+    void* host;
+    uint64_t device;
+    std::array<size_t, 4> array_and_pitches;
+  };
+  Side source;
+  Side destination;
+  size_t width;
+  size_t height;
+  size_t depth;
+};
+constexpr int kHostMemory = 1;
+constexpr int kDeviceMemory = 2;
+
+Driver::Work prepare(const Copy& copy) {
+  const auto& [from, to, bytes, height, depth] = copy;
+  const bool is_upload = from.memory_type == kHostMemory && to.memory_type == kDeviceMemory;
+  const bool is_download = from.memory_type == kDeviceMemory && to.memory_type == kHostMemory;
+  require((is_upload || is_download) && bytes > 0 && height == 1 && depth == 1,
+          Status::InvalidValue, "only one row between host and device is emulated");
+  return is_upload ? driver.prepare_upload(to.device, from.host, bytes)
+                   : driver.prepare_download(to.host, from.device, bytes);
+}
+
 // Values of CUdevice_attribute and CUpointer_attribute.
 constexpr int kCapabilityMajor = 75;
 constexpr int kCapabilityMinor = 76;
@@ -259,6 +287,20 @@ Status cuGraphAddKernelNode_v2(void** node, void* graph, void* const* dependenci
                                const Driver::Launch* launch) {
   return in_context(__func__, [&] {
     *node = driver.add_node(graph, {dependencies, count}, driver.prepare_launch(*launch, kLimits));
+  });
+}
+
+Status cuGraphAddMemcpyNode(void** node, void* graph, void* const* dependencies, size_t count,
+                            const Copy* copy, void* /*context*/) {
+  return in_context(__func__,
+                    [&] { *node = driver.add_node(graph, {dependencies, count}, prepare(*copy)); });
+}
+
+// Whatever an edge's data allows, kernels do not overlap here.
+Status cuGraphAddDependencies_v2(void* graph, void* const* from, void* const* to,
+                                 const void* /*data*/, size_t count) {
+  return initialized(__func__, [&] {
+    for (size_t i = 0; i < count; ++i) driver.add_edge(graph, from[i], to[i]);
   });
 }
 

@@ -4,8 +4,8 @@
 #include "tenon/ir/text.h"
 #include "tenon/ir/verify.h"
 #include "tenon/sdk/gpu/legalize.h"
+#include "tenon/sdk/gpu/product_tiling.h"
 #include "tenon/sdk/gpu/schedule.h"
-#include "tenon/sdk/gpu/tiling.h"
 #include "tenon/sdk/gpu/usage.h"
 #include "tests/ir/refusal.h"
 
@@ -163,6 +163,16 @@ TEST_F(Gpu, AttentionNeverStoresItsScores) {
   EXPECT_THAT(compile(attend(1, 512, 64)), Not(Contains("attention")));
 }
 
+TEST_F(Gpu, ProjectionsOfOneTensorForAttentionAreOneProduct) {
+  const Value x = input({64, 16});
+  const auto project = [&](double value) {
+    const Tensor weights = Tensor::of(DType::F32, {16, 32}, std::vector<Scalar>(512, value));
+    return transpose(reshape(matmul(x, graph.add_constant(weights)), {64, 2, 16}), {1, 0, 2});
+  };
+  const Value y = attention(project(1), project(2), project(3), scalar_like(x, 0.25), {});
+  EXPECT_THAT(compile(y), ElementsAre(HasSubstr("matmul"), HasSubstr("attention")));
+}
+
 TEST_F(Gpu, GridIsFolded) {
   limits.max_grid = {10, 10, 10};
   compile(-input({256 * 701 + 1}));
@@ -244,6 +254,7 @@ TEST_F(Gpu, KernelsParseBack) {
 
 TEST_F(Gpu, FragmentsAreUsedOnlyWhenAllowedAndParseBack) {
   const Value product = matmul(input({64, 32}), input({32, 64}));
+  limits.has_fragments = true;
   compile(product);
   EXPECT_EQ(count<loop::FragmentProduct>(), 0);
   limits.uses_tf32 = true;

@@ -79,6 +79,25 @@ def test_attention_with_masked_tiles_and_rows(tenon, target):
     assert np.isnan(y).any(axis=(0, 2)).nonzero()[0].tolist() == [3]
 
 
+@pytest.mark.parametrize("target", GPUS)
+def test_attention_on_projections_of_one_tensor(tenon, target):
+    nodes = [
+        node("MatMul", ["x", "wq"], ["pq"]),
+        node("Add", ["pq", "bq"], ["q"]),
+        node("MatMul", ["x", "wk"], ["k"]),
+        node("MatMul", ["x", "wv"], ["pv"]),
+        node("Add", ["bv", "pv"], ["v"]),
+        node("Transpose", ["k"], ["kt"], perm=[0, 2, 1]),
+        node("MatMul", ["q", "kt"], ["scores"]),
+        node("Softmax", ["scores"], ["weights"]),
+        node("MatMul", ["weights", "v"], ["y"]),
+        node("Relu", ["k"], ["also_used"]),
+    ]
+    shapes = {"wq": (12, 10), "bq": (10,), "wk": (12, 10), "wv": (12, 7), "bv": (7,)}
+    constants = {name: random_tensor(*shapes[name], seed=i) for i, name in enumerate(shapes, 1)}
+    check(tenon, target, nodes, {"x": (2, 33, 12)}, constants)
+
+
 def test_product_deeper_than_a_thread_may_loop(tenon):
     nodes = [node("MatMul", ["a", "b"], ["y"])]
     check(tenon, "vulkan -compute-units=1", nodes, {"a": (8, 140003), "b": (140003, 8)})

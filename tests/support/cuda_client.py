@@ -145,16 +145,13 @@ def a_run_that_recurs_is_one_graph():
     for rows in (5, 7):
         launches = check(session, *tensors(rows))["cuLaunchKernel"]
         assert launches > 1
-        assert check(session, *tensors(rows, seed=1))["cuGraphAddKernelNode_v2"] == launches
+        calls = check(session, *tensors(rows, seed=1))
+        assert calls["cuGraphAddKernelNode_v2"] == launches
+        assert calls["cuGraphAddMemcpyNode"] == 4  # Two inputs, the output and the fault flag.
     for rows in (5, 7, 5):
         calls = check(session, *tensors(rows, seed=rows))
         del calls["cuCtxPushCurrent_v2"], calls["cuCtxPopCurrent_v2"]
-        assert calls == {
-            "cuMemcpyHtoDAsync_v2": 2,
-            "cuGraphLaunch": 1,
-            "cuMemcpyDtoHAsync_v2": 2,  # The output and the fault flag.
-            "cuStreamSynchronize": 1,
-        }, calls
+        assert calls == {"cuGraphLaunch": 1, "cuStreamSynchronize": 1}, calls
 
 
 def more_shapes_than_graphs_are_kept():
@@ -183,7 +180,9 @@ def device_tensors_are_used_in_place():
         given = [OnGpu(each, offset=16 * seed) for each in tensors(5, seed)]
         for turn in range(3):
             calls = check(session, *given)
-            assert copies(calls) == [0, 1, 0], calls  # The fault flag.
+            # Only the fault flag is copied, by itself and then as a node of the graph.
+            assert copies(calls) == [0, turn == 0, 0], calls
+            assert calls["cuGraphAddMemcpyNode"] == (turn == 1), calls
             assert calls["cuGraphLaunch"] == min(turn, 1)
     assert copies(check(session, *tensors(5, seed=2))) == [2, 2, 0]
 

@@ -1,5 +1,9 @@
 #include "codegen/dialect.h"
 
+#include <fmt/core.h>
+
+#include "architecture.h"
+
 namespace tenon::cuda {
 namespace {
 
@@ -38,14 +42,15 @@ sdk::Dialect dialect_for(const loop::Kernel& kernel) {
                 {DType::F64, {"double", "", "", "__longlong_as_double((long long){0})"}}},
       .widen_float16 = "widen_float16({0})",
       .narrow_float16 = "narrow_float16({0})",
-      .input = {.parameter = "const {type}* __restrict__ {name}"},
+      // With __restrict__, loads would count as constant, and could move before the wait.
+      .input = {.parameter = "const {type}* {name}"},
       .output = {.parameter = "{type}* __restrict__ {name}"},
       .fault_flag = {.parameter = "{type}* {name}"},
       .dim = {.parameter = "{type} {name}"},
       .shared = {.local = "__shared__ __align__(16) {type} {name}[{size}];"},
       .kernel = "extern \"C\" __global__ void __launch_bounds__(" + bounds +
                 ")\n"
-                "{name}({parameters}) {{\n{locals}{body}}}\n",
+                "{name}({parameters}) {{\n{locals}  await_earlier_kernels();\n{body}}}\n",
       .parameter_vector = "*({type}*)&{name}[{index}]",
       .shared_vector = "*({type}*)&{name}[{index}]",
       .make_vector = "make_{type}({elements})",
@@ -55,6 +60,17 @@ sdk::Dialect dialect_for(const loop::Kernel& kernel) {
       .set_fault = "atomicOr({name}, 1u);",
       .fragment_product = "multiply_fragments({operands})",
   };
+}
+
+std::string launch_prelude() {
+  return fmt::format(R"(__device__ __forceinline__ void await_earlier_kernels() {{
+#if __CUDA_ARCH__ >= {}0
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}}
+
+)",
+                     kOverlappingCapability);
 }
 
 // The PTX here and below is for the device alone. A compiler for the host must be given the
@@ -92,6 +108,15 @@ __device__ __forceinline__ float4 multiply_fragments(float a0, float a1, float a
                : "+f"(c0), "+f"(c1), "+f"(c2), "+f"(c3)
                : "r"(to_tf32(a0)), "r"(to_tf32(a1)), "r"(to_tf32(a2)), "r"(to_tf32(a3)),
                  "r"(to_tf32(b0)), "r"(to_tf32(b1)));
+  return make_float4(c0, c1, c2, c3);
+}
+
+__device__ __forceinline__ float4 multiply_fragments(unsigned a0, unsigned a1, unsigned a2,
+    unsigned a3, unsigned b0, unsigned b1, float c0, float c1, float c2, float c3) {
+  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
+               "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+               : "+f"(c0), "+f"(c1), "+f"(c2), "+f"(c3)
+               : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(b0), "r"(b1));
   return make_float4(c0, c1, c2, c3);
 }
 #endif

@@ -22,12 +22,16 @@ namespace {
 
 using sdk::KernelImages;
 
+// The first whose tensor cores have the shapes of loop::FragmentProduct.
+constexpr int kFragmentCapability = 80;
+
 // Those of every GPU, so that one source serves all architectures.
 sdk::gpu::Limits limits_of(const wire::Target& target) {
   sdk::gpu::Limits limits = sdk::gpu::limits_of(target);
   limits.max_shared_bytes = int64_t{48} << 10;
   limits.max_grid = {sdk::gpu::kMaxIndex, 65535, 65535};
   limits.max_buffers = 64;
+  limits.max_threads = 512;
   limits.subgroup_size = 32;
   limits.converts_float16 = true;
   limits.uses_tf32 = target.get<bool>("tf32");
@@ -63,7 +67,7 @@ std::set<int> capabilities_of(const wire::Target& target) {
     capabilities.insert(*capability);
   }
   if (capabilities.empty()) capabilities.insert(present_capability(target, supported));
-  if (target.get<bool>("tf32") && *capabilities.begin() < 80) {
+  if (target.get<bool>("tf32") && *capabilities.begin() < kFragmentCapability) {
     fail("the target {} has tf32, which sm_{} lacks; turn it off, or compile for sm_80 or later",
          target.name, *capabilities.begin());
   }
@@ -72,10 +76,13 @@ std::set<int> capabilities_of(const wire::Target& target) {
 
 Program build(const wire::Target& target, const Graph& region, const wire::BuildOptions& options) {
   const std::set<int> capabilities = capabilities_of(target);
-  sdk::ProgramBuilder builder = sdk::gpu::schedule(region, limits_of(target), options);
+  sdk::gpu::Limits limits = limits_of(target);
+  limits.has_fragments = *capabilities.begin() >= kFragmentCapability;
+  sdk::ProgramBuilder builder = sdk::gpu::schedule(region, limits, options);
 
   KernelImages payload;
-  std::string source(target.get<bool>("tf32") ? fragment_prelude() : "");
+  std::string source = launch_prelude();
+  if (limits.has_fragments) source += fragment_prelude();
   if (sdk::gpu::uses(builder.kernels(), DType::F16)) source += float16_prelude();
   for (const loop::Kernel& kernel : builder.kernels()) {
     source += sdk::print_kernel(kernel, KernelImages::kernel_name(payload.kernels.size()),

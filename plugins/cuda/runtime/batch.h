@@ -1,7 +1,8 @@
-// Launches that follow each other with no copy between them: usually all those of a run.
+// The copies and launches between two waits: usually those of a whole run.
 #pragma once
 
 #include <array>
+#include <variant>
 #include <vector>
 
 #include "runtime/device.h"
@@ -14,6 +15,7 @@ class Batch {
     FunctionHandle function = nullptr;
     std::array<unsigned, 3> grid{};
     unsigned threads = 0;
+    bool waits_itself = false;
     // Its pointers come before its dims.
     size_t pointer_count = 0;
     size_t dim_count = 0;
@@ -21,39 +23,50 @@ class Batch {
     bool operator==(const Launch&) const = default;
   };
 
+  // To or from pinned memory.
+  struct Copy {
+    bool is_upload = true;
+    std::byte* host = nullptr;
+    DevicePointer device = 0;
+    size_t bytes = 0;
+
+    bool operator==(const Copy&) const = default;
+  };
+  using Step = std::variant<Launch, Copy>;
+
   // A launch's arguments are added before it.
   void add_pointer(DevicePointer pointer) { pointers_.push_back(pointer); }
   void add_dim(int32_t dim) { dims_.push_back(dim); }
-  void add(const Launch& launch) { launches_.push_back(launch); }
-  size_t size() const { return launches_.size(); }
+  void add(const Step& step) { steps_.push_back(step); }
+  size_t size() const { return steps_.size(); }
   // Keeps the memory.
   void clear();
 
   // For these two the device must be current.
-  void launch_each(StreamHandle stream);
+  void submit_each(StreamHandle stream);
   Owned<GraphExecHandle> instantiate(const Device& device);
 
   bool operator==(const Batch& other) const {
-    return dims_ == other.dims_ && pointers_ == other.pointers_ && launches_ == other.launches_;
+    return dims_ == other.dims_ && pointers_ == other.pointers_ && steps_ == other.steps_;
   }
 
  private:
-  template <typename Visit>
-  void for_each(const Visit& visit);
+  void for_each(const auto& launch, const auto& copy);
 
-  std::vector<Launch> launches_;
+  std::vector<Step> steps_;
   std::vector<DevicePointer> pointers_;
   std::vector<int32_t> dims_;
   // Scratch: the addresses of one launch's arguments.
   std::vector<void*> parameters_;
 };
 
-// Replays a batch that recurs as one CUDA graph. Making a graph costs more than launching its
-// kernels, so a batch that has not been seen lately is launched kernel by kernel.
+// Replays a batch that recurs as one CUDA graph. Making a graph costs more than submitting its
+// steps, so a batch that has not been seen lately is submitted step by step.
 class GraphCache {
  public:
   // The device must be current.
   void submit(Batch& batch, const Device& device, StreamHandle stream);
+  void clear() { entries_.clear(); }
 
  private:
   struct Entry {

@@ -28,6 +28,7 @@ class Device {
   explicit Device(std::string_view choice);
 
   const Gpu& gpu() const { return gpu_; }
+  ContextHandle context() const { return context_.get(); }
   uint64_t total_bytes() const;
 
   Owned<void*> allocate(uint64_t bytes) const;

@@ -1,5 +1,6 @@
 #include "runtime/module.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "architecture.h"
@@ -18,8 +19,10 @@ bool suits(const KernelImages::Image& image, int gpu) {
   return ptx && *ptx <= gpu;
 }
 
+}  // namespace
+
 // The images come in the order of preference.
-Owned<ModuleHandle> load(const Device& device, const std::vector<KernelImages::Image>& images) {
+void Module::load(const Device& device, const std::vector<KernelImages::Image>& images) {
   const Gpu& gpu = device.gpu();
   std::string held;
   std::string refusal;
@@ -28,7 +31,13 @@ Owned<ModuleHandle> load(const Device& device, const std::vector<KernelImages::I
     if (!suits(image, gpu.capability)) continue;
     ModuleHandle module = nullptr;
     const Result result = driver().module_load_data(&module, image.code.c_str());
-    if (result == Result::Success) return device.own(module, driver().module_unload);
+    if (result == Result::Success) {
+      module_ = device.own(module, driver().module_unload);
+      waits_itself_ =
+          std::max(capability_of(image.architecture, kCubinPrefix),
+                   capability_of(image.architecture, kPtxPrefix)) >= kOverlappingCapability;
+      return;
+    }
     if (result == Result::OutOfMemory) check(result, "load the kernels");
     refusal = fmt::format("the driver refuses the code for {}: {}; upgrade the driver, or ",
                           image.architecture, describe(result));
@@ -38,13 +47,11 @@ Owned<ModuleHandle> load(const Device& device, const std::vector<KernelImages::I
               refusal.empty() ? "" : " and an NVRTC that is no newer than the driver");
 }
 
-}  // namespace
-
 Module::Module(const Device& device, std::string_view payload)
     : payload_(KernelImages::decode(payload)) {
   if (payload_.kernels.empty()) return;
   const Device::Current current(device);
-  module_ = load(device, std::exchange(payload_.images, {}));
+  load(device, std::exchange(payload_.images, {}));
   functions_.resize(payload_.kernels.size());
   for (size_t entry = 0; entry < functions_.size(); ++entry) {
     const std::string name = KernelImages::kernel_name(entry);
@@ -55,7 +62,7 @@ Module::Module(const Device& device, std::string_view payload)
 
 Kernel Module::kernel_for(const TenonLaunch& launch) const {
   const sdk::KernelSignature& signature = payload_.signature_for(launch);
-  return {functions_[launch.entry], signature};
+  return {functions_[launch.entry], signature, waits_itself_};
 }
 
 }  // namespace tenon::cuda

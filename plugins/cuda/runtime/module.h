@@ -12,6 +12,8 @@ namespace tenon::cuda {
 struct Kernel {
   FunctionHandle function = nullptr;
   sdk::KernelSignature signature;
+  // See kOverlappingCapability.
+  bool waits_itself = false;
 };
 
 class Module {
@@ -23,9 +25,12 @@ class Module {
   Kernel kernel_for(const TenonLaunch& launch) const;
 
  private:
+  void load(const Device& device, const std::vector<sdk::KernelImages::Image>& images);
+
   // Without its images, which the driver has copied.
   sdk::KernelImages payload_;
   Owned<ModuleHandle> module_;
+  bool waits_itself_ = false;
   std::vector<FunctionHandle> functions_;
 };
 

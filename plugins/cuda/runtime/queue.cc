@@ -1,5 +1,6 @@
 #include "runtime/queue.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -9,21 +10,41 @@ namespace tenon::cuda {
 Queue::Queue(const Device& device)
     : device_(device),
       stream_(device.create("create a stream", driver().stream_destroy, driver().stream_create, 0)),
-      staging_(device, stream_.get()),
+      staging_(device),
       fault_flag_(device.allocate(sizeof(uint32_t))) {
   clear_fault_flag();
 }
 
 void Queue::write(TenonSlice to, const void* from) {
   const Device::Current current(device_);
-  flush();
-  staging_.upload(address_of(to), {static_cast<const std::byte*>(from), to.bytes});
+  for (size_t done = 0, bytes = 0; done < to.bytes; done += bytes) {
+    bytes = make_room(to.bytes - done);
+    std::byte* staged = staging_.take(bytes);
+    std::copy_n(static_cast<const std::byte*>(from) + done, bytes, staged);
+    pending_.add(Batch::Copy{true, staged, address_of(to) + done, bytes});
+  }
 }
 
 void Queue::read(void* to, TenonSlice from) {
   const Device::Current current(device_);
-  flush();
-  staging_.download({static_cast<std::byte*>(to), from.bytes}, address_of(from));
+  for (size_t done = 0, bytes = 0; done < from.bytes; done += bytes) {
+    bytes = make_room(from.bytes - done);
+    std::byte* staged = staging_.take_for({static_cast<std::byte*>(to) + done, bytes});
+    pending_.add(Batch::Copy{false, staged, address_of(from) + done, bytes});
+  }
+}
+
+size_t Queue::make_room(size_t bytes) {
+  bytes = std::min(bytes, Staging::kMostBytes);
+  const size_t needed = staging_.needed_for(bytes);
+  if (needed <= staging_.capacity()) return bytes;
+  wait();
+  if (staging_.capacity() < Staging::kMostBytes) {
+    // They hold its addresses.
+    graphs_.clear();
+    staging_.grow(needed);
+  }
+  return bytes;
 }
 
 void Queue::copy(TenonSlice to, TenonSlice from) {
@@ -46,11 +67,13 @@ void Queue::launch(const Kernel& kernel, const TenonLaunch& launch) {
     pending_.add_dim(static_cast<int32_t>(dim));
   }
   const auto groups = [&](int axis) { return static_cast<unsigned>(launch.grid[axis]); };
-  pending_.add({.function = kernel.function,
-                .grid = {groups(0), groups(1), groups(2)},
-                .threads = signature.threads,
-                .pointer_count = launch.buffer_count + (signature.has_fault_flag ? 1 : 0),
-                .dim_count = launch.scalar_count});
+  pending_.add(
+      Batch::Launch{.function = kernel.function,
+                    .grid = {groups(0), groups(1), groups(2)},
+                    .threads = signature.threads,
+                    .waits_itself = kernel.waits_itself,
+                    .pointer_count = launch.buffer_count + (signature.has_fault_flag ? 1 : 0),
+                    .dim_count = launch.scalar_count});
 }
 
 int64_t Queue::time_launch(const Kernel& kernel, const TenonLaunch& launch) {
@@ -63,7 +86,7 @@ int64_t Queue::time_launch(const Kernel& kernel, const TenonLaunch& launch) {
   this->launch(kernel, launch);
   flush();
   check(driver().event_record(end.get(), stream_.get()), kAction);
-  staging_.wait();
+  wait();
   float milliseconds = 0;
   check(driver().event_elapsed_time(&milliseconds, start.get(), end.get()), kAction);
   return std::llround(milliseconds * 1e6);
@@ -72,17 +95,10 @@ int64_t Queue::time_launch(const Kernel& kernel, const TenonLaunch& launch) {
 void Queue::synchronize() {
   const Device::Current current(device_);
   uint32_t fault = 0;
-  try {
-    flush();
-    if (std::exchange(may_have_faulted_, false)) {
-      staging_.download(std::as_writable_bytes(std::span(&fault, 1)), fault_flag());
-    }
-  } catch (...) {
-    // Earlier reads must not outlive the failure.
-    staging_.wait();
-    throw;
+  if (std::exchange(may_have_faulted_, false)) {
+    read(&fault, {.memory = fault_flag_.get(), .bytes = sizeof fault});
   }
-  staging_.wait();
+  wait();
   if (fault == 0) return;
   clear_fault_flag();
   fail("an index is out of range; check the values of the inputs");
@@ -93,15 +109,24 @@ void Queue::flush() {
     graphs_.submit(pending_, device_, stream_.get());
   } catch (...) {
     pending_.clear();
+    driver().stream_synchronize(stream_.get());
+    staging_.release(false);
     throw;
   }
   pending_.clear();
 }
 
+void Queue::wait() {
+  flush();
+  const Result result = driver().stream_synchronize(stream_.get());
+  staging_.release(result == Result::Success);
+  check(result, "finish the queued work");
+}
+
 // It waits, so that an idle queue has nothing in flight and may be destroyed.
 void Queue::clear_fault_flag() {
   check(driver().memset_d32_async(fault_flag(), 0, 1, stream_.get()), "clear device memory");
-  staging_.wait();
+  wait();
 }
 
 }  // namespace tenon::cuda

@@ -7,7 +7,7 @@
 
 namespace tenon::cuda {
 
-// Launches are held back until a copy or a wait, and then go to the driver together.
+// Copies and launches are held back until a wait, and then go to the driver together.
 class Queue {
  public:
   // The device must be current.
@@ -23,8 +23,11 @@ class Queue {
   void synchronize();
 
  private:
-  // For these the device must be current.
+  // For these the device must be current. If one fails, no read is left pending.
   void flush();
+  void wait();
+  // Returns how many of a copy's `bytes` can now be staged.
+  size_t make_room(size_t bytes);
   void clear_fault_flag();
 
   DevicePointer fault_flag() const { return address_of({.memory = fault_flag_.get()}); }

@@ -1,4 +1,4 @@
-// Copies between pageable host memory and the device, through a pinned buffer.
+// The pinned memory through which copies between pageable memory and the device pass.
 #pragma once
 
 #include <span>
@@ -8,28 +8,34 @@
 
 namespace tenon::cuda {
 
-// The buffer grows to what one run needs, up to a bound. The device must be current.
+// It grows to what one run needs, up to a bound.
 class Staging {
  public:
-  Staging(const Device& device, StreamHandle stream) : device_(device), stream_(stream) {}
+  // Of one copy, and of all those between two waits.
+  static constexpr size_t kMostBytes = size_t{64} << 20;
 
-  void upload(DevicePointer to, std::span<const std::byte> from);
-  // The data has arrived after `wait`.
-  void download(std::span<std::byte> to, DevicePointer from);
-  // Waits for the stream. Even if that fails, no download is left pending.
-  void wait();
+  // The device must be current.
+  explicit Staging(const Device& device) : device_(device) { grow(0); }
+
+  // How large it would have to be to take so many more bytes.
+  size_t needed_for(size_t bytes) const { return used_ + bytes; }
+  size_t capacity() const { return capacity_; }
+  // Moves the memory, none of which may be taken. The device must be current.
+  void grow(size_t needed);
+
+  std::byte* take(size_t bytes);
+  // The same, for bytes that `release` is to copy to `to`.
+  std::byte* take_for(std::span<std::byte> to);
+  // Frees all that was taken, once the device is done with it.
+  void release(bool deliver);
 
  private:
   struct Download {
-    std::byte* to = nullptr;
-    std::span<const std::byte> staged;
+    std::span<std::byte> to;
+    const std::byte* staged = nullptr;
   };
 
-  // Room for all of `bytes`, or for as many as the bound allows.
-  std::span<std::byte> take(size_t bytes);
-
   const Device& device_;
-  StreamHandle stream_;
   Owned<void*> pinned_;
   size_t capacity_ = 0;
   size_t used_ = 0;

@@ -1,0 +1,219 @@
+#include "tenon/sdk/gpu/product_tiling.h"
+
+#include <bit>
+#include <cmath>
+
+namespace tenon::sdk::gpu {
+namespace {
+
+// Shared memory and registers hold nothing smaller than 32 bits.
+int64_t held_size(DType dtype) { return std::max<int64_t>(size_of(dtype), 4); }
+
+int64_t workgroups(const GemmShape& shape, const Tile& tile) {
+  return most(element_count(shape.batch)) * parts(most(shape.rows), tile.rows) *
+         parts(most(shape.columns), tile.columns);
+}
+
+// The elements of the next tiles that a thread holds while they are on their way.
+int64_t fetched(const Tile& tile, int64_t depth) {
+  return 4 * (parts(tile.rows * depth, 4 * tile.threads()) +
+              parts(tile.columns * depth, 4 * tile.threads()));
+}
+
+double estimate_cycles(const GemmShape& shape, const GemmTiling& tiling, const Limits& limits) {
+  const auto real = [](int64_t n) { return static_cast<double>(n); };
+  const Tile& tile = tiling.tile;
+  const int64_t splits =
+      parts(most(shape.tiled_depth(tile.has_fragments)), tiling.depth * tiling.steps);
+  const int64_t groups = workgroups(shape, tile) * splits;
+  const double per_unit = real(parts(groups, limits.compute_units));
+  const double warps = real(parts(tile.threads(), 32));
+  const double depth = real(tiling.depth / tile.slices);
+  const double sums = real(tile.thread_rows * tile.thread_columns);
+  const double factors = real(tile.thread_rows + tile.thread_columns);
+  const double registers = 32 + sums + (3 * factors) + real(fetched(tile, tiling.depth));
+  const double resident = std::min(per_unit, std::floor(2048 / warps / registers));
+  const double own = (depth * ((tile.has_fragments ? sums / 8 : sums) + (factors / 4))) +
+                     (3 * real(fetched(tile, tiling.depth))) + 20;
+  const double issue = resident * warps * own / 4;
+  const double shared = resident * warps * depth * factors / (tile.has_fragments ? 8 : 2);
+  const double cache = resident * real((tile.rows + tile.columns) * tiling.depth) / 8;
+  const double latency = std::max(600.0, 1.5 * own);
+  const double step = std::cbrt(std::pow(issue, 3) + std::pow(shared, 3) + std::pow(cache, 3) +
+                                std::pow(latency, 3));
+  const double ends = 1000 + (resident * warps * sums * (tile.slices > 1 ? 3 : 4));
+  const double cycles = per_unit / resident * ((real(tiling.steps) * step) + ends);
+  if (splits == 1) return cycles;
+  return cycles + 3000 + (real(groups * tile.rows * tile.columns) / 4 / real(limits.compute_units));
+}
+
+bool is_covered_by_fragments(const Tile& tile) {
+  return tile.thread_rows % 2 == 0 && tile.thread_columns % 4 == 0 &&
+         tile.rows % (tile.thread_rows * Tile::kRunRows) == 0 &&
+         tile.threads_across() % Tile::kRunColumns == 0;
+}
+
+std::vector<Tile> gemm_tiles(const GemmShape& shape, const Limits& limits, bool has_fragments) {
+  constexpr int64_t kMostBytesOfSums = 256;
+  constexpr int64_t kMostSlices = 16;
+  const int64_t most_threads = std::min<int64_t>(limits.max_threads, 512);
+  const int64_t least_threads = choose_threads(1, limits);
+  std::vector<Tile> tiles;
+  for (const auto& [thread_rows, thread_columns] :
+       {std::pair(8, 8), {8, 4}, {4, 4}, {2, 4}, {2, 2}, {1, 2}}) {
+    if (held_size(shape.dtype) * thread_rows * thread_columns > kMostBytesOfSums) continue;
+    for (int64_t rows = 128; rows >= 8; rows /= 2) {
+      for (int64_t columns = 128; columns >= 8; columns /= 2) {
+        for (int64_t slices = 1; slices <= kMostSlices; slices *= 2) {
+          const Tile tile{rows, columns, thread_rows, thread_columns, slices, has_fragments};
+          if (tile.threads() >= least_threads && tile.threads() <= most_threads &&
+              (!has_fragments || is_covered_by_fragments(tile))) {
+            tiles.push_back(tile);
+          }
+        }
+      }
+    }
+  }
+  return tiles;
+}
+
+void add_tilings(const GemmShape& shape, const Tile& tile, int64_t depth, const Limits& limits,
+                 std::vector<GemmTiling>& tilings) {
+  // Beside its sums and what it has fetched, a thread needs registers for factors and addresses.
+  constexpr int64_t kMostFetchedBytes = 128;
+  constexpr int64_t kMostBytesOfWorkgroup = 96 << 10;
+  const int64_t size = held_size(shape.dtype);
+  const int64_t held = fetched(tile, depth) + (tile.thread_rows * tile.thread_columns);
+  if (fetched(tile, depth) * size > kMostFetchedBytes ||
+      held * size * tile.threads() > kMostBytesOfWorkgroup ||
+      exchange_size(tile, shape.dtype, limits) * size > limits.max_shared_bytes) {
+    return;
+  }
+  const int64_t stage =
+      tile.operand_size(tile.rows, depth) + tile.operand_size(tile.columns, depth);
+  const int64_t steps = parts(most(shape.tiled_depth(tile.has_fragments)), depth);
+  const int64_t fewest =
+      parts(steps, std::max<int64_t>(loop_budget(limits) / ((depth / tile.slices) + 2), 1));
+  const int64_t result_bytes = most(element_count(shape.batch) * shape.rows * shape.columns * size);
+  // A split pays only while some compute units would be idle without it.
+  const int64_t worthwhile = std::min({steps, limits.max_buffer_bytes / result_bytes,
+                                       4 * limits.compute_units / workgroups(shape, tile)});
+  for (int64_t splits = fewest; splits <= std::max(fewest, worthwhile);
+       splits += 1 + (splits / 8)) {
+    const GemmTiling tiling{tile, depth, parts(steps, splits)};
+    const bool is_new = splits == fewest || parts(steps, splits - 1) != tiling.steps;
+    if (is_new && stage * tiling.stages() * size <= limits.max_shared_bytes)
+      tilings.push_back(tiling);
+  }
+}
+
+}  // namespace
+
+int64_t exchange_size(const Tile& tile, DType dtype, const Limits& limits) {
+  constexpr int64_t kMostBytes = 32 << 10;
+  if (tile.slices == 1) return 0;
+  const int64_t room = std::min(kMostBytes, limits.max_shared_bytes) / held_size(dtype);
+  const int64_t row = tile.thread_columns * tile.threads();
+  return row * std::clamp<int64_t>(std::bit_floor<uint64_t>(room / row), 1, tile.thread_rows);
+}
+
+std::vector<GemmTiling> gemm_tilings(const GemmShape& shape, const Limits& limits) {
+  // TF32 holds every BF16 exactly.
+  const bool may_use_fragments = limits.has_fragments && shape.dtype == DType::F32 &&
+                                 (limits.uses_tf32 || is_short_float(shape.factors)) &&
+                                 most(shape.depth) >= Tile::kRunDepth;
+  std::vector<GemmTiling> tilings;
+  for (const bool has_fragments : {may_use_fragments, false}) {
+    for (const Tile& tile : gemm_tiles(shape, limits, has_fragments)) {
+      // A thread's share of a step's depth. No step is twice as deep as the product.
+      const int64_t least = has_fragments ? Tile::kRunDepth : 4;
+      for (int64_t share = least; share <= 32; share *= 2) {
+        const int64_t depth = share * tile.slices;
+        if (depth > least && depth >= 2 * most(shape.tiled_depth(has_fragments))) break;
+        add_tilings(shape, tile, depth, limits, tilings);
+      }
+    }
+    if (!tilings.empty()) break;
+  }
+  return tilings;
+}
+
+std::optional<GemmTiling> choose_gemm(const GemmShape& shape, const Limits& limits) {
+  if (std::min(most(shape.rows), most(shape.columns)) < 4) return std::nullopt;
+  std::optional<GemmTiling> best;
+  double least_cycles = 0;
+  for (const GemmTiling& tiling : gemm_tilings(shape, limits)) {
+    const double cycles = estimate_cycles(shape, tiling, limits);
+    if (best && cycles >= least_cycles) continue;
+    best = tiling;
+    least_cycles = cycles;
+  }
+  return best;
+}
+
+std::vector<AttentionTiling> attention_tilings(const AttentionShape& shape, const Limits& limits) {
+  constexpr int64_t kMostBytesOfSums = 192;
+  // The operands, the result and the fault flag.
+  constexpr int64_t kBuffers = 7;
+  if (!shape.key_size.is_constant() || !shape.value_size.is_constant() || shape.key_size == 0 ||
+      shape.keys.bounds().min == 0 || most(shape.queries) < 8 || limits.max_buffers < kBuffers) {
+    return {};
+  }
+  const int64_t key_size = shape.key_size.constant();
+  const int64_t size = held_size(shape.dtype);
+  const auto fits = [&](const AttentionTiling& tiling) {
+    const auto& [scores, result] = tiling;
+    const int64_t threads = scores.threads();
+    const bool shuffles = limits.subgroup_size >= scores.threads_across() && size == 4 &&
+                          threads % limits.subgroup_size == 0;
+    const int64_t shared = scores.operand_size(scores.rows, key_size) +
+                           scores.operand_size(scores.rows, scores.columns) +
+                           std::max(scores.operand_size(scores.columns, key_size),
+                                    result.operand_size(result.columns, scores.columns)) +
+                           (shuffles ? 0 : 4 * threads * scores.thread_rows);
+    const int64_t iterations =
+        parts(most(shape.keys), scores.columns) * (key_size + scores.columns + 3);
+    const int64_t fetched_bytes =
+        scores.columns * std::max(key_size, result.columns) * size / threads;
+    return threads >= choose_threads(1, limits) &&
+           threads <= std::min<int64_t>(limits.max_threads, 256) &&
+           shared * size <= limits.max_shared_bytes && iterations <= loop_budget(limits) &&
+           result.thread_rows * result.thread_columns * size <= kMostBytesOfSums &&
+           fetched_bytes <= 256;
+  };
+
+  std::vector<AttentionTiling> tilings;
+  for (const int64_t across : {8, 16, 32}) {
+    int64_t values = parts(most(shape.value_size), across);
+    if (values > 2) values = parts(values, 4) * 4;
+    for (const auto& [thread_rows, thread_columns] :
+         {std::pair(4, 8), {4, 4}, {2, 4}, {1, 4}, {4, 2}, {2, 2}, {1, 2}}) {
+      for (int64_t rows = 128; rows >= 8; rows /= 2) {
+        const AttentionTiling tiling{{rows, across * thread_columns, thread_rows, thread_columns},
+                                     {rows, across * values, thread_rows, values}};
+        if (fits(tiling)) tilings.push_back(tiling);
+      }
+    }
+  }
+  return tilings;
+}
+
+std::optional<AttentionTiling> choose_attention(const AttentionShape& shape, const Limits& limits) {
+  std::optional<AttentionTiling> best;
+  double least_cycles = 0;
+  for (const AttentionTiling& tiling : attention_tilings(shape, limits)) {
+    const int64_t keys = tiling.scores.columns;
+    const int64_t key_size = shape.key_size.constant();
+    const int64_t steps = parts(most(shape.keys), keys);
+    const double cycles = estimate_cycles({shape.dtype, shape.batch, shape.queries, 1, 1},
+                                          {tiling.scores, key_size, steps}, limits) +
+                          estimate_cycles({shape.dtype, shape.batch, shape.queries, 1, 1},
+                                          {tiling.result, keys, steps}, limits);
+    if (best && cycles >= least_cycles) continue;
+    best = tiling;
+    least_cycles = cycles;
+  }
+  return best;
+}
+
+}  // namespace tenon::sdk::gpu
