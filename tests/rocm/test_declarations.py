@@ -1,5 +1,6 @@
 """The plugin's declarations of HIP, against AMD's own headers."""
 
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 API = Path(__file__).resolve().parents[2] / "plugins" / "rocm" / "runtime" / "api.h"
-INCLUDE_FOLDERS = [Path("/opt/rocm/include"), Path("/usr/include")]
+INCLUDE_FOLDERS = [Path(os.environ.get("ROCM_PATH", "/opt/rocm")) / "include", Path("/usr/include")]
 
 PROLOGUE = """
 #include <hip/hip_runtime_api.h>
