@@ -21,7 +21,7 @@ from support.oracle import run_onnxruntime
 
 SOURCES = Path(__file__).resolve().parents[2]
 NAME = "tenon-gpu"
-PLUGINS = ("onnx", "cuda")
+PLUGINS = ("onnx", "cuda", "opencl", "vulkan")
 
 # A copy of these would need a newer glibc than Tenon does, and be too old for a vendor's library.
 SYSTEM_LIBRARY = re.compile(r"(libc|libm|libdl|libpthread|librt|libgcc_s|libstdc\+\+)\.so")
