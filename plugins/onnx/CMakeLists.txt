@@ -29,6 +29,11 @@ add_custom_command(
   COMMAND protobuf::protoc --proto_path=${proto_folder} --cpp_out=lite:. ${ONNX_PROTO}
   DEPENDS ${ONNX_PROTO}
   VERBATIM)
+add_custom_command(
+  OUTPUT newer_fields.pb.cc newer_fields.pb.h
+  COMMAND protobuf::protoc --proto_path=${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=. newer_fields.proto
+  DEPENDS newer_fields.proto
+  VERBATIM)
 
 tenon_add_plugin(onnx LIBRARIES import)
 target_sources(tenon_onnx_import PRIVATE
@@ -39,6 +44,7 @@ target_sources(tenon_onnx_import PRIVATE
   input_relations.cc
   inputs.cc
   known_values.cc
+  local_functions.cc
   loops.cc
   model_reader.cc
   operators/activations.cc
@@ -47,24 +53,35 @@ target_sources(tenon_onnx_import PRIVATE
   operators/convolution.cc
   operators/einsum.cc
   operators/elementwise.cc
+  operators/fourier.cc
   operators/helpers.cc
   operators/indexing.cc
+  operators/losses.cc
   operators/matrices.cc
   operators/microsoft.cc
   operators/movement.cc
+  operators/n_grams.cc
   operators/normalization.cc
   operators/operators.cc
+  operators/pools.cc
   operators/quantization.cc
+  operators/recurrent.cc
   operators/reductions.cc
+  operators/regions_of_interest.cc
   operators/resampling.cc
+  operators/sampling.cc
   operators/selection.cc
   operators/sequences.cc
+  operators/signals.cc
+  operators/sliding.cc
   operators/sources.cc
   run_time_dims.cc
   short_floats.cc
+  sparse_tensor.cc
   structured.cc
   symbolic.cc
   tensor_reader.cc
+  ${CMAKE_CURRENT_BINARY_DIR}/newer_fields.pb.cc
   ${CMAKE_CURRENT_BINARY_DIR}/onnx.pb.cc
 )
 target_include_directories(tenon_onnx_import SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -133,6 +133,10 @@ std::string Call::text(std::string_view name) {
   return attribute<std::string>(name, {}, "a string");
 }
 
+std::vector<std::string> Call::texts(std::string_view name) {
+  return attribute<std::vector<std::string>>(name, {}, "a list of strings");
+}
+
 std::string Call::choice(std::string_view name, std::initializer_list<std::string_view> supported) {
   std::string value = has(name) ? text(name) : std::string(*supported.begin());
   if (std::ranges::find(supported, value) == supported.end()) {

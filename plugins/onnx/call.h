@@ -56,6 +56,7 @@ class Call {
   Ints ints(std::string_view name, std::optional<Ints> otherwise = {});
   std::vector<double> reals(std::string_view name);
   std::string text(std::string_view name);
+  std::vector<std::string> texts(std::string_view name);
   // One of `supported`, of which the first is the default.
   std::string choice(std::string_view name, std::initializer_list<std::string_view> supported);
   Tensor tensor(std::string_view name);

@@ -25,7 +25,7 @@ void check_opset(const Model& model) {
 }
 
 // A subgraph is checked when it is imported, which a branch may never be.
-void check_operators(const Model& model, const GraphDef& graph) {
+void check_operators(const GraphDef& graph) {
   std::map<std::string, std::vector<std::string>> unsupported;
   for (const NodeDef& node : graph.nodes) {
     if (find_structured_operator(node.type) || find_operator(node.type)) continue;
@@ -38,7 +38,6 @@ void check_operators(const Model& model, const GraphDef& graph) {
     names.resize(std::min(count, kNodesNamedPerOperator));
     lines += fmt::format("\n  {}: {} {}", type, count == 1 ? "node" : "nodes", list_names(names));
     if (count > names.size()) lines += fmt::format(" and {} more", count - names.size());
-    if (model.functions.contains(type)) lines += " (a local function: expand it with onnx.inliner)";
   }
   fail(
       "the model uses unsupported operators:{}\nexport it without them, or cut it before them "
@@ -166,7 +165,7 @@ class Importer {
   }
 
   Data import_subgraph(Scope& outer, const GraphDef& graph, const Data& inputs) {
-    check_operators(model_, graph);
+    check_operators(graph);
     if (inputs.size() != graph.inputs.size()) {
       fail("its subgraph must have {} inputs, not {}", inputs.size(), graph.inputs.size());
     }
@@ -278,7 +277,7 @@ std::variant<wire::Imported, std::set<std::string>> try_import(
 }  // namespace
 
 wire::Imported import_model(const Model& model, const wire::ImportRequest& request) {
-  check_operators(model, model.graph);
+  check_operators(model.graph);
   check_opset(model);
   wire::ImportRequest narrowed = request;
   const std::map<std::string, Interval> ranges =

@@ -5,7 +5,6 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -20,8 +19,9 @@ struct GraphDef;
 using LazyTensor = std::function<Tensor()>;
 
 // The monostate stands for the kinds that no supported operator takes.
-using Attribute = std::variant<std::monostate, int64_t, double, std::string, Ints,
-                               std::vector<double>, LazyTensor, std::shared_ptr<const GraphDef>>;
+using Attribute =
+    std::variant<std::monostate, int64_t, double, std::string, Ints, std::vector<double>,
+                 std::vector<std::string>, LazyTensor, std::shared_ptr<const GraphDef>>;
 
 struct NodeDef {
   // Made up from the type and the first output where the model has none.
@@ -60,8 +60,6 @@ struct Model {
   // Of the standard domain; 0 if the model does not use it.
   int64_t opset = 0;
   GraphDef graph;
-  // The types of the nodes that call the model's own functions.
-  std::set<std::string> functions;
   // The external data files that tensors have been read from so far.
   std::function<std::vector<std::string>()> data_files;
 };

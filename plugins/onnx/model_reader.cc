@@ -1,8 +1,10 @@
 // From a file to a Model.
 #include <limits>
 
+#include "local_functions.h"
 #include "model.h"
 #include "onnx.pb.h"
+#include "sparse_tensor.h"
 #include "tenon/abi/error.h"
 #include "tensor_reader.h"
 
@@ -38,6 +40,7 @@ std::shared_ptr<const proto::ModelProto> parse(const std::string& path) {
       !model->has_graph() || model->opset_import().empty()) {
     fail("{} is truncated, damaged or not an ONNX model; export or download it again", path);
   }
+  inline_local_functions(*model);
   return model;
 }
 
@@ -69,6 +72,13 @@ struct GraphReader {
     return [*this, &tensor] { return read_tensor(tensor, model, *external); };
   }
 
+  LazyTensor tensor(const proto::SparseTensorProto& sparse) const {
+    return [values = tensor(sparse.values()), indices = tensor(sparse.indices()),
+            shape = Ints(sparse.dims().begin(), sparse.dims().end())] {
+      return densify(values(), indices(), shape);
+    };
+  }
+
   Attribute attribute(const proto::AttributeProto& from) const {
     using Kind = proto::AttributeProto;
     switch (from.type()) {
@@ -77,7 +87,10 @@ struct GraphReader {
       case Kind::STRING: return from.s();
       case Kind::INTS: return Ints(from.ints().begin(), from.ints().end());
       case Kind::FLOATS: return std::vector<double>(from.floats().begin(), from.floats().end());
+      case Kind::STRINGS:
+        return std::vector<std::string>(from.strings().begin(), from.strings().end());
       case Kind::TENSOR: return tensor(from.t());
+      case Kind::SPARSE_TENSOR: return tensor(from.sparse_tensor());
       case Kind::GRAPH: return std::make_shared<const GraphDef>(graph(from.g()));
       default: return {};
     }
@@ -100,9 +113,7 @@ struct GraphReader {
     for (const auto& each : from.output()) graph.outputs.push_back(read_port(each));
     for (const auto& each : from.initializer()) graph.initializers[each.name()] = tensor(each);
     for (const auto& each : from.sparse_initializer()) {
-      graph.initializers[each.values().name()] = []() -> Tensor {
-        fail("sparse tensors are not supported; save it as a dense one");
-      };
+      graph.initializers[each.values().name()] = tensor(each);
     }
     for (const auto& each : from.node()) graph.nodes.push_back(node(each));
     return graph;
@@ -117,9 +128,6 @@ Model read_model(const std::string& path) {
               .data_files = [external = reader.external] { return external->paths(); }};
   for (const auto& opset : reader.model->opset_import()) {
     if (is_standard(opset.domain())) model.opset = opset.version();
-  }
-  for (const auto& function : reader.model->functions()) {
-    model.functions.insert(qualified(function.domain(), function.name()));
   }
   return model;
 }

@@ -102,6 +102,47 @@ def test_bad_external_data_is_refused(tenon, entries, message):
     assert message in error
 
 
+@pytest.mark.slow
+def test_weights_of_over_two_gigabytes(tenon):
+    rows, width = 600_000, 1024
+    last = random_tensor(width)
+    with (tenon.directory / "table.bin").open("wb") as file:
+        file.seek((rows - 1) * last.nbytes)
+        file.write(last.tobytes())
+    inputs = {"at": np.array([-1, 0])}
+    model = make_model([node("Gather", ["table", "at"], ["y"])], inputs)
+    table = model.graph.initializer.add(
+        name="table", data_type=TensorProto.FLOAT, dims=[rows, width]
+    )
+    table.data_location = TensorProto.EXTERNAL
+    table.external_data.add(key="location", value="table.bin")
+
+    np.testing.assert_array_equal(run_tenon(tenon, model, inputs)["y"], [last, np.zeros(width)])
+
+
+def with_sparse_weights(indices):
+    model = add_weights()
+    del model.graph.initializer[0]
+    values = numpy_helper.from_array(np.array([3, 5], np.float32), "w")
+    sparse = helper.make_sparse_tensor(values, numpy_helper.from_array(np.array(indices)), [2, 4])
+    model.graph.sparse_initializer.append(sparse)
+    return model
+
+
+@pytest.mark.parametrize("indices", [[1, 6], [[0, 1], [1, 2]]])
+def test_sparse_weights(tenon, indices):
+    y = run_tenon(tenon, with_sparse_weights(indices), {"x": X})["y"]
+    np.testing.assert_array_equal(y, X + np.array([[0, 3, 0, 0], [0, 0, 5, 0]], np.float32))
+
+
+@pytest.mark.parametrize(
+    ("indices", "message"), [([[0, 1], [0, 4]], "index 4 is out of range"), ([1], "do not fit")]
+)
+def test_bad_sparse_weights_are_refused(tenon, indices, message):
+    onnx.save(with_sparse_weights(indices), tenon.directory / "model.onnx")
+    assert message in refusal(tenon, "model.onnx")
+
+
 def test_an_absolute_location_is_refused(tenon):
     outside = tenon.directory / "outside.bin"
     outside.write_bytes(WEIGHTS.tobytes())

@@ -1,35 +1,53 @@
 """ONNX's own node tests: each one passes or is refused, and none gives a wrong result."""
 
 import os
-import re
+import random
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import onnx
+import pytest
 from ml_dtypes import bfloat16
-from onnx import numpy_helper
+from onnx import TensorProto, numpy_helper
 
-SUITE = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
-MANUAL = Path(__file__).resolve().parents[2] / "docs" / "onnx.md"
-LEAST_PASSES = 1138
+from support.oracle import run_onnxruntime
+
+SUITE = sorted((Path(onnx.__file__).parent / "backend" / "test" / "data" / "node").iterdir())
+PLAIN_TYPES = {
+    getattr(TensorProto, name)
+    for name in ["BOOL", "FLOAT16", "FLOAT", "DOUBLE"]
+    + [f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
+}
+# The cases of the standard domain whose inputs and outputs are all tensors of those types.
+PLAIN_CASES = 1442
+GPU_SAMPLE_SIZE = 12
+
+# These count as failures. Tenon must give ONNX Runtime's result for them.
+FAULTY_ANSWERS = {
+    # The specification divides by the length of the resized tensor less 1. These divide by the
+    # fractional length that the scale gives before it is rounded down.
+    "test_resize_downsample_scales_cubic_align_corners",
+    "test_resize_downsample_scales_linear_align_corners",
+    # Its indices are positions in a 4x4 result, though the result is 5x5. Pooling that does not
+    # give back the input, as the specification says that it should.
+    "test_maxunpool_export_with_output_shape",
+}
+
+
+def is_plain(case, allowed=PLAIN_TYPES):
+    graph = onnx.load(case / "model.onnx").graph
+    types = {port.type.tensor_type.elem_type for port in [*graph.input, *graph.output]}
+    return types <= allowed and all(node.domain == "" for node in graph.node)
 
 
 def load_tensors(case, prefix, ports):
-    """Returns the arrays by name, or None if NumPy's files cannot hold one of them."""
-    if not all(port.type.HasField("tensor_type") for port in ports):
-        return None
-    arrays = {
-        port.name: numpy_helper.to_array(
-            onnx.load_tensor(case / "test_data_set_0" / f"{prefix}_{index}.pb")
-        )
-        for index, port in enumerate(ports)
+    files = (case / "test_data_set_0" / f"{prefix}_{index}.pb" for index in range(len(ports)))
+    return {
+        port.name: numpy_helper.to_array(onnx.load_tensor(file))
+        for port, file in zip(ports, files, strict=True)
     }
-    is_plain = all(
-        each.dtype == bfloat16 or (each.dtype.isbuiltin == 1 and each.dtype != object)
-        for each in arrays.values()
-    )
-    return arrays if is_plain else None
 
 
 def difference(actual, expected):
@@ -44,53 +62,77 @@ def difference(actual, expected):
     return None if is_same else f"{actual.ravel()[:8]}, not {expected.ravel()[:8]}"
 
 
-def outcome(tenon, case):
-    """Returns "passed", "refused", or what went wrong."""
+def failure_of(process):
+    if process.returncode == 1:
+        return f"refused: {process.stderr}"
+    return f"wrong: exit status {process.returncode}: {process.stderr}"
+
+
+def outcome(tenon, target, case):
+    """Returns "passed" or "excused", or else "refused: " or "wrong: " and why."""
     model = case / "model.onnx"
     graph = onnx.load(model).graph
     inputs = load_tensors(case, "input", graph.input)
     results = tenon.directory / f"{case.name}.out.npz"
-    if inputs is None:
-        process = tenon("compile", model, "-o", f"{case.name}.tenon")
-    elif inputs:
+    options = ["--target", target, "-o", results]
+    if inputs:
         np.savez(tenon.directory / f"{case.name}.npz", **inputs)
-        process = tenon("run", model, "-i", f"{case.name}.npz", "-o", results)
-    else:
-        process = tenon("run", model, "-o", results)
-    if process.returncode == 1:
-        return "refused"
+        options += ["-i", f"{case.name}.npz"]
+    process = tenon("run", model, *options)
     if process.returncode != 0:
-        return f"exit status {process.returncode}: {process.stderr}"
-    expected = load_tensors(case, "output", graph.output)
-    if inputs is None or expected is None:
-        return "accepted a type that Tenon lacks"
+        return failure_of(process)
+    if case.name in FAULTY_ANSWERS:
+        expected, success = run_onnxruntime(model, inputs), "excused"
+    else:
+        expected, success = load_tensors(case, "output", graph.output), "passed"
     with np.load(results) as actual:
         problems = [difference(actual[name], wanted) for name, wanted in expected.items()]
-    return "; ".join(filter(None, problems)) or "passed"
+    return f"wrong: {'; '.join(filter(None, problems))}" if any(problems) else success
 
 
-def test_each_case_passes_or_is_refused(tenon):
-    suite = sorted(SUITE.iterdir())
+def tally(judge, cases):
+    """Counts the cases by the first word of their outcomes, none of which may be "wrong"."""
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        outcomes = dict(zip(suite, pool.map(lambda case: outcome(tenon, case), suite), strict=True))
-
-    wrong = [
-        f"{c.name}: {text}" for c, text in outcomes.items() if text not in ("passed", "refused")
-    ]
-    assert not wrong, "\n".join(wrong)
-    passes = list(outcomes.values()).count("passed")
-    assert passes >= LEAST_PASSES
+        outcomes = dict(zip(cases, pool.map(judge, cases), strict=True))
+    counts = Counter(text.split(":")[0] for text in outcomes.values())
+    others = [f"{case.name}: {text.strip()}" for case, text in outcomes.items() if text != "passed"]
+    print(*others, dict(counts), sep="\n")
+    assert not counts["wrong"], [each for each in others if ": wrong: " in each]
+    return counts
 
 
-def test_manual_lists_exactly_the_supported_operators(tenon):
-    table = MANUAL.read_text().split("## Operators")[1].split("\n## ")[0]
-    listed = set(re.findall(r"`([A-Z]\w*)`", table))
-    every = {schema.name for schema in onnx.defs.get_all_schemas() if schema.domain == ""}
-    graph = onnx.helper.make_graph(
-        [onnx.helper.make_node(op, [], [op]) for op in every], "", [], []
-    )
-    onnx.save(onnx.helper.make_model(graph), tenon.directory / "every.onnx")
+@pytest.fixture(scope="module")
+def plain_cases():
+    cases = list(filter(is_plain, SUITE))
+    assert len(cases) == PLAIN_CASES
+    return cases
 
-    process = tenon("compile", "every.onnx")
 
-    assert listed == every - set(re.findall(r"(\w+): node '", process.stderr))
+@pytest.mark.parametrize(
+    ("target", "least"),
+    [
+        ("llvm", 1320),
+        pytest.param("opencl", 1250, marks=pytest.mark.slow),
+        pytest.param("vulkan", 1250, marks=pytest.mark.slow),
+    ],
+)
+def test_plain_cases(tenon, plain_cases, target, least):
+    assert tally(lambda case: outcome(tenon, target, case), plain_cases)["passed"] >= least
+
+
+@pytest.mark.parametrize("target", ["opencl", "vulkan"])
+def test_a_sample_of_plain_cases(tenon, plain_cases, target):
+    sample = random.Random(target).sample(plain_cases, GPU_SAMPLE_SIZE)
+    passes = tally(lambda case: outcome(tenon, target, case), sample)["passed"]
+    assert passes >= GPU_SAMPLE_SIZE * 1250 // PLAIN_CASES
+
+
+def test_other_cases(tenon, plain_cases):
+    def judge(case):
+        if is_plain(case, PLAIN_TYPES | {TensorProto.BFLOAT16}):
+            return outcome(tenon, "llvm", case)
+        # NumPy's files cannot hold its tensors, so it is not run.
+        process = tenon("compile", case / "model.onnx", "-o", f"{case.name}.tenon")
+        return failure_of(process) if process.returncode else "compiled"
+
+    tally(judge, sorted(set(SUITE) - set(plain_cases)))

@@ -14,13 +14,13 @@ def test_all_unsupported_operators_are_listed_at_once(cases):
     x = cases.input(IMAGE)
     for index in range(5):
         cases.add("ImageDecoder", x, name=f"/find.{index}")
-    cases.add("Det", x)
+    cases.add("Bernoulli", x)
     cases.add("Relu", x, domain="com.example", name="custom")
 
     error = cases.refusal()
 
     assert "ImageDecoder: nodes '/find.0', '/find.1', '/find.2' and 2 more" in error
-    assert "Det: node 'Det_Det5_0'" in error
+    assert "Bernoulli: node 'Bernoulli_Bernoulli5_0'" in error
     assert "com.example.Relu: node 'custom'" in error
 
 
@@ -46,7 +46,9 @@ def test_an_unknown_opset_is_refused(cases, tenon, opset):
         ("Softmax", [], {"axis": 4}, "axis 4 is out of range for rank 4"),
         ("Pad", [[0] * 8], {"mode": "mirror"}, "mode='mirror' is not supported"),
         ("Pad", [[0] * 3], {}, "the pads must have 8 values, not 3"),
-        ("MaxPool", [], {"kernel_shape": [2, 2], "outputs": 2}, "output 1"),
+        ("Relu", [], {"outputs": 2}, "output 1"),
+        ("TopK", [[5]], {"outputs": 2}, "cannot take 5 elements along axis 3"),
+        ("ScatterND", [[[0]], [1.0]], {}, "the updates must have the shape [1, 2, 4, 4]"),
         ("MaxPool", [], {"kernel_shape": [5, 5]}, "the window is larger than its input"),
         ("MaxPool", [], {"kernel_shape": [2, 2], "strides": [-1, 1]}, "'strides' must be at least"),
         ("Cast", [], {"to": TensorProto.COMPLEX64}, "complex64 is not supported"),

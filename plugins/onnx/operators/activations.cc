@@ -1,27 +1,18 @@
 // Activations, the softmax family and dropout.
-#include "operators/helpers.h"
+#include "operators/activations.h"
 
 namespace tenon::onnx {
 namespace {
 
-Value relu(Value x) { return maximum(x, zero_like(x)); }
-Value sigmoid(Value x) { return one_like(x) / (exp(-x) + 1.0); }
-Value softplus(Value x) { return relu(x) + log1p(exp(-abs(x))); }
-Value leaky(Value x, Value if_negative) { return select(is_negative(x), if_negative, x); }
-
-Value hard_sigmoid(Value x, double alpha, double beta) {
-  return clamp(x * alpha + beta, zero_like(x), one_like(x));
-}
-
-Value sigmoid(Call&, Value x) { return sigmoid(x); }
-Value softplus(Call&, Value x) { return softplus(x); }
-Value softsign(Call&, Value x) { return x / (abs(x) + 1.0); }
+Value sigmoid_of(Call&, Value x) { return sigmoid(x); }
+Value softplus_of(Call&, Value x) { return softplus(x); }
+Value softsign_of(Call&, Value x) { return softsign(x); }
 Value mish(Call&, Value x) { return x * tanh(softplus(x)); }
 Value leaky_relu(Call& call, Value x) { return leaky(x, x * call.real("alpha", 0.01)); }
 Value elu(Call& call, Value x) { return leaky(x, expm1(x) * call.real("alpha", 1)); }
 Value hard_swish(Call&, Value x) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); }
 
-Value hard_sigmoid(Call& call, Value x) {
+Value hard_sigmoid_of(Call& call, Value x) {
   return hard_sigmoid(x, call.real("alpha", 0.2), call.real("beta", 0.5));
 }
 
@@ -40,14 +31,17 @@ Value celu(Call& call, Value x) {
   return leaky(x, expm1(x / alpha) * alpha);
 }
 
-Value thresholded_relu(Call& call, Value x) {
-  return select(less(scalar_like(x, call.real("alpha", 1)), x), x, zero_like(x));
+Value thresholded_relu_of(Call& call, Value x) {
+  return thresholded_relu(x, call.real("alpha", 1));
 }
 
-Value shrink(Call& call, Value x) {
+Results import_shrink(Call& call) {
+  const Value given = call.input(0);
+  const Value x = is_float(given.dtype()) ? given : cast(given, DType::F64);
   const double bias = call.real("bias", 0);
   const Value limit = scalar_like(x, call.real("lambd", 0.5));
-  return select(less(x, -limit), x + bias, select(less(limit, x), x + -bias, zero_like(x)));
+  return cast(select(less(x, -limit), x + bias, select(less(limit, x), x + -bias, zero_like(x))),
+              given.dtype());
 }
 
 Value gelu(Call& call, Value x) {
@@ -64,11 +58,6 @@ Results import_relu(Call& call) { return relu(call.input(0)); }
 Results import_prelu(Call& call) {
   const Value x = call.input(0);
   return leaky(x, x * call.input(1));
-}
-
-Value log_softmax(Value x, int64_t axis) {
-  const Value shifted = x - reduce(Op::ReduceMax, x, {axis});
-  return shifted - log(reduce(Op::ReduceSum, exp(shifted), {axis}));
 }
 
 Value hardmax(Value x, int64_t axis) {
@@ -103,7 +92,7 @@ constexpr Operator kActivationOperators[] = {
     {"Dropout", import_dropout},
     {"Elu", activation<elu>},
     {"Gelu", activation<gelu>},
-    {"HardSigmoid", activation<hard_sigmoid>},
+    {"HardSigmoid", activation<hard_sigmoid_of>},
     {"HardSwish", activation<hard_swish>},
     {"Hardmax", along_axis<hardmax>},
     {"LeakyRelu", activation<leaky_relu>},
@@ -112,13 +101,13 @@ constexpr Operator kActivationOperators[] = {
     {"PRelu", import_prelu},
     {"Relu", import_relu},
     {"Selu", activation<selu>},
-    {"Shrink", activation<shrink>},
-    {"Sigmoid", activation<sigmoid>},
+    {"Shrink", import_shrink},
+    {"Sigmoid", activation<sigmoid_of>},
     {"Softmax", along_axis<softmax>},
-    {"Softplus", activation<softplus>},
-    {"Softsign", activation<softsign>},
+    {"Softplus", activation<softplus_of>},
+    {"Softsign", activation<softsign_of>},
     {"Swish", activation<swish>},
-    {"ThresholdedRelu", activation<thresholded_relu>},
+    {"ThresholdedRelu", activation<thresholded_relu_of>},
 };
 
 }  // namespace

@@ -1,4 +1,6 @@
 // Attention and rotary embeddings.
+#include <array>
+
 #include "operators/helpers.h"
 
 namespace tenon::onnx {
@@ -36,9 +38,20 @@ std::optional<Value> attention_mask(Call& call, Value q, const Dim& keys, const 
     if (call.opset() >= 24) missing.back() = keys - mask->shape().back();
     mask = pad(*mask, blocked, Shape(mask->rank()), missing);
   }
+  if (call.has_input(6)) {
+    const Value key = positions(call.graph(), DType::I64, keys);
+    mask =
+        select(less(key, align_to_axis(call.input(6), 0, 4)), mask.value_or(zero_like(q)), blocked);
+  }
   if (!call.flag("is_causal")) return mask;
   const Value ahead = diagonal_offsets(call.graph(), {q.shape()[2], keys});
   return select(less_equal(ahead, dim_like(ahead, past)), mask.value_or(zero_like(q)), blocked);
+}
+
+// A key that is masked out stays so.
+Value soft_capped(Value scores, double cap) {
+  const Value is_blocked = equal(scores, scalar_like(scores, lowest(scores.dtype())));
+  return select(is_blocked, scores, tanh(scores / scalar_like(scores, cap)) * cap);
 }
 
 Results import_attention(Call& call) {
@@ -50,20 +63,30 @@ Results import_attention(Call& call) {
     k = concat({call.input(4), k}, 2);
     v = concat({call.input(5), v}, 2);
   }
-  if (call.real("softcap", 0) != 0) fail("a softcap is not supported");
-  if (call.has("softmax_precision") &&
-      dtype_from_code(call.integer("softmax_precision")) != q.dtype()) {
-    fail("a softmax in another type than the inputs' is not supported");
-  }
-  // It concerns only the fourth output, which is refused.
-  call.ignore("qk_matmul_output_mode");
   const Value scale = call.has("scale") ? scalar_like(q, call.real("scale"))
                                         : one_like(q) / sqrt(dim_like(q, q.shape()[3]));
   const Dim sharing = floor_div(q.shape()[1], k.shape()[1]);
-  const Value result =
-      attention(q, repeat_elements(k, 1, sharing), repeat_elements(v, 1, sharing), scale,
-                attention_mask(call, q, k.shape()[2], k.shape()[2] - new_keys));
-  return std::vector{in_layout_of(call.input(0), result), k, v};
+  const Value keys = repeat_elements(k, 1, sharing);
+  const Value values = repeat_elements(v, 1, sharing);
+  const std::optional<Value> mask = attention_mask(call, q, k.shape()[2], k.shape()[2] - new_keys);
+  const double cap = call.real("softcap", 0);
+  const int64_t shown = call.integer("qk_matmul_output_mode", 0);
+  if (shown < 0 || shown > 3) fail("qk_matmul_output_mode must be from 0 to 3, not {}", shown);
+  // The softmax is never narrower than float32.
+  const bool widens = call.has("softmax_precision") && q.dtype() != DType::F64 &&
+                      dtype_from_code(call.integer("softmax_precision")) == DType::F64;
+  call.ignore("softmax_precision");
+  if (cap <= 0 && !widens && !call.wants_output(3) && values.dtype() == q.dtype()) {
+    return std::vector{in_layout_of(call.input(0), attention(q, keys, values, scale, mask)), k, v};
+  }
+
+  const Value product = matmul(q, transpose_matrix(keys)) * scale;
+  const Value masked = mask ? product + *mask : product;
+  const Value capped = cap > 0 ? soft_capped(masked, cap) : masked;
+  const Value weights = cast(softmax(widens ? cast(capped, DType::F64) : capped, 3), q.dtype());
+  const Value result = cast(matmul(cast(weights, values.dtype()), values), q.dtype());
+  return std::vector{in_layout_of(call.input(0), result), k, v,
+                     std::array{product, masked, capped, weights}[shown]};
 }
 
 Results import_rotary_embedding(Call& call) {

@@ -1,85 +1,9 @@
-// Convolutions and pools. ONNX's images are [N, C, S...], and the IR's are [N, S..., C].
-#include <algorithm>
-
-#include "operators/helpers.h"
+// Convolutions.
+#include "operators/sliding.h"
+#include "tenon/ir/ordering.h"
 
 namespace tenon::onnx {
 namespace {
-
-Ints channels_last_order(int64_t rank) {
-  Ints order = identity_permutation(rank);
-  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  return order;
-}
-
-Value image_input(Call& call) {
-  const Value x = require_rank(call.input(0), 3);
-  return transpose(x, channels_last_order(x.rank()));
-}
-
-Value channels_first(Value x) {
-  return transpose(x, inverse_permutation(channels_last_order(x.rank())));
-}
-
-Ints per_axis(Call& call, std::string_view name, size_t count, int64_t least) {
-  Ints values = call.ints(name, Ints());
-  if (values.empty()) values.assign(count, least);
-  require_count(fmt::format("'{}'", name), values.size(), count);
-  if (std::ranges::min(values) < least) fail("'{}' must be at least {}", name, least);
-  return values;
-}
-
-// The distance that a window spans along spatial axis `i`.
-Dim extent(const Sliding& sliding, size_t i) {
-  return (Dim(sliding.sizes[i]) - 1) * sliding.dilations[i] + 1;
-}
-
-std::string auto_pad(Call& call) {
-  // Some exporters write an empty string for the default.
-  if (call.has("auto_pad") && call.text("auto_pad").empty()) return "NOTSET";
-  return call.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
-}
-
-// With the explicit padding only.
-Sliding read_sliding(Call& call, Value image, const Ints& sizes) {
-  const size_t count = image.rank() - 2;
-  require_count("the kernel's shape", sizes.size(), count);
-  if (call.ints("kernel_shape", sizes) != sizes) fail("'kernel_shape' does not match the weights");
-  if (std::ranges::min(sizes) < 1) fail("the kernel is empty");
-  Shape pads = to_dims(per_axis(call, "pads", 2 * count, 0));
-  if (auto_pad(call) != "NOTSET") pads.assign(2 * count, 0);
-  const auto middle = pads.begin() + std::ssize(sizes);
-  return {sizes,
-          per_axis(call, "strides", count, 1),
-          per_axis(call, "dilations", count, 1),
-          {pads.begin(), middle},
-          {middle, pads.end()}};
-}
-
-void split_padding(Sliding& sliding, size_t i, const Dim& total, bool more_after) {
-  sliding.low[i] = more_after ? floor_div(total, 2) : ceil_div(total, 2);
-  sliding.high[i] = total - sliding.low[i];
-}
-
-Sliding padded_sliding(Call& call, Value image, const Ints& sizes) {
-  Sliding sliding = read_sliding(call, image, sizes);
-  const std::string mode = auto_pad(call);
-  for (size_t i = 0; i < sizes.size() && mode.starts_with("SAME"); ++i) {
-    const Dim uncovered = mod(image.shape()[i + 1] - 1, sliding.strides[i]);
-    split_padding(sliding, i, max(extent(sliding, i) - 1 - uncovered, 0), mode == "SAME_UPPER");
-  }
-  return sliding;
-}
-
-Value require_windows(Value result, Value image) {
-  for (int64_t axis = 1; axis + 1 < image.rank(); ++axis) {
-    if (result.shape()[axis] == 0) {
-      fail("the window is larger than its input, of size {}; give the model a larger input",
-           to_string(dims_between(image, 1, image.rank() - 1)));
-    }
-  }
-  return result;
-}
 
 Value add_bias(Call& call, Value image) {
   return call.has_input(2) ? image + reshape(call.input(2), {image.shape().back()}) : image;
@@ -173,95 +97,36 @@ Results import_conv_transpose(Call& call) {
   return channels_first(add_bias(call, pad_or_crop(uncropped, zero_like(x), low, high)));
 }
 
-// In ceil mode there is one more window where that one starts before the image ends.
-Sliding with_ceil_mode(Call& call, Value image, Sliding sliding) {
-  if (!call.flag("ceil_mode") || auto_pad(call).starts_with("SAME")) return sliding;
-  for (size_t i = 0; i < sliding.sizes.size(); ++i) {
-    Dim extra = max(min(sliding.strides[i] - 1, extent(sliding, i) - 1 - sliding.high[i]), 0);
-    const Dim travel = image.shape()[i + 1] + sliding.low[i] + sliding.high[i] - extent(sliding, i);
-    if (travel.is_constant()) extra = max(extra - mod(travel + extra, sliding.strides[i]), 0);
-    sliding.high[i] = sliding.high[i] + extra;
+// Adds each element of each block to the pixel from which a window would have taken it.
+Results import_col2im(Call& call) {
+  const Value blocks = call.input(0);
+  require_count("the input's shape", blocks.rank(), 3);
+  const Shape size = call.input_dims(1);
+  const Value image = broadcast(zero_like(blocks), Shape{1} + size + Shape{1});
+  const Sliding sliding = read_sliding(call, require_rank(image, 3), call.input_ints(2));
+  const Shape padded = pad_image(image, sliding, 0.0).shape();
+  const Sliding unpadded{sliding.sizes, sliding.strides, sliding.dilations, Shape(size.size()),
+                         Shape(size.size())};
+  const Value sources = windows(numbered(call.graph(), padded), unpadded, 0.0);
+  const Dim taps = element_count(to_dims(sliding.sizes));
+  const Dim count = element_count(dims_between(sources, 1, image.rank() - 1));
+  if (blocks.shape()[2] != count || mod(blocks.shape()[1], taps) != 0) {
+    fail("{} does not hold {} blocks of {} pixels", to_string(blocks.type()), to_string(count),
+         to_string(taps));
   }
-  return sliding;
-}
-
-Value pool_image(Op op, Value image, const Sliding& sliding) {
-  return require_windows(pool(op, image, sliding), image);
-}
-
-Results import_max_pool(Call& call) {
-  const Value x = image_input(call);
-  // It concerns only the indices, which are refused.
-  call.ignore("storage_order");
-  const Sliding sliding = padded_sliding(call, x, call.ints("kernel_shape"));
-  return channels_first(pool_image(Op::MaxPool, x, with_ceil_mode(call, x, sliding)));
-}
-
-// How many taps of each window fall on the image, or on its padding too if that counts. What
-// ceil mode adds, which is the difference between the two slidings, never counts.
-Value window_counts(Value image, const Sliding& padded, Sliding sliding, bool counts_padding) {
-  Shape shape(image.rank(), 1);
-  bool is_uniform = true;
-  for (size_t i = 0; i < sliding.sizes.size(); ++i) {
-    shape[i + 1] = image.shape()[i + 1];
-    if (counts_padding) {
-      shape[i + 1] = padded.low[i] + shape[i + 1] + padded.high[i];
-      sliding.low[i] = 0;
-      sliding.high[i] = sliding.high[i] - padded.high[i];
-    }
-    is_uniform = is_uniform && sliding.low[i] == 0 && sliding.high[i] == 0;
-  }
-  if (is_uniform) return dim_like(image, element_count(to_dims(sliding.sizes)));
-  return pool(Op::SumPool, broadcast(one_like(image), shape), sliding);
-}
-
-Results import_average_pool(Call& call) {
-  const Value x = image_input(call);
-  const Sliding padded = padded_sliding(call, x, call.ints("kernel_shape"));
-  const Sliding sliding = with_ceil_mode(call, x, padded);
-  const Value total = pool_image(Op::SumPool, x, sliding);
-  return channels_first(total / window_counts(x, padded, sliding, call.flag("count_include_pad")));
-}
-
-template <typename Sum>
-Value lp_norm(Call& call, Value x, const Sum& sum) {
-  const auto p = static_cast<double>(call.integer("p", 2));
-  if (p == 2) return sqrt(sum(x * x));
-  return pow(sum(pow(abs(x), scalar_like(x, p))), scalar_like(x, 1 / p));
-}
-
-Results import_lp_pool(Call& call) {
-  const Value x = image_input(call);
-  const Sliding sliding =
-      with_ceil_mode(call, x, padded_sliding(call, x, call.ints("kernel_shape")));
-  return channels_first(
-      lp_norm(call, x, [&](Value y) { return pool_image(Op::SumPool, y, sliding); }));
-}
-
-Ints spatial_axes(Call& call) { return axes_from(2, call.input(0).rank()); }
-
-Results import_global_average_pool(Call& call) {
-  return mean(call.float_input(0), spatial_axes(call));
-}
-
-Results import_global_max_pool(Call& call) {
-  return reduce(Op::ReduceMax, call.input(0), spatial_axes(call));
-}
-
-Results import_global_lp_pool(Call& call) {
-  return lp_norm(call, call.input(0),
-                 [&](Value y) { return reduce(Op::ReduceSum, y, spatial_axes(call)); });
+  const Shape planes{blocks.shape()[0], floor_div(blocks.shape()[1], taps)};
+  const Value sums =
+      scatter(Op::ScatterSum, broadcast(zero_like(blocks), planes + Shape{element_count(padded)}),
+              reshape(transpose_matrix(reshape(sources, {count, taps})), {1, 1, taps * count}),
+              reshape(blocks, planes + Shape{taps * count}), 2);
+  return slice(reshape(sums, planes + Shape(padded.begin() + 1, padded.end() - 1)),
+               Shape(2) + sliding.low, planes + size, Ints(image.rank(), 1));
 }
 
 constexpr Operator kConvolutionOperators[] = {
-    {"AveragePool", import_average_pool},
+    {"Col2Im", import_col2im},
     {"Conv", import_conv},
     {"ConvTranspose", import_conv_transpose},
-    {"GlobalAveragePool", import_global_average_pool},
-    {"GlobalLpPool", import_global_lp_pool},
-    {"GlobalMaxPool", import_global_max_pool},
-    {"LpPool", import_lp_pool},
-    {"MaxPool", import_max_pool},
 };
 
 }  // namespace

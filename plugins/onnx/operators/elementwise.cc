@@ -127,7 +127,8 @@ Results import_cast_like(Call& call) { return cast_to(call, call.input(1).dtype(
 Results import_bit_cast(Call& call) {
   Value x = call.input(0);
   if (x.dtype() == DType::Bool) x = cast(x, DType::U8);
-  return operation(Op::Bitcast, {x}, {}, {.dtype = dtype_from_code(call.integer("to"))});
+  const DType to = dtype_from_code(call.integer("to"));
+  return cast(operation(Op::Bitcast, {x}, {}, {.dtype = to == DType::Bool ? DType::U8 : to}), to);
 }
 
 Value reciprocal(Value x) { return one_like(x) / x; }

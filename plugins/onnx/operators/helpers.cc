@@ -31,6 +31,10 @@ Value positions(Graph& graph, DType dtype, const Dim& size, int64_t axis, int64_
   return iota(graph, {dtype, shape}, axis);
 }
 
+Value numbered(Graph& graph, const Shape& shape) {
+  return reshape(positions(graph, DType::I64, element_count(shape)), shape);
+}
+
 Value diagonal_offsets(Graph& graph, const Shape& shape) {
   const Value row = positions(graph, DType::I64, shape.end()[-2], 0, 2);
   return positions(graph, DType::I64, shape.back()) - row;
@@ -152,6 +156,12 @@ Value pad_or_crop(Value x, Value fill, Shape low, Shape high) {
     high[axis] = max(high[axis], 0);
   }
   return slice(pad(x, fill, low, high), starts, sizes, Ints(x.rank(), 1));
+}
+
+Value resized_axis(Value x, int64_t axis, const Dim& size) {
+  Shape high(x.rank());
+  high[axis] = size - x.shape()[axis];
+  return pad_or_crop(x, zero_like(x), Shape(x.rank()), high);
 }
 
 Value position_of_extreme(Op op, Value x, int64_t axis, bool last) {

@@ -11,6 +11,7 @@ inline Value log(Value x) { return operation(Op::Log, {x}); }
 inline Value sqrt(Value x) { return operation(Op::Sqrt, {x}); }
 inline Value tanh(Value x) { return operation(Op::Tanh, {x}); }
 inline Value floor(Value x) { return operation(Op::Floor, {x}); }
+inline Value ceil(Value x) { return operation(Op::Ceil, {x}); }
 inline Value pow(Value a, Value b) { return operation(Op::Pow, {a, b}); }
 inline Value minimum(Value a, Value b) { return operation(Op::Min, {a, b}); }
 inline Value maximum(Value a, Value b) { return operation(Op::Max, {a, b}); }
@@ -26,6 +27,11 @@ inline Value is_negative(Value x) { return less(x, zero_like(x)); }
 inline Value is_nan(Value x) { return !equal(x, x); }
 inline Value clamp(Value x, Value low, Value high) { return minimum(maximum(x, low), high); }
 
+template <typename Number>
+Tensor vector_of(DType dtype, const std::vector<Number>& numbers) {
+  return Tensor::of(dtype, {std::ssize(numbers)}, {numbers.begin(), numbers.end()});
+}
+
 // Combines at least one value with a binary operation.
 Value fold(Op op, const std::vector<Value>& values);
 
@@ -37,6 +43,8 @@ Value expm1(Value x);
 Value dim_like(Value like, const Dim& dim);
 // 0 to size - 1 along `axis`, with size 1 along the other axes of `rank`.
 Value positions(Graph& graph, DType dtype, const Dim& size, int64_t axis = 0, int64_t rank = 1);
+// The row-major position of each element of a tensor of `shape`.
+Value numbered(Graph& graph, const Shape& shape);
 // For each element of the last two axes of `shape`, its column minus its row.
 Value diagonal_offsets(Graph& graph, const Shape& shape);
 // An index that counts from the end if it is negative, as one from the start.
@@ -71,6 +79,8 @@ Value flatten_from(Value x, int64_t axis);
 Value repeat_elements(Value x, int64_t axis, const Dim& times);
 // A negative amount crops.
 Value pad_or_crop(Value x, Value fill, Shape low, Shape high);
+// Crops the end of an axis, or adds zeros there.
+Value resized_axis(Value x, int64_t axis, const Dim& size);
 
 // The i64 position of the first or last extreme along `axis`, which stays with size 1. `op` is
 // ReduceMin or ReduceMax. A NaN counts as the extreme.

@@ -28,11 +28,6 @@ Results import_gather_elements(Call& call) {
   return gather_elements(x, call.input(1), resolve_axis(call.integer("axis", 0), x.rank()));
 }
 
-// The row-major position of each element of a tensor of `shape`.
-Value numbered(Graph& graph, const Shape& shape) {
-  return reshape(positions(graph, DType::I64, element_count(shape)), shape);
-}
-
 // The row-major positions, within the leading axes of `shape`, that the last axis of `indices`
 // names. The first `batch_rank` axes of the two run in step.
 Value flat_positions(Value indices, const Shape& shape, int64_t batch_rank) {

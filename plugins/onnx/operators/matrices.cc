@@ -1,4 +1,4 @@
-// Matrix products.
+// Matrix products and determinants.
 #include <cmath>
 
 #include "operators/helpers.h"
@@ -38,7 +38,35 @@ Results import_gemm(Call& call) {
   return product;
 }
 
+// By Gaussian elimination with partial pivoting. Each step leaves a matrix one smaller.
+Results import_det(Call& call) {
+  constexpr int64_t kLargestSide = 256;
+  Value x = require_rank(call.float_input(0), 2);
+  const int64_t rows = x.rank() - 2;
+  const int64_t columns = rows + 1;
+  const Dim side = x.shape()[rows];
+  if (x.shape()[columns] != side || side.constant() > kLargestSide) {
+    fail("{} must hold square matrices of at most {} rows", to_string(x.type()), kLargestSide);
+  }
+  Value determinant = broadcast(one_like(x), dims_between(x, 0, rows) + Shape{1, 1});
+  for (int64_t rest = side.constant() - 1; rest >= 0; --rest) {
+    const Value top = slice_axis(x, rows, 0, 1);
+    const Value at =
+        position_of_extreme(Op::ReduceMax, abs(slice_axis(x, columns, 0, 1)), rows, false);
+    const Value chosen = gather_elements(x, broadcast(at, top.shape()), rows);
+    const Value pivot = slice_axis(chosen, columns, 0, 1);
+    determinant = determinant * select(equal(at, zero_like(at)), pivot, -pivot);
+    const Value row = positions(call.graph(), DType::I64, rest, rows, x.rank()) + 1.0;
+    const Value others = select(equal(row, at), top, slice_axis(x, rows, 1, rest));
+    const Value divisor = select(equal(pivot, zero_like(pivot)), one_like(pivot), pivot);
+    x = slice_axis(others, columns, 1, rest) -
+        slice_axis(others, columns, 0, 1) / divisor * slice_axis(chosen, columns, 1, rest);
+  }
+  return squeeze(determinant, {rows, columns});
+}
+
 constexpr Operator kMatrixOperators[] = {
+    {"Det", import_det},
     {"Gemm", import_gemm},
     {"MatMul", import_matmul},
 };

@@ -22,17 +22,33 @@ Value standardize(Value x, int64_t axis, Value epsilon) {
 }
 
 Results import_batch_normalization(Call& call) {
-  const Value x = require_rank(call.float_input(0), 2);
-  if (call.flag("training_mode") || call.wants_output(1) || call.wants_output(2)) {
-    fail("training mode is not supported; export the model for inference, after model.eval()");
+  const Value given = require_rank(call.float_input(0), 1);
+  const Value x = given.rank() == 1 ? unsqueeze(given, {1}) : given;
+  const bool trains = call.flag("training_mode");
+  if (!trains && (call.wants_output(1) || call.wants_output(2))) {
+    fail("training mode needs opset 14; export the model for inference, after model.eval()");
   }
-  call.ignore("momentum");
+  const double momentum = call.real("momentum", 0.9);
   // The parameters' own shape says whether they are spatial.
   call.ignore("spatial");
   const auto parameter = [&](size_t index) { return cast(call.float_input(index), x.dtype()); };
-  const Value scale = parameter(1) / sqrt(parameter(4) + epsilon(call));
-  const Value shift = parameter(2) - parameter(3) * scale;
-  return x * per_channel(scale, x) + per_channel(shift, x);
+  if (!trains) {
+    const Value scale = parameter(1) / sqrt(parameter(4) + epsilon(call));
+    const Value shift = parameter(2) - parameter(3) * scale;
+    return reshape(x * per_channel(scale, x) + per_channel(shift, x), given.shape());
+  }
+  Ints axes = axes_from(1, x.rank());
+  axes[0] = 0;
+  const Value average = mean(x, axes);
+  const Value centred = x - average;
+  const Value variance = mean(centred * centred, axes);
+  const Value y = centred / sqrt(variance + epsilon(call)) * per_channel(parameter(1), x) +
+                  per_channel(parameter(2), x);
+  const auto running = [&](size_t index, Value current) {
+    return cast(parameter(index) * momentum + squeeze(current, axes) * (1 - momentum),
+                call.input(index).dtype());
+  };
+  return std::vector{reshape(y, given.shape()), running(3, average), running(4, variance)};
 }
 
 Results import_layer_normalization(Call& call) {

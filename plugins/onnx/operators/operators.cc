@@ -6,10 +6,13 @@ namespace tenon::onnx {
 
 ImportFunction find_operator(std::string_view type) {
   for (const std::span<const Operator> family :
-       {activation_operators(), attention_operators(), convolution_operators(), einsum_operators(),
-        elementwise_operators(), indexing_operators(), matrix_operators(), movement_operators(),
-        normalization_operators(), reduction_operators(), resampling_operators(),
-        selection_operators(), source_operators(), quantization_operators(),
+       {activation_operators(), attention_operators(),     convolution_operators(),
+        einsum_operators(),     elementwise_operators(),   indexing_operators(),
+        loss_operators(),       matrix_operators(),        movement_operators(),
+        n_gram_operators(),     normalization_operators(), pool_operators(),
+        recurrent_operators(),  reduction_operators(),     region_of_interest_operators(),
+        resampling_operators(), sampling_operators(),      selection_operators(),
+        signal_operators(),     source_operators(),        quantization_operators(),
         microsoft_operators()}) {
     const auto found = std::ranges::find(family, type, &Operator::type);
     if (found != family.end()) return found->import;

@@ -32,14 +32,21 @@ std::span<const Operator> convolution_operators();
 std::span<const Operator> einsum_operators();
 std::span<const Operator> elementwise_operators();
 std::span<const Operator> indexing_operators();
+std::span<const Operator> loss_operators();
 std::span<const Operator> matrix_operators();
 std::span<const Operator> microsoft_operators();
 std::span<const Operator> movement_operators();
+std::span<const Operator> n_gram_operators();
 std::span<const Operator> normalization_operators();
+std::span<const Operator> pool_operators();
 std::span<const Operator> quantization_operators();
+std::span<const Operator> recurrent_operators();
 std::span<const Operator> reduction_operators();
+std::span<const Operator> region_of_interest_operators();
 std::span<const Operator> resampling_operators();
+std::span<const Operator> sampling_operators();
 std::span<const Operator> selection_operators();
+std::span<const Operator> signal_operators();
 std::span<const Operator> source_operators();
 
 }  // namespace tenon::onnx

@@ -1,10 +1,10 @@
-// Resize, Upsample and GridSample. Resizing computes its coordinates in float32, as the runtimes
-// that models are checked against do: which pixel is nearest can depend on that rounding.
+// Resize and Upsample. They compute their coordinates in float32, as the runtimes that models are
+// checked against do: which pixel is nearest can depend on that rounding.
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-#include "operators/helpers.h"
+#include "operators/interpolation.h"
 
 namespace tenon::onnx {
 namespace {
@@ -19,6 +19,8 @@ struct Method {
   double cubic_coefficient = -0.75;
   bool excludes_outside = false;
   bool antialiases = false;
+  // What a crop reads outside the image.
+  double outside = 0;
 };
 
 struct AxisChange {
@@ -27,18 +29,25 @@ struct AxisChange {
   Dim to;
   // None where it is to / from.
   std::optional<double> scale;
+  // The start and the end of a crop, as shares of the axis.
+  std::optional<std::pair<Value, Value>> crop;
 
   double constant_scale() const {
     return scale ? *scale : static_cast<float>(to.constant()) / static_cast<float>(from.constant());
   }
 };
 
-Value ceil(Value x) { return operation(Op::Ceil, {x}); }
-
 // Where each output pixel lies in the input.
 Value source_coordinates(Graph& graph, const Method& method, const AxisChange& change) {
   const Value index = positions(graph, DType::F32, change.to);
   const auto number = [&](const Dim& dim) { return dim_like(index, dim); };
+  if (change.crop) {
+    const auto [start, end] = *change.crop;
+    const Value last = number(change.from - 1);
+    return select(less(one_like(last), number(change.to)),
+                  start * last + index * (end - start) * last / number(max(change.to - 1, 1)),
+                  (start + end) * 0.5 * last);
+  }
   const Value scale =
       change.scale ? scalar_like(index, *change.scale) : number(change.to) / number(change.from);
   const std::string& mode = method.coordinates;
@@ -51,16 +60,6 @@ Value source_coordinates(Graph& graph, const Method& method, const AxisChange& c
   if (mode == "half_pixel") return centre;
   const Value kept = number(change.to) / (scale * number(change.from));
   return number(change.from) * 0.5 * (-kept + 1.0) + centre;
-}
-
-// Whole-numbered floats as indices into an axis, with the edge standing for what lies outside.
-Value clamped_indices(Value position, const Dim& size) {
-  const Value index = cast(position, DType::I64);
-  return clamp(index, zero_like(index), dim_like(index, size - 1));
-}
-
-Value is_inside(Value position, const Dim& size) {
-  return less_equal(zero_like(position), position) & less(position, dim_like(position, size));
 }
 
 Value resize_nearest(Value x, const Method& method, const AxisChange& change) {
@@ -84,13 +83,8 @@ Value resize_nearest(Value x, const Method& method, const AxisChange& change) {
 }
 
 Value filter_weight(const Method& method, Value distance) {
-  const Value zero = zero_like(distance);
-  if (method.mode == "linear") return maximum(-distance + 1.0, zero);
-  const double a = method.cubic_coefficient;
-  const Value near = (distance * (a + 2) + -(a + 3)) * distance * distance + 1.0;
-  const Value far = (((distance + -5.0) * distance + 8.0) * distance + -4.0) * a;
-  return select(less(distance, one_like(distance)), near,
-                select(less(distance, scalar_like(distance, 2.0)), far, zero));
+  return method.mode == "linear" ? maximum(-distance + 1.0, zero_like(distance))
+                                 : cubic_weight(distance, method.cubic_coefficient);
 }
 
 Value resize_filtered(Value x, const Method& method, const AxisChange& change) {
@@ -118,15 +112,22 @@ Value resize_filtered(Value x, const Method& method, const AxisChange& change) {
 }
 
 Value resize(Value x, const Method& method, const std::vector<AxisChange>& changes) {
-  if (method.mode != "nearest" && !is_float(x.dtype()))
-    fail("mode '{}' takes only floats", method.mode);
+  const DType dtype = x.dtype();
+  const bool is_rounded = method.mode != "nearest" && !is_float(dtype);
+  if (is_rounded) x = cast(x, size_of(dtype) < 4 ? DType::F32 : DType::F64);
+  std::vector<Value> outside;
   for (const AxisChange& change : changes) {
-    if (change.from == change.to && change.scale.value_or(1) == 1) continue;
+    if (change.from == change.to && change.scale.value_or(1) == 1 && !change.crop) continue;
     if (change.from == 0) fail("cannot resize the empty axis {}", change.axis);
     x = method.mode == "nearest" ? resize_nearest(x, method, change)
                                  : resize_filtered(x, method, change);
+    if (!change.crop) continue;
+    const Value at = source_coordinates(x.graph(), method, change);
+    outside.push_back(align_to_axis(is_negative(at) | less(dim_like(at, change.from - 1), at),
+                                    change.axis, x.rank()));
   }
-  return x;
+  if (!outside.empty()) x = select(fold(Op::Or, outside), scalar_like(x, method.outside), x);
+  return is_rounded ? cast(operation(Op::Round, {x}), dtype) : x;
 }
 
 Dim scaled_size(const Dim& size, double scale) {
@@ -167,6 +168,18 @@ std::vector<AxisChange> by_sizes(Value x, const Ints& axes, const Shape& sizes,
   return changes;
 }
 
+// The region of interest holds the starts and then the ends.
+void add_crops(Call& call, std::vector<AxisChange>& changes) {
+  const int64_t count = std::ssize(changes);
+  const Value region = reshape(cast(call.float_input(1), DType::F32), {2 * count});
+  for (int64_t i = 0; i < count; ++i) {
+    const Value ends = slice_axis(region, 0, i, 2, count);
+    const bool is_whole = call.known().find_elements(ends) == Elements{0, 1};
+    if (is_whole && changes[i].from == changes[i].to && changes[i].scale.value_or(1) == 1) continue;
+    changes[i].crop = {slice_axis(ends, 0, 0, 1), slice_axis(ends, 0, 1, 1)};
+  }
+}
+
 Results import_upsample(Call& call) {
   const Value x = call.input(0);
   const std::vector<double> scales = call.opset() < 9 ? call.reals("scales") : call.input_reals(1);
@@ -181,14 +194,12 @@ Results import_resize(Call& call) {
       call.choice("mode", {"nearest", "linear", "cubic"}),
       call.choice("coordinate_transformation_mode",
                   {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-                   "asymmetric", "tf_half_pixel_for_nn"}),
+                   "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"}),
       call.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}),
       call.real("cubic_coeff_a", -0.75),
       call.flag("exclude_outside"),
-      call.flag("antialias")};
-  // These two belong to tf_crop_and_resize, which is refused.
-  call.ignore_input(1);
-  call.ignore("extrapolation_value");
+      call.flag("antialias"),
+      call.real("extrapolation_value", 0)};
   const std::string policy =
       call.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   const Ints axes = resolve_axes(call.ints("axes", axes_from(0, x.rank())), x.rank());
@@ -196,85 +207,14 @@ Results import_resize(Call& call) {
     return call.has_input(index) && element_count(call.input(index).shape()) != 0;
   };
   if (is_given(2) == is_given(3)) fail("it needs either scales or sizes");
-  if (is_given(3)) return resize(x, method, by_sizes(x, axes, call.input_dims(3), policy));
-
-  const std::vector<AxisChange> changes = by_scales(x, axes, call.input_reals(2));
-  // ONNX's own tests align the corners of the fractional size, and runtimes those of the whole one.
-  for (const auto& [axis, from, to, scale] : changes) {
-    if (method.coordinates == "align_corners" && from.is_constant() &&
-        std::abs((static_cast<double>(from.constant()) * *scale) -
-                 static_cast<double>(to.constant())) > 1e-3) {
-      fail("align_corners is ambiguous when a scale gives a fractional size; export it with sizes");
-    }
-  }
+  std::vector<AxisChange> changes = is_given(3) ? by_sizes(x, axes, call.input_dims(3), policy)
+                                                : by_scales(x, axes, call.input_reals(2));
+  call.ignore_input(1);
+  if (method.coordinates == "tf_crop_and_resize") add_crops(call, changes);
   return resize(x, method, changes);
 }
 
-// Folds a coordinate back and forth between `low` and `low + span`.
-Value reflect(Value position, double low, Value span) {
-  const Value phase = operation(Op::Rem, {abs(position + -low), span * 2.0});
-  return select(equal(span, zero_like(span)), span, minimum(phase, span * 2.0 - phase) + low);
-}
-
-struct Tap {
-  Value index;  // Row-major, over the axes so far.
-  Value weight;
-  Value is_inside;
-};
-
-// The one or two pixels along an axis that a coordinate of the grid, in [-1, 1], reads.
-std::vector<Tap> grid_taps(Call& call, Value coordinate, const Dim& size, bool is_nearest) {
-  const std::string padding = call.choice("padding_mode", {"zeros", "border", "reflection"});
-  const bool aligns = call.flag("align_corners");
-  const Value span = dim_like(coordinate, aligns ? size - 1 : size);
-  const double low = aligns ? 0 : -0.5;
-  Value position = (coordinate + 1.0) * span * 0.5 + low;
-  if (padding == "reflection") position = reflect(position, low, span);
-  if (padding != "zeros") position = clamp(position, zero_like(span), dim_like(span, size - 1));
-  const auto tap = [&](Value pixel, Value weight) {
-    return Tap{clamped_indices(pixel, size), weight, is_inside(pixel, size)};
-  };
-  if (is_nearest) return {tap(operation(Op::Round, {position}), one_like(position))};
-  const Value left = floor(position);
-  return {tap(left, left + 1.0 - position), tap(left + 1.0, position - left)};
-}
-
-Results import_grid_sample(Call& call) {
-  const Value x = require_rank(call.float_input(0), 3);
-  const Value grid = cast(call.float_input(1), x.dtype());
-  const int64_t count = x.rank() - 2;
-  if (count > 3 || grid.rank() != x.rank() || grid.shape().back() != count) {
-    fail("cannot sample {} with the grid {}", to_string(x.type()), to_string(grid.type()));
-  }
-  const bool is_nearest =
-      call.choice("mode", {call.opset() < 20 ? "bilinear" : "linear", "nearest"}) == "nearest";
-  const Shape points = dims_between(grid, 1, count + 1);
-  const Shape flat{grid.shape()[0], 1, element_count(points)};
-  std::vector<Tap> corners;
-  for (int64_t i = 0; i < count; ++i) {
-    const Dim& size = x.shape()[2 + i];
-    const Value coordinate = reshape(slice_axis(grid, count + 1, count - 1 - i, 1), flat);
-    const std::vector<Tap> taps = grid_taps(call, coordinate, size, is_nearest);
-    std::vector<Tap> product;
-    for (const Tap& corner : corners) {
-      for (const Tap& tap : taps) {
-        product.push_back({corner.index * dim_like(tap.index, size) + tap.index,
-                           corner.weight * tap.weight, corner.is_inside & tap.is_inside});
-      }
-    }
-    corners = i == 0 ? taps : product;
-  }
-  std::vector<Value> terms;
-  for (const Tap& corner : corners) {
-    const Value indices = broadcast(corner.index, {x.shape()[0], x.shape()[1], flat[2]});
-    const Value pixels = gather_elements(flatten_from(x, 2), indices, 2);
-    terms.push_back(select(corner.is_inside, pixels * corner.weight, zero_like(x)));
-  }
-  return reshape(fold(Op::Add, terms), dims_between(x, 0, 2) + points);
-}
-
 constexpr Operator kResamplingOperators[] = {
-    {"GridSample", import_grid_sample},
     {"Resize", import_resize},
     {"Upsample", import_upsample},
 };

@@ -7,18 +7,14 @@
 namespace tenon::onnx {
 namespace {
 
-template <typename Number>
-Tensor vector_of(DType dtype, const std::vector<Number>& numbers) {
-  return Tensor::of(dtype, {std::ssize(numbers)}, {numbers.begin(), numbers.end()});
-}
-
 Tensor constant_of(Call& call) {
   if (call.has("value")) return call.tensor("value");
+  if (call.has("sparse_value")) return call.tensor("sparse_value");
   if (call.has("value_int")) return Tensor::scalar(DType::I64, call.integer("value_int"));
   if (call.has("value_float")) return Tensor::scalar(DType::F32, call.real("value_float"));
   if (call.has("value_ints")) return vector_of(DType::I64, call.ints("value_ints"));
   if (call.has("value_floats")) return vector_of(DType::F32, call.reals("value_floats"));
-  fail("only dense constants of numbers are supported");
+  fail("only constants of numbers are supported");
 }
 
 Results import_constant(Call& call) { return call.graph().add_constant(constant_of(call)); }

@@ -1,0 +1,27 @@
+// The activations that other operators are also made of.
+#pragma once
+
+#include "operators/helpers.h"
+
+namespace tenon::onnx {
+
+inline Value relu(Value x) { return maximum(x, zero_like(x)); }
+inline Value sigmoid(Value x) { return one_like(x) / (exp(-x) + 1.0); }
+inline Value softplus(Value x) { return relu(x) + log1p(exp(-abs(x))); }
+inline Value softsign(Value x) { return x / (abs(x) + 1.0); }
+inline Value leaky(Value x, Value if_negative) { return select(is_negative(x), if_negative, x); }
+
+inline Value hard_sigmoid(Value x, double alpha, double beta) {
+  return clamp(x * alpha + beta, zero_like(x), one_like(x));
+}
+
+inline Value thresholded_relu(Value x, double alpha) {
+  return select(less(scalar_like(x, alpha), x), x, zero_like(x));
+}
+
+inline Value log_softmax(Value x, int64_t axis) {
+  const Value shifted = x - reduce(Op::ReduceMax, x, {axis});
+  return shifted - log(reduce(Op::ReduceSum, exp(shifted), {axis}));
+}
+
+}  // namespace tenon::onnx

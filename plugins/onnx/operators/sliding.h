@@ -1,0 +1,27 @@
+// Reading how an operator's window slides. ONNX's images are [N, C, S...], and the IR's are
+// [N, S..., C].
+#pragma once
+
+#include "operators/helpers.h"
+
+namespace tenon::onnx {
+
+Value channels_last(Value x);
+Value channels_first(Value x);
+// The first input, channels-last.
+Value image_input(Call& call);
+
+// An attribute of `count` values, which default to the `least` that they may be.
+Ints per_axis(Call& call, std::string_view name, size_t count, int64_t least);
+std::string auto_pad(Call& call);
+// With the explicit padding only.
+Sliding read_sliding(Call& call, Value image, const Ints& sizes);
+Sliding padded_sliding(Call& call, Value image, const Ints& sizes);
+
+// The distance that a window spans along spatial axis `i`.
+Dim extent(const Sliding& sliding, size_t i);
+void split_padding(Sliding& sliding, size_t i, const Dim& total, bool more_after);
+// Returns `result`, unless no window fits in the image.
+Value require_windows(Value result, Value image);
+
+}  // namespace tenon::onnx
