@@ -5,7 +5,7 @@
 PYTHON ?= /usr/bin/python3
 
 .PHONY: build demo test test-full test-cpp test-python test-models bench lint format build-tests
-.PHONY: test-opencl test-vulkan test-emulated bench-bounded bench-int8 bench-opencl
+.PHONY: test-opencl test-vulkan test-emulated test-onnx bench-bounded bench-int8 bench-opencl
 .PHONY: bundle-gpu test-bundle
 .PHONY: build-aarch64
 .NOTPARALLEL:
@@ -22,7 +22,7 @@ demo: build
 
 test: test-cpp test-python
 
-test-full: test test-models test-opencl test-vulkan test-bundle test-emulated
+test-full: test test-models test-onnx test-opencl test-vulkan test-bundle test-emulated
 
 test-cpp: build-tests
 	ctest --preset default
@@ -34,6 +34,9 @@ test-models: build .venv/installed .venv-bench/installed
 	@scripts/install-packages tests
 	.venv-bench/bin/python -m bench.export
 	.venv/bin/pytest tests/models $(ARGS)
+
+test-onnx: build-tests .venv/installed
+	.venv/bin/pytest tests/onnx tests/differential -m slow $(ARGS)
 
 test-opencl: build-tests .venv/installed
 	@scripts/install-packages clblast

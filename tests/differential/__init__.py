@@ -1,0 +1,1 @@
+"""Random nodes of every operator, checked against ONNX Runtime and `onnx.reference`."""

@@ -1,0 +1,82 @@
+"""What a node should give, by ONNX Runtime and `onnx.reference`."""
+
+import warnings
+
+import numpy as np
+from onnx.reference import ReferenceEvaluator
+
+from support.onnx_models import make_model
+from support.oracle import run_onnxruntime
+
+# Where the two can disagree: the one that follows the specification, and how the other departs.
+RUNTIME_IS_RIGHT = {
+    "Attention": "the reference gives NaN for a causal mask joined with a boolean one",
+    "BatchNormalization": "the reference mixes in the batch's statistics before opset 14",
+    "Conv": "the reference pads for VALID",
+    "ConvTranspose": "the reference gives every group the first one's bias",
+    "GridSample": "the reference clamps a cubic sample's centre, and not only its taps",
+    "ReduceLogSumExp": "the reference gives NaN for infinities",
+    "ReduceSumSquare": "the reference widens integers",
+    "ScatterElements": "the reference replaces where it should multiply",
+    **dict.fromkeys(["Gather", "GatherElements"], "the reference drops the axes of empty results"),
+    **dict.fromkeys(
+        ["AveragePool", "LpPool", "MaxPool"],
+        "the reference misplaces SAME_LOWER's and ceil mode's padding",
+    ),
+    "GlobalMaxPool": "the reference takes only 2-D images",
+    "LpNormalization": "the reference sums signed values for p = 1",
+    "LRN": "the reference normalises only as many channels as the batch has images",
+    "RoiAlign": "the reference shifts by half a pixel before opset 16 too",
+    "Shape": "the reference does not clamp its ends",
+    "TensorScatter": "the reference wraps the indices of every axis in circular mode",
+    **dict.fromkeys(
+        ["GRU", "LSTM", "RNN"], "the reference ignores lengths, clips, activations and directions"
+    ),
+    **dict.fromkeys(
+        ["Hardmax", "LogSoftmax", "Softmax"], "the reference does not flatten before opset 13"
+    ),
+}
+REFERENCE_IS_RIGHT = {
+    "Clip": "the runtime makes infinities finite, which the operator's function body does not",
+    "Sign": "the runtime gives 0 for a float16 NaN",
+    "DFT": "the runtime loses digits at lengths that are no power of two",
+    **dict.fromkeys(["ReduceMax", "ReduceMin"], "the runtime drops some NaNs"),
+}
+
+
+def difference(actual, expected):
+    """Floats may differ by a share of the largest finite one. Anything else must be equal."""
+    if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
+        return f"{actual.dtype}{actual.shape}, not {expected.dtype}{expected.shape}"
+    is_same = actual == expected
+    if expected.dtype.kind == "f":
+        tolerance = 4e-3 if expected.dtype == np.float16 else 2e-5
+        scale = float(np.abs(expected[np.isfinite(expected)]).max(initial=1))
+        is_same = np.isclose(actual, expected, 0, tolerance * scale, equal_nan=True)
+    if np.all(is_same):
+        return None
+    return f"{actual[~is_same][:6]}, not {expected[~is_same][:6]}"
+
+
+def _attempt(oracle):
+    """Each lacks some types and attributes, and says so by an exception of any kind."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return [np.asarray(each) for each in oracle()]
+    except Exception:
+        return None
+
+
+def expected_outputs(node, operands, opset):
+    """Returns the node's outputs in order, or None if no oracle can be relied on for it."""
+    model = make_model([node], operands, opset=opset)
+    runtime = _attempt(lambda: run_onnxruntime(model, operands).values())
+    reference = _attempt(lambda: ReferenceEvaluator(model).run(None, operands))
+    if node.op_type in RUNTIME_IS_RIGHT:
+        return runtime
+    if node.op_type in REFERENCE_IS_RIGHT:
+        return reference
+    if runtime and reference:
+        problems = list(filter(None, map(difference, runtime, reference)))
+        assert not problems, f"the oracles disagree on {node.name}: {problems}"
+    return runtime or reference
