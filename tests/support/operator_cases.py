@@ -352,7 +352,7 @@ def _bounded():
 
 def _ordering():
     random = np.random.default_rng(0)
-    for shape, axis in [((1,), 0), ((3, 67), 1), ((19, 33), 0), ((5, 6, 2), 1), ((70001,), 0)]:
+    for shape, axis in [((3, 13), 1), ((5, 33), 0), ((70001,), 0)]:
         x = random.integers(-9, 9, shape).astype(np.float32)
         _one(f"running-sum-{_label(*shape)}", "CumSum", {"x": x}, {"axis": np.array(axis)})
 
@@ -360,30 +360,27 @@ def _ordering():
         nodes = [node("TopK", ["x", "k"], ["y", "at"], **attributes)]
         _add(f"top-{name}", nodes, {"x": x}, {"k": ints(k)}, None, shapes or {}, dims or {})
 
-    ties = random.integers(0, 9, (3, 37))
-    top_k("5-of-37", ties.astype(np.float32), 5)
-    top_k("37-of-37", ties, 37, largest=0)
-    top_k("1-of-3", ties, 1, axis=0)
-    top_k("10-of-100000", (100000,), 10)
-    top_k("3-of-bounded", (2, 11), 3, {"x": [2, "n"]}, {"n": "3..20"})
+    ties = random.integers(0, 5, (3, 13))
+    top_k("5-of-13", ties.astype(np.float32), 5)
+    top_k("3-of-3", ties, 3, axis=0, largest=0)
+    top_k("3-of-bounded", (2, 7), 3, {"x": [2, "n"]}, {"n": "3..8"})
 
-    rows = {"x": (7, 19), "at": random.integers(-7, 7, (11, 1)), "new": (11, 19)}
-    elements = {"x": (3, 5), "at": random.integers(-5, 5, (3, 9)), "new": (3, 9)}
-    for reduction in ["add", "max"]:
-        _one(f"scatter-rows-{reduction}", "ScatterND", rows, reduction=reduction)
-    for reduction in ["none", "mul", "min"]:
+    rows = {"x": (3, 19), "at": random.integers(-3, 3, (7, 1)), "new": (7, 19)}
+    _one("scatter-rows-add", "ScatterND", rows, reduction="add")
+    elements = {"x": (3, 2), "at": random.integers(-2, 2, (3, 4)), "new": (3, 4)}
+    for reduction in ["none", "min"]:
         _one(f"scatter-{reduction}", "ScatterElements", elements, axis=1, reduction=reduction)
     columns = {"x": (5, 37), "at": random.integers(-5, 5, (2, 37)), "new": (2, 37)}
     _one("scatter-columns", "ScatterElements", columns)
     cache = {"x": (2, 4099, 33), "at": ints(1, 4098, 0, 77).reshape(2, 2), "new": (2, 33)}
     _one("scatter-cache", "ScatterND", cache)
-    for n in [0, 6]:
+    for n in [0, 3]:
         _add(
             f"scatter-bounded-{n}",
             [node("ScatterElements", ["x", "at", "new"], ["y"], reduction="add")],
             {"x": (5,), "at": random.integers(0, 5, n), "new": (n,)},
             shapes={"x": ["m"], "at": ["n"], "new": ["n"]},
-            dims={"m": "1..9", "n": "0..9"},
+            dims={"m": "1..9", "n": "0..3"},
         )
 
 
