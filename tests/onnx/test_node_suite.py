@@ -111,7 +111,7 @@ def plain_cases():
 @pytest.mark.parametrize(
     ("target", "least"),
     [
-        ("llvm", 1320),
+        ("llvm", 1370),
         pytest.param("opencl", 1250, marks=pytest.mark.slow),
         pytest.param("vulkan", 1250, marks=pytest.mark.slow),
     ],

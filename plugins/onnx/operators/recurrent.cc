@@ -104,7 +104,7 @@ LayerOutputs run_direction(const Layer& layer, const Cell& cell, Value from_inpu
     const auto unless_ended = [&](Value value, Value otherwise) {
       return lengths ? select(less(dim_like(*lengths, time), *lengths), value, otherwise) : value;
     };
-    State after = layer.step(cell, squeeze(slice_axis(from_inputs, 0, time, 1), {0}), before);
+    State after = layer.step(cell, row_at(from_inputs, 0, time), before);
     for (size_t k = 0; k < after.size(); ++k) after[k] = unless_ended(after[k], before[k]);
     return LoopPass{after, {unless_ended(after[0], zero_like(after[0]))}};
   };
@@ -166,7 +166,7 @@ Results import_layer(Call& call, const Layer& layer) {
         fail("{} must have the shape {}", to_string(both.type()),
              to_string(Shape{directions} + shape));
       }
-      return squeeze(slice_axis(both, 0, d, 1), {0});
+      return row_at(both, 0, d);
     };
     const Value biases =
         call.has_input(3) ? own(call.input(3), {width * 2}) : broadcast(zero_like(x), {width * 2});

@@ -123,7 +123,7 @@ Results import_max_roi_pool(Call& call) {
   };
   const BinTaps rows = taps_along(2, image.shape()[1], bins[0]);
   const BinTaps columns = taps_along(1, image.shape()[2], bins[1]);
-  const Value batch = cast(squeeze(slice_axis(call.input(1), 1, 0, 1), {1}), DType::I64);
+  const Value batch = cast(row_at(call.input(1), 1, 0), DType::I64);
   const Value y = pool_bins(Op::ReduceMax, image, batch, rows, columns,
                             [](Value pixels, Value) { return pixels; });
   const Value area = unsqueeze(rows.weight * transpose_matrix(columns.weight), {1});

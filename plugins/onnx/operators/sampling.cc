@@ -108,7 +108,7 @@ Results import_affine_grid(Call& call) {
     fail("the matrices {} do not fit the size {}", to_string(theta.type()), to_string(size));
   }
   const auto column = [&](int64_t index) {
-    return unsqueeze(squeeze(slice_axis(theta, 2, index, 1), {2}), axes_from(1, count + 1));
+    return unsqueeze(row_at(theta, 2, index), axes_from(1, count + 1));
   };
   Value grid = column(count);
   for (int64_t axis = 0; axis < count; ++axis) {
@@ -151,7 +151,7 @@ Results import_deform_conv(Call& call) {
     const Value regular = unsqueeze(coordinate(kernel, sliding.dilations[axis]), {1}) +
                           coordinate(outputs, sliding.strides[axis]) -
                           dim_like(x, sliding.low[axis]);
-    const Value position = regular + squeeze(slice_axis(offsets, 2, axis, 1), {2});
+    const Value position = regular + row_at(offsets, 2, axis);
     return linear_taps(reshape(position, {planes, 1, taps * pixels}), size);
   });
   if (call.has_input(4)) patches = patches * reshape(call.input(4), {planes, 1, taps * pixels});

@@ -11,7 +11,7 @@ namespace {
 
 Complex complex_parts(Value x) {
   const int64_t last = x.rank() - 1;
-  const auto part = [&](int64_t index) { return squeeze(slice_axis(x, last, index, 1), {last}); };
+  const auto part = [&](int64_t index) { return row_at(x, last, index); };
   if (x.shape()[last] == 1) return {part(0)};
   if (x.shape()[last] != 2) fail("the last axis of {} must have size 1 or 2", to_string(x.type()));
   return {part(0), part(1)};
