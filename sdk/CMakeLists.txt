@@ -34,6 +34,9 @@ add_library(tenon_sdk STATIC
   program_builder.cc
   projections.cc
   short_floats.cc
+  library/layers.cc
+  library/pattern.cc
+  library/rules.cc
 )
 add_library(Tenon::sdk ALIAS tenon_sdk)
 target_link_libraries(tenon_sdk PUBLIC tenon_ir)

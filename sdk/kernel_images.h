@@ -9,6 +9,7 @@
 
 #include "tenon/abi/error.h"
 #include "tenon/abi/execution.h"
+#include "tenon/sdk/payload_bytes.h"
 
 namespace tenon::sdk {
 
@@ -46,60 +47,37 @@ struct KernelImages {
     return kernel;
   }
 
-  // Numbers have 64 bits, and a list or a text starts with its length.
   std::string encode() const {
-    std::string payload;
-    const auto number = [&](uint64_t value) {
-      payload.append(reinterpret_cast<const char*>(&value), sizeof value);
-    };
-    const auto text = [&](const std::string& value) {
-      number(value.size());
-      payload += value;
-    };
-    number(kFormat);
-    number(kernels.size());
+    PayloadWriter writer(kFormat);
+    writer.number(kernels.size());
     for (const KernelSignature& kernel : kernels) {
-      number(kernel.threads);
-      number(kernel.buffers);
-      number(kernel.has_fault_flag ? 1 : 0);
-      number(kernel.dims);
+      writer.number(kernel.threads);
+      writer.number(kernel.buffers);
+      writer.number(kernel.has_fault_flag ? 1 : 0);
+      writer.number(kernel.dims);
     }
-    number(images.size());
+    writer.number(images.size());
     for (const Image& image : images) {
-      text(image.architecture);
-      text(image.code);
+      writer.text(image.architecture);
+      writer.text(image.code);
     }
-    return payload;
+    return std::move(writer).finish();
   }
 
   static KernelImages decode(std::string_view payload) {
-    const auto take = [&](uint64_t bytes) {
-      if (payload.size() < bytes) fail("the target's code is truncated");
-      const std::string_view taken = payload.substr(0, bytes);
-      payload.remove_prefix(bytes);
-      return taken;
-    };
-    const auto number = [&] {
-      uint64_t value = 0;
-      take(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
-      return value;
-    };
-    if (const uint64_t format = number(); format != kFormat) {
-      unavailable("the target's code has format {}, and its plugin reads format {}; upgrade it",
-                  format, kFormat);
-    }
+    PayloadReader reader(payload, kFormat);
     KernelImages decoded;
-    for (uint64_t left = number(); left > 0; --left) {
+    for (uint64_t left = reader.number(); left > 0; --left) {
       KernelSignature& kernel = decoded.kernels.emplace_back();
-      kernel.threads = number();
-      kernel.buffers = number();
-      kernel.has_fault_flag = number() != 0;
-      kernel.dims = number();
+      kernel.threads = reader.number();
+      kernel.buffers = reader.number();
+      kernel.has_fault_flag = reader.number() != 0;
+      kernel.dims = reader.number();
     }
-    for (uint64_t left = number(); left > 0; --left) {
+    for (uint64_t left = reader.number(); left > 0; --left) {
       Image& image = decoded.images.emplace_back();
-      image.architecture = take(number());
-      image.code = take(number());
+      image.architecture = reader.text();
+      image.code = reader.text();
     }
     return decoded;
   }

@@ -87,8 +87,8 @@ typedef struct TenonLaunch {
   const TenonThreadPool* pool;
 } TenonLaunch;
 
-/* What `runtime.load.<target>` returns, as a pointer to static storage. `device` and `queue` are
- * null for a target on the host. */
+/* What `runtime.load.<target>` returns, as a pointer to static storage. For a target on the host,
+ * `device` is null and `queue` is the session's TenonThreadPool. */
 typedef struct TenonLoaderApi {
   size_t size;
   /* Says whether this machine has a feature that a program requires; the reason if it does not. */

@@ -64,7 +64,8 @@ void Session::open_queues() {
   }
   for (size_t module = 0; module < program_.modules.size(); ++module) {
     const uint32_t target = program_.modules[module]->target;
-    void* queue = queues_[target] ? queues_[target]->handle() : nullptr;
+    void* queue =
+        queues_[target] ? queues_[target]->handle() : const_cast<TenonThreadPool*>(&pool_);
     states_.push_back(model_->backend(target)->create_state(model_->module(module), queue));
   }
 }

@@ -150,7 +150,10 @@ static TenonStatus load(void* device, const void* payload, size_t bytes, void** 
 
 static TenonStatus create_state(void* module, void* queue, void** state, TenonResult* error) {
   const Module* loaded = module;
-  if (loaded->is_on_device != (queue != NULL)) return refuse(error, TENON_BUG, "a wrong queue");
+  const TenonThreadPool* pool = queue;
+  if (queue == NULL || (!loaded->is_on_device && pool->size != sizeof *pool)) {
+    return refuse(error, TENON_BUG, "a wrong queue");
+  }
   Module* copy = *state = create(sizeof(Module));
   *copy = *loaded;
   return TENON_OK;

@@ -1,0 +1,265 @@
+#include "tenon/sdk/library/layers.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "tenon/ir/evaluate.h"
+#include "tenon/ir/ops.h"
+
+namespace tenon::sdk {
+namespace {
+
+// Libraries keep sizes and offsets in an int.
+constexpr int64_t kLargestLibraryTensor = std::numeric_limits<int32_t>::max();
+
+std::vector<Value> with_operands(Value node) {
+  std::vector<Value> values{node};
+  for (size_t i = 0; i < node.node().operands.size(); ++i) values.push_back(node.operand(i));
+  return values;
+}
+
+// Gives what slides along one axis a first axis with the value `outer`.
+Ints along_two_axes(Ints values, int64_t outer, int64_t position = 0) {
+  if (std::ssize(values) == 1 + (2 * position)) values.insert(values.begin() + position, outer);
+  return values;
+}
+
+Ints image_shape(Value image) { return along_two_axes(to_ints(image.shape()), 1, 1); }
+
+Tensor permuted(const Tensor& tensor, const Ints& order) {
+  Graph graph;
+  const Value result = transpose(graph.add_constant(tensor), order);
+  return result.op() == Op::Constant ? tensor : evaluate_node(graph, result.node(), {tensor});
+}
+
+Objection slides_along_two_axes(Value node, const Match&) {
+  if (node.rank() > 4) return "it slides windows along at most two axes";
+  return std::nullopt;
+}
+
+Objection has_a_number_for_each_channel(Value bias, const Match& match) {
+  const Value product = match["product"];
+  const Dim size = element_count(bias.shape());
+  if (bias.rank() <= product.rank() &&
+      (size == 1 || (size == product.shape().back() && size == bias.shape().back()))) {
+    return std::nullopt;
+  }
+  return "it takes only a bias with one number for each channel";
+}
+
+Pattern biased(const Pattern& product) {
+  return product.named("product").maybe(Op::Add,
+                                        {constant("bias").where(has_a_number_for_each_channel)});
+}
+
+Objection is_a_bound(Value bound, const Match& match) {
+  const auto number = [&](const char* name, double otherwise) {
+    return match.has(name) ? match.number(name) : otherwise;
+  };
+  const double infinity = std::numeric_limits<double>::infinity();
+  if (bound.rank() <= match["product"].rank() &&
+      number("low", -infinity) <= number("high", infinity))
+    return std::nullopt;
+  return "it takes only bounds that are in order";
+}
+
+void add_window(const Window& window, CallRequest& call) {
+  call.set("sizes", window.sizes);
+  call.set("strides", window.strides);
+  call.set("dilations", window.dilations);
+  call.set("before", window.before);
+  call.set("after", window.after);
+}
+
+// A pool, or a reduction over the whole of each image, as windows over [N, H, W, C].
+struct Pool {
+  Ints from;
+  Ints to;
+  Window window;
+};
+
+Pool pool_of(const Match& match) {
+  const Value node = match["pool"];
+  if (class_of(node.op()) == OpClass::Composite) {
+    return {image_shape(node.operand(0)), image_shape(node), window_of(node)};
+  }
+  Ints from = to_ints(node.operand(0).shape());
+  // Each channel of a channels-first image is an image of its own.
+  if (node.node().ints("axes") == Ints{2, 3}) from = {from[0] * from[1], from[2], from[3], 1};
+  return {from, {from[0], 1, 1, from[3]}, {{from[1], from[2]}, {1, 1}, {1, 1}, {0, 0}, {0, 0}}};
+}
+
+Objection is_plain_pool(Value node, const Match&) {
+  const Window window = window_of(node);
+  if (window.dilations != Ints{1, 1}) return "it has no dilated pool";
+  for (size_t axis = 0; axis < 2; ++axis) {
+    if (std::max(window.before[axis], window.after[axis]) >= window.sizes[axis]) {
+      return "it has no pool with a window that lies wholly in the padding";
+    }
+  }
+  return std::nullopt;
+}
+
+Objection reduces_images(Value node, const Match&) {
+  const Ints axes = node.node().ints("axes");
+  if (node.rank() == 4 && (axes == Ints{1, 2} || axes == Ints{2, 3})) return std::nullopt;
+  return "it reduces only over the two axes of an image";
+}
+
+// Whether a sum pool's divisor counts the padding. Nothing if it makes no average at all.
+std::optional<bool> counts_padding(const Match& match) {
+  const auto [from, to, window] = pool_of(match);
+  const auto taps = static_cast<double>(window.sizes[0] * window.sizes[1]);
+  if (match.has("factor")) {
+    return match.number("factor") == 1 / taps ? std::optional(true) : std::nullopt;
+  }
+  const Tensor divisor = match.tensor("divisor");
+  if (divisor.size() == 1 && match.number("divisor") == taps) return true;
+  if (divisor.size() != 1 && along_two_axes(divisor.shape(), 1, 1) != Ints{1, to[1], to[2], 1}) {
+    return std::nullopt;
+  }
+  const auto inside = [&, &from = from, &window = window](size_t axis, int64_t position) {
+    const int64_t start = (position * window.strides[axis]) - window.before[axis];
+    return std::min(start + window.sizes[axis], from[axis + 1]) - std::max<int64_t>(start, 0);
+  };
+  for (int64_t pixel = 0; pixel < to[1] * to[2]; ++pixel) {
+    const auto count = static_cast<double>(inside(0, pixel / to[2]) * inside(1, pixel % to[2]));
+    if (divisor.at(pixel % divisor.size()) != Scalar(count)) return std::nullopt;
+  }
+  return false;
+}
+
+Objection is_an_average(Value quotient, const Match& match) {
+  if (quotient.shape() == match["pool"].shape() && counts_padding(match)) return std::nullopt;
+  return "it divides a pool only by the size of its window, with all of the padding or none";
+}
+
+}  // namespace
+
+Objection has_fixed_sizes(Value node, const Match&) {
+  for (const Value value : with_operands(node)) {
+    const Dim bytes = value.type().bytes();
+    if (!is_constant(value.shape())) return "it needs fixed sizes; give each dim one with --dim";
+    if (bytes == 0) return "it takes no empty tensor";
+    if (bytes.constant() > kLargestLibraryTensor) return "it takes no tensor of 2 GiB or more";
+  }
+  for (const auto& [name, dims] : node.node().attributes) {
+    if (!is_constant(dims)) return "it needs fixed sizes; give each dim one with --dim";
+  }
+  return std::nullopt;
+}
+
+Objection is_fixed_float32(Value node, const Match& so_far) {
+  for (const Value value : with_operands(node)) {
+    if (value.dtype() == DType::F32) continue;
+    return fmt::format("it does not take {} here", info(value.dtype()).numpy_name);
+  }
+  return has_fixed_sizes(node, so_far);
+}
+
+Pattern convolution(const Condition& condition) {
+  const Pattern conv = is(Op::Conv, {any("x"), constant("weights")})
+                           .where(is_fixed_float32)
+                           .where(slides_along_two_axes);
+  return biased(condition ? conv.where(condition) : conv);
+}
+
+Pattern dense() {
+  const auto is_one_matrix = [](Value weights, const Match&) -> Objection {
+    if (element_count(std::span(weights.shape()).first(weights.rank() - 2)) == 1) return {};
+    return "it takes only a single matrix as the weights";
+  };
+  return biased(
+      is(Op::MatMul, {any("x"), constant("weights").where(is_one_matrix)}).where(is_fixed_float32));
+}
+
+Pattern clamped(const Pattern& layer) {
+  return layer.maybe(Op::Max, {number("low").where(is_a_bound)})
+      .maybe(Op::Min, {number("high").where(is_a_bound)});
+}
+
+Pattern pooling() {
+  const auto over = [](Op windows, Op images) {
+    const auto of_x = [](Op op) { return is(op, {any("x")}).where(is_fixed_float32); };
+    return (of_x(windows).where(slides_along_two_axes).where(is_plain_pool) |
+            of_x(images).where(reduces_images))
+        .named("pool");
+  };
+  const Pattern sum = over(Op::SumPool, Op::ReduceSum);
+  // A division by a power of two has become a multiplication.
+  const Pattern average =
+      sum.then(Op::Div, {constant("divisor")}) | sum.then(Op::Mul, {number("factor")});
+  return over(Op::MaxPool, Op::ReduceMax) | average.where(is_an_average);
+}
+
+Window window_of(Value node) {
+  const Sliding sliding = sliding_of(node.graph(), node.node());
+  Window window{along_two_axes(sliding.sizes, 1), along_two_axes(sliding.strides, 1),
+                along_two_axes(sliding.dilations, 1), along_two_axes(to_ints(sliding.low), 0)};
+  const Ints from = image_shape(node.operand(0));
+  const Ints to = image_shape(node);
+  for (size_t axis = 0; axis < 2; ++axis) {
+    const int64_t last_read = ((to[axis + 1] - 1) * window.strides[axis]) +
+                              ((window.sizes[axis] - 1) * window.dilations[axis]);
+    window.after.push_back(
+        std::max<int64_t>(last_read + 1 - window.before[axis] - from[axis + 1], 0));
+  }
+  return window;
+}
+
+void add_bias_and_bounds(const Match& match, CallRequest& call) {
+  if (match.has("bias")) {
+    const Tensor bias = match.tensor("bias");
+    const Ints shape{match["product"].shape().back().constant()};
+    call.operands.push_back(
+        {"bias", bias.size() == shape[0]
+                     ? bias.reshaped(shape)
+                     : Tensor::of(bias.dtype(), shape, std::vector(shape[0], bias.at(0)))});
+  }
+  for (const char* bound : {"low", "high"}) {
+    if (match.has(bound)) call.attributes[bound] = {match.number(bound)};
+  }
+}
+
+CallRequest convolution_call(const Match& match, const Ints& weight_order, Layout layout) {
+  const Value conv = match["product"];
+  const Tensor weights = match.tensor("weights");
+  Ints weight_shape = weights.shape();
+  if (weight_shape.size() == 3) weight_shape.insert(weight_shape.begin(), 1);
+  CallRequest call{"convolution",
+                   {{"x", match["x"], image_shape(match["x"]), layout},
+                    {"weights", permuted(weights.reshaped(weight_shape), weight_order)}},
+                   image_shape(conv),
+                   layout};
+  add_window(window_of(conv), call);
+  call.set("groups", {conv.node().integer("groups")});
+  add_bias_and_bounds(match, call);
+  return call;
+}
+
+CallRequest dense_call(const Match& match, const Ints& weight_order) {
+  const Tensor weights = match.tensor("weights");
+  const int64_t in = weights.shape().end()[-2];
+  const int64_t out = weights.shape().back();
+  const int64_t rows = element_count(match["x"].shape()).constant() / in;
+  CallRequest call{"dense",
+                   {{"x", match["x"], {rows, in}},
+                    {"weights", permuted(weights.reshaped({in, out}), weight_order)}},
+                   {rows, out}};
+  add_bias_and_bounds(match, call);
+  return call;
+}
+
+CallRequest pooling_call(const Match& match, Layout layout) {
+  const Pool pool = pool_of(match);
+  const bool is_max = combiner_of(match["pool"].op()) == Op::Max;
+  CallRequest call{is_max ? "max_pool" : "average_pool",
+                   {{"x", match["x"], pool.from, layout}},
+                   pool.to,
+                   layout};
+  add_window(pool.window, call);
+  if (!is_max) call.attributes["counts_padding"] = {counts_padding(match) == true ? 1.0 : 0.0};
+  return call;
+}
+
+}  // namespace tenon::sdk

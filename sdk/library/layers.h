@@ -1,0 +1,49 @@
+// The patterns that most libraries have, in float32, and the calls that they become.
+//
+// A call's images are [N, H, W, C]; a convolution or a pool along one axis has an H of 1. Its
+// window has the attributes `sizes`, `strides`, `dilations`, and the padding `before` and `after`.
+#pragma once
+
+#include "tenon/sdk/library/rules.h"
+
+namespace tenon::sdk {
+
+// Requires fixed sizes, at least one element, and fewer than 2^31 bytes, of a node and its
+// operands.
+Objection has_fixed_sizes(Value node, const Match& so_far);
+// That, and float32.
+Objection is_fixed_float32(Value node, const Match& so_far);
+
+// A convolution named "product", of "x" by the constant "weights", and a "bias" after it. The
+// passes have already made a padding with zeros part of it. `condition` is the library's own.
+Pattern convolution(const Condition& condition = nullptr);
+// A matmul named "product", of "x" by a constant matrix of "weights", and a "bias" after it.
+Pattern dense();
+// `layer`, and then a maximum with the number "low" and a minimum with "high", each if it is there.
+Pattern clamped(const Pattern& layer);
+// A max pool or an average pool of "x", over windows or over whole images.
+Pattern pooling();
+
+// The window of a convolution or a pool, along two axes, with no more padding than it reads.
+struct Window {
+  Ints sizes;
+  Ints strides;
+  Ints dilations;
+  Ints before;
+  Ints after;
+};
+// That of a Conv, MaxPool or SumPool.
+Window window_of(Value node);
+
+// Adds the "bias", as a vector, and the attributes `low` and `high`, where `match` has them.
+void add_bias_and_bounds(const Match& match, CallRequest& call);
+
+// A call of "convolution", with `groups`. The weights are [H, W, C / groups, filters], permuted
+// by `weight_order`.
+CallRequest convolution_call(const Match& match, const Ints& weight_order, Layout layout);
+// A call of "dense", on a matrix of rows. The weights are [in, out], permuted by `weight_order`.
+CallRequest dense_call(const Match& match, const Ints& weight_order);
+// A call of "max_pool", or of "average_pool" with `counts_padding`.
+CallRequest pooling_call(const Match& match, Layout layout);
+
+}  // namespace tenon::sdk

@@ -1,0 +1,183 @@
+#include "tenon/sdk/library/rules.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "tenon/sdk/kernel_writer.h"
+#include "tenon/sdk/library/calls.h"
+
+namespace tenon::sdk {
+namespace {
+
+struct Covering {
+  // In the graph's order.
+  std::vector<std::pair<Match, const Rule*>> matches;
+  // For each computed node that is in no match.
+  std::map<NodeId, std::string> reasons;
+};
+
+Covering cover_with(Graph& graph, std::span<const Rule> rules) {
+  Covering covering;
+  Matcher matcher(graph);
+  std::vector<bool> taken(graph.size());
+  for (NodeId id = graph.size(); id-- > 0;) {
+    if (taken[id] || graph[id].op == Op::Input || graph[id].op == Op::Constant) continue;
+    for (const Rule& rule : rules) {
+      std::optional<Match> match = matcher.match(rule.pattern, id);
+      if (!match) continue;
+      for (const NodeId covered : match->covered) taken[covered] = true;
+      covering.matches.emplace_back(std::move(*match), &rule);
+      break;
+    }
+    if (taken[id]) continue;
+    const auto objection = matcher.objections().find(id);
+    covering.reasons[id] = objection != matcher.objections().end()
+                               ? objection->second
+                               : "it is in none of the library's patterns";
+  }
+  std::ranges::reverse(covering.matches);
+  return covering;
+}
+
+Ints shape_seen(const Ints& asked, Value value) {
+  if (asked.empty()) return to_ints(value.shape());
+  if (element_count(to_dims(asked)) != element_count(value.shape())) {
+    bug("a rule takes {} to have the shape {}", to_string(value.type()), to_string(to_dims(asked)));
+  }
+  return asked;
+}
+
+std::string to_text(const LibraryCall& call) {
+  std::string text = call.function + '\n';
+  for (const LibraryCall::Operand& operand : call.operands) {
+    text += fmt::format("  {}: {}{}{}\n", operand.name,
+                        to_string(TensorType{operand.dtype, to_dims(operand.shape)}),
+                        operand.is_constant ? ", constant" : "",
+                        operand.layout_owner < 0 ? "" : ", in the library's layout");
+  }
+  for (const auto& [name, values] : call.attributes) {
+    text += fmt::format("  {} = {}\n", name, fmt::join(values, ", "));
+  }
+  return text;
+}
+
+class CallList {
+  using Role = Program::Buffer::Role;
+
+ public:
+  explicit CallList(const Graph& region) : region_(region) {
+    for (size_t i = 0; i < region.inputs().size(); ++i) {
+      const NodeId id = region.inputs()[i].node;
+      buffers_[id] = add_buffer(Role::Input, i, region[id].type);
+    }
+    for (size_t i = 0; i < region.outputs().size(); ++i) {
+      const NodeId id = region.outputs()[i].node;
+      buffers_[id] = add_buffer(Role::Output, i, region[id].type);
+    }
+  }
+
+  void add(const Match& match, CallRequest request) {
+    calls_.push_back({std::move(request.function), {}, std::move(request.attributes)});
+    program_.steps.push_back(describe_launch(match));
+    for (const CallRequest::Operand& operand : request.operands) add_operand(operand);
+    add_operand({"result", match.root, request.result_shape, request.result_layout});
+    program_.steps.back().arguments.back().written = true;
+  }
+
+  Program finish(bool dump_code) && {
+    grant_layouts();
+    program_.payload = encode_calls(calls_);
+    if (dump_code) {
+      std::string text;
+      for (const LibraryCall& call : calls_) text += to_text(call);
+      program_.code_dumps.emplace_back("calls.txt", text);
+    }
+    return std::move(program_);
+  }
+
+ private:
+  // Profiles know a call by its costliest node.
+  Program::Launch describe_launch(const Match& match) const {
+    const auto flops = [&](NodeId id) { return count_flops(region_, region_[id]).constant(); };
+    const NodeId subject = std::ranges::max(match.covered, {}, flops);
+    Program::Launch launch{.entry = static_cast<uint32_t>(calls_.size() - 1),
+                           .origin = region_[subject].origin,
+                           .flops = flops(subject)};
+    for (const NodeId id : match.covered) {
+      launch.label += fmt::format("{}{}", launch.label.empty() ? "" : "+", name_of(region_[id].op));
+    }
+    return launch;
+  }
+
+  size_t add_buffer(Role role, size_t index, const TensorType& type) {
+    program_.buffers.push_back({role, index, type.bytes()});
+    return program_.buffers.size() - 1;
+  }
+
+  void add_operand(const CallRequest::Operand& operand) {
+    const auto* value = std::get_if<Value>(&operand.source);
+    if (value == nullptr || value->op() == Op::Constant) {
+      const Tensor& tensor = value ? value->node().tensor : std::get<Tensor>(operand.source);
+      program_.constants.push_back(operand.shape.empty() ? tensor : tensor.reshaped(operand.shape));
+      calls_.back().operands.push_back(
+          {operand.name, tensor.dtype(), program_.constants.back().shape(), true});
+      program_.steps.back().arguments.push_back(
+          {add_buffer(Role::Constant, program_.constants.size() - 1, tensor.type())});
+      return;
+    }
+    const auto [buffer, is_new] = buffers_.try_emplace(value->id());
+    if (is_new) buffer->second = add_buffer(Role::Temporary, 0, value->type());
+    calls_.back().operands.push_back(
+        {operand.name, value->dtype(), shape_seen(operand.shape, *value)});
+    program_.steps.back().arguments.push_back({buffer->second});
+
+    const Ints& shape = calls_.back().operands.back().shape;
+    const Ints& first_shape = shapes_.try_emplace(buffer->second, shape).first->second;
+    if (operand.layout == Layout::RowMajor || shape != first_shape) {
+      row_major_.insert(buffer->second);
+    }
+  }
+
+  void grant_layouts() {
+    std::map<size_t, size_t> writers;
+    for (size_t call = 0; call < calls_.size(); ++call) {
+      const std::vector<Program::Argument>& arguments = program_.steps[call].arguments;
+      for (size_t i = 0; i < arguments.size(); ++i) {
+        const size_t buffer = arguments[i].buffer;
+        if (program_.buffers[buffer].role != Role::Temporary || row_major_.contains(buffer))
+          continue;
+        calls_[call].operands[i].layout_owner = writers.try_emplace(buffer, call).first->second;
+      }
+    }
+  }
+
+  const Graph& region_;
+  Program program_;
+  std::vector<LibraryCall> calls_;
+  std::map<NodeId, size_t> buffers_;
+  // By buffer.
+  std::map<size_t, Ints> shapes_;
+  std::set<size_t> row_major_;
+};
+
+}  // namespace
+
+wire::Claims claim_by_rules(Graph graph, std::span<const Rule> rules) {
+  Covering covering = cover_with(graph, rules);
+  wire::Claims claims{.reasons = std::move(covering.reasons)};
+  for (auto& [match, rule] : covering.matches) claims.groups.push_back(std::move(match.covered));
+  return claims;
+}
+
+Program build_by_rules(Graph region, std::span<const Rule> rules,
+                       const wire::BuildOptions& options) {
+  const Covering covering = cover_with(region, rules);
+  if (!covering.reasons.empty()) throw Error(TENON_DECLINED, covering.reasons.begin()->second);
+  CallList calls(region);
+  for (const auto& [match, rule] : covering.matches) calls.add(match, rule->request(match));
+  return std::move(calls).finish(options.dump_code);
+}
+
+}  // namespace tenon::sdk
