@@ -16,13 +16,16 @@ from bench.options import add_model_options, positive_integer
 from bench.report import Report, to_json, to_markdown
 
 DEFAULT_BINARY = Path(__file__).resolve().parent.parent / "build" / "bin" / "tenon"
+DEFAULT_TARGETS = ["llvm", "dnnl, llvm"]
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     add_model_options(parser)
     parser.add_argument(
-        "--target", action="append", help="a Tenon target; repeat for more columns (default: llvm)"
+        "--target",
+        action="append",
+        help=f"a list of Tenon targets; repeat for more columns (default: {DEFAULT_TARGETS})",
     )
     parser.add_argument("--threads", type=positive_integer, default=2, help="default: %(default)s")
     parser.add_argument(
@@ -67,7 +70,7 @@ def main() -> int:
     export_missing(models)
 
     baseline: Engine = OnnxRuntimeEngine()
-    targets = dict.fromkeys(arguments.target or ["llvm"])
+    targets = dict.fromkeys(arguments.target or DEFAULT_TARGETS)
     contenders: list[Engine] = [
         TenonEngine(arguments.tenon.absolute(), target) for target in targets
     ]

@@ -1,0 +1,56 @@
+cmake_minimum_required(VERSION 3.25)
+project(tenon-plugin-compute-library LANGUAGES CXX)
+
+find_package(Tenon REQUIRED)
+
+# The codegen half needs no Arm library, and is all that another processor has a use for.
+set(roles codegen)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
+  list(APPEND roles runtime)
+  # Debian's pkg-config files name the wrong libraries.
+  find_library(ARM_COMPUTE_LIBRARY arm_compute)
+  find_library(ARM_COMPUTE_CORE_LIBRARY arm_compute_core)
+  find_path(ARM_COMPUTE_INCLUDE_DIR arm_compute/runtime/IScheduler.h)
+  if(NOT ARM_COMPUTE_LIBRARY OR NOT ARM_COMPUTE_CORE_LIBRARY OR NOT ARM_COMPUTE_INCLUDE_DIR)
+    set(missing "the Arm Compute Library (libarm-compute-dev)")
+  endif()
+elseif(NOT TENON_COMPILER)
+  set(missing "a 64-bit Arm processor")
+endif()
+tenon_plugin_option(compute-library enabled MISSING ${missing})
+if(NOT enabled)
+  return()
+endif()
+
+tenon_add_plugin(compute-library LIBRARIES ${roles})
+
+if(TENON_COMPILER)
+  target_sources(tenon_compute_library_codegen PRIVATE codegen.cc)
+  target_link_libraries(tenon_compute_library_codegen PRIVATE Tenon::sdk)
+endif()
+
+if(NOT runtime IN_LIST roles)
+  return()
+endif()
+
+# The library's headers declare a namespace `requires`, so what includes them must be C++17. Linking
+# Tenon::abi would raise that, so only its headers are taken.
+add_library(tenon_compute_library_calls OBJECT
+  runtime/buffer.cc
+  runtime/functions.cc
+  runtime/scheduler.cc
+  runtime/session.cc
+  runtime/step.cc
+)
+set_target_properties(tenon_compute_library_calls PROPERTIES
+  CXX_STANDARD 17
+  CXX_VISIBILITY_PRESET hidden
+  POSITION_INDEPENDENT_CODE ON)
+target_compile_options(tenon_compute_library_calls PRIVATE -ftree-vectorize)
+target_include_directories(tenon_compute_library_calls PRIVATE
+  . $<TARGET_PROPERTY:Tenon::abi,INTERFACE_INCLUDE_DIRECTORIES>)
+target_include_directories(tenon_compute_library_calls SYSTEM PRIVATE ${ARM_COMPUTE_INCLUDE_DIR})
+
+target_sources(tenon_compute_library_runtime PRIVATE runtime/loader.cc)
+target_link_libraries(tenon_compute_library_runtime PRIVATE
+  tenon_compute_library_calls ${ARM_COMPUTE_LIBRARY} ${ARM_COMPUTE_CORE_LIBRARY})

@@ -1,0 +1,110 @@
+// The codegen half: the patterns that the Arm Compute Library takes. It needs no Arm library, so
+// its conditions spell out what the library's functions refuse or get wrong.
+#include <algorithm>
+
+#include "tenon/sdk/canonical_forms.h"
+#include "tenon/sdk/claims.h"
+#include "tenon/sdk/library/layers.h"
+
+namespace tenon::compute_library {
+namespace {
+
+using sdk::any;
+using sdk::CallRequest;
+using sdk::is;
+using sdk::Layout;
+using sdk::Match;
+using sdk::Objection;
+
+bool is_depthwise(Value conv) { return sdk::is_depthwise(conv.graph(), conv.node()); }
+
+Objection is_library_convolution(Value conv, const Match&) {
+  if (is_depthwise(conv)) return std::nullopt;
+  if (conv.node().integer("groups") != 1)
+    return "it has no grouped convolution but a depthwise one";
+  const sdk::Window window = sdk::window_of(conv);
+  const Ints ones{1, 1};
+  const Ints zeros{0, 0};
+  if (window.sizes == ones && window.strides == ones &&
+      (window.before != zeros || window.after != zeros)) {
+    return "it ignores the padding of a 1x1 convolution";
+  }
+  return std::nullopt;
+}
+
+CallRequest convolution_call(const Match& match, bool may_use_winograd) {
+  if (is_depthwise(match["product"])) {
+    CallRequest call = sdk::convolution_call(match, {2, 0, 1, 3}, Layout::RowMajor);
+    call.function = "depthwise_convolution";
+    return call;
+  }
+  CallRequest call = sdk::convolution_call(match, {3, 0, 1, 2}, Layout::RowMajor);
+  if (may_use_winograd) call.set("may_use_winograd", {1});
+  return call;
+}
+
+// An elementwise operation is one on matrices, where an operand may also be a row or a number.
+Ints as_matrix(Value value) {
+  const int64_t columns = value.rank() == 0 ? 1 : value.shape().back().constant();
+  return {element_count(value.shape()).constant() / columns, columns};
+}
+
+Objection broadcasts_simply(Value result, const Match& match) {
+  const Ints whole = as_matrix(result);
+  const auto is_simple = [&](const Ints& operand) {
+    return operand == whole || operand == Ints{1, whole[1]} || operand == Ints{1, 1};
+  };
+  if (is_simple(as_matrix(match["a"])) && is_simple(as_matrix(match["b"]))) return std::nullopt;
+  return "it broadcasts only a number, or a row along the last axis";
+}
+
+sdk::Rule elementwise(Op op, const char* function) {
+  return {is(op, {any("a"), any("b")}).where(sdk::is_fixed_float32).where(broadcasts_simply),
+          [function](const Match& match) {
+            return CallRequest{function,
+                               {{"a", match["a"], as_matrix(match["a"])},
+                                {"b", match["b"], as_matrix(match["b"])}},
+                               as_matrix(match.root)};
+          }};
+}
+
+std::vector<sdk::Rule> rules(const wire::BuildOptions& options) {
+  const bool may_use_winograd =
+      options.opt_level >= 2 && std::ranges::count(options.disabled_passes, "winograd") == 0;
+  return {
+      {sdk::clamped(sdk::convolution(is_library_convolution)),
+       [=](const Match& match) { return convolution_call(match, may_use_winograd); }},
+      {sdk::clamped(sdk::dense()),
+       [](const Match& match) { return sdk::dense_call(match, {1, 0}); }},
+      {sdk::pooling(),
+       [](const Match& match) { return sdk::pooling_call(match, Layout::RowMajor); }},
+      elementwise(Op::Add, "add"),
+      elementwise(Op::Max, "maximum"),
+      {is(Op::Reshape, {any("x")}).where(sdk::is_fixed_float32),
+       [](const Match& match) { return CallRequest{"reshape", {{"x", match["x"]}}}; }},
+  };
+}
+
+wire::Claims claim(const wire::Target& target, Graph graph) {
+  if (target.host.starts_with("aarch64-")) return sdk::claim_by_rules(std::move(graph), rules({}));
+  return sdk::claim_each(graph, [&](const Node&) {
+    return fmt::format("it runs on aarch64, and the host is {}; add --host aarch64-linux-gnu",
+                       target.host);
+  });
+}
+
+}  // namespace
+}  // namespace tenon::compute_library
+
+namespace wire = tenon::wire;
+
+TENON_HOOK(compute_library_claim) {
+  return wire::encode(tenon::compute_library::claim(wire::decode_target(arguments[0]),
+                                                    wire::decode_graph(arguments[1])));
+}
+
+TENON_HOOK(compute_library_build) {
+  const wire::BuildOptions options = wire::decode_build_options(arguments[2]);
+  return wire::encode(tenon::sdk::build_by_rules(wire::decode_graph(arguments[1]),
+                                                 tenon::compute_library::rules(options), options));
+}

@@ -1,0 +1,38 @@
+// One operand of a call, as a tensor of the library.
+#pragma once
+
+#include <arm_compute/core/ITensor.h>
+#include <arm_compute/core/TensorInfo.h>
+
+#include "tenon/sdk/library/calls.h"
+
+namespace tenon::compute_library {
+
+// Configuring a function may pad its tensors' rows. A tensor that stays dense is used in place, and
+// one that does not is copied a row at a time.
+class Buffer : public arm_compute::ITensor {
+ public:
+  explicit Buffer(const sdk::LibraryCall::Operand& operand);
+
+  arm_compute::ITensorInfo* info() const override { return &info_; }
+  arm_compute::ITensorInfo* info() override { return &info_; }
+  uint8_t* buffer() const override { return info_.has_padding() ? padded_.data() : dense_; }
+
+  // Each of these is for after the function has been configured.
+  void attach(void* dense);
+  void copy_in();
+  void copy_out();
+
+ private:
+  template <typename Copy>
+  void for_each_row(const Copy& copy);
+
+  // The library's interface hands out both from constant tensors.
+  mutable arm_compute::TensorInfo info_;
+  mutable std::vector<uint8_t> padded_;
+  uint8_t* dense_ = nullptr;
+  bool is_constant_ = false;
+  bool is_copied_ = false;
+};
+
+}  // namespace tenon::compute_library
