@@ -7,7 +7,7 @@ PYTHON ?= /usr/bin/python3
 .PHONY: build demo test test-full test-cpp test-python test-models bench lint format build-tests
 .PHONY: test-opencl test-vulkan test-emulated test-onnx bench-bounded bench-int8 bench-opencl
 .PHONY: bundle-gpu test-bundle
-.PHONY: build-aarch64
+.PHONY: build-aarch64 build-aarch64-tests test-libraries
 .NOTPARALLEL:
 
 # Progress goes to standard error, which leaves standard output to the demo and the benchmark.
@@ -22,15 +22,15 @@ demo: build
 
 test: test-cpp test-python
 
-test-full: test test-models test-onnx test-opencl test-vulkan test-bundle test-emulated
+test-full: test test-models test-onnx test-opencl test-vulkan test-bundle test-emulated test-libraries
 
 test-cpp: build-tests
 	ctest --preset default
 
-test-python: build-tests .venv/installed
+test-python: build-tests build-aarch64-tests .venv/installed
 	.venv/bin/pytest --numprocesses auto -m "not slow" $(ARGS)
 
-test-models: build .venv/installed .venv-bench/installed
+test-models: build build-aarch64-tests .venv/installed .venv-bench/installed
 	@scripts/install-packages tests
 	.venv-bench/bin/python -m bench.export
 	.venv/bin/pytest tests/models $(ARGS)
@@ -50,6 +50,9 @@ test-bundle: build-tests .venv/installed .venv-bench/installed
 
 test-emulated: build-tests .venv/installed
 	.venv/bin/pytest tests/operators -m slow $(ARGS)
+
+test-libraries: build-tests build-aarch64-tests .venv/installed
+	.venv/bin/pytest tests/libraries -m slow $(ARGS)
 
 bench: build .venv-bench/installed
 	@.venv-bench/bin/python -m bench $(ARGS)
@@ -82,10 +85,10 @@ build-tests:
 	cmake --preset default -DTENON_TESTS=ON
 	cmake --build --preset default
 
-build-aarch64: .cache/aarch64/unpacked
+build-aarch64 build-aarch64-tests: build-%: .cache/aarch64/unpacked
 	@scripts/install-packages product aarch64
-	cmake --preset aarch64
-	cmake --build --preset aarch64
+	cmake --preset $*
+	cmake --build --preset $*
 
 .cache/aarch64/unpacked: scripts/packages/aarch64-libraries.txt
 	@scripts/fetch-aarch64-libraries $(@D)

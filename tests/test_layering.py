@@ -1,5 +1,6 @@
 """Includes run one way, the core knows no target, and libraries show only their C interface."""
 
+import platform
 import re
 import subprocess
 import tomllib
@@ -98,6 +99,8 @@ def test_plugins_export_just_their_hooks(tenon_binary):
     for path in manifests:
         manifest = tomllib.loads(path.read_text())
         for role, library in manifest["libraries"].items():
+            if library.get("package", "").endswith(":arm64") and platform.machine() != "aarch64":
+                continue
             hooks = {
                 hook["symbol"] for hook in manifest["hooks"].values() if hook["library"] == role
             }

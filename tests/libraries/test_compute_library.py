@@ -1,0 +1,78 @@
+"""What is particular to the Arm Compute Library, which runs under QEMU."""
+
+import re
+import subprocess
+
+import numpy as np
+import onnx
+import pytest
+
+from support.aarch64 import LIBRARY_FOLDERS, EmulatedTenon
+from support.layers import Layers
+
+
+def one_convolution():
+    m = Layers()
+    m.conv("conv", m.input(1, 32, 8, 8), (32, 32, 3, 3), pads=[1, 1, 1, 1])
+    return m
+
+
+def test_it_adds_takes_maxima_and_reshapes(compute_library):
+    m = Layers()
+    x = m.input(2, 3, 7)
+    m.op("add", "Add", x, m.input(2, 3, 7))
+    m.op("add row", "Add", (7,), x)
+    m.op("max", "Max", x, m.input(2, 3, 7))
+    m.op("relu", "Relu", m.input(5, 8))
+    m.op("reshape", "Reshape", x, np.array([7, 6]))
+    m.op("column", "Add", x, m.input(2, 3, 1))
+    m.conv("grouped", m.input(1, 4, 5, 5), (4, 2, 3, 3), bias=False, group=2)
+    m.conv("framed", m.input(1, 4, 5, 5), (4, 4, 1, 1), bias=False, pads=[1, 1, 1, 1])
+    compute_library.check(m)
+    assert compute_library.calls.keys() == {"add", "add row", "max", "relu", "reshape"}
+    for name, reason in {"column": "broadcasts", "grouped": "grouped", "framed": "1x1"}.items():
+        assert re.search(f"not on compute-library: '{name}': .*{reason}", compute_library.summary)
+
+
+def test_winograd_can_be_disabled(compute_library):
+    m = one_convolution()
+    m.inputs["input0"][0, 0, 0, 0] = np.nan
+
+    def pixels_reached(*options):
+        compute_library.compile(m.model(), *options)
+        return np.isnan(compute_library.run(m.inputs)["conv"]).any(axis=1).sum()
+
+    assert pixels_reached("--disable-pass", "winograd") == 4 < pixels_reached()
+
+
+def test_for_another_host_it_takes_nothing_and_says_why(tenon):
+    onnx.save(one_convolution().model(), tenon.directory / "model.onnx")
+    targets = "compute-library, llvm -mtriple=x86_64-linux-gnu"
+    process = tenon.ok("compile", "model.onnx", "--target", targets)
+    assert "it runs on aarch64, and the host is x86_64" in process.stdout + process.stderr
+    assert list(tenon.json("inspect", "model.tenon")["placement"]) == ["llvm"]
+
+
+@pytest.mark.parametrize("name", ["acl", "arm-compute-lib"])
+def test_its_other_names_are_errors_that_give_the_right_one(tenon, name):
+    onnx.save(one_convolution().model(), tenon.directory / "model.onnx")
+    process = tenon("compile", "model.onnx", "--target", f"{name}, llvm")
+    assert process.returncode == 1
+    assert "its name in Tenon is 'compute-library'" in process.stderr
+
+
+def test_without_the_library_an_artifact_is_refused(compute_library, tenon, tmp_path):
+    compute_library.compile(one_convolution().model())
+    others = tmp_path / "libraries"
+    others.mkdir()
+    for library in (each for folder in LIBRARY_FOLDERS for each in folder.glob("*.so.*")):
+        if "arm_compute" not in library.name:
+            (others / library.name).symlink_to(library)
+    runtime = EmulatedTenon(tenon, library_folders=[others])
+    # Unlike the build folder, an installation does not record where the libraries were.
+    build = runtime.program.parent.parent
+    subprocess.run(["cmake", "--install", build, "--prefix", tmp_path / "board"], check=True)
+    runtime.program = tmp_path / "board" / "bin" / "tenon"
+    process = runtime("bench", "model.tenon")
+    assert process.returncode == 3
+    assert re.search("target compute-library: .*libarm_compute", process.stderr)

@@ -1,0 +1,33 @@
+"""The runtime-only build for aarch64, under QEMU."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from support.cli import Tenon
+
+ROOT = Path(__file__).resolve().parents[2]
+LLVM_FOR_AARCH64 = "llvm -mtriple=aarch64-linux-gnu"
+COMPUTE_LIBRARY = f"compute-library, {LLVM_FOR_AARCH64}"
+# The C and C++ libraries of Debian's cross compiler, and the packages that the build unpacked.
+SYSTEM_ROOT = Path("/usr/aarch64-linux-gnu")
+LIBRARY_FOLDERS = [
+    ROOT / ".cache" / "aarch64" / folder / "aarch64-linux-gnu" for folder in ("lib", "usr/lib")
+]
+
+
+class EmulatedTenon(Tenon):
+    """$TENON_AARCH64_BIN, or else the tests' own build, in the folders of a native `tenon`."""
+
+    def __init__(self, native, cpu="cortex-a72", library_folders=LIBRARY_FOLDERS):
+        super().__init__("qemu-aarch64", native.directory, native.environment["HOME"])
+        default = ROOT / "build-aarch64-tests" / "bin" / "tenon"
+        self.program = Path(os.environ.get("TENON_AARCH64_BIN", default)).absolute()
+        if not self.program.is_file():
+            pytest.fail(f"{self.program} does not exist: run `make build-aarch64-tests`", False)
+        search_path = ":".join(map(str, library_folders))
+        self.options = ["-cpu", cpu, "-L", SYSTEM_ROOT, "-E", f"LD_LIBRARY_PATH={search_path}"]
+
+    def __call__(self, *arguments, env=None):
+        return super().__call__(*self.options, self.program, *arguments, env=env)
