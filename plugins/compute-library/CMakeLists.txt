@@ -25,7 +25,7 @@ endif()
 tenon_add_plugin(compute-library LIBRARIES ${roles})
 
 if(TENON_COMPILER)
-  target_sources(tenon_compute_library_codegen PRIVATE codegen.cc)
+  target_sources(tenon_compute_library_codegen PRIVATE codegen.cc quantized.cc)
   target_link_libraries(tenon_compute_library_codegen PRIVATE Tenon::sdk)
 endif()
 

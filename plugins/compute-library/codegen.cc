@@ -2,6 +2,7 @@
 // its conditions spell out what the library's functions refuse or get wrong.
 #include <algorithm>
 
+#include "quantized.h"
 #include "tenon/sdk/canonical_forms.h"
 #include "tenon/sdk/claims.h"
 #include "tenon/sdk/library/layers.h"
@@ -72,10 +73,14 @@ std::vector<sdk::Rule> rules(const wire::BuildOptions& options) {
   const bool may_use_winograd =
       options.opt_level >= 2 && std::ranges::count(options.disabled_passes, "winograd") == 0;
   return {
-      {sdk::clamped(sdk::convolution(is_library_convolution)),
+      {sdk::clamped(sdk::convolution({}, is_library_convolution)),
        [=](const Match& match) { return convolution_call(match, may_use_winograd); }},
       {sdk::clamped(sdk::dense()),
        [](const Match& match) { return sdk::dense_call(match, {1, 0}); }},
+      {quantized(sdk::convolution(quantized_parts(), is_library_convolution)),
+       [](const Match& match) { return with_quantization(match, convolution_call(match, false)); }},
+      {quantized(sdk::dense(quantized_parts())),
+       [](const Match& match) { return with_quantization(match, sdk::dense_call(match, {1, 0})); }},
       {sdk::pooling(),
        [](const Match& match) { return sdk::pooling_call(match, Layout::RowMajor); }},
       elementwise(Op::Add, "add"),
@@ -107,4 +112,8 @@ TENON_HOOK(compute_library_build) {
   const wire::BuildOptions options = wire::decode_build_options(arguments[2]);
   return wire::encode(tenon::sdk::build_by_rules(wire::decode_graph(arguments[1]),
                                                  tenon::compute_library::rules(options), options));
+}
+
+TENON_HOOK(compute_library_unshare_dequantize) {
+  return wire::encode(tenon::compute_library::unshare_dequantize(wire::decode_graph(arguments[0])));
 }

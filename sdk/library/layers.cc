@@ -47,9 +47,8 @@ Objection has_a_number_for_each_channel(Value bias, const Match& match) {
   return "it takes only a bias with one number for each channel";
 }
 
-Pattern biased(const Pattern& product) {
-  return product.named("product").maybe(Op::Add,
-                                        {constant("bias").where(has_a_number_for_each_channel)});
+Pattern biased(const Pattern& product, const Pattern& bias) {
+  return product.named("product").maybe(Op::Add, {bias.where(has_a_number_for_each_channel)});
 }
 
 Objection is_a_bound(Value bound, const Match& match) {
@@ -151,26 +150,28 @@ Objection has_fixed_sizes(Value node, const Match&) {
 
 Objection is_fixed_float32(Value node, const Match& so_far) {
   for (const Value value : with_operands(node)) {
+    if (value.op() == Op::Dequantize) return "it does not take this operation in a quantised form";
     if (value.dtype() == DType::F32) continue;
     return fmt::format("it does not take {} here", info(value.dtype()).numpy_name);
   }
   return has_fixed_sizes(node, so_far);
 }
 
-Pattern convolution(const Condition& condition) {
-  const Pattern conv = is(Op::Conv, {any("x"), constant("weights")})
-                           .where(is_fixed_float32)
-                           .where(slides_along_two_axes);
-  return biased(condition ? conv.where(condition) : conv);
+Pattern convolution(const LayerParts& parts, const Condition& condition) {
+  const Pattern conv =
+      is(Op::Conv, {parts.x, parts.weights}).where(parts.condition).where(slides_along_two_axes);
+  return biased(condition ? conv.where(condition) : conv, parts.bias);
 }
 
-Pattern dense() {
-  const auto is_one_matrix = [](Value weights, const Match&) -> Objection {
-    if (element_count(std::span(weights.shape()).first(weights.rank() - 2)) == 1) return {};
+Pattern dense(const LayerParts& parts) {
+  const auto has_one_matrix = [](Value product, const Match&) -> Objection {
+    const Shape& weights = product.operand(1).shape();
+    if (element_count(std::span(weights).first(weights.size() - 2)) == 1) return std::nullopt;
     return "it takes only a single matrix as the weights";
   };
   return biased(
-      is(Op::MatMul, {any("x"), constant("weights").where(is_one_matrix)}).where(is_fixed_float32));
+      is(Op::MatMul, {parts.x, parts.weights}).where(parts.condition).where(has_one_matrix),
+      parts.bias);
 }
 
 Pattern clamped(const Pattern& layer) {

@@ -1,4 +1,4 @@
-// The patterns that most libraries have, in float32, and the calls that they become.
+// The patterns that most libraries have, and the calls that they become.
 //
 // A call's images are [N, H, W, C]; a convolution or a pool along one axis has an H of 1. Its
 // window has the attributes `sizes`, `strides`, `dilations`, and the padding `before` and `after`.
@@ -11,14 +11,23 @@ namespace tenon::sdk {
 // Requires fixed sizes, at least one element, and fewer than 2^31 bytes, of a node and its
 // operands.
 Objection has_fixed_sizes(Value node, const Match& so_far);
-// That, and float32.
+// That, and float32 that is not a dequantised tensor: storing one of those wastes its integers.
 Objection is_fixed_float32(Value node, const Match& so_far);
 
-// A convolution named "product", of "x" by the constant "weights", and a "bias" after it. The
-// passes have already made a padding with zeros part of it. `condition` is the library's own.
-Pattern convolution(const Condition& condition = nullptr);
-// A matmul named "product", of "x" by a constant matrix of "weights", and a "bias" after it.
-Pattern dense();
+// What a convolution or a dense layer is made of. The patterns must give these three names.
+struct LayerParts {
+  Pattern x = any("x");
+  Pattern weights = constant("weights");
+  Pattern bias = constant("bias");
+  // On the product. It must require fixed sizes.
+  Condition condition = is_fixed_float32;
+};
+
+// A convolution named "product", and any bias after it. The passes have already made a padding with
+// zeros part of it. `condition` is the library's own, and may use `window_of`.
+Pattern convolution(const LayerParts& parts = {}, const Condition& condition = nullptr);
+// A matmul by one matrix, named "product", and any bias after it.
+Pattern dense(const LayerParts& parts = {});
 // `layer`, and then a maximum with the number "low" and a minimum with "high", each if it is there.
 Pattern clamped(const Pattern& layer);
 // A max pool or an average pool of "x", over windows or over whole images.

@@ -9,12 +9,16 @@ namespace {
 
 arm_compute::DataType library_type(DType dtype) {
   if (dtype == DType::F32) return arm_compute::DataType::F32;
+  if (dtype == DType::U8) return arm_compute::DataType::QASYMM8;
+  if (dtype == DType::I8) return arm_compute::DataType::QASYMM8_SIGNED;
+  if (dtype == DType::I32) return arm_compute::DataType::S32;
   unavailable("this plugin does not take {}; upgrade it", tenon::info(dtype).numpy_name);
 }
 
 }  // namespace
 
-Buffer::Buffer(const sdk::LibraryCall::Operand& operand) : is_constant_(operand.is_constant) {
+Buffer::Buffer(const sdk::LibraryCall& call, const sdk::LibraryCall::Operand& operand)
+    : is_constant_(operand.is_constant) {
   // The library numbers axes from the innermost, and drops outer ones of size 1 unless told not to.
   // Its kernels for images use the strides of such axes all the same.
   const bool is_image = operand.shape.size() == 4;
@@ -24,6 +28,10 @@ Buffer::Buffer(const sdk::LibraryCall::Operand& operand) : is_constant_(operand.
   }
   info_.init(shape, 1, library_type(operand.dtype));
   if (is_image) info_.set_data_layout(arm_compute::DataLayout::NHWC);
+  if (call.has(operand.name + " scale")) {
+    info_.set_quantization_info({static_cast<float>(call.number(operand.name + " scale")),
+                                 static_cast<int32_t>(call.number(operand.name + " zero point"))});
+  }
 }
 
 void Buffer::attach(void* dense) {

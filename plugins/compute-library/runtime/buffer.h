@@ -12,7 +12,7 @@ namespace tenon::compute_library {
 // one that does not is copied a row at a time.
 class Buffer : public arm_compute::ITensor {
  public:
-  explicit Buffer(const sdk::LibraryCall::Operand& operand);
+  Buffer(const sdk::LibraryCall& call, const sdk::LibraryCall::Operand& operand);
 
   arm_compute::ITensorInfo* info() const override { return &info_; }
   arm_compute::ITensorInfo* info() override { return &info_; }

@@ -122,8 +122,9 @@ class Configurer {
 }  // namespace
 
 bool fuses_clamp(const sdk::LibraryCall& call) {
-  return call.function != "dense" && sdk::Clamp(call).low == 0 &&
-         call.operand("result").shape.back() % kFloatLanes == 0;
+  const sdk::LibraryCall::Operand& result = call.operand("result");
+  return call.function != "dense" && result.dtype == DType::F32 && sdk::Clamp(call).low == 0 &&
+         result.shape.back() % kFloatLanes == 0;
 }
 
 Function configure_function(const sdk::LibraryCall& call, std::deque<Buffer>& buffers,

@@ -27,21 +27,28 @@ void redo_maximum_tails(const sdk::LibraryCall& call, const TenonLaunch& launch)
   }
 }
 
+template <typename Element>
+void clamp_result(const sdk::LibraryCall& call, const TenonLaunch& launch) {
+  auto* result = sdk::address_of<Element>(launch, call.position("result"));
+  std::transform(result, result + call.operand("result").size(), result, sdk::Clamp(call));
+}
+
 }  // namespace
 
 Step::Step(const sdk::LibraryCall& call, const Workspace& workspace) : call_(call) {
   if (call.function == "reshape") return;
-  for (const sdk::LibraryCall::Operand& operand : call.operands) buffers_.emplace_back(operand);
+  for (const sdk::LibraryCall::Operand& operand : call.operands)
+    buffers_.emplace_back(call, operand);
   function_ = configure_function(call, buffers_, workspace);
 }
 
 void Step::run(const TenonLaunch& launch) {
   if (call_.function == "reshape") return copy_operand(launch);
-  auto* result = sdk::address_of<float>(launch, buffers_.size() - 1);
   if (call_.function == "max_pool") {
     const auto* x = sdk::address_of<float>(launch, 0);
     if (!sdk::has_no_nan_or_negative_infinity(x, call_.operand("x").size())) {
-      return sdk::exact_max_pool(call_, call_.operand("x").shape.back(), x, result);
+      return sdk::exact_max_pool(call_, call_.operand("x").shape.back(), x,
+                                 sdk::address_of<float>(launch, 1));
     }
   }
 
@@ -51,8 +58,11 @@ void Step::run(const TenonLaunch& launch) {
   buffers_.back().copy_out();
 
   if (call_.function == "maximum") redo_maximum_tails(call_, launch);
-  if (const sdk::Clamp clamp(call_); !clamp.does_nothing() && !fuses_clamp(call_)) {
-    std::transform(result, result + call_.operand("result").size(), result, clamp);
+  if (sdk::Clamp(call_).does_nothing() || fuses_clamp(call_)) return;
+  switch (call_.operand("result").dtype) {
+    case DType::U8: return clamp_result<uint8_t>(call_, launch);
+    case DType::I8: return clamp_result<int8_t>(call_, launch);
+    default: return clamp_result<float>(call_, launch);
   }
 }
 
