@@ -99,7 +99,8 @@ def test_plugins_export_just_their_hooks(tenon_binary):
     for path in manifests:
         manifest = tomllib.loads(path.read_text())
         for role, library in manifest["libraries"].items():
-            if library.get("package", "").endswith(":arm64") and platform.machine() != "aarch64":
+            is_for_arm = (path.parent.name, role) == ("compute-library", "runtime")
+            if is_for_arm and platform.machine() != "aarch64":
                 continue
             hooks = {
                 hook["symbol"] for hook in manifest["hooks"].values() if hook["library"] == role
