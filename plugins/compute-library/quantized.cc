@@ -11,6 +11,9 @@ namespace {
 constexpr int64_t kMostTerms = std::numeric_limits<int32_t>::max() / (255 * 255);
 // The library shifts an int32 right to rescale it.
 constexpr double kLeastRescaling = 0x1p-30;
+constexpr const char* kOnlyBytes = "it takes only 8-bit integers with a positive float32 scale";
+
+bool holds_bytes(Value value) { return value.dtype() == DType::U8 || value.dtype() == DType::I8; }
 
 std::vector<sdk::Pattern> parameters_of(const std::string& tensor) {
   return {sdk::number(tensor + " scale"), sdk::number(tensor + " zero point")};
@@ -23,13 +26,11 @@ double product_scale(const sdk::Match& match) {
 sdk::Objection multiplies_bytes(Value product, const sdk::Match& match) {
   if (sdk::Objection objection = sdk::has_fixed_sizes(product, match)) return objection;
   const auto is_plain = [&](const char* name, size_t operand) {
-    const Value bytes = match[name];
-    return (bytes.dtype() == DType::U8 || bytes.dtype() == DType::I8) &&
-           bytes.shape() == product.operand(operand).shape() &&
+    return holds_bytes(match[name]) && match[name].shape() == product.operand(operand).shape() &&
            match.number(std::string(name) + " scale") > 0;
   };
   if (product.dtype() != DType::F32 || !is_plain("x", 0) || !is_plain("weights", 1)) {
-    return "it takes only 8-bit integers with a positive float32 scale";
+    return kOnlyBytes;
   }
   const Shape& weights = match["weights"].shape();
   if (element_count(weights).constant() / weights.back().constant() > kMostTerms) {
@@ -49,22 +50,12 @@ sdk::Objection has_the_sums_scale(Value bias, const sdk::Match& match) {
 }
 
 sdk::Objection can_rescale(Value result, const sdk::Match& match) {
-  if (result.dtype() != match["x"].dtype() || result.shape() != match["product"].shape()) {
-    return "it takes only a quantised layer that gives the type that it takes";
+  if (!holds_bytes(result) || result.shape() != match["product"].shape()) {
+    return kOnlyBytes;
   }
   const double rescaling = product_scale(match) / match.number("result scale");
   if (rescaling >= kLeastRescaling && rescaling < 1) return std::nullopt;
   return "it rescales a sum only by a factor between 2^-30 and 1";
-}
-
-// The same real numbers in the other 8-bit type: both the integers and their zero point move by
-// 128.
-Tensor with_other_sign(const Tensor& bytes) {
-  const DType other = bytes.dtype() == DType::U8 ? DType::I8 : DType::U8;
-  return Tensor::make(other, bytes.shape(), [&](void* memory) {
-    std::ranges::transform(bytes.bytes(), static_cast<std::byte*>(memory),
-                           [](std::byte byte) { return byte ^ std::byte{0x80}; });
-  });
 }
 
 }  // namespace
@@ -88,11 +79,6 @@ sdk::CallRequest with_quantization(const sdk::Match& match, sdk::CallRequest cal
     }
   }
   const DType dtype = match.root.dtype();
-  auto& weights = std::get<Tensor>(call.operands[1].source);
-  if (weights.dtype() != dtype) {
-    weights = with_other_sign(weights);
-    call.attributes["weights zero point"][0] += dtype == DType::U8 ? 128 : -128;
-  }
   for (const char* bound : {"low", "high"}) {
     if (!match.has(bound)) continue;
     const float steps = std::nearbyint(static_cast<float>(match.number(bound)) /

@@ -9,8 +9,8 @@ namespace tenon::compute_library {
 sdk::LayerParts quantized_parts();
 // A layer of those parts, any clamp, and the quantisation of the result.
 sdk::Pattern quantized(const sdk::Pattern& layer);
-// Gives each operand but the bias the attributes "NAME scale" and "NAME zero point", and the
-// weights the input's type. The clamp's bounds become integers of the result.
+// Gives each operand but the bias the attributes "NAME scale" and "NAME zero point". The clamp's
+// bounds become integers of the result.
 sdk::CallRequest with_quantization(const sdk::Match& match, sdk::CallRequest call);
 
 // Gives each product and sum its own Dequantize nodes, since a pattern cannot hold one that others

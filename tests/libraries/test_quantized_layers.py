@@ -44,17 +44,16 @@ def add_layer(m, name, op, x, shape, types, *, bias=True, bounds=(), **attribute
 
 def assert_within_a_step_of_llvm(library, tenon, m):
     """ONNX Runtime is no oracle here, since its sums of full-range bytes saturate on AVX2."""
-    expected = run_tenon(tenon, m.model(), m.inputs, "--target", "llvm")
-    library.compile(m.model())
+    model = m.model(opset=21)
+    expected = run_tenon(tenon, model, m.inputs, "--target", "llvm")
+    library.compile(model)
     actual = library.run(m.inputs)
     errors = {name: np.abs(actual[name].astype(int) - each) for name, each in expected.items()}
     assert [name for name, error in errors.items() if error.max() > 1] == []
     assert np.concatenate([error.ravel() for error in errors.values()]).mean() < 0.02
 
 
-@pytest.mark.parametrize(
-    ("dtype", "weight_type"), [(np.uint8, np.uint8), (np.uint8, np.int8), (np.int8, np.int8)]
-)
+@pytest.mark.parametrize(("dtype", "weight_type"), [(np.uint8, np.uint8), (np.int8, np.int8)])
 def test_each_layer_is_one_call_on_integers(compute_library, tenon, dtype, weight_type):
     m = Layers()
     types = (weight_type, dtype)
@@ -64,7 +63,7 @@ def test_each_layer_is_one_call_on_integers(compute_library, tenon, dtype, weigh
     add_layer(m, "pointwise", "Conv", even, (24, 32, 1, 1), types, bias=False, bounds=(0,))
     add_layer(m, "depthwise", "Conv", even, (32, 1, 3, 3), types, group=32, **SAME)
     add_layer(m, "odd depthwise", "Conv", odd, (10, 1, 3, 2), types, group=5, **SAME)
-    add_layer(m, "dense", "Gemm", integer_input(m, dtype, 3, 70), (70, 19), types)
+    add_layer(m, "dense", "Gemm", integer_input(m, dtype, 3, 70), (70, 19), (np.int8, np.uint8))
     add_layer(m, "row", "MatMul", integer_input(m, dtype, 1, 64), (64, 33), types, bias=False)
     assert_within_a_step_of_llvm(compute_library, tenon, m)
     taken = {name for name, label in compute_library.calls.items() if label.endswith("+quantize")}
@@ -74,17 +73,18 @@ def test_each_layer_is_one_call_on_integers(compute_library, tenon, dtype, weigh
 def test_other_quantised_layers_are_left_to_the_next_target(library, tenon):
     m = Layers()
     x = integer_input(m, np.uint8, 1, 4, 6, 6)
-    add_layer(m, "signed", "Conv", x, (4, 4, 3, 3), (np.int8, np.int8))
+    add_layer(m, "wide", "Conv", x, (4, 4, 3, 3), (np.int8, np.uint16))
     scales = np.float32([0.001, 0.002, 0.003])
     weights = dequantized(
         m, "channels", integers(np.int8, 3, 4, 1, 1), scales, np.int8([0] * 3), axis=0
     )
     m.op("result", "QuantizeLinear", m.op("conv", "Conv", x, weights), 0.1, np.array(9, np.uint8))
-    m.op("product", "MatMul", x, integer_input(m, np.uint8, 6, 3))
+    product = m.op("product", "MatMul", x, integer_input(m, np.uint8, 6, 3))
+    m.op("product result", "QuantizeLinear", product, 2, np.array(128, np.uint8))
     assert_within_a_step_of_llvm(library, tenon, m)
     assert not library.calls
     if library.name == "compute-library":
-        assert re.search("'signed result'.*gives the type that it takes", library.summary)
+        assert re.search("'wide result'.*only 8-bit integers", library.summary)
         assert re.search("'channels'.*a single number as the weights scale", library.summary)
 
 
@@ -105,7 +105,7 @@ def test_random_quantised_layers(compute_library, tenon, seed):
         x = integer_input(m, dtype, rng.choice([1, 2]), channels, *image)
         options = {"group": groups, "pads": pads, "dilations": [gap] * 2, "bias": index % 3 > 0}
         options["strides"] = [rng.choice([1, 1, 2, 3])] * 2
-        types = (rng.choice([np.uint8, np.int8]), dtype)
+        types = rng.choices([np.uint8, np.int8], k=2)
         add_layer(
             m,
             f"layer{index}",
