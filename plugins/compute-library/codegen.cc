@@ -20,12 +20,16 @@ using sdk::Objection;
 bool is_depthwise(Value conv) { return sdk::is_depthwise(conv.graph(), conv.node()); }
 
 Objection is_library_convolution(Value conv, const Match&) {
-  if (is_depthwise(conv)) return std::nullopt;
-  if (conv.node().integer("groups") != 1)
-    return "it has no grouped convolution but a depthwise one";
   const sdk::Window window = sdk::window_of(conv);
   const Ints ones{1, 1};
   const Ints zeros{0, 0};
+  if (is_depthwise(conv)) {
+    // It takes that padding from the border of another side, and so reads past its input.
+    if (window.before[0] != 0 || window.before[1] == 0 || window.after != zeros) return {};
+    return "it has no depthwise convolution that is padded on the left alone";
+  }
+  if (conv.node().integer("groups") != 1)
+    return "it has no grouped convolution but a depthwise one";
   if (window.sizes == ones && window.strides == ones &&
       (window.before != zeros || window.after != zeros)) {
     return "it ignores the padding of a 1x1 convolution";

@@ -28,9 +28,11 @@ def test_it_adds_takes_maxima_and_reshapes(compute_library):
     m.op("column", "Add", x, m.input(2, 3, 1))
     m.conv("grouped", m.input(1, 4, 5, 5), (4, 2, 3, 3), bias=False, group=2)
     m.conv("framed", m.input(1, 4, 5, 5), (4, 4, 1, 1), bias=False, pads=[1, 1, 1, 1])
+    m.conv("causal", m.input(2, 4, 6), (4, 1, 3), bias=False, group=4, pads=[2, 0])
     compute_library.check(m)
     assert compute_library.calls.keys() == {"add", "add row", "max", "relu", "reshape"}
-    for name, reason in {"column": "broadcasts", "grouped": "grouped", "framed": "1x1"}.items():
+    reasons = {"column": "broadcasts", "grouped": "grouped", "framed": "1x1", "causal": "left"}
+    for name, reason in reasons.items():
         assert re.search(f"not on compute-library: '{name}': .*{reason}", compute_library.summary)
 
 

@@ -116,4 +116,5 @@ def test_random_quantised_layers(compute_library, tenon, seed):
             **options,
         )
     assert_within_a_step_of_llvm(compute_library, tenon, m)
-    assert len(compute_library.calls) == 40
+    # A few have a padding that the library lacks, or weights that are all the same.
+    assert len(compute_library.calls) >= 36
