@@ -19,6 +19,7 @@ add_library(
   device_tensors.cc
   dims.cc
   document.cc
+  json_text.cc
   library.cc
   locations.cc
   mapping.cc
@@ -26,7 +27,8 @@ add_library(
   plugin.cc
   program.cc
   registry.cc
-  session.cc)
+  session.cc
+  toml_file.cc)
 add_library(Tenon::runtime ALIAS tenon_runtime)
 target_link_libraries(
   tenon_runtime

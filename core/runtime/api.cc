@@ -93,12 +93,13 @@ TenonStatus tenon_context_config(const TenonContext* context, TenonResult* json)
 }
 
 TenonStatus tenon_context_plugins(const TenonContext* context, TenonResult* json) {
-  return answer(json, [&] {
-    Json plugins = Json::array();
+  return guard(json, [&] {
+    std::string plugins;
     for (const rt::Plugin& plugin : not_null(context, "context")->context->registry().plugins()) {
-      plugins.push_back(describe(plugin));
+      if (!plugins.empty()) plugins += ',';
+      plugins += describe(plugin);
     }
-    return plugins;
+    tenon::abi::set_result(json, tenon::abi::Value::text('[' + plugins + ']'));
   });
 }
 

@@ -1,6 +1,7 @@
 #include "tenon/runtime/backend.h"
 
-#include <cstddef>
+#include <algorithm>
+#include <cstring>
 #include <nlohmann/json.hpp>
 
 #include "tenon/abi/call.h"
@@ -13,27 +14,61 @@ namespace {
 
 using abi::perform;
 
-// A table may end after `least_size` bytes, where its optional members begin.
+// A copy of a hook's table, in which the members that its plugin's ABI lacked are null. Those that
+// a later ABI added are left behind.
 template <typename Table>
-const Table* fetch_table(const Registry& registry, const std::string& hook, size_t least_size) {
+Table fetch_table(const Registry& registry, const std::string& hook) {
   const Callable callable = registry.find(hook);
-  const auto* table = static_cast<const Table*>(
-      abi::invoke(callable.function, callable.closure, nullptr, size_t{0}).as_pointer());
-  if (table == nullptr || table->size < least_size) bug("'{}' gave no complete table", hook);
+  const void* given =
+      abi::invoke(callable.function, callable.closure, nullptr, size_t{0}).as_pointer();
+  if (given == nullptr) bug("'{}' gave no table", hook);
+  const size_t size = std::min(*static_cast<const size_t*>(given), sizeof(Table));
+  Table table{};
+  std::memcpy(&table, given, size - size % sizeof(void*));
   return table;
+}
+
+// `members` gives the names of functions that the table needs, and whether it has them.
+void require_members(const std::string& hook,
+                     std::initializer_list<std::pair<const char*, bool>> members) {
+  for (const auto& [name, is_present] : members) {
+    if (!is_present) bug("the table of '{}' lacks '{}', or its size does not cover it", hook, name);
+  }
+}
+
+TenonLoaderApi fetch_loader(const Registry& registry, const std::string& hook) {
+  const auto api = fetch_table<TenonLoaderApi>(registry, hook);
+  require_members(hook, {{"require", api.require},
+                         {"load", api.load},
+                         {"unload", api.unload},
+                         {"destroy_state", api.create_state == nullptr || api.destroy_state},
+                         {"launch", api.launch}});
+  return api;
+}
+
+TenonDeviceApi fetch_device(const Registry& registry, const std::string& hook) {
+  const auto api = fetch_table<TenonDeviceApi>(registry, hook);
+  require_members(hook, {{"open", api.open},
+                         {"close", api.close},
+                         {"allocate", api.allocate},
+                         {"deallocate", api.deallocate},
+                         {"create_queue", api.create_queue},
+                         {"destroy_queue", api.destroy_queue},
+                         {"write", api.write},
+                         {"read", api.read},
+                         {"synchronize", api.synchronize}});
+  return api;
 }
 
 }  // namespace
 
 Backend::Backend(const Context& context, Json target, const std::optional<std::string>& device) {
   const auto kind = target.at("kind").get<std::string>();
-  const std::string hook = "runtime.load." + kind;
-  loader_ =
-      fetch_table<TenonLoaderApi>(context.registry(), hook, offsetof(TenonLoaderApi, time_launch));
+  loader_ = fetch_loader(context.registry(), "runtime.load." + kind);
 
   const Plugin* plugin = context.registry().declarer(kind);
   if (plugin == nullptr) unavailable("no installed plugin declares the target '{}'", kind);
-  const Json& declaration = plugin->manifest->at("targets").at(kind);
+  const Json declaration = Json::parse(plugin->targets.at(kind));
   settle_attributes(target, declaration.at("attributes"), *context.config().settings, device);
   target["cache-dir"] = context.config().settings->root.value("cache-dir", user_cache_folder());
   const auto device_kind = declaration.at("device").get<std::string>();
@@ -41,20 +76,22 @@ Backend::Backend(const Context& context, Json target, const std::optional<std::s
 }
 
 void Backend::open_device(const Registry& registry, const std::string& device, const Json& target) {
-  device_api_ = fetch_table<TenonDeviceApi>(registry, "runtime.device." + device,
-                                            offsetof(TenonDeviceApi, check_tensor));
+  const std::string hook = "runtime.device." + device;
+  device_api_ = fetch_device(registry, hook);
   void* opened = nullptr;
   TenonDeviceInfo info{
       .size = sizeof info, .name = device.c_str(), .largest_allocation = INT64_MAX};
-  perform(device_api_->open, to_text(target).c_str(), &opened, &info);
-  device_ = Handle(opened, device_api_->close);
+  perform(device_api_.open, to_text(target).c_str(), &opened, &info);
+  device_ = Handle(opened, device_api_.close);
   device_name_ = info.name != nullptr ? info.name : device;
   info_ = info;
+  if (info.dlpack_type == 0) return;
+  require_members(hook, {{"check_tensor", device_api_.check_tensor}, {"copy", device_api_.copy}});
 }
 
 void Backend::require_feature(const std::string& feature) const {
   try {
-    perform(loader_->require, device_.get(), feature.c_str());
+    perform(loader_.require, device_.get(), feature.c_str());
   } catch (const Error& lack) {
     unavailable("{}", lack.what());
   }
@@ -70,53 +107,52 @@ void Backend::require_allocation(uint64_t bytes) const {
 
 Handle Backend::load(std::span<const std::byte> payload) const {
   void* module = nullptr;
-  perform(loader_->load, device_.get(), payload.data(), payload.size(), &module);
-  return {module, loader_->unload};
+  perform(loader_.load, device_.get(), payload.data(), payload.size(), &module);
+  return {module, loader_.unload};
 }
 
 Handle Backend::create_state(void* module, void* queue) const {
-  if (loader_->create_state == nullptr) return {module, [](void*) {}};
+  if (loader_.create_state == nullptr) return {module, [](void*) {}};
   void* state = nullptr;
-  perform(loader_->create_state, module, queue, &state);
-  return {state, loader_->destroy_state};
+  perform(loader_.create_state, module, queue, &state);
+  return {state, loader_.destroy_state};
 }
 
 void Backend::launch(void* state, const TenonLaunch& launch, int64_t* nanoseconds) const {
-  if (nanoseconds != nullptr && loader_->size > offsetof(TenonLoaderApi, time_launch) &&
-      loader_->time_launch != nullptr) {
-    perform(loader_->time_launch, state, &launch, nanoseconds);
+  if (nanoseconds != nullptr && loader_.time_launch != nullptr) {
+    perform(loader_.time_launch, state, &launch, nanoseconds);
   } else {
-    perform(loader_->launch, state, &launch);
+    perform(loader_.launch, state, &launch);
   }
 }
 
 Handle Backend::allocate(uint64_t bytes) const {
   void* memory = nullptr;
-  perform(device_api_->allocate, device_.get(), std::max<uint64_t>(bytes, 1), &memory);
-  return {memory, [api = device_api_, device = device_.get()](void* held) {
-            api->deallocate(device, held);
+  perform(device_api_.allocate, device_.get(), std::max<uint64_t>(bytes, 1), &memory);
+  return {memory, [deallocate = device_api_.deallocate, device = device_.get()](void* held) {
+            deallocate(device, held);
           }};
 }
 
 Handle Backend::create_queue() const {
   void* queue = nullptr;
-  perform(device_api_->create_queue, device_.get(), &queue);
-  return {queue, device_api_->destroy_queue};
+  perform(device_api_.create_queue, device_.get(), &queue);
+  return {queue, device_api_.destroy_queue};
 }
 
 void Backend::write(void* queue, TenonSlice to, const void* from) const {
-  perform(device_api_->write, queue, to, from);
+  perform(device_api_.write, queue, to, from);
 }
 
 void Backend::read(void* queue, void* to, TenonSlice from) const {
-  perform(device_api_->read, queue, to, from);
+  perform(device_api_.read, queue, to, from);
 }
 
-void Backend::synchronize(void* queue) const { perform(device_api_->synchronize, queue); }
+void Backend::synchronize(void* queue) const { perform(device_api_.synchronize, queue); }
 
 void Backend::drain(void* queue) const noexcept {
   TenonResult ignored{};
-  device_api_->synchronize(queue, &ignored);
+  device_api_.synchronize(queue, &ignored);
   abi::release(ignored);
 }
 
@@ -126,7 +162,7 @@ bool Backend::takes_tensors_on(DLDevice device) const {
 }
 
 void Backend::check_tensor(TenonSlice tensor) const {
-  perform(device_api_->check_tensor, device_.get(), tensor);
+  perform(device_api_.check_tensor, device_.get(), tensor);
 }
 
 bool Backend::can_use_in_place(TenonSlice tensor) const {
@@ -135,7 +171,7 @@ bool Backend::can_use_in_place(TenonSlice tensor) const {
 }
 
 void Backend::copy(void* queue, TenonSlice to, TenonSlice from) const {
-  perform(device_api_->copy, queue, to, from);
+  perform(device_api_.copy, queue, to, from);
 }
 
 }  // namespace tenon::runtime

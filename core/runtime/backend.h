@@ -22,7 +22,7 @@ class Backend {
   Backend(const Context& context, Json target, const std::optional<std::string>& device);
 
   const std::string& device_name() const { return device_name_; }
-  bool is_on_host() const { return device_api_ == nullptr; }
+  bool is_on_host() const { return device_api_.open == nullptr; }
   // These two raise TENON_UNAVAILABLE if the machine falls short.
   void require_feature(const std::string& feature) const;
   void require_allocation(uint64_t bytes) const;
@@ -50,8 +50,9 @@ class Backend {
  private:
   void open_device(const Registry& registry, const std::string& device, const Json& target);
 
-  const TenonLoaderApi* loader_ = nullptr;
-  const TenonDeviceApi* device_api_ = nullptr;
+  TenonLoaderApi loader_{};
+  // All null for a target on the host.
+  TenonDeviceApi device_api_{};
   Handle device_;
   std::string device_name_ = TENON_HOST_DEVICE;
   // But for its name.

@@ -1,66 +1,15 @@
 #include "tenon/runtime/document.h"
 
 #include <fmt/format.h>
-#include <toml++/toml.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstdio>
-#include <system_error>
 
 #include "tenon/abi/error.h"
 #include "tenon/abi/suggest.h"
+#include "tenon/runtime/toml_file.h"
 
 namespace tenon::runtime {
 namespace {
-
-// To its end, since a pipe has no size.
-std::string read_file(const std::string& path) {
-  const auto close = [](std::FILE* file) { std::fclose(file); };
-  const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rbe"));
-  std::string text;
-  if (file) {
-    for (int byte = std::getc(file.get()); byte != EOF; byte = std::getc(file.get())) {
-      text += static_cast<char>(byte);
-    }
-  }
-  if (!file || std::ferror(file.get()) != 0) {
-    fail("cannot read {}: {}", path, std::generic_category().message(errno));
-  }
-  return text;
-}
-
-std::string locate(const std::string& path, const toml::source_region& region) {
-  if (!region.begin) return path;
-  return fmt::format("{}:{}:{}", path, region.begin.line, region.begin.column);
-}
-
-// Dates and times, which no setting takes, become null.
-Json convert(const toml::node& node, const Pointer& where, const std::string& path,
-             std::map<std::string, std::string>& origins) {
-  const auto child = [&](const toml::node& item, const Pointer& at, const auto& written) {
-    origins[at.to_string()] = locate(path, written.source());
-    return convert(item, at, path, origins);
-  };
-  if (const toml::table* table = node.as_table()) {
-    Json object = Json::object();
-    for (const auto& [key, item] : *table) {
-      const std::string name(key.str());
-      object[name] = child(item, where / name, key);
-    }
-    return object;
-  }
-  if (const toml::array* array = node.as_array()) {
-    Json items = Json::array();
-    for (const toml::node& item : *array) items.push_back(child(item, where / items.size(), item));
-    return items;
-  }
-  if (node.is_string()) return node.as_string()->get();
-  if (node.is_integer()) return node.as_integer()->get();
-  if (node.is_floating_point()) return node.as_floating_point()->get();
-  if (node.is_boolean()) return node.as_boolean()->get();
-  return nullptr;
-}
 
 void record_origin(Document& document, const Pointer& where, const std::string& origin) {
   document.origins[where.to_string()] = origin;
@@ -111,17 +60,7 @@ std::string to_toml(const Json& value) {
   return value.is_object() ? "{" + items + "}" : "[" + items + "]";
 }
 
-Document Document::read_toml(const std::string& path) {
-  const std::string text = read_file(path);
-  try {
-    Document document;
-    document.origins[""] = path;
-    document.root = convert(toml::parse(text, path), Pointer(), path, document.origins);
-    return document;
-  } catch (const toml::parse_error& thrown) {
-    fail("{}: {}", locate(path, thrown.source()), thrown.description());
-  }
-}
+Document Document::read_toml(const std::string& path) { return TomlFile(path).document(); }
 
 Document Document::from_json(Json root, const std::string& origin) {
   Document document;

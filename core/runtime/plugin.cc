@@ -1,127 +1,144 @@
 #include "tenon/runtime/plugin.h"
 
+#include <algorithm>
 #include <charconv>
 
 #include "tenon/abi/error.h"
 #include "tenon/runtime/attributes.h"
-#include "tenon/runtime/document.h"
+#include "tenon/runtime/toml_file.h"
+#include "tenon/runtime/versions.h"
 
 namespace tenon::runtime {
 namespace {
 
-Json optional(const Document& manifest, const Pointer& where, Type type, const Json& otherwise) {
-  const Json* value = manifest.find(where, type);
-  return value != nullptr ? *value : otherwise;
+std::string required_text(const Field& field) {
+  const std::string_view text = field.require(Type::String).text_or("");
+  if (text.empty()) field.reject("must not be empty");
+  return std::string(text);
 }
 
-std::string required_text(const Document& manifest, const Pointer& where) {
-  const auto text = manifest.require(where, Type::String).get<std::string>();
-  if (text.empty()) manifest.reject(where, "must not be empty");
+// The first choice is the default.
+std::string_view one_of(const Field& field, std::initializer_list<std::string_view> choices) {
+  const std::string_view text = field.text_or(*choices.begin());
+  if (std::ranges::count(choices, text) == 0) {
+    const Json names = std::vector<std::string>(choices.begin(), choices.end());
+    field.reject(check_attribute({{"type", "string"}, {"choices", names}}, text));
+  }
   return text;
 }
 
-void check_one_of(const Document& manifest, const Pointer& where, const Json& value,
-                  const std::vector<std::string>& choices) {
-  const std::string fault = check_attribute({{"type", "string"}, {"choices", choices}}, value);
-  if (!fault.empty()) manifest.reject(where, fault);
+AbiVersion read_abi_version(const Field& field, const std::string& text) {
+  AbiVersion version;
+  const char* end = text.data() + text.size();
+  const char* dot = std::from_chars(text.data(), end, version.major).ptr;
+  std::from_chars(dot == end ? end : dot + 1, end, version.minor);
+  if (text != fmt::format("{}.{}", version.major, version.minor)) {
+    field.reject("must have the form \"1.0\", not " + to_text(text));
+  }
+  return version;
 }
 
-// A plugin works with a runtime of its own major version and at least its minor one.
-std::string check_versions(const Document& manifest, const std::string& abi, int64_t ir) {
-  unsigned major = 0;
-  unsigned minor = 0;
-  const char* end = abi.data() + abi.size();
-  const char* dot = std::from_chars(abi.data(), end, major).ptr;
-  std::from_chars(std::min(dot + 1, end), end, minor);
-  if (abi != fmt::format("{}.{}", major, minor)) {
-    manifest.reject(Pointer("/plugin/abi"), "must have the form \"1.0\", not " + to_text(abi));
-  }
-  const char* fix = "install a build of the plugin for this Tenon";
-  if (major != TENON_ABI_MAJOR || minor > TENON_ABI_MINOR) {
-    return fmt::format("it was built for ABI {}, but this Tenon has ABI {}.{}; {}", abi,
-                       TENON_ABI_MAJOR, TENON_ABI_MINOR, fix);
-  }
-  if (ir < 1 || ir > TENON_IR_VERSION) {
-    return fmt::format("it reads IR version {}, but this Tenon writes version {}; {}", ir,
-                       TENON_IR_VERSION, fix);
-  }
-  return "";
+// The ABI comes first, since a manifest for another may differ in any other way.
+void read_header(const Field& header, Plugin& plugin) {
+  header.require(Type::Table);
+  plugin.name = required_text(header["name"]);
+  plugin.abi = required_text(header["abi"]);
+  plugin.reason = check_abi_version(read_abi_version(header["abi"], plugin.abi));
+  plugin.ir = header["ir"].integer();
+  if (plugin.reason.empty()) plugin.reason = check_ir_version(plugin.ir);
+  plugin.version = header["version"].text_or("");
+  plugin.description = header["description"].text_or("");
 }
 
-void read_header(const Document& manifest, Plugin& plugin, Json& listing) {
-  const Pointer header("/plugin");
-  manifest.require(header, Type::Table);
-  plugin.name = required_text(manifest, header / "name");
-  listing["version"] = optional(manifest, header / "version", Type::String, "");
-  listing["description"] = optional(manifest, header / "description", Type::String, "");
-  listing["abi"] = required_text(manifest, header / "abi");
-  listing["ir"] = manifest.require(header / "ir", Type::Integer);
-  plugin.reason = check_versions(manifest, listing["abi"], listing["ir"]);
-}
-
-void read_libraries(const Document& manifest, Plugin& plugin) {
-  for (const Pointer& library : manifest.members(Pointer("/libraries"))) {
-    manifest.require(library, Type::Table);
-    const std::string file = required_text(manifest, library / "file");
-    const std::string package = optional(manifest, library / "package", Type::String, "");
-    plugin.libraries.try_emplace(
-        library.back(), file.starts_with('/') ? file : plugin.folder + "/" + file, package);
+void read_libraries(const Field& libraries, Plugin& plugin) {
+  for (const Field& library : libraries.members()) {
+    const std::string file = required_text(library["file"]);
+    plugin.libraries.try_emplace(std::string(library.key()),
+                                 file.starts_with('/') ? file : plugin.folder + "/" + file,
+                                 std::string(library["package"].text_or("")));
   }
 }
 
-void read_hooks(const Document& manifest, Plugin& plugin, Json& listing) {
-  for (const Pointer& where : manifest.members(Pointer("/hooks"))) {
-    Hook& hook = plugin.hooks[where.back()];
+void read_hooks(const Field& hooks, Plugin& plugin) {
+  std::map<std::string, std::string> why_missing;
+  for (const auto& [role, library] : plugin.libraries) why_missing[role] = library.why_missing();
+  for (const Field& entry : hooks.members()) {
+    Hook& hook = plugin.hooks[std::string(entry.key())];
     try {
-      listing["hooks"][where.back()] = manifest.require(where, Type::Table);
-      hook.role = required_text(manifest, where / "library");
-      hook.symbol = required_text(manifest, where / "symbol");
-      const auto library = plugin.libraries.find(hook.role);
-      if (library == plugin.libraries.end()) {
-        manifest.reject(where / "library", "is '" + hook.role + "', which [libraries] lacks");
+      for (const Field& detail : entry.members()) {
+        constexpr std::array<std::string_view, 4> kOwn{"library", "symbol", "available", "reason"};
+        if (std::ranges::count(kOwn, detail.key()) != 0) continue;
+        hook.details.add(detail.key(), to_text(detail.json()));
       }
-      hook.reason = library->second.why_missing();
+      hook.role = required_text(entry["library"]);
+      hook.symbol = required_text(entry["symbol"]);
+      if (!why_missing.contains(hook.role)) {
+        entry["library"].reject("is '" + hook.role + "', which [libraries] lacks");
+      }
+      hook.reason = why_missing[hook.role];
     } catch (const Error& fault) {
       hook.reason = fault.what();
     }
   }
 }
 
-Json read_attribute(const Document& manifest, const Pointer& where) {
-  manifest.require(where, Type::Table);
-  Json schema{{"type", manifest.require(where / "type", Type::String)},
-              {"help", optional(manifest, where / "help", Type::String, "")},
-              {"when", optional(manifest, where / "when", Type::String, "compile")},
-              {"host", optional(manifest, where / "host", Type::Boolean, false)}};
-  check_one_of(manifest, where / "type", schema["type"], {"string", "int", "bool", "list"});
-  check_one_of(manifest, where / "when", schema["when"], {"compile", "load"});
-  if (const Json* choices = manifest.find(where / "choices", Type::Array)) {
-    schema["choices"] = *choices;
+std::string read_attribute(const Field& attribute) {
+  const std::string_view type =
+      one_of(attribute["type"].require(Type::String), {"string", "int", "bool", "list"});
+  ObjectText schema;
+  schema.add_string("type", type)
+      .add_string("help", attribute["help"].text_or(""))
+      .add_string("when", one_of(attribute["when"], {"compile", "load"}))
+      .add_flag("host", attribute["host"].flag_or(false));
+
+  const Field choices = attribute["choices"];
+  if (choices.is_present()) schema.add("choices", to_text(choices.require(Type::Array).json()));
+  if (const Field fallback = attribute["default"]; fallback.is_present()) {
+    Json rule;
+    rule["type"] = type;
+    if (choices.is_present()) rule["choices"] = choices.json();
+    const Json value = fallback.json();
+    const std::string fault = check_attribute(rule, value);
+    if (!fault.empty()) fallback.reject(fault);
+    schema.add("default", to_text(value));
   }
-  if (manifest.root.contains(where / "default")) {
-    schema["default"] = manifest.root.at(where / "default");
-    const std::string fault = check_attribute(schema, schema["default"]);
-    if (!fault.empty()) manifest.reject(where / "default", fault);
-  }
-  return schema;
+  return schema.text();
 }
 
-Json read_target(const Document& manifest, const Pointer& where) {
-  Json attributes = Json::object();
-  manifest.require(where, Type::Table);
-  for (const Pointer& attribute : manifest.members(where / "attributes")) {
-    attributes[attribute.back()] = read_attribute(manifest, attribute);
+std::string read_target(const Field& target) {
+  ObjectText schemas;
+  const Field attributes = target["attributes"];
+  for (const Field& attribute : attributes.members()) {
+    schemas.add(attribute.key(), read_attribute(attribute));
   }
-  return {{"device", required_text(manifest, where / "device")},
-          {"passes", optional(manifest, where / "passes", Type::Strings, Json::array())},
-          {"attributes", attributes}};
+  const Field passes = target["passes"];
+  return ObjectText()
+      .add_string("device", required_text(target["device"]))
+      .add("passes", passes.is_present() ? to_text(passes.require(Type::Strings).json()) : "[]")
+      .add("attributes", schemas.text())
+      .text();
+}
+
+void read_manifest(const Field& manifest, Plugin& plugin) {
+  read_header(manifest["plugin"], plugin);
+  read_libraries(manifest["libraries"], plugin);
+  read_hooks(manifest["hooks"], plugin);
+  const Field targets = manifest["target"];
+  for (const Field& target : targets.members()) {
+    plugin.targets.emplace(target.key(), read_target(target));
+  }
+  const Field formats = manifest["import"];
+  for (const Field& format : formats.members()) {
+    const std::string extensions = to_text(format["extensions"].require(Type::Strings).json());
+    plugin.imports.add(format.key(), ObjectText().add("extensions", extensions).text());
+  }
+}
+
+ObjectText& add_availability(ObjectText& entry, const std::string& reason) {
+  return entry.add_flag("available", reason.empty()).add_string("reason", reason);
 }
 
 }  // namespace
-
-bool Plugin::declares(const std::string& target) const {
-  return manifest->at("targets").contains(target);
-}
 
 void Plugin::disable(const std::string& why) {
   if (reason.empty()) reason = why;
@@ -132,48 +149,48 @@ void Plugin::disable(const std::string& why) {
 
 Plugin read_plugin(const std::string& folder) {
   Plugin plugin{.name = folder.substr(folder.rfind('/') + 1), .folder = folder};
-  Json listing{{"version", ""}, {"description", ""}, {"abi", ""}, {"ir", 0}};
-  for (const char* table : {"hooks", "targets", "imports"}) listing[table] = Json::object();
   try {
-    const Document manifest = Document::read_toml(folder + "/plugin.toml");
-    read_header(manifest, plugin, listing);
-    read_libraries(manifest, plugin);
-    read_hooks(manifest, plugin, listing);
-    for (const Pointer& target : manifest.members(Pointer("/target"))) {
-      listing["targets"][target.back()] = read_target(manifest, target);
-    }
-    for (const Pointer& format : manifest.members(Pointer("/import"))) {
-      listing["imports"][format.back()] = {
-          {"extensions", manifest.require(format / "extensions", Type::Strings)}};
-    }
+    const TomlFile manifest(folder + "/plugin.toml");
+    read_manifest(Field(manifest), plugin);
     if (!plugin.reason.empty()) plugin.disable(plugin.reason);
   } catch (const Error& fault) {
     plugin.disable(fault.what());
   }
-  plugin.manifest = std::make_shared<const Json>(std::move(listing));
   return plugin;
 }
 
-Json describe(const Plugin& plugin) {
-  Json listing = *plugin.manifest;
-  listing.update({{"name", plugin.name},
-                  {"folder", plugin.folder},
-                  {"available", plugin.reason.empty()},
-                  {"reason", plugin.reason},
-                  {"libraries", Json::object()}});
+std::string describe(const Plugin& plugin) {
+  ObjectText libraries;
   for (const auto& [role, library] : plugin.libraries) {
-    listing["libraries"][role] = {{"path", library.path()},
-                                  {"package", library.package()},
-                                  {"present", library.why_missing().empty()},
-                                  {"loaded", library.is_loaded()}};
+    libraries.add(role, ObjectText()
+                            .add_string("path", library.path())
+                            .add_string("package", library.package())
+                            .add_flag("present", library.why_missing().empty())
+                            .add_flag("loaded", library.is_loaded())
+                            .text());
   }
+  ObjectText hooks;
   for (const auto& [name, hook] : plugin.hooks) {
-    listing["hooks"][name].update({{"library", hook.role},
-                                   {"symbol", hook.symbol},
-                                   {"available", hook.reason.empty()},
-                                   {"reason", hook.reason}});
+    ObjectText entry = hook.details;
+    entry.add_string("library", hook.role).add_string("symbol", hook.symbol);
+    hooks.add(name, add_availability(entry, hook.reason).text());
   }
-  return listing;
+  ObjectText targets;
+  for (const auto& [kind, declaration] : plugin.targets) targets.add(kind, declaration);
+
+  ObjectText entry;
+  entry.add_string("name", plugin.name)
+      .add_string("version", plugin.version)
+      .add_string("description", plugin.description)
+      .add_string("abi", plugin.abi)
+      .add("ir", std::to_string(plugin.ir))
+      .add_string("folder", plugin.folder);
+  return add_availability(entry, plugin.reason)
+      .add("libraries", libraries.text())
+      .add("hooks", hooks.text())
+      .add("targets", targets.text())
+      .add("imports", plugin.imports.text())
+      .text();
 }
 
 }  // namespace tenon::runtime

@@ -2,10 +2,9 @@
 #pragma once
 
 #include <map>
-#include <memory>
 #include <string>
 
-#include "tenon/runtime/json.h"
+#include "tenon/runtime/json_text.h"
 #include "tenon/runtime/library.h"
 
 namespace tenon::runtime {
@@ -13,6 +12,8 @@ namespace tenon::runtime {
 struct Hook {
   std::string role;
   std::string symbol;
+  // The manifest's other keys.
+  ObjectText details;
   // Why it cannot be called; empty if it can.
   std::string reason;
 };
@@ -24,10 +25,14 @@ struct Plugin {
   std::string reason;
   std::map<std::string, Library> libraries;
   std::map<std::string, Hook> hooks;
-  // The parts of tenon_context_plugins' entry that come from the manifest alone.
-  std::shared_ptr<const Json> manifest;
+  // By kind, as the JSON that tenon_context_plugins gives.
+  std::map<std::string, std::string> targets;
+  ObjectText imports;
+  std::string version;
+  std::string description;
+  std::string abi;
+  int64_t ir = 0;
 
-  bool declares(const std::string& target) const;
   // Makes the plugin and its hooks unavailable, unless it already is.
   void disable(const std::string& why);
 };
@@ -36,6 +41,6 @@ struct Plugin {
 Plugin read_plugin(const std::string& folder);
 
 // An entry of tenon_context_plugins.
-Json describe(const Plugin& plugin);
+std::string describe(const Plugin& plugin);
 
 }  // namespace tenon::runtime

@@ -53,7 +53,7 @@ const Plugin* Registry::provider(const std::string& hook) const {
 
 const Plugin* Registry::declarer(const std::string& target) const {
   const auto found = std::ranges::find_if(plugins_, [&](const Plugin& plugin) {
-    return plugin.reason.empty() && plugin.declares(target);
+    return plugin.reason.empty() && plugin.targets.contains(target);
   });
   return found == plugins_.end() ? nullptr : &*found;
 }

@@ -14,7 +14,9 @@ namespace {
 using artifact::AllocationKind;
 
 const TenonThreadPool& checked(const TenonThreadPool& pool) {
-  if (pool.size < sizeof pool || pool.threads < 1 || pool.parallel_for == nullptr ||
+  // The table of the first ABI, which stays enough however this one grows.
+  constexpr size_t kLeastSize = offsetof(TenonThreadPool, park) + sizeof pool.park;
+  if (pool.size < kLeastSize || pool.threads < 1 || pool.parallel_for == nullptr ||
       pool.park == nullptr) {
     fail("a thread pool needs its size, at least one thread, and both of its functions");
   }
