@@ -35,6 +35,13 @@ void print_plugin(const Json& plugin) {
     const std::string package = text(library, "package");
     table.add({"missing", text(library, "path") + (package.empty() ? "" : "; install " + package)});
   }
+  for (const auto& [name, hook] : plugin.at("hooks").items()) {
+    const Json& libraries = plugin.at("libraries");
+    const auto library = libraries.find(text(hook, "library"));
+    const bool is_missing = library != libraries.end() && !library->at("present");
+    if (hook.at("available") || is_missing) continue;
+    table.add({"unavailable", fmt::format("{}: {}", name, text(hook, "reason"))});
+  }
   table.print();
 }
 

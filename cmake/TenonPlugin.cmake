@@ -77,6 +77,10 @@ function(tenon_add_plugin name)
       C_VISIBILITY_PRESET hidden
       CXX_VISIBILITY_PRESET hidden
       VISIBILITY_INLINES_HIDDEN ON
+      # CMake pads a search path that it will rewrite with an empty entry, which stands for the
+      # working directory. So the library has its final one from the start.
+      BUILD_WITH_INSTALL_RPATH ON
+      INSTALL_RPATH_USE_LINK_PATH ON
       # A generator expression keeps a multi-config generator from adding a folder.
       LIBRARY_OUTPUT_DIRECTORY $<1:${built}>
       LINK_DEPENDS ${exports})
