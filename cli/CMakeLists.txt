@@ -56,3 +56,7 @@ set_target_properties(tenon_cli PROPERTIES
   BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS tenon_cli)
 add_dependencies(product tenon_cli)
+
+install(FILES tenon.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES tenon.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
+        RENAME tenon)
