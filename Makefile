@@ -8,6 +8,7 @@ PYTHON ?= /usr/bin/python3
 .PHONY: test-opencl test-vulkan test-emulated test-onnx bench-bounded bench-int8 bench-opencl
 .PHONY: bundle-gpu test-bundle
 .PHONY: build-aarch64 build-aarch64-tests test-libraries
+.PHONY: packages test-packaging bench-plugins record-abi
 .NOTPARALLEL:
 
 # Progress goes to standard error, which leaves standard output to the demo and the benchmark.
@@ -23,6 +24,7 @@ demo: build
 test: test-cpp test-python
 
 test-full: test test-models test-onnx test-opencl test-vulkan test-bundle test-emulated test-libraries
+test-full: test-packaging
 
 test-cpp: build-tests
 	ctest --preset default
@@ -53,6 +55,22 @@ test-emulated: build-tests .venv/installed
 
 test-libraries: build-tests build-aarch64-tests .venv/installed
 	.venv/bin/pytest tests/libraries -m slow $(ARGS)
+
+test-packaging: build-tests .venv/installed
+	@scripts/install-packages debian packaging-tests
+	.venv/bin/pytest tests/packaging -m slow $(ARGS)
+
+packages:
+	@scripts/install-packages product debian
+	@scripts/build-packages $(ARGS)
+
+record-abi:
+	@scripts/install-packages product python tests
+	scripts/abi_record.py
+
+bench-plugins: build
+	@scripts/install-packages demo
+	@$(PYTHON) -m bench.plugin_listing $(ARGS)
 
 bench: build .venv-bench/installed
 	@.venv-bench/bin/python -m bench $(ARGS)
