@@ -50,6 +50,7 @@ class Root:
     def __init__(self, folder, packages):
         self.folder = folder
         run("debootstrap", "--variant=minbase", "bookworm", folder)
+        (folder / "etc/dpkg/dpkg.cfg.d/no-sync").write_text("force-unsafe-io\n")
         shutil.copytree(packages, folder / "packages")
         run("sh", "-c", "dpkg-scanpackages . > Packages", cwd=folder / "packages")
         sources = folder / "etc/apt/sources.list.d/tenon.list"
@@ -57,8 +58,9 @@ class Root:
         self.apt("update")
 
     def run(self, *command):
-        # The mount ends with its namespace. Drivers read /proc.
-        private = ["unshare", "--mount", f"--mount-proc={self.folder}/proc", "chroot", self.folder]
+        # Drivers read /proc and /sys. The mounts end with their namespace.
+        script = 'mount -rt proc proc "$0/proc" && mount -rt sysfs sys "$0/sys" && chroot "$0" "$@"'
+        private = ["unshare", "--mount", "sh", "-c", script, self.folder]
         environment = {"PATH": "/usr/sbin:/usr/bin", "HOME": "/root"}
         return run(*private, *command, env=environment | {"DEBIAN_FRONTEND": "noninteractive"})
 
@@ -82,14 +84,23 @@ def root(packages, tmp_path_factory):
     shutil.rmtree(folder)
 
 
-def test_packages_enable_and_disable_targets_in_a_clean_system(root, tenon_binary, prefix):
-    models = root.folder / "models"
-    shutil.copytree(ROOT / "examples/demo", models)
-    save_scaling_model(models / "scaling.onnx", [2, 3, 4, 5])
-    Tenon(tenon_binary, models, models).ok("compile", "scaling.onnx", "--dim", "n=4")
-    (library,) = prefix.glob("**/libtenon_runtime.so")
+@pytest.fixture
+def models(packages, tmp_path):
+    """The demo, and an artifact and an application that a build host made with the packages."""
+    for package in packages.glob("*.deb"):
+        run("dpkg-deb", "--extract", package, tmp_path)
+    (library,) = tmp_path.glob("usr/lib/*/libtenon_runtime.so")
+    folder = shutil.copytree(ROOT / "examples/demo", tmp_path / "models")
+    save_scaling_model(folder / "scaling.onnx", [2, 3, 4, 5])
+    tenon = Tenon(tmp_path / "usr/bin/tenon", folder, tmp_path)
+    tenon.ok("compile", "scaling.onnx", "--dim", "n=4", env={"LD_LIBRARY_PATH": library.parent})
     source = Path(__file__).parent / "application/main.c"
-    run("cc", f"-I{prefix}/include", source, library, "-o", models / "application")
+    run("cc", f"-I{tmp_path}/usr/include", source, library, "-o", folder / "application")
+    return folder
+
+
+def test_packages_enable_and_disable_targets_in_a_clean_system(models, root):
+    shutil.copytree(models, root.folder / "models")
 
     # A server, even with all that the package recommends.
     root.apt("install", "tenon-plugin-llvm-runtime")
