@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -21,7 +20,7 @@ MOST_LOSS_RATIO = 1.5
 
 
 def quantize_static(
-    source: Path, destination: Path, samples: Iterable[Tensors], **options: Any
+    source: Path, destination: Path, samples: Iterable[Tensors], **options: object
 ) -> None:
     """Calibrates on `samples`. The options are those of ONNX Runtime's function."""
     remaining = iter(samples)

@@ -1,4 +1,4 @@
-"""float16 and bfloat16 in files and in memory. tests/operators checks their values on each target."""
+"""float16 and bfloat16 in files and in memory. tests/operators checks them on each target."""
 
 import numpy as np
 import onnx

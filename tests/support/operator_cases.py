@@ -6,10 +6,8 @@ The sizes are awkward on purpose: 1, primes, and one past a vector, a tile or a 
 from dataclasses import dataclass, field
 
 import numpy as np
-from ml_dtypes import bfloat16
-from onnx import TensorProto
 
-from support.integer_cases import conv_integer, integers, matmul_integer
+from support.number_cases import exact_cases
 from support.onnx_models import make_model, node, random_tensor
 
 CASES = {}
@@ -420,66 +418,10 @@ def _float16():
     _one("float16-gather", "Gather", {"x": halves(11, 19), "at": ints(0, -1, 3)})
 
 
-def _short_float_rules():
-    """Results leave as float32, which is compared exactly."""
-    for name, dtype, code in [
-        ("float16", np.float16, TensorProto.FLOAT16),
-        ("bfloat16", bfloat16, TensorProto.BFLOAT16),
-    ]:
-        every = np.arange(1 << 16, dtype=np.uint16).view(dtype)
-        with np.errstate(all="ignore"):
-            wide = every.astype(np.float32)
-            ties = (wide[:-1].astype(np.float64) / 2 + wide[1:] / 2).astype(np.float32)
-            near = [np.nextafter(ties, np.float32(side)) for side in (-np.inf, np.inf)]
-            x = np.concatenate([wide, ties, *near, floats(65519.996, 65520, 1e9, -3.4e38, 1e-42)])
-            expected = {"wide": wide, "rounded": x.astype(dtype).astype(np.float32)}
-        nodes = [
-            node("Gather", ["every", "order"], ["picked"]),
-            node("Cast", ["picked"], ["wide"], to=TensorProto.FLOAT),
-            node("Cast", ["x"], ["narrow"], to=code),
-            node("Cast", ["narrow"], ["rounded"], to=TensorProto.FLOAT),
-        ]
-        inputs = {"x": x, "order": np.arange(1 << 16, dtype=np.int32)}
-        case = Case(nodes, inputs, {"every": every}, list(expected))
-        OWN_RULE_CASES[f"{name}-conversions-round-to-even"] = case, expected
-
-        # A 16-bit total would stop growing long before the end.
-        nodes = [
-            node("Cast", ["x"], ["narrow"], to=code),
-            node("MatMul", ["narrow", "w"], ["product"]),
-            node("ReduceMean", ["narrow", "axes"], ["average"]),
-            node("Cast", ["product"], ["y"], to=TensorProto.FLOAT),
-            node("Cast", ["average"], ["mean"], to=TensorProto.FLOAT),
-        ]
-        constants = {"w": np.full((8192, 19), 0.125, dtype), "axes": ints(1)}
-        case = Case(nodes, {"x": np.full((9, 8192), 16, np.float32)}, constants, ["y", "mean"])
-        expected = {"y": np.full((9, 19), 16384, "f4"), "mean": np.full((9, 1), 16, "f4")}
-        OWN_RULE_CASES[f"{name}-sums-in-float32"] = case, expected
-
-
-def _quantized_rules():
-    """ONNX Runtime is no oracle for these: on AVX2 its sums saturate."""
-    zero, none = np.array(131, np.uint8), np.array(0, np.int8)
-    rows, image = integers(np.uint8, 33, 515), integers(np.uint8, 2, 7, 9, 11)
-    for name, (nodes, operands, y) in {
-        "matmul": matmul_integer(rows, integers(np.int8, 515, 35), zero, none),
-        "conv": conv_integer(image, integers(np.int8, 19, 7, 3, 3), zero, none, pad=1),
-    }.items():
-        case = Case(nodes, {"a": operands.pop("a")}, operands)
-        OWN_RULE_CASES[f"integer-{name}-is-exact"] = case, {"y": y}
-
-    x = floats(0.25, 0.75, -0.25, -1.25, 62, 1e9, -70, np.inf, -np.inf, np.nan)
-    q = ints(3, 5, 3, 1, 127, 127, -128, 127, -128, -128, dtype=np.int8)
-    nodes = [
-        node("QuantizeLinear", ["x", "scale", "zero"], ["q"]),
-        node("DequantizeLinear", ["q", "scale", "zero"], ["y"]),
-    ]
-    case = Case(nodes, {"x": x}, {"scale": np.float32(0.5), "zero": np.int8(3)}, ["q", "y"])
-    expected = {"q": q, "y": (q.astype(np.float32) - 3) / 2}
-    OWN_RULE_CASES["quantisation-rounds-to-even-and-saturates"] = case, expected
-
-
 def _own_rules():
+    for name, nodes, inputs, constants, outputs in exact_cases():
+        OWN_RULE_CASES[name] = Case(nodes, inputs, constants, list(outputs)), outputs
+
     least = np.iinfo(np.int32).min
     a, b, y = np.array([[5, least, -7], [0, -1, 2], [0, least, -3]], np.int32)
     division = Case([node("Div", ["a", "b"], ["y"])], {"a": a, "b": b})
@@ -503,8 +445,6 @@ def _own_rules():
 
 
 _own_rules()
-_short_float_rules()
-_quantized_rules()
 _float16()
 _ordering()
 for _family in (_elementwise, _movement, _reductions, _matmuls, _convolutions, _fused, _bounded):
