@@ -1,11 +1,14 @@
-// 16-bit floats in kernels. They are stored as they are, and computed on as F32: a target applies
-// with_wide_arithmetic (ir/ops.h) to each node, and fusion keeps the widened tensors out of memory.
+// 16-bit floats in kernels. They are stored as they are, and computed on as F32.
 #pragma once
 
 #include "tenon/ir/graph.h"
 #include "tenon/ir/kernel.h"
 
 namespace tenon::sdk {
+
+// Puts casts around all arithmetic on 16-bit floats, as a target must before it writes kernels.
+// Fusion keeps the widened tensors out of memory.
+Graph lower_short_floats(const Graph& graph);
 
 // The type that a node's elements had before they were widened and moved about; else its own.
 DType source_dtype(const Graph& graph, NodeId node);

@@ -14,6 +14,7 @@
 #include "tenon/sdk/gpu/usage.h"
 #include "tenon/sdk/math.h"
 #include "tenon/sdk/projections.h"
+#include "tenon/sdk/short_floats.h"
 
 namespace tenon::sdk::gpu {
 namespace {
@@ -39,8 +40,7 @@ bool has_template(const Graph& graph, const Node& node, const Limits& limits) {
 }
 
 Graph lower(const Graph& region, const Limits& limits, bool merges) {
-  const Graph wide = rewrite(merges ? merge_projections(region) : region,
-                             [](Value value, NodeId) { return with_wide_arithmetic(value); });
+  const Graph wide = lower_short_floats(merges ? merge_projections(region) : region);
   const Graph decomposed = decompose_all(
       wide, [&](Value value) { return has_template(value.graph(), value.node(), limits); });
   return rewrite(decomposed, [](Value value, NodeId) {

@@ -37,6 +37,16 @@ def test_weights_and_activations_stay_16_bit(tenon, dtype, target):
     assert facts["constant_bytes"] < 3 * 2 * 16 * 4096
 
 
+def test_a_layer_with_its_bias_and_relu_rounds_once(tenon):
+    inputs = {"x": np.array([[2048, 1]], np.float16)}
+    nodes = [node("Gemm", ["x", "w", "b"], ["sum"]), node("Relu", ["sum"], ["y"])]
+    constants = {"w": np.ones((2, 1), np.float16), "b": np.array([-2048], np.float16)}
+    model = make_model(nodes, inputs, constants=constants)
+    assert run_tenon(tenon, model, inputs, "--dump-ir", "ir")["y"] == 1
+    (kernel,) = (tenon.directory / "ir").rglob("*kernel_*.tir")
+    assert kernel.read_text().count("f16 = cast(") == 1
+
+
 def test_an_operator_of_many_steps_rounds_once(tenon):
     inputs = {"x": random_tensor(3, 40, dtype=np.float16) * 1000}
     nodes = [

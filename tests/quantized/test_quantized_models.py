@@ -1,5 +1,7 @@
 """Small networks in each form that ONNX Runtime's quantisation tools write."""
 
+import re
+
 import numpy as np
 import onnx
 import pytest
@@ -88,8 +90,22 @@ def test_only_integers_pass_between_layers(tenon):
     tenon.ok("compile", path, "--dump-ir", "ir")
     kernels = [each.read_text() for each in (tenon.directory / "ir").rglob("*kernel_*.tir")]
     assert sum("dot_bytes" in text or "dot_pairs" in text for text in kernels) == 4
+    assert any(re.search(r"u8 = max\(", text) for text in kernels)
     # One kernel for each of the model's outputs.
     assert sum("output f32" in text for text in kernels) == 3
+
+
+@pytest.mark.parametrize("per_channel", [False, True])
+def test_a_dynamically_quantised_lstm(tenon, per_channel):
+    inputs = {"x": random_tensor(5, 3, 12)}
+    nodes = [node("LSTM", ["x", "w", "r"], ["y", "h"], hidden_size=8, direction="bidirectional")]
+    weights = {"w": random_tensor(2, 32, 12) / 3, "r": random_tensor(2, 32, 8, seed=1) / 3}
+    model = make_model(nodes, inputs, constants=weights)
+    path = tenon.directory / "quantized.onnx"
+    quantize_dynamic(model, path, per_channel=per_channel, reduce_range=True)
+    assert [each.op_type for each in onnx.load(path).graph.node] == ["DynamicQuantizeLSTM"]
+    yardstick, exact = run_onnxruntime(path, inputs), run_onnxruntime(model, inputs)
+    assert loss_ratio(run_tenon(tenon, path, inputs), yardstick, exact) <= MOST_LOSS_RATIO
 
 
 def microsoft(op, inputs, constants, **attributes):

@@ -9,6 +9,7 @@
 #include "tenon/ir/ordering.h"
 #include "tenon/ir/rewrite.h"
 #include "tenon/sdk/canonical_forms.h"
+#include "tenon/sdk/short_floats.h"
 
 namespace tenon::cpu {
 namespace {
@@ -90,8 +91,7 @@ class Scheduler {
   }
 
   Graph lower(const Graph& region) const {
-    const Graph wide =
-        rewrite(region, [](Value value, NodeId) { return with_wide_arithmetic(value); });
+    const Graph wide = sdk::lower_short_floats(region);
     Graph graph = decompose_all(wide, has_template);
     // Words are read from the narrow tensor, so the cast that widens it must not be a kernel.
     if (runs("fuse", 1) && runs("integer-products", 1)) {

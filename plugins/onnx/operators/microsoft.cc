@@ -88,6 +88,26 @@ Results import_matmul_integer_to_float(Call& call) {
   return matmul_with_bias(call, factor(0), factor(1), 6);
 }
 
+// An LSTM's inputs, with the weights transposed, and then a scale and a zero point for each of the
+// two weights. The activations stay floats, where ONNX Runtime quantises them at each step.
+Results import_dynamic_quantize_lstm(Call& call) {
+  constexpr size_t kLstmInputs = 8;
+  std::vector<std::optional<Value>> inputs = call.given_inputs();
+  if (inputs.size() != kLstmInputs + 4) fail("it takes {} inputs", kLstmInputs + 4);
+  inputs.resize(kLstmInputs);
+  for (const size_t weights : {1, 2}) {
+    const auto by_direction = [&](size_t index) {
+      const Value parameter = call.input(index);
+      return parameter.rank() == 0 ? parameter : unsqueeze(flatten_from(parameter, 1), {1});
+    };
+    const size_t scale = kLstmInputs + (2 * (weights - 1));
+    inputs[weights] = transpose_matrix(
+        dequantize(call.input(weights), by_direction(scale), by_direction(scale + 1)));
+  }
+  call.replace_inputs(std::move(inputs));
+  return find_operator("LSTM")(call);
+}
+
 // Each byte of the `rows` becomes its fields of `bits`, the lowest first.
 Value unpack_bits(Value bytes, const Dim& rows, int64_t bits) {
   const Dim length = floor_div(element_count(bytes.shape()), rows);
@@ -126,6 +146,7 @@ Results import_matmul_nbits(Call& call) {
 
 constexpr Operator kMicrosoftOperators[] = {
     {"com.microsoft.DequantizeLinear", import_dequantize_linear},
+    {"com.microsoft.DynamicQuantizeLSTM", import_dynamic_quantize_lstm},
     {"com.microsoft.DynamicQuantizeMatMul", import_dynamic_quantize_matmul},
     {"com.microsoft.MatMulIntegerToFloat", import_matmul_integer_to_float},
     {"com.microsoft.MatMulNBits", import_matmul_nbits},

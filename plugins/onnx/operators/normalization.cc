@@ -9,7 +9,7 @@ Value epsilon(Call& call) { return scalar_like(call.input(0), call.real("epsilon
 // The statistics are computed in the input's type, which is never narrower than float32.
 void check_stash_type(Call& call) {
   const DType stash = dtype_from_code(call.integer("stash_type", 1));
-  if (stash != DType::F32 && stash != call.input(0).dtype()) {
+  if (arithmetic_dtype(stash) != DType::F32 && stash != call.input(0).dtype()) {
     fail("statistics in {} are not supported", info(stash).numpy_name);
   }
 }
