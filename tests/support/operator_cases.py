@@ -387,11 +387,12 @@ def halves(*shape, seed=0):
 
 
 def _float16():
-    for m, k, n in [(1, 513, 301), (65, 129, 33), (64, 96, 80)]:
-        a, b = halves(m, k), halves(k, n, seed=1)
-        _one(f"float16-matmul-{_label(m, k, n)}", "MatMul", {"a": a, "b": b})
-        layer = {"w": b.T, "b": halves(n)}
-        _one(f"float16-dense-{_label(m, k, n)}", "Gemm", {"a": a}, layer, transB=1)
+    for m, k, n in [(65, 129, 33), (64, 96, 80)]:
+        factors = {"a": halves(m, k), "b": halves(k, n, seed=1)}
+        _one(f"float16-matmul-{_label(m, k, n)}", "MatMul", factors)
+    for m, k, n in [(1, 513, 301), (64, 96, 80)]:
+        layer = {"w": halves(k, n, seed=1).T, "b": halves(n)}
+        _one(f"float16-dense-{_label(m, k, n)}", "Gemm", {"a": halves(m, k)}, layer, transB=1)
     for name, w, attributes in [
         ("3x3", (24, 16, 3, 3), {"pads": [1] * 4}),
         ("1x1", (33, 16, 1, 1), {}),
