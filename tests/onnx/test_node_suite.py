@@ -33,6 +33,11 @@ FAULTY_ANSWERS = {
     # Its indices are positions in a 4x4 result, though the result is 5x5. Pooling that does not
     # give back the input, as the specification says that it should.
     "test_maxunpool_export_with_output_shape",
+    # The specification saturates. These wrap, and store 20 for -236.
+    "test_qlinearmatmul_2D_int8_float16",
+    "test_qlinearmatmul_2D_int8_float32",
+    "test_qlinearmatmul_3D_int8_float16",
+    "test_qlinearmatmul_3D_int8_float32",
 }
 
 
