@@ -2,8 +2,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <cerrno>
 #include <charconv>
+#include <clocale>
 #include <cmath>
+#include <concepts>
+#include <cstdlib>
 #include <cstring>
 #include <limits>
 #include <utility>
@@ -30,6 +34,32 @@ using BitsOf = std::conditional_t<sizeof(Float) == 2, uint16_t,
 // The type as which an element is spelled.
 template <typename T>
 using Spelled = std::conditional_t<ShortFloatElement<T>, float, T>;
+
+template <std::integral T, typename... Base>
+std::from_chars_result read_number(const char* first, const char* last, T& value, Base... base) {
+  return std::from_chars(first, last, value, base...);
+}
+
+// Plugins may be built with libc++, which has no std::from_chars for floats before version 20.
+template <std::floating_point T>
+std::from_chars_result read_number(const char* first, const char* last, T& value) {
+  static auto* const kLocale = newlocale(LC_ALL_MASK, "C", nullptr);
+  const auto is_part = [](char c) { return in_word(c) || c == '.' || c == '-' || c == '+'; };
+  const std::string word(first, std::find_if_not(first, last, is_part));
+  char* end = nullptr;
+  errno = 0;
+  if constexpr (std::is_same_v<T, float>) {
+    value = strtof_l(word.c_str(), &end, kLocale);
+  } else {
+    value = strtod_l(word.c_str(), &end, kLocale);
+  }
+  // A subnormal result sets errno too.
+  if (errno == ERANGE && (std::isinf(value) || value == 0)) {
+    return {first, std::errc::result_out_of_range};
+  }
+  if (end == word.c_str()) return {first, std::errc::invalid_argument};
+  return {first + (end - word.c_str()), std::errc()};
+}
 
 }  // namespace
 
@@ -162,7 +192,7 @@ template <typename T, typename... Base>
 T Lexer::number(std::string_view what, Base... base) {
   T value{};
   const char* first = text_.data() + position();
-  const auto [last, error] = std::from_chars(first, text_.data() + text_.size(), value, base...);
+  const auto [last, error] = read_number(first, text_.data() + text_.size(), value, base...);
   if (error == std::errc::result_out_of_range) fail("the number is out of range");
   if (error != std::errc()) expected(what);
   position_ += last - first;
