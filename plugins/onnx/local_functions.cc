@@ -140,7 +140,9 @@ class Inliner {
     }
     const Instance instance(function, call, ++calls_);
     const auto add = [&](NodeProto node) {
-      if (++nodes_ > kMostInlinedNodes || (bytes_ += node.ByteSizeLong()) > kMostInlinedBytes) {
+      ++nodes_;
+      bytes_ += node.ByteSizeLong();
+      if (nodes_ > kMostInlinedNodes || bytes_ > kMostInlinedBytes) {
         fail("the model's local functions expand to over {} nodes or {} bytes", kMostInlinedNodes,
              kMostInlinedBytes);
       }

@@ -38,6 +38,7 @@ RUNTIME_IS_RIGHT = {
 }
 REFERENCE_IS_RIGHT = {
     "Clip": "the runtime makes infinities finite, which the operator's function body does not",
+    "Col2Im": "the runtime misplaces uneven padding of three axes",
     "Sign": "the runtime gives 0 for a float16 NaN",
     "DFT": "the runtime loses digits at lengths that are no power of two",
     **dict.fromkeys(["ReduceMax", "ReduceMin"], "the runtime drops some NaNs"),

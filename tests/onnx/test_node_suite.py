@@ -73,6 +73,13 @@ def failure_of(process):
     return f"wrong: exit status {process.returncode}: {process.stderr}"
 
 
+def second_opinion(case, inputs):
+    """ONNX Runtime has no float16 scales, so it gets the same values in the case's float32 twin."""
+    twin = case.with_name(case.name.replace("float16", "float32"))
+    widened = {name: x.astype("f4") if x.dtype == "f2" else x for name, x in inputs.items()}
+    return run_onnxruntime(twin / "model.onnx", widened)
+
+
 def outcome(tenon, target, case):
     """Returns "passed" or "excused", or else "refused: " or "wrong: " and why."""
     model = case / "model.onnx"
@@ -87,7 +94,7 @@ def outcome(tenon, target, case):
     if process.returncode != 0:
         return failure_of(process)
     if case.name in FAULTY_ANSWERS:
-        expected, success = run_onnxruntime(model, inputs), "excused"
+        expected, success = second_opinion(case, inputs), "excused"
     else:
         expected, success = load_tensors(case, "output", graph.output), "passed"
     with np.load(results) as actual:
