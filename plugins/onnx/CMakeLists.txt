@@ -35,6 +35,10 @@ add_custom_command(
   DEPENDS newer_fields.proto
   VERBATIM)
 
+# In a batch with the plugin's own sources, these would be linted with them.
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/newer_fields.pb.cc ${CMAKE_CURRENT_BINARY_DIR}/onnx.pb.cc)
+set_source_files_properties(${generated} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
 tenon_add_plugin(onnx LIBRARIES import)
 target_sources(tenon_onnx_import PRIVATE
   call.cc
@@ -81,8 +85,7 @@ target_sources(tenon_onnx_import PRIVATE
   structured.cc
   symbolic.cc
   tensor_reader.cc
-  ${CMAKE_CURRENT_BINARY_DIR}/newer_fields.pb.cc
-  ${CMAKE_CURRENT_BINARY_DIR}/onnx.pb.cc
+  ${generated}
 )
 target_include_directories(tenon_onnx_import SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(tenon_onnx_import PRIVATE
