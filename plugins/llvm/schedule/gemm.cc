@@ -18,6 +18,8 @@ using loop::BufferId;
 using loop::Predicate;
 using loop::Scope;
 
+constexpr int64_t kManyTiles = 8;
+
 class Gemm {
  public:
   Gemm(sdk::KernelWriter& writer, const GemmShape& shape, const GemmTiling& tiling,
@@ -128,14 +130,26 @@ class Gemm {
       pack_panel();
     }
     b_.serial("tile", min(tiles_ - first_tile_, tiling_.block_tiles), [&](const Dim& tile) {
-      // Where the number of rows is not known, the last tile repeats the last row.
       if (!shape_.rows.is_constant()) {
-        write_tile(tile, tiling_.tile_rows);
+        write_bounded_tile(tile, tiling_.tile_rows);
         return;
       }
       with_tile_size(b_, first_tile_ + tile, tiling_.tile_rows, shape_.rows,
                      [&](const Dim& rows) { write_tile(tile, rows.constant()); });
     });
+  }
+
+  // Where the number of rows is not known, the last tile repeats the last row. If there may be few
+  // tiles that waste shows, so a tile that is at most half full is halved.
+  void write_bounded_tile(const Dim& tile, int64_t rows) {
+    const int64_t half = (rows + 1) / 2;
+    if (rows <= 2 || shape_.rows.bounds().min >= kManyTiles * tiling_.tile_rows) {
+      write_tile(tile, rows);
+      return;
+    }
+    b_.branch(
+        b_.less((first_tile_ + tile) * tiling_.tile_rows + half, shape_.rows),
+        [&] { write_tile(tile, rows); }, [&] { write_bounded_tile(tile, half); });
   }
 
   void pack_panel() {
@@ -213,9 +227,13 @@ class Gemm {
   // Each tile of the block fetches its share of the next panel while it computes.
   void prefetch(const Dim& tile, const Dim& step) {
     if (!operands_.weights || !tiling_.prefetch_weights) return;
-    const int64_t share = ceil_div(columns_, tiling_.block_tiles).constant();
+    const Dim share = ceil_div(columns_, max(min(tiles_, tiling_.block_tiles), 1));
     const Dim next = panel_start_ + panel_size_ + (tile * (panel_size_ / columns_) + step) * share;
-    for (int64_t ahead = 0; ahead < share * unroll_;
+    // Constant offsets spare registers. Where the share is not known, they do for three tiles.
+    const int64_t covered = share.is_constant()
+                                ? share.constant()
+                                : std::min(share.bounds().max, ceil_div(columns_, 3).constant());
+    for (int64_t ahead = 0; ahead < covered * unroll_;
          ahead += kCacheLineBytes / size_of(operands_.weights->tensor.dtype())) {
       b_.prefetch(packed_, next + ahead);
     }

@@ -82,7 +82,11 @@ GemmTiling choose_tiling(const GemmShape& shape, const Machine& machine) {
   const int64_t right_bytes = most(element_count(shape.depth) * shape.columns) * element;
   tiling.prefetch_weights = batches * right_bytes > machine.l2_bytes / 2;
 
-  if (right_bytes <= machine.l2_bytes / 2 && tiles >= std::min(wanted, panels)) {
+  // Where the rows are bounded, the fewest must make enough tasks too, if the columns can.
+  const int64_t fewest_tiles =
+      parts(std::max<int64_t>(shape.rows.bounds().min, 1), tiling.tile_rows);
+  const bool has_enough_rows = panels < wanted ? tiles >= panels : fewest_tiles >= wanted;
+  if (right_bytes <= machine.l2_bytes / 2 && has_enough_rows) {
     // Rows stream past, in blocks whose operands and results stay in the cache between panels.
     const int64_t row_bytes = (most(shape.depth.back()) + most(shape.columns)) * element;
     const int64_t cached = machine.l2_bytes / 8 / (tiling.tile_rows * row_bytes);
@@ -94,7 +98,7 @@ GemmTiling choose_tiling(const GemmShape& shape, const Machine& machine) {
     const int64_t row_bytes =
         std::min(tiling.depth_chunk * inner_depth, most(shape.depth.back())) * element;
     tiling.block_tiles = even_size(tiles, 2 * machine.l2_bytes / (tiling.tile_rows * row_bytes));
-    const int64_t column_blocks = parts(wanted, parts(tiles, tiling.block_tiles));
+    const int64_t column_blocks = parts(wanted, parts(fewest_tiles, tiling.block_tiles));
     const int64_t panel_results =
         tiling.block_tiles * tiling.tile_rows * tiling.panel_columns() * element;
     tiling.block_panels = even_size(
