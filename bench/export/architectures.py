@@ -162,6 +162,8 @@ def _t5() -> Network:
         vocab_size=VOCABULARY, d_model=32, d_kv=8, d_ff=64, num_layers=1, num_heads=4
     )
     config.use_cache = False
+    # Dynamo fails on the strides of T5's fused attention.
+    config._attn_implementation = "eager"
     return _language_model(transformers.T5ForConditionalGeneration(config))
 
 
