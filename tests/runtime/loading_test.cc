@@ -91,7 +91,7 @@ TEST_F(Loading, EveryIndexAndExtentIsVerified) {
       {[](auto& p) { p.dims[1]->code[2] = {DimOp{99}, 0}; }, "unknown operation"},
       {[](auto& p) { p.symbols[0]->max = INT64_MAX; }, "overflows"},
       {[](auto& p) { p.symbols[0]->min = 999; }, "no valid range"},
-      {[](auto& p) { p.inputs[0]->shape = p.inputs[1]->shape = {1}; }, "no input binds dim 'n'"},
+      {[](auto& p) { p.inputs[0]->shape = p.inputs[1]->shape = {}; }, "no input binds dim 'n'"},
       {[](auto& p) { p.inputs[0]->dtype = "f8"; }, "unknown type"},
       {[](auto& p) { p.outputs[0]->shape = {9}; }, "dim 9"},
       {[](auto& p) { p.modules[0]->target = 9; }, "target 9"},
@@ -127,6 +127,27 @@ TEST_F(Loading, EveryIndexAndExtentIsVerified) {
     EXPECT_THAT(failure(serialize({builder})), AllOf(HasSubstr("is damaged"), HasSubstr(why)));
   }
   EXPECT_THAT(failure(serialize({})), HasSubstr("no program"));
+}
+
+TEST_F(Loading, StepsOfControlFlowAreVerified) {
+  const auto action = [](ProgramT& p, size_t step) -> auto& { return p.steps[step]->action; };
+  const std::vector<std::pair<std::function<void(ProgramT&)>, const char*>> cases{
+      {[&](auto& p) { action(p, 1).AsSetDims()->symbols = {9}; }, "symbol 9"},
+      {[&](auto& p) { action(p, 1).AsSetDims()->symbols = {0}; }, "which an input binds"},
+      {[&](auto& p) { action(p, 1).AsSetDims()->values = {}; }, "one value for each"},
+      {[&](auto& p) { action(p, 1).AsSetDims()->values = {99}; }, "dim 99"},
+      {[&](auto& p) { action(p, 1).Set(artifact::ReadDimT{{}, 1, 0}); }, "no int64"},
+      {[&](auto& p) { action(p, 2).AsJump()->distance = 8; }, "step 10"},
+      {[&](auto& p) { action(p, 2).AsJump()->distance = -3; }, "step -1"},
+      {[&](auto& p) { action(p, 6).AsCopy()->offset = 99; }, "dim 99"},
+      {[&](auto& p) { action(p, 7).AsSwap()->second = 2; }, "workspace of one device"},
+      {[](auto& p) { p.outputs[0]->largest_shape = {0, 0}; }, "two ranks"},
+  };
+  for (const auto& [damage, why] : cases) {
+    ProgramBuilder builder = with_loop();
+    damage(builder.program);
+    EXPECT_THAT(failure(serialize({builder})), AllOf(HasSubstr("is damaged"), HasSubstr(why)));
+  }
 }
 
 TEST_F(Loading, TheFirstVariantThatCanRunIsTaken) {

@@ -97,6 +97,48 @@ ProgramBuilder on_device() {
   return builder;
 }
 
+ProgramBuilder with_loop() {
+  ProgramBuilder builder;
+  artifact::ProgramT& program = builder.program;
+  const auto add_step = [&](auto action) {
+    append(program.steps, {{}, {}, "control"}).action.Set(std::move(action));
+  };
+  append(program.symbols, {{}, "passes", 0, 60});
+  const auto linear = [&](int64_t of_passes, int64_t of_quarter, int64_t offset) {
+    return builder.dim({{DimOp::Constant, of_passes},
+                        {DimOp::Symbol, 1},
+                        {DimOp::Multiply, 0},
+                        {DimOp::Symbol, 0},
+                        {DimOp::Constant, 4},
+                        {DimOp::FloorDiv, 0},
+                        {DimOp::Constant, of_quarter},
+                        {DimOp::Multiply, 0},
+                        {DimOp::Add, 0},
+                        {DimOp::Constant, offset},
+                        {DimOp::Add, 0}});
+  };
+  program.outputs[0]->shape = {linear(1, 0, 0)};
+  program.outputs[0]->largest_shape = {ProgramBuilder::Count};
+  program.slices[ProgramBuilder::Y] = {0, ProgramBuilder::Y, linear(4, 0, 0)};
+  const uint32_t current = builder.temporary(ProgramBuilder::Gpu);
+  const uint32_t next = builder.temporary(ProgramBuilder::Gpu);
+  const uint32_t row = builder.temporary(ProgramBuilder::Gpu);
+  const auto first_of_row = static_cast<uint32_t>(program.slices.size());
+  program.slices.emplace_back(0, program.slices[row].allocation(), builder.constant_dim(4));
+
+  builder.copy(ProgramBuilder::A, current);
+  add_step(artifact::SetDimsT{{}, {1}, {builder.constant_dim(0)}});
+  add_step(artifact::JumpT{{}, linear(0, -1, 1), 7});
+  add_step(artifact::SetDimsT{{}, {1}, {linear(1, 0, 1)}});
+  builder.add(ProgramBuilder::Gpu, current, current, next);
+  builder.add(ProgramBuilder::Gpu, current, next, row);
+  const auto offset = static_cast<int32_t>(linear(4, 0, -4));
+  add_step(artifact::CopyT{{}, first_of_row, ProgramBuilder::Y, offset});
+  add_step(artifact::SwapT{{}, current, next});
+  add_step(artifact::JumpT{{}, linear(-1, 1, 0), -5});
+  return builder;
+}
+
 std::string serialize(const std::vector<ProgramBuilder>& variants) {
   std::string file(sizeof(artifact::FileHeader), '\0');
   const auto place = [&](const void* data, size_t bytes, size_t alignment) {

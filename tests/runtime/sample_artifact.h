@@ -42,6 +42,10 @@ ProgramBuilder on_host();
 // y = a + b + hundreds.
 ProgramBuilder on_device();
 
+// Doubles a on the device in each of n / 4 passes, of which there may be 60. Each pass adds an
+// element to y: three times the first of the a that it got.
+ProgramBuilder with_loop();
+
 // The bytes of a file. The Hundreds blob starts at kPageBytes.
 std::string serialize(const std::vector<ProgramBuilder>& variants);
 

@@ -120,7 +120,7 @@ TEST_F(Sessions, ADeviceIsWaitedForOnlyWhenTheHostNeedsIt) {
 }
 
 TEST_F(Sessions, ASteadyRunAllocatesNothing) {
-  for (const ProgramBuilder& builder : {on_host(), on_device(), on_both()}) {
+  for (const ProgramBuilder& builder : {on_host(), on_device(), on_both(), with_loop()}) {
     const abi::Model model = load(builder);
     const int64_t at_first = count_allocations();
     abi::Session session(model);
@@ -135,6 +135,23 @@ TEST_F(Sessions, ASteadyRunAllocatesNothing) {
     }
     EXPECT_EQ(count_allocations(), before);
   }
+}
+
+TEST_F(Sessions, AnOutputThatStepsSizeHasItsTrueShapeAfterTheRun) {
+  abi::Session session(load(with_loop()));
+  Tensors tensors(13, 1);
+  EXPECT_EQ(session.output_shapes(tensors.inputs)[0].tensor.shape[0], 13);
+  EXPECT_THAT(refusal([&] { session.result_shapes(); }), HasSubstr("there are no results"));
+
+  for (int again = 0; again < 2; ++again) {
+    session.run(tensors.inputs, tensors.outputs);
+    EXPECT_EQ(session.result_shapes()[0].tensor.shape[0], 3);
+    EXPECT_THAT(std::vector(tensors.y.begin(), tensors.y.begin() + 4), ElementsAre(3, 6, 12, -1));
+  }
+  run(session, 3);
+  EXPECT_EQ(session.result_shapes()[0].tensor.shape[0], 0);
+  EXPECT_THAT(refusal([&] { run(session, 250); }), HasSubstr("'passes' reached 61"));
+  EXPECT_THAT(refusal([&] { session.result_shapes(); }), HasSubstr("there are no results"));
 }
 
 TEST_F(Sessions, SeveralRunAtOnce) {
