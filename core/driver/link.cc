@@ -6,6 +6,7 @@
 
 #include "tenon/driver/link_control.h"
 #include "tenon/ir/control.h"
+#include "tenon/ir/input_dims.h"
 
 namespace tenon::driver {
 namespace {
@@ -33,7 +34,7 @@ std::vector<Symbol> bound_symbols(const Graph& graph) {
   std::set<Symbol> bound = symbols_set_by_steps(graph);
   for (const Graph::Port& input : graph.inputs()) {
     for (const Dim& dim : graph[input.node].type.shape) {
-      if (const Symbol* symbol = dim.as_symbol()) bound.insert(*symbol);
+      if (const Symbol* symbol = symbol_bound_by(dim)) bound.insert(*symbol);
     }
   }
   for (const Symbol& symbol : graph.symbols()) {

@@ -4,6 +4,7 @@
 
 #include "tenon/abi/error.h"
 #include "tenon/ir/decompose.h"
+#include "tenon/ir/input_dims.h"
 #include "tenon/ir/interpret.h"
 #include "tenon/ir/ops.h"
 #include "tenon/ir/semantics.h"
@@ -120,8 +121,8 @@ DimValues bind_dims(const Graph& graph, const std::vector<Tensor>& inputs) {
     const Shape& shape = graph[graph.inputs()[i].node].type.shape;
     if (shape.size() != inputs[i].shape().size()) mismatch(i);
     for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (const Symbol* symbol = shape[axis].as_symbol()) {
-        dims.emplace(*symbol, inputs[i].shape()[axis]);
+      if (const Symbol* symbol = symbol_bound_by(shape[axis])) {
+        dims.emplace(*symbol, inputs[i].shape()[axis] / shape[axis].terms()[0].coefficient);
       }
     }
   }

@@ -155,8 +155,8 @@ class TypeRules {
   TensorType reshape() const {
     arity(1);
     const Shape& shape = node_.type.shape;
-    require(element_count(operand(0).shape) == element_count(shape),
-            to_string(shape) + " has another number of elements");
+    require_same(element_count(operand(0).shape), element_count(shape),
+                 to_string(shape) + " has another number of elements");
     return {operand(0).dtype, shape};
   }
 

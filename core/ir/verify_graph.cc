@@ -3,6 +3,7 @@
 
 #include "tenon/abi/error.h"
 #include "tenon/ir/control.h"
+#include "tenon/ir/input_dims.h"
 #include "tenon/ir/type_rules.h"
 #include "tenon/ir/verify.h"
 
@@ -71,7 +72,7 @@ void verify_symbols(const Graph& graph) {
   std::set<Symbol> bound;
   for (const Graph::Port& input : graph.inputs()) {
     for (const Dim& dim : graph[input.node].type.shape) {
-      if (const Symbol* symbol = dim.as_symbol()) bound.insert(*symbol);
+      if (const Symbol* symbol = symbol_bound_by(dim)) bound.insert(*symbol);
     }
   }
   for (NodeId id = 0; id < graph.size(); ++id) {

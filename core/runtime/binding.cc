@@ -164,18 +164,23 @@ void Binding::bind_symbols() {
           input, fmt::format("; reshape it from rank {} to rank {}", shape.size(), wanted.size()));
     }
     for (size_t axis = 0; axis < shape.size(); ++axis) {
-      const auto index = as_symbol(*program_.dims[wanted[axis]]);
-      if (!index || binders_[*index]) continue;
-      const artifact::SymbolT& symbol = *program_.symbols[*index];
-      const int64_t size = shape[axis];
+      const auto multiple = as_multiple(*program_.dims[wanted[axis]]);
+      if (!multiple || binders_[multiple->symbol]) continue;
+      const auto [factor, index] = *multiple;
+      const artifact::SymbolT& symbol = *program_.symbols[index];
+      const int64_t size = shape[axis] / factor;
+      if (factor > 1 && (shape[axis] % factor != 0 || size < symbol.min || size > symbol.max)) {
+        reject_input(input, fmt::format("; resize its axis {} to a multiple of {} from {} to {}",
+                                        axis, factor, factor * symbol.min, factor * symbol.max));
+      }
       if (size < symbol.min || size > symbol.max) {
         reject_input(input, fmt::format(" with {0} from {1} to {2}; resize it, or compile again "
                                         "with --dim {0}={3}..{4}",
                                         symbol.name, symbol.min, symbol.max,
                                         std::min(symbol.min, size), std::max(symbol.max, size)));
       }
-      symbols_[*index] = size;
-      binders_[*index] = input;
+      symbols_[index] = size;
+      binders_[index] = input;
     }
   }
 }
@@ -189,10 +194,11 @@ void Binding::check_input_sizes() const {
       if (as_constant(*program_.dims[dim])) {
         reject_input(input, "; resize it, or compile again for this shape with --shape or --dim");
       }
-      const auto symbol = as_symbol(*program_.dims[dim]);
+      const auto multiple = as_multiple(*program_.dims[dim]);
       const std::string source =
-          symbol ? fmt::format("the input '{}' makes", program_.inputs[*binders_[*symbol]]->name)
-                 : "the inputs make";
+          multiple ? fmt::format("the input '{}' makes",
+                                 program_.inputs[*binders_[multiple->symbol]]->name)
+                   : "the inputs make";
       reject_input(input, fmt::format(", and {} {} {}; give sizes that agree", source,
                                       spell_dim(program_, dim), dims_[dim]));
     }

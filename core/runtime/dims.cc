@@ -1,6 +1,7 @@
 #include "tenon/runtime/dims.h"
 
 #include <algorithm>
+#include <array>
 
 #include "tenon/abi/error.h"
 
@@ -128,8 +129,15 @@ std::optional<int64_t> as_constant(const artifact::DimT& dim) {
   return lone_operand(dim, DimOp::Constant);
 }
 
-std::optional<int64_t> as_symbol(const artifact::DimT& dim) {
-  return lone_operand(dim, DimOp::Symbol);
+std::optional<Multiple> as_multiple(const artifact::DimT& dim) {
+  if (const auto symbol = lone_operand(dim, DimOp::Symbol)) return Multiple{1, *symbol};
+  constexpr std::array kProduct{DimOp::Constant, DimOp::Symbol, DimOp::Multiply};
+  const auto& code = dim.code;
+  if (!std::ranges::equal(code, kProduct, {}, &artifact::DimInstruction::op) ||
+      code[0].operand() < 1) {
+    return std::nullopt;
+  }
+  return Multiple{code[0].operand(), code[1].operand()};
 }
 
 std::string spell_dim(const artifact::ProgramT& program, uint32_t dim) {

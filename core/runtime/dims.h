@@ -37,9 +37,14 @@ class DimValues {
   std::vector<int64_t> stack_;
 };
 
-// The dim's value, or its symbol's index, if it is just that.
+struct Multiple {
+  int64_t factor = 1;
+  int64_t symbol = 0;
+};
+
+// The dim's value, or a positive factor and a symbol, if it is just that.
 std::optional<int64_t> as_constant(const artifact::DimT& dim);
-std::optional<int64_t> as_symbol(const artifact::DimT& dim);
+std::optional<Multiple> as_multiple(const artifact::DimT& dim);
 
 std::set<int64_t> symbols_of(const artifact::DimT& dim);
 std::vector<uint32_t> symbols_set_by(const artifact::StepT& step);

@@ -42,8 +42,8 @@ void verify_signature(const ProgramT& program) {
         fail("'{}' has the unknown type '{}'", tensor->name, tensor->dtype);
       }
       for (const uint32_t dim : tensor->shape) {
-        const auto symbol = as_symbol(*at(program.dims, dim, "dim"));
-        if (symbol && tensors == &program.inputs) is_bound[*symbol] = true;
+        const auto multiple = as_multiple(*at(program.dims, dim, "dim"));
+        if (multiple && tensors == &program.inputs) is_bound[multiple->symbol] = true;
       }
       for (const uint32_t dim : tensor->largest_shape) at(program.dims, dim, "dim");
       if (room_of(*tensor).size() != tensor->shape.size()) fail("'{}' has two ranks", tensor->name);

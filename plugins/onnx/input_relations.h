@@ -8,8 +8,8 @@
 namespace tenon::onnx {
 
 // Restates the inputs' shapes so that the conflicting sizes are the same, and says if that could be
-// done. It takes one of them to be just a dim, and the other to be made of other dims. A run checks
-// the relation, since it checks every input's shape.
+// done: by defining one dim by others, or by keeping dims to the multiples of a number. A run
+// checks the relation, since it checks every input's shape.
 bool relate_inputs(std::vector<Input>& inputs, const SizeConflict& conflict);
 
 }  // namespace tenon::onnx

@@ -141,6 +141,20 @@ def test_a_mask_as_long_as_two_inputs_together_is_checked(cases, tenon, name, op
     assert "give sizes that agree" in refused_run(tenon, **cases.inputs | {mask: floats(3)})
 
 
+def test_sizes_that_must_divide_take_the_multiples_in_their_range(cases, tenon):
+    x = cases.input(random_tensor(1, 2, 8, 8), ["batch", 2, "height", "width"], "x")
+    coarse = cases.step("MaxPool", x, kernel_shape=[4, 2], strides=[4, 2])
+    cases.add("Concat", x, cases.step("Resize", coarse, None, [1.0, 1.0, 4.0, 2.0]), axis=1)
+    cases.add("SpaceToDepth", x, blocksize=4)
+    ranges = {"batch": (1, 5), "height": (4, 22), "width": (4, 32)}
+
+    cases.check_sizes(ranges, [(1, 4, 4), (3, 20, 12), (5, 8, 32)])
+
+    assert "axis 2 to a multiple of 4 from 4 to 20" in refused_run(
+        tenon, x=random_tensor(1, 2, 6, 4)
+    )
+
+
 def test_verify_follows_the_control_flow(tenon):
     case = CONTROL_CASES["while-loop"]
     onnx.save(case.model(), tenon.directory / "model.onnx")

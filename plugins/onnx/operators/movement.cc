@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "operators/helpers.h"
+#include "tenon/ir/size_conflict.h"
 #include "tenon/ir/type_rules.h"
 
 namespace tenon::onnx {
@@ -30,7 +31,9 @@ Results import_reshape(Call& call) {
     *open = provably_less(rest, 0) ? 0 : floor_div(element_count(from), rest);
   }
   if (element_count(shape) != element_count(x.shape())) {
-    fail("cannot reshape {} to {}", to_string(x.type()), to_string(asked));
+    throw SizeConflict(
+        fmt::format("cannot reshape {} to {}", to_string(x.type()), to_string(asked)),
+        element_count(x.shape()), element_count(shape));
   }
   return reshape(x, shape);
 }
