@@ -178,7 +178,7 @@ CONTROL_CASES = {
     ),
     "unique": ControlCase(
         """g (float[n, 3] x) => (float[?] y, int64[?] first, int64[?] inverse, int64[?] counts,
-                               float[?, 3] y2, int64[?] first2, int64[?] inverse2, int64[?] counts2) {
+             float[?, 3] y2, int64[?] first2, int64[?] inverse2, int64[?] counts2) {
             y, first, inverse, counts = Unique(x)
             y2, first2, inverse2, counts2 = Unique<axis = 0, sorted = 0>(x)
         }""",
