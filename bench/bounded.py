@@ -31,8 +31,8 @@ class SizedBuild:
 
     def prepare(self, model: Model, threads: int, scratch: Path) -> TenonRunner:
         artifact, inputs = scratch / "model.tenon", scratch / "inputs.npz"
-        options = (f"--target={self.target}", "--dim=batch_size=1")
-        options += (f"--dim=sequence_length={self.name}",)
+        options = [f"--target={self.target}", "--dim=batch_size=1"]
+        options.append(f"--dim=sequence_length={self.name}")
         call_tenon(DEFAULT_BINARY, "compile", model.onnx_path, "-o", artifact, *options)
         sample = load_tensors(model.inputs_path)
         save_tensors(inputs, {name: array[:, : self.length] for name, array in sample.items()})
