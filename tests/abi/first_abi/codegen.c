@@ -6,7 +6,9 @@
 
 #include "abi.h"
 
-enum { MOST_NODES = 64, LINE = 256 };
+#define MOST_NODES 64
+#define LINE 256
+
 enum { NEG, ABS, INPUT, OTHER };
 
 typedef struct Node {
