@@ -39,8 +39,8 @@ class Tables : public Sandbox {
   Tables() {
     set("TENON_PLUGIN_PATH", TEST_PLUGINS);
     const abi::Context context;
-    device.table = *static_cast<const TenonDeviceApi*>(context.call(kDevice).as_pointer());
-    loader.table = *static_cast<const TenonLoaderApi*>(context.call(kLoader).as_pointer());
+    device_.table = *static_cast<const TenonDeviceApi*>(context.call(kDevice).as_pointer());
+    loader_.table = *static_cast<const TenonLoaderApi*>(context.call(kLoader).as_pointer());
   }
 
   // Profiles y = a + b + hundreds on one element, and returns y.
@@ -50,8 +50,8 @@ class Tables : public Sandbox {
       return TenonStatus{TENON_OK};
     };
     const abi::Context context;
-    context.register_function(kDevice, give, &device);
-    context.register_function(kLoader, give, &loader);
+    context.register_function(kDevice, give, &device_);
+    context.register_function(kLoader, give, &loader_);
     abi::Session session(abi::Model(context, write("m.tenon", serialize({on_device()}))));
 
     std::array<float, 3> values{2, 3, 0};
@@ -70,42 +70,42 @@ class Tables : public Sandbox {
 
   static constexpr const char* kDevice = "runtime.device.fake";
   static constexpr const char* kLoader = "runtime.load.fake-gpu";
-  Padded<TenonDeviceApi> device{};
-  Padded<TenonLoaderApi> loader{};
+  Padded<TenonDeviceApi> device_{};
+  Padded<TenonLoaderApi> loader_{};
 };
 
 TEST_F(Tables, WhatTheSizeDoesNotWhollyCoverIsNotCalled) {
-  loader.table.time_launch = [](void*, const TenonLaunch*, int64_t*, TenonResult*) {
+  loader_.table.time_launch = [](void*, const TenonLaunch*, int64_t*, TenonResult*) {
     return TenonStatus{TENON_BUG};
   };
   EXPECT_NE(fault(), "(no error)");
-  device.table.size = offsetof(TenonDeviceApi, check_tensor);
+  device_.table.size = offsetof(TenonDeviceApi, check_tensor);
   for (const size_t part : {0, 4}) {
-    loader.table.size = offsetof(TenonLoaderApi, time_launch) + part;
+    loader_.table.size = offsetof(TenonLoaderApi, time_launch) + part;
     EXPECT_EQ(run(), 5);
   }
 }
 
 TEST_F(Tables, LaterMembersAreIgnored) {
-  device.table.size = sizeof device;
-  loader.table.size = sizeof loader;
+  device_.table.size = sizeof device_;
+  loader_.table.size = sizeof loader_;
   EXPECT_EQ(run(), 5);
 }
 
 TEST_F(Tables, AMemberThatIsNeededAndAbsentIsNamed) {
-  device.table.size = offsetof(TenonDeviceApi, synchronize);
+  device_.table.size = offsetof(TenonDeviceApi, synchronize);
   EXPECT_THAT(fault(), HasSubstr("'runtime.device.fake' lacks 'synchronize'"));
-  loader.table.destroy_state = nullptr;
+  loader_.table.destroy_state = nullptr;
   EXPECT_THAT(fault(), HasSubstr("'runtime.load.fake-gpu' lacks 'destroy_state'"));
-  loader.table.size = 0;
+  loader_.table.size = 0;
   EXPECT_THAT(fault(), HasSubstr("lacks 'require'"));
 }
 
 TEST_F(Tables, ADeviceThatTakesTensorsNeedsTheMembersForThat) {
-  static auto* const kOpen = device.table.open;
-  device.table.size = offsetof(TenonDeviceApi, check_tensor);
-  device.table.open = [](const char* target, void** opened, TenonDeviceInfo* info,
-                         TenonResult* error) {
+  static auto* const kOpen = device_.table.open;
+  device_.table.size = offsetof(TenonDeviceApi, check_tensor);
+  device_.table.open = [](const char* target, void** opened, TenonDeviceInfo* info,
+                          TenonResult* error) {
     info->dlpack_type = kDLExtDev;
     return kOpen(target, opened, info, error);
   };
