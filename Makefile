@@ -54,7 +54,7 @@ test-emulated: build-tests .venv/installed
 	.venv/bin/pytest tests/operators -m slow $(ARGS)
 
 test-libraries: build-tests build-aarch64-tests .venv/installed
-	.venv/bin/pytest tests/libraries -m slow $(ARGS)
+	.venv/bin/pytest tests/libraries tests/llvm/test_cross_compilation.py -m slow $(ARGS)
 
 test-packaging: build-tests .venv/installed
 	@scripts/install-packages debian packaging-tests

@@ -36,6 +36,7 @@ def test_it_adds_takes_maxima_and_reshapes(compute_library):
         assert re.search(f"not on compute-library: '{name}': .*{reason}", compute_library.summary)
 
 
+@pytest.mark.slow
 def test_winograd_can_be_disabled(compute_library):
     m = one_convolution()
     m.inputs["input0"][0, 0, 0, 0] = np.nan

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from support.cli import Tenon
 from support.layers import Layers
 
 SAME = {"pads": [1, 1, 1, 1]}
@@ -91,3 +92,13 @@ def test_it_obeys_the_number_of_threads_and_leaves_none_spinning(dnnl, tenon, th
     assert max((int(size) for size, _ in members), default=1) == threads
     # Every run starts its team anew, so the last run's threads had ended.
     assert threads == 1 or len(members) >= 5 * threads
+
+
+def test_concurrent_sessions_share_primitives_and_weights(dnnl, tenon):
+    dnnl.compile(residual_block().model())
+    program = tenon.binary.parents[1] / "tests" / "libraries" / "compare_sessions"
+    sessions = Tenon(program, tenon.directory, tenon.environment["HOME"])
+    log = sessions.ok("model.tenon", env={"DNNL_VERBOSE": 2}).stdout
+    assert log.endswith("4 of 4 agree\n")
+    # Four convolutions, in the shared model and in each of the four that it is compared with.
+    assert len(re.findall(r"create:\w+,cpu,convolution", log)) == 4 * 5

@@ -53,7 +53,10 @@ def assert_within_a_step_of_llvm(library, tenon, m):
     assert np.concatenate([error.ravel() for error in errors.values()]).mean() < 0.02
 
 
-@pytest.mark.parametrize(("dtype", "weight_type"), [(np.uint8, np.uint8), (np.int8, np.int8)])
+@pytest.mark.parametrize(
+    ("dtype", "weight_type"),
+    [pytest.param(np.uint8, np.uint8, marks=pytest.mark.slow), (np.int8, np.int8)],
+)
 def test_each_layer_is_one_call_on_integers(compute_library, tenon, dtype, weight_type):
     m = Layers()
     types = (weight_type, dtype)

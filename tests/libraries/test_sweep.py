@@ -1,4 +1,4 @@
-"""Seeded layers of every size and stride: what a library's rules take, the library must get right."""
+"""Seeded layers of every size and stride: a library must get right all that its rules take."""
 
 import random
 

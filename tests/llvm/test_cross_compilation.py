@@ -27,7 +27,11 @@ def network(tenon):
 
 @pytest.mark.parametrize(
     ("target", "cpu"),
-    [(LLVM_FOR_AARCH64, "cortex-a53"), ("raspberry-pi/4", "cortex-a72"), ("aws/graviton3", "max")],
+    [
+        pytest.param(LLVM_FOR_AARCH64, "cortex-a53", marks=pytest.mark.slow),
+        ("raspberry-pi/4", "cortex-a72"),
+        ("aws/graviton3", "max"),
+    ],
 )
 def test_cross_compiled_code_matches_onnxruntime(tenon, network, target, cpu):
     # No compiler or linker is on this path.
@@ -40,8 +44,8 @@ def test_cross_compiled_code_matches_onnxruntime(tenon, network, target, cpu):
     ("target", "features"),
     [
         ("raspberry-pi/5", {"dotprod", "fullfp16"}),
-        ("aws/graviton2 -mattr=-dotprod", {"fullfp16"}),
-        ("raspberry-pi/4 -mattr=+dotprod", {"dotprod"}),
+        pytest.param("aws/graviton2 -mattr=-dotprod", {"fullfp16"}, marks=pytest.mark.slow),
+        pytest.param("raspberry-pi/4 -mattr=+dotprod", {"dotprod"}, marks=pytest.mark.slow),
     ],
 )
 def test_a_cpu_that_lacks_an_extension_refuses_the_artifact(tenon, network, target, features):

@@ -1,11 +1,17 @@
 // The runtime half: makes a region's primitives, and shares the processors with oneDNN's threads.
 #include "tenon/sdk/library/loader.h"
 
-#include <omp.h>
-
 #include <map>
 
 #include "runtime/step.h"
+
+// OpenMP 5.0's own declarations. Each compiler has an omp.h that the others cannot read, and Debian
+// installs only one version of clang's at a time.
+extern "C" {
+int omp_get_max_threads();
+void omp_set_num_threads(int threads);
+int omp_pause_resource_all(int kind);
+}
 
 namespace tenon::onednn {
 namespace {
@@ -25,7 +31,10 @@ class ThreadLimit {
 
 // OpenMP's idle threads spin for milliseconds, on the processors that the next target needs. Only
 // the environment can shorten that, so they are ended instead.
-void release_threads() { omp_pause_resource_all(omp_pause_soft); }
+void release_threads() {
+  constexpr int kSoftPause = 1;
+  omp_pause_resource_all(kSoftPause);
+}
 
 template <typename Body>
 void call_onednn(int threads, const Body& body) {
