@@ -1,23 +1,30 @@
 // The runtime half: loads generated code and spreads its tasks over the thread pool.
-#include <dlfcn.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <atomic>
-#include <cerrno>
-#include <cstdio>
 #include <cstring>
-#include <memory>
-#include <system_error>
+#include <optional>
 #include <vector>
 
 #include "payload.h"
-#include "tenon/abi/call.h"
-#include "tenon/abi/execution.h"
+#include "tenon/sdk/host_loader.h"
+#include "tenon/sdk/memory_library.h"
 
 namespace tenon::cpu {
 namespace {
+
+bool cpu_has([[maybe_unused]] std::string_view feature) {
+#ifdef __x86_64__
+#define TENON_CHECK_FEATURE(name) \
+  if (feature == (name)) return __builtin_cpu_supports(name)
+  TENON_X86_FEATURES(TENON_CHECK_FEATURE);
+#elif defined(__aarch64__)
+#define TENON_CHECK_FEATURE(name, bit) \
+  if (feature == (name)) return (getauxval(AT_HWCAP) & (bit)) != 0
+  TENON_AARCH64_FEATURES(TENON_CHECK_FEATURE);
+#endif
+  return false;
+}
 
 class Module {
  public:
@@ -30,12 +37,16 @@ class Module {
           "the llvm target's code has format {}, and this plugin reads format {}; upgrade it",
           header.version, PayloadHeader().version);
     }
-    open_library(payload.substr(sizeof header));
+    library_.emplace(payload.substr(sizeof header));
     for (uint32_t entry = 0; entry < header.kernel_count; ++entry) {
-      void* kernel = dlsym(library_.get(), fmt::format("{}{}", kKernelPrefix, entry).c_str());
-      if (kernel == nullptr) fail("the llvm target's code lacks kernel {}", entry);
-      kernels_.push_back(reinterpret_cast<KernelFunction>(kernel));
+      kernels_.push_back(library_->function<KernelFunction>(kKernelPrefix + std::to_string(entry)));
     }
+  }
+
+  static void require(const char* feature) {
+    if (cpu_has(feature)) return;
+    unavailable("this CPU lacks {}; compile on this machine, or with an -mcpu that it supports",
+                feature);
   }
 
   void launch(const TenonLaunch& launch) const {
@@ -55,60 +66,13 @@ class Module {
   }
 
  private:
-  void open_library(std::string_view image) {
-    file_.reset(fdopen(memfd_create("tenon-kernels", MFD_CLOEXEC), "w"));
-    if (!file_ || std::fwrite(image.data(), image.size(), 1, file_.get()) != 1 ||
-        std::fflush(file_.get()) != 0) {
-      fail("cannot hold the generated code in memory: {}", std::generic_category().message(errno));
-    }
-    const std::string path = fmt::format("/proc/self/fd/{}", fileno(file_.get()));
-    library_.reset(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL));
-    if (!library_) unavailable("cannot load the generated code: {}", dlerror());
-  }
-
-  // It stays open, because dlopen knows libraries by their paths and this one's holds its number.
-  std::unique_ptr<FILE, int (*)(FILE*)> file_{nullptr, std::fclose};
-  std::unique_ptr<void, int (*)(void*)> library_{nullptr, dlclose};
+  std::optional<sdk::MemoryLibrary> library_;
   std::vector<KernelFunction> kernels_;
-};
-
-bool cpu_has([[maybe_unused]] std::string_view feature) {
-#ifdef __x86_64__
-#define TENON_CHECK_FEATURE(name) \
-  if (feature == (name)) return __builtin_cpu_supports(name)
-  TENON_X86_FEATURES(TENON_CHECK_FEATURE);
-#elif defined(__aarch64__)
-#define TENON_CHECK_FEATURE(name, bit) \
-  if (feature == (name)) return (getauxval(AT_HWCAP) & (bit)) != 0
-  TENON_AARCH64_FEATURES(TENON_CHECK_FEATURE);
-#endif
-  return false;
-}
-
-constexpr TenonLoaderApi kLoader{
-    .size = sizeof(TenonLoaderApi),
-    .require =
-        [](void*, const char* feature, TenonResult* error) {
-          return abi::guard(error, [&] {
-            if (cpu_has(feature)) return;
-            unavailable(
-                "this CPU lacks {}; compile on this machine, or with an -mcpu that it supports",
-                feature);
-          });
-        },
-    .load =
-        [](void*, const void* payload, size_t bytes, void** module, TenonResult* error) {
-          return abi::guard(
-              error, [&] { *module = new Module({static_cast<const char*>(payload), bytes}); });
-        },
-    .unload = [](void* module) { delete static_cast<Module*>(module); },
-    .launch =
-        [](void* module, const TenonLaunch* launch, TenonResult* error) {
-          return abi::guard(error, [&] { static_cast<const Module*>(module)->launch(*launch); });
-        },
 };
 
 }  // namespace
 }  // namespace tenon::cpu
 
-TENON_HOOK(llvm_load) { return tenon::abi::Value::pointer(&tenon::cpu::kLoader); }
+TENON_HOOK(llvm_load) {
+  return tenon::abi::Value::pointer(&tenon::sdk::kHostLoader<tenon::cpu::Module>);
+}

@@ -1,0 +1,109 @@
+// Running a vendor's compiler, or any other program, over files. It needs no library.
+#pragma once
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tenon/abi/error.h"
+
+namespace tenon::sdk {
+
+struct Tool {
+  // The program, which is looked for on the PATH, and any arguments that it always takes.
+  std::vector<std::string> command;
+  // For the message if it cannot be started: "compiles for the NPU" and "install npu-tools".
+  std::string purpose;
+  std::string fix;
+};
+
+struct ToolResult {
+  bool succeeded = false;
+  // Both of its streams.
+  std::string printed;
+};
+
+// A private, temporary folder for a tool's files.
+class ToolFolder {
+ public:
+  ToolFolder() {
+    std::error_code error;
+    const std::filesystem::path parent = std::filesystem::temp_directory_path(error);
+    if (error) fail("there is no folder for temporary files: {}; check TMPDIR", error.message());
+    path_ = std::filesystem::absolute(parent / "tenon-tool-XXXXXX");
+    if (mkdtemp(path_.data()) == nullptr) {
+      fail("cannot make a folder in {}: {}; check TMPDIR", parent.string(), text_of(errno));
+    }
+  }
+  ~ToolFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+  ToolFolder(const ToolFolder&) = delete;
+  ToolFolder& operator=(const ToolFolder&) = delete;
+
+  std::string path(std::string_view name) const { return fmt::format("{}/{}", path_, name); }
+
+  // Returns the file's path.
+  std::string write(std::string_view name, std::string_view contents) const {
+    if (!(std::ofstream(path(name), std::ios::binary) << contents << std::flush)) {
+      fail("cannot write {}: {}; check TMPDIR", path(name), text_of(errno));
+    }
+    return path(name);
+  }
+
+  std::string read(std::string_view name) const {
+    const std::ifstream file(path(name), std::ios::binary);
+    if (!file) fail("cannot read {}: {}", path(name), text_of(errno));
+    std::ostringstream contents;
+    contents << file.rdbuf();
+    return std::move(contents).str();
+  }
+
+  // Waits for the tool. No shell sees the arguments. It is TENON_UNAVAILABLE if it cannot start.
+  ToolResult run(const Tool& tool, std::vector<std::string> arguments) const {
+    arguments.insert(arguments.begin(), tool.command.begin(), tool.command.end());
+    std::vector<char*> pointers;
+    for (std::string& argument : arguments) pointers.push_back(argument.data());
+    pointers.push_back(nullptr);
+
+    const std::string log = write(kLog, "");
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+    pid_t child = 0;
+    const int error =
+        posix_spawnp(&child, pointers[0], &actions, nullptr, pointers.data(), environ);
+    posix_spawn_file_actions_destroy(&actions);
+    if (error != 0) {
+      unavailable("cannot run {}, which {}: {}; {}", arguments[0], tool.purpose, text_of(error),
+                  tool.fix);
+    }
+    int status = 0;
+    while (waitpid(child, &status, 0) < 0) {
+      if (errno != EINTR) fail("cannot wait for {}: {}", arguments[0], text_of(errno));
+    }
+    return {status == 0, read(kLog)};
+  }
+
+ private:
+  static constexpr std::string_view kLog = ".printed";
+
+  static std::string text_of(int error) { return std::generic_category().message(error); }
+
+  std::string path_;
+};
+
+}  // namespace tenon::sdk
