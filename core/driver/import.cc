@@ -31,6 +31,44 @@ std::optional<std::string> by_extension(const std::map<std::string, std::string>
   return found;
 }
 
+// The `op.*` hooks, as an importer calls them. A library is opened only if its operator is met.
+class OperatorHooks {
+ public:
+  explicit OperatorHooks(const Environment& environment) {
+    std::set<std::string> names = environment.functions;
+    // Calling one of these gives its reason.
+    for (const auto& [name, reason] : environment.unavailable_functions) names.insert(name);
+    for (const std::string& name : names) {
+      if (name.starts_with(kPrefix)) hooks_.push_back({environment.context.get(), name});
+    }
+  }
+
+  abi::Value list() const {
+    std::vector<abi::Value> items;
+    for (const Hook& hook : hooks_) {
+      items.push_back(abi::Value::list({abi::Value::text(hook.name.substr(kPrefix.size())),
+                                        abi::Value::pointer(reinterpret_cast<void*>(&forward)),
+                                        abi::Value::pointer(&hook)}));
+    }
+    return abi::Value::list(std::move(items));
+  }
+
+ private:
+  struct Hook {
+    const TenonContext* context;
+    std::string name;
+  };
+  static constexpr std::string_view kPrefix = "op.";
+
+  static TenonStatus forward(void* closure, const TenonValue* arguments, size_t count,
+                             TenonResult* result) {
+    const auto& [context, name] = *static_cast<const Hook*>(closure);
+    return tenon_function_call(context, name.c_str(), arguments, count, result);
+  }
+
+  std::vector<Hook> hooks_;
+};
+
 }  // namespace
 
 abi::Value call_importer(const Environment& environment, const wire::ImportRequest& request) {
@@ -40,7 +78,8 @@ abi::Value call_importer(const Environment& environment, const wire::ImportReque
     if (const auto reason = environment.why_unavailable(function)) {
       unavailable("cannot read '{}': {}", path, *reason);
     }
-    return environment.context.call(function, {wire::encode(request)});
+    const OperatorHooks operators(environment);
+    return environment.context.call(function, {wire::encode(request), operators.list()});
   }
   if (const auto package = by_extension(read_packages(environment).by_extension, path)) {
     unavailable("cannot read '{}': no installed plugin reads its format; the package {} does", path,

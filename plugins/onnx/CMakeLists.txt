@@ -79,6 +79,7 @@ target_sources(tenon_onnx_import PRIVATE
   operators/signals.cc
   operators/sliding.cc
   operators/sources.cc
+  plugin_operators.cc
   run_time_dims.cc
   short_floats.cc
   sparse_tensor.cc

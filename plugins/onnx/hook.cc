@@ -33,15 +33,16 @@ std::string describe(const Model& model) {
   return description.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-abi::Value answer(const wire::ImportRequest& request) {
+abi::Value answer(const abi::Value& arguments) {
+  const wire::ImportRequest request = wire::decode_import_request(arguments[0]);
   const Model model = read_model(request.path);
   if (request.describe) return abi::Value::text(describe(model));
-  return wire::encode(import_model(model, request));
+  PluginOperators foreign;
+  if (arguments.size() > 1) foreign = read_plugin_operators(arguments[1]);
+  return wire::encode(import_model(model, request, foreign));
 }
 
 }  // namespace
 }  // namespace tenon::onnx
 
-TENON_HOOK(onnx_import) {
-  return tenon::onnx::answer(tenon::wire::decode_import_request(arguments[0]));
-}
+TENON_HOOK(onnx_import) { return tenon::onnx::answer(arguments); }

@@ -25,10 +25,11 @@ void check_opset(const Model& model) {
 }
 
 // A subgraph is checked when it is imported, which a branch may never be.
-void check_operators(const GraphDef& graph) {
+void check_operators(const GraphDef& graph, const PluginOperators& foreign) {
   std::map<std::string, std::vector<std::string>> unsupported;
   for (const NodeDef& node : graph.nodes) {
     if (find_structured_operator(node.type) || find_operator(node.type)) continue;
+    if (foreign.contains(node.type)) continue;
     unsupported[node.type].push_back(node.name);
   }
   if (unsupported.empty()) return;
@@ -98,8 +99,11 @@ struct Scope {
 class Importer {
  public:
   Importer(const Model& model, const wire::ImportRequest& request,
-           const std::map<std::string, Interval>& run_time_ranges)
-      : model_(model), request_(request), known_(graph_, request.samples, run_time_ranges) {}
+           const std::map<std::string, Interval>& run_time_ranges, const PluginOperators& foreign)
+      : model_(model),
+        request_(request),
+        foreign_(foreign),
+        known_(graph_, request.samples, run_time_ranges) {}
 
   wire::Imported run(const std::vector<Input>& inputs) {
     Scope scope{model_.graph};
@@ -165,7 +169,7 @@ class Importer {
   }
 
   Data import_subgraph(Scope& outer, const GraphDef& graph, const Data& inputs) {
-    check_operators(graph);
+    check_operators(graph, foreign_);
     if (inputs.size() != graph.inputs.size()) {
       fail("its subgraph must have {} inputs, not {}", inputs.size(), graph.inputs.size());
     }
@@ -212,7 +216,9 @@ class Importer {
       if (const StructuredFunction structured = find_structured_operator(node.type)) {
         return structured({call, std::move(inputs), subgraph});
       }
-      const Results results = import_rounding_once(node.type, find_operator(node.type), call);
+      const ImportFunction own = find_operator(node.type);
+      const Results results = own != nullptr ? import_rounding_once(node.type, own, call)
+                                             : Results(foreign_.at(node.type)(node, call));
       return {results.values.begin(), results.values.end()};
     } catch (const SizeConflict& conflict) {
       conflicts_.push_back(conflict);
@@ -239,6 +245,7 @@ class Importer {
 
   const Model& model_;
   const wire::ImportRequest& request_;
+  const PluginOperators& foreign_;
   Graph graph_;
   KnownValues known_;
   std::vector<Symbol> input_symbols_;
@@ -250,10 +257,10 @@ class Importer {
 // The graph, or else the inputs whose samples must become constants first.
 std::variant<wire::Imported, std::set<std::string>> try_import(
     const Model& model, const wire::ImportRequest& request,
-    const std::map<std::string, Interval>& run_time_ranges) {
+    const std::map<std::string, Interval>& run_time_ranges, const PluginOperators& foreign) {
   std::vector<Input> inputs = resolve_inputs(model.graph, request);
   while (true) {
-    Importer importer(model, request, run_time_ranges);
+    Importer importer(model, request, run_time_ranges, foreign);
     KnownValues& known = importer.known();
     try {
       wire::Imported imported = importer.run(inputs);
@@ -276,14 +283,15 @@ std::variant<wire::Imported, std::set<std::string>> try_import(
 
 }  // namespace
 
-wire::Imported import_model(const Model& model, const wire::ImportRequest& request) {
-  check_operators(model.graph);
+wire::Imported import_model(const Model& model, const wire::ImportRequest& request,
+                            const PluginOperators& foreign) {
+  check_operators(model.graph, foreign);
   check_opset(model);
   wire::ImportRequest narrowed = request;
   const std::map<std::string, Interval> ranges =
       extract_run_time_ranges(model.graph, narrowed.dims);
   while (true) {
-    auto outcome = try_import(model, narrowed, ranges);
+    auto outcome = try_import(model, narrowed, ranges, foreign);
     if (auto* imported = std::get_if<wire::Imported>(&outcome)) return std::move(*imported);
     for (const std::string& name : std::get<std::set<std::string>>(outcome)) {
       narrowed.bound.insert(narrowed.samples.extract(name));

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "model.h"
+#include "plugin_operators.h"
 #include "tenon/ir/wire.h"
 
 namespace tenon::onnx {
 
-wire::Imported import_model(const Model& model, const wire::ImportRequest& request);
+wire::Imported import_model(const Model& model, const wire::ImportRequest& request,
+                            const PluginOperators& foreign);
 
 }  // namespace tenon::onnx

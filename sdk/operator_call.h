@@ -1,0 +1,113 @@
+// Answering an `op.<domain>.<name>` hook, which gives a vendor's own operator its meaning in
+// Tenon's operations. Every target can then run it, and the vendor's can claim the pieces as one
+// group.
+//
+//   TENON_HOOK(acme_scale) {
+//     tenon::sdk::OperatorCall call(arguments);
+//     return call.answer({call.operand(0) * call.real("factor", 1.0)});
+//   }
+//
+// The first argument is a graph with an output for each operand that is given, named by its
+// position. The second is a list of [name, value], where a value is an integer, a real, text, or a
+// list of integers or of reals. The result is a graph with the same inputs, whose outputs are the
+// operator's, in order.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tenon/ir/wire.h"
+
+namespace tenon::sdk {
+
+// An operand or an attribute that the hook does not read is refused, and never ignored.
+class OperatorCall {
+ public:
+  explicit OperatorCall(const abi::Value& arguments) {
+    const Graph given = wire::decode_graph(arguments[0]);
+    for (NodeId id = 0; id < given.size(); ++id) {
+      given[id].op == Op::Input ? graph_.add_input(given[id].origin, given[id].type)
+                                : graph_.add(given[id]);
+    }
+    for (const auto& [position, id] : given.outputs()) operands_[std::stoul(position)].item = id;
+    const abi::Value attributes = arguments[1];
+    for (size_t i = 0; i < attributes.size(); ++i) {
+      attributes_[std::string(attributes[i][0].as_bytes())].item = attributes[i][1];
+    }
+  }
+  OperatorCall(const OperatorCall&) = delete;
+  OperatorCall& operator=(const OperatorCall&) = delete;
+  ~OperatorCall() = default;
+
+  bool has_operand(size_t position) const { return operands_.contains(position); }
+  // A weight is a Constant.
+  Value operand(size_t position) {
+    if (!has_operand(position)) fail("input {} is missing", position);
+    return {graph_, operands_[position].read()};
+  }
+
+  // A missing attribute is an error, unless there is a default.
+  int64_t integer(const std::string& name, std::optional<int64_t> otherwise = {}) {
+    if (otherwise && !attributes_.contains(name)) return *otherwise;
+    return attribute(name, TENON_VALUE_INTEGER, "an integer").as_integer();
+  }
+  double real(const std::string& name, std::optional<double> otherwise = {}) {
+    if (otherwise && !attributes_.contains(name)) return *otherwise;
+    return attribute(name, TENON_VALUE_REAL, "a float").raw().as.real;
+  }
+  std::string text(const std::string& name, std::optional<std::string> otherwise = {}) {
+    if (otherwise && !attributes_.contains(name)) return *otherwise;
+    return std::string(attribute(name, TENON_VALUE_BYTES, "a string").as_bytes());
+  }
+  // Empty if it is missing.
+  std::vector<Scalar> list(const std::string& name) {
+    std::vector<Scalar> numbers;
+    if (!attributes_.contains(name)) return numbers;
+    const abi::Value items = attribute(name, TENON_VALUE_LIST, "a list");
+    for (size_t i = 0; i < items.size(); ++i) {
+      const bool is_real = items[i].raw().kind == TENON_VALUE_REAL;
+      numbers.push_back(is_real ? Scalar(items[i].raw().as.real) : Scalar(items[i].as_integer()));
+    }
+    return numbers;
+  }
+
+  abi::Value answer(const std::vector<Value>& results) {
+    for (const auto& [position, given] : operands_) {
+      if (!given.was_read) fail("input {} is not supported", position);
+    }
+    for (const auto& [name, given] : attributes_) {
+      if (!given.was_read) fail("the attribute '{}' is not supported", name);
+    }
+    for (const Value result : results) {
+      graph_.add_output(std::to_string(graph_.outputs().size()), result.id());
+    }
+    return wire::encode(graph_);
+  }
+
+ private:
+  template <typename Item>
+  struct Given {
+    Item item{};
+    bool was_read = false;
+
+    const Item& read() {
+      was_read = true;
+      return item;
+    }
+  };
+
+  abi::Value attribute(const std::string& name, int32_t kind, const char* kind_name) {
+    if (!attributes_.contains(name)) fail("the attribute '{}' is missing", name);
+    const abi::Value& value = attributes_[name].read();
+    if (value.raw().kind != kind) fail("the attribute '{}' must be {}", name, kind_name);
+    return value;
+  }
+
+  Graph graph_;
+  std::map<size_t, Given<NodeId>> operands_;
+  std::map<std::string, Given<abi::Value>> attributes_;
+};
+
+}  // namespace tenon::sdk
