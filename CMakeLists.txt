@@ -20,9 +20,9 @@ find_package(nlohmann_json REQUIRED)
 # Everything that is installed, and nothing that only the tests need.
 add_custom_target(product)
 
-set(parts core/abi core/ir core/passes core/runtime core/driver sdk config cli)
+set(parts core/abi core/ir core/passes core/runtime core/driver core/conformance sdk config templates cli)
 if(NOT TENON_COMPILER)
-  list(REMOVE_ITEM parts core/ir core/passes core/driver)
+  list(REMOVE_ITEM parts core/ir core/passes core/driver core/conformance templates)
 endif()
 foreach(part IN LISTS parts)
   add_subdirectory(${part})

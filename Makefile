@@ -9,6 +9,7 @@ PYTHON ?= /usr/bin/python3
 .PHONY: bundle-gpu test-bundle
 .PHONY: build-aarch64 build-aarch64-tests test-libraries
 .PHONY: packages test-packaging bench-plugins record-abi
+.PHONY: test-conformance
 .NOTPARALLEL:
 
 # Progress goes to standard error, which leaves standard output to the demo and the benchmark.
@@ -102,6 +103,11 @@ build-tests:
 	@scripts/install-packages product tests bundle
 	cmake --preset default -DTENON_TESTS=ON
 	cmake --build --preset default
+
+test-full: test-conformance
+
+test-conformance: build-tests .venv/installed
+	.venv/bin/pytest --numprocesses auto tests/conformance tests/c -m slow $(ARGS)
 
 build-aarch64 build-aarch64-tests: build-%: .cache/aarch64/unpacked
 	@scripts/install-packages product aarch64

@@ -41,9 +41,12 @@ if(TENON_COMPILER)
     compile.cc
     compile_request.cc
     compiler.cc
+    junit.cc
+    plugins_check.cc
+    plugins_new.cc
     verify.cc
   )
-  target_link_libraries(tenon_cli PRIVATE tenon_driver)
+  target_link_libraries(tenon_cli PRIVATE tenon_conformance tenon_driver)
 else()
   target_sources(tenon_cli PRIVATE without_compiler.cc)
 endif()

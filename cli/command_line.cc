@@ -48,6 +48,8 @@ class Parser {
     CLI::App& plugins = add_command(app_, "plugins", "Work with plugins", nullptr);
     add_json(
         add_command(plugins, "list", "List the plugins that were found", plugins_list_command));
+    add_plugins_check(plugins);
+    add_plugins_new(plugins);
   }
 
   std::function<void()> parse(int argc, const char* const* argv) {
@@ -197,6 +199,10 @@ class Parser {
         ->type_name("FILE");
     command.add_option("--depfile", options_.depfile, "Write the files that were read, for make")
         ->type_name("FILE");
+    command
+        .add_option("--export", options_.export_folder,
+                    "Also write the model as source that needs no Tenon")
+        ->type_name("DIR");
     add_compile_options(command);
   }
 
@@ -242,6 +248,42 @@ class Parser {
         add_command(app_, "inspect", "Describe an artifact or a model", inspect_command);
     add_file(command, "FILE", "An artifact or a model");
     add_json(command);
+  }
+
+  void add_plugins_check(CLI::App& plugins) {
+    CheckFlags& flags = options_.check;
+    CLI::App& command =
+        add_command(plugins, "check", "Run the conformance kit on a plugin", plugins_check_command);
+    add_file(command, "PLUGIN", "A plugin's name, or its folder");
+    command.add_flag("--quick", flags.quick, "Run each operation once, all in one case");
+    command.add_option("--only", flags.only, "Run the cases whose names match")
+        ->type_name("GLOB")
+        ->allow_extra_args(false);
+    command.add_option("--target", flags.targets, "The plugin's targets, with their attributes")
+        ->type_name("LIST");
+    command.add_option("--timeout", flags.timeout, "Seconds after which a case has hung")
+        ->type_name("N")
+        ->capture_default_str()
+        ->check(at_least(0.001));
+    command
+        .add_option("--rtol", options_.relative_tolerance, "The error allowed in any float type")
+        ->type_name("X")
+        ->check(at_least(0.0));
+    command.add_option("--junit", flags.junit, "Also write the results as JUnit XML")
+        ->type_name("FILE");
+  }
+
+  void add_plugins_new(CLI::App& plugins) {
+    CLI::App& command =
+        add_command(plugins, "new", "Write a small plugin to start from", plugins_new_command);
+    add_file(command, "NAME", "The name of the plugin and of its target");
+    command
+        .add_option("--kind", options_.plugin_kind,
+                    "A device with generated kernels (the default), or calls to a library")
+        ->type_name("target|library")
+        ->check(CLI::IsMember({"target", "library"}).description(""));
+    command.add_option("-o,--output", options_.output, "The folder to make; by default ./NAME")
+        ->type_name("DIR");
   }
 
   CLI::App app_{"Tenon compiles machine-learning models ahead of time, and runs them.", "tenon"};

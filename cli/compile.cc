@@ -49,8 +49,10 @@ void compile_command(const Options& options) {
   used.push_back(artifact);
   if (!options.depfile.empty()) check_output(options.depfile, used);
 
+  driver::CompileOptions how = compile_options(options);
+  how.export_folder = options.export_folder;
   const driver::Report report =
-      driver::compile_model(context, import_request(options), artifact, compile_options(options));
+      driver::compile_model(context, import_request(options), artifact, how);
   print_diagnostics(report, options);
   if (!options.depfile.empty()) {
     std::vector<std::string> sources = report.files;
@@ -61,6 +63,7 @@ void compile_command(const Options& options) {
 
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   print_lines(driver::placement_summary(report));
+  for (const std::string& path : report.exported) print_line("Wrote " + path);
   print_line(fmt::format("Wrote {} ({}) in {}", artifact, format_bytes(report.artifact_bytes),
                          format_seconds(time.count())));
 }

@@ -42,8 +42,16 @@ struct RunFlags {
   std::map<std::string, std::string> devices;
 };
 
+struct CheckFlags {
+  std::optional<std::string> targets;
+  std::vector<std::string> only;
+  bool quick = false;
+  double timeout = 60;
+  std::string junit;
+};
+
 struct Options {
-  // The model or the artifact.
+  // The model, the artifact or the plugin.
   std::string file;
   std::optional<std::string> config;
   std::optional<std::string> output;
@@ -53,6 +61,7 @@ struct Options {
 
   // For `compile`.
   std::string depfile;
+  std::string export_folder;
 
   // For `bench`.
   std::optional<int> repeat;
@@ -61,6 +70,14 @@ struct Options {
   // For `verify`.
   std::optional<double> relative_tolerance;
   std::optional<double> absolute_tolerance;
+
+  // For `plugins check`, which also takes the relative tolerance.
+  CheckFlags check;
+  // A plugin's own folder, to look in before those of the settings.
+  std::optional<std::string> plugin_folder;
+
+  // For `plugins new`.
+  std::string plugin_kind = "target";
 };
 
 }  // namespace tenon::cli

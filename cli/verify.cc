@@ -26,23 +26,6 @@ NamedArrays make_up_inputs(const abi::Context& context, const Options& options) 
   return inputs;
 }
 
-std::string format_scalar(const Scalar& scalar) {
-  if (const double* real = std::get_if<double>(&scalar)) return fmt::format("{:.9g}", *real);
-  return fmt::format("{}", std::get<int64_t>(scalar));
-}
-
-std::string describe_difference(const driver::Comparison& comparison) {
-  if (comparison.actual_shape != comparison.expected_shape) {
-    return fmt::format("its shape is [{}], but should be [{}]",
-                       fmt::join(comparison.actual_shape, ", "),
-                       fmt::join(comparison.expected_shape, ", "));
-  }
-  return fmt::format("{} of {} differ; at [{}] it is {}, but should be {}", comparison.mismatches,
-                     format_count(comparison.elements, "element"),
-                     fmt::join(comparison.index, ", "), format_scalar(comparison.actual),
-                     format_scalar(comparison.expected));
-}
-
 void print_outputs(const std::vector<driver::Comparison>& outputs) {
   Table table("<>><");
   table.add({"Output", "Largest error", "Allowed", "Result"});

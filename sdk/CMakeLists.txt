@@ -29,6 +29,7 @@ add_library(tenon_sdk STATIC
   gpu/workgroups.cc
   kernel_writer.cc
   math.cc
+  plain_schedule.cc
   printer/expressions.cc
   printer/printer.cc
   program_builder.cc

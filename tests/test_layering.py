@@ -16,9 +16,10 @@ LAYERS_BELOW = {
     "core/ir": {"abi"},
     "core/passes": {"abi", "ir"},
     "core/driver": {"abi", "ir", "passes"},
+    "core/conformance": {"abi", "ir", "passes", "driver"},
     "sdk": {"abi", "ir", "passes"},
     "plugins": {"abi", "ir", "passes", "sdk"},
-    "cli": {"abi", "ir", "driver"},
+    "cli": {"abi", "ir", "driver", "conformance"},
 }
 TARGET_NAMES = "llvm|opencl|vulkan|cuda|rocm|metal|compute-library|dnnl"
 HEAVY_LIBRARIES = re.compile("llvm|lld|protobuf|onnx", re.IGNORECASE)

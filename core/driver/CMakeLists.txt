@@ -17,12 +17,12 @@ add_library(tenon_driver STATIC
   link_control.cc
   link_values.cc
   offer.cc
-  packing.cc
   partition.cc
   pins.cc
   report.cc
   run_model.cc
   scratch_artifact.cc
+  source_export.cc
   straight_lines.cc
   target.cc
   target_spec.cc

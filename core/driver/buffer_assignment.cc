@@ -15,15 +15,7 @@ constexpr int64_t kLargestBuffer = int64_t{1} << 47;
 
 MemoryLimits limits_of(const LinkedProgram& program, Memory memory) {
   if (memory == kHostMemory) return {.alignment = kHostAlignment};
-  const Target& target = program.targets[memory];
-  MemoryLimits limits;
-  limits.alignment = target.get("alignment", kDeviceAlignment);
-  limits.largest_allocation = target.get("max-allocation", limits.largest_allocation);
-  if (limits.alignment < 1 || limits.alignment > kLargestBuffer || limits.largest_allocation < 1) {
-    fail("target {} needs a positive alignment and max-allocation, not {} and {}", target.name,
-         limits.alignment, limits.largest_allocation);
-  }
-  return limits;
+  return memory_limits(program.targets[memory]);
 }
 
 std::vector<size_t> buffers_of(const LinkedProgram::Step& step) {
@@ -102,6 +94,19 @@ void check_size(const LinkedProgram& program, const LinkedProgram::Buffer& buffe
 }
 
 }  // namespace
+
+MemoryLimits memory_limits(const Target& target) {
+  if (target.is_on_host()) return {.alignment = kHostAlignment};
+  MemoryLimits limits;
+  limits.alignment = target.get("alignment", kDeviceAlignment);
+  limits.largest_allocation = target.get("max-allocation", limits.largest_allocation);
+  limits.sliceable = target.get("sliceable", limits.sliceable);
+  if (limits.alignment < 1 || limits.alignment > kLargestBuffer || limits.largest_allocation < 1) {
+    fail("target {} needs a positive alignment and max-allocation, not {} and {}", target.name,
+         limits.alignment, limits.largest_allocation);
+  }
+  return limits;
+}
 
 BufferAssignment assign_buffers(const LinkedProgram& program) {
   const std::vector<std::optional<Block>> blocks = lifetimes(program);

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "tenon/driver/link.h"
-#include "tenon/driver/packing.h"
+#include "tenon/ir/packing.h"
 
 namespace tenon::driver {
 
@@ -23,6 +23,9 @@ struct BufferAssignment {
   int64_t workspace_bytes = 0;
   int64_t workspace_lower_bound_bytes = 0;
 };
+
+// Of the memory in which a target works, by its attributes.
+MemoryLimits memory_limits(const Target& target);
 
 // Buffers are planned at the upper bounds of their sizes. One that a device cannot hold is an
 // error.

@@ -1,5 +1,7 @@
 #include "tenon/driver/comparison.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -44,6 +46,11 @@ double allowed_error(std::span<const T> expected, const Tolerance& tolerance) {
   return 0;
 }
 
+std::string format_scalar(const Scalar& scalar) {
+  if (const double* real = std::get_if<double>(&scalar)) return fmt::format("{:.9g}", *real);
+  return fmt::format("{}", std::get<int64_t>(scalar));
+}
+
 }  // namespace
 
 Comparison compare(std::string name, const Tensor& expected, const Tensor& actual,
@@ -68,7 +75,11 @@ Comparison compare(std::string name, const Tensor& expected, const Tensor& actua
     for (int64_t i = 0; i < expected.size(); ++i) {
       const double error =
           error_between(expected.elements<T>()[i], actual.elements<T>()[i], tolerance);
-      if (error > result.allowed_error) ++result.mismatches;
+      const double allowed = tolerance.each_alone
+                                 ? allowed_error(expected.elements<T>().subspan(i, 1), tolerance)
+                                 : result.allowed_error;
+      if (tolerance.each_alone && error <= allowed) continue;
+      if (error > allowed) ++result.mismatches;
       if (error <= result.largest_error) continue;
       result.largest_error = error;
       worst = i;
@@ -78,6 +89,18 @@ Comparison compare(std::string name, const Tensor& expected, const Tensor& actua
   result.expected = expected.at(worst);
   result.actual = actual.at(worst);
   return result;
+}
+
+std::string describe_difference(const Comparison& comparison) {
+  if (comparison.actual_shape != comparison.expected_shape) {
+    return fmt::format("its shape is [{}], but should be [{}]",
+                       fmt::join(comparison.actual_shape, ", "),
+                       fmt::join(comparison.expected_shape, ", "));
+  }
+  return fmt::format("{} of {} element{} differ; at [{}] it is {}, but should be {}",
+                     comparison.mismatches, comparison.elements,
+                     comparison.elements == 1 ? "" : "s", fmt::join(comparison.index, ", "),
+                     format_scalar(comparison.actual), format_scalar(comparison.expected));
 }
 
 }  // namespace tenon::driver

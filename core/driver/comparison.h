@@ -14,6 +14,8 @@ namespace tenon::driver {
 struct Tolerance {
   double relative = 1e-3;
   double absolute = 1e-6;
+  // Measures each element against its own magnitude instead of the largest.
+  bool each_alone = false;
 };
 
 struct Comparison {
@@ -34,5 +36,8 @@ struct Comparison {
 // The tensors must have the same dtype.
 Comparison compare(std::string name, const Tensor& expected, const Tensor& actual,
                    const Tolerance& tolerance);
+
+// "2 of 6 elements differ; at [0, 1] it is 3, but should be 4".
+std::string describe_difference(const Comparison& comparison);
 
 }  // namespace tenon::driver

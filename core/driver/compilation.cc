@@ -91,6 +91,7 @@ std::vector<std::vector<Target>> Compilation::resolve_variants() {
     variants.push_back(resolve(list));
   }
   check_pins(environment_.settings.pins, variants);
+  if (!options_.export_folder.empty()) check_export(environment_, variants);
   return variants;
 }
 
@@ -158,6 +159,8 @@ void Compilation::add_variants(wire::Imported model,
       if (!contains(report_.warnings, warning)) report_.warnings.push_back(std::move(warning));
     }
     add_variant(graph, targets, pins.apply(graph));
+    if (!options_.export_folder.empty())
+      exported_ = export_sources(environment_, targets[0], graph);
   }
 }
 
@@ -273,6 +276,7 @@ Report Compilation::write(const std::string& path) && {
     const Stopwatch stopwatch(report_, "write");
     AtomicFile file(path);
     report_.artifact_bytes = write_artifact(variants_, file);
+    report_.exported = write_exported(exported_, options_.export_folder);
     file.commit();
   }
   return std::move(report_);

@@ -7,6 +7,7 @@
 #include "tenon/driver/artifact_writer.h"
 #include "tenon/driver/compile.h"
 #include "tenon/driver/dump_folder.h"
+#include "tenon/driver/source_export.h"
 #include "tenon/passes/runner.h"
 
 namespace tenon::driver {
@@ -32,6 +33,9 @@ class Compilation {
   // Optimises a model too, under the settings' pins.
   void add_variants(wire::Imported model, const std::vector<std::vector<Target>>& variants);
 
+  // As it will be written, for a caller that instruments it.
+  Variant& last_variant() { return variants_.back(); }
+
   Report write(const std::string& path) &&;
 
  private:
@@ -50,6 +54,7 @@ class Compilation {
   DumpFolder ir_dumps_;
   DumpFolder code_dumps_;
   std::vector<Variant> variants_;
+  ExportedFiles exported_;
   Report report_;
 };
 

@@ -21,6 +21,8 @@ struct CompileOptions {
   std::string dump_code;
   // Called as each stage starts, with a few words such as "building for llvm".
   std::function<void(std::string_view)> progress;
+  // If not empty, the one target also writes the whole model there, as source.
+  std::string export_folder;
 };
 
 // The JSON object of ImportRequest::describe.

@@ -43,6 +43,8 @@ struct Report {
   // The model's files and the presets that were read. The context lists the config files.
   std::vector<std::string> files;
   int64_t artifact_bytes = 0;
+  // The files that were written to CompileOptions::export_folder.
+  std::vector<std::string> exported;
 };
 
 // Whole lines for a person: a line for each target, then why preferred targets left nodes.

@@ -18,10 +18,15 @@ TenonNamedTensor view(std::string_view name, const Tensor& tensor) {
 
 std::vector<Tensor> run_model(const abi::Model& model,
                               const std::map<std::string, Tensor>& inputs) {
+  abi::Session session(model);
+  return run_session(session, inputs);
+}
+
+std::vector<Tensor> run_session(abi::Session& session,
+                                const std::map<std::string, Tensor>& inputs) {
   std::vector<TenonNamedTensor> input_views;
   for (const auto& [name, tensor] : inputs) input_views.push_back(view(name, tensor));
 
-  abi::Session session(model);
   const abi::Session::Tensors shapes = session.output_shapes(input_views);
   std::vector<Tensor> outputs(shapes.size());
   std::vector<TenonNamedTensor> output_views;

@@ -12,5 +12,6 @@ namespace tenon::driver {
 
 // The outputs are in the model's order.
 std::vector<Tensor> run_model(const abi::Model& model, const std::map<std::string, Tensor>& inputs);
+std::vector<Tensor> run_session(abi::Session& session, const std::map<std::string, Tensor>& inputs);
 
 }  // namespace tenon::driver

@@ -16,6 +16,7 @@ add_library(tenon_ir STATIC
   op.cc
   ops.cc
   ordering.cc
+  packing.cc
   quote.cc
   rewrite.cc
   searches.cc

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "tenon/abi/error.h"
+#include "tenon/ir/op_list.h"
 
 namespace tenon {
 namespace {
@@ -132,6 +133,12 @@ DType quantization_dtype(Op op, DType x, DType scale, DType zero) {
 
 OpClass class_of(Op op) { return info(op).op_class; }
 std::string_view name_of(Op op) { return info(op).name; }
+
+std::vector<Op> all_ops() {
+  std::vector<Op> ops;
+  for (const OpInfo& entry : kOps) ops.push_back(entry.op);
+  return ops;
+}
 
 std::optional<Op> find_op(std::string_view name) {
   const auto* found = std::ranges::find(kOps, name, &OpInfo::name);

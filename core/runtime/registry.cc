@@ -15,7 +15,8 @@ Registry::Registry(const Config& config) {
   for (const std::string& parent : config.plugin_folders) {
     std::error_code error;
     if (!searched.insert(std::filesystem::canonical(parent, error)).second) continue;
-    for (const std::string& folder : list_folder(parent)) {
+    const bool is_plugin = file_exists(parent + "/plugin.toml");
+    for (const std::string& folder : is_plugin ? std::vector{parent} : list_folder(parent)) {
       if (file_exists(folder + "/plugin.toml")) {
         admit(plugins_.emplace_back(read_plugin(folder)), config);
       }

@@ -34,8 +34,8 @@ struct Dialect {
   // If not empty, the F32 that stands for each literal +0.0. It must need no parentheses.
   std::string float_zero;
 
-  // Over the operands {0}, {1} and {2}. These come before C's operators, and before a function of
-  // the operation's own name (sqrt, floor, min, exp...).
+  // Over the operands {0}, {1} and {2}, whose literals have the {suffix}. These come before C's
+  // operators, and before a function of the operation's own name (sqrt, floor, min, exp...).
   std::map<Op, std::string> float_operations;
   std::map<Op, std::string> integer_operations;
 

@@ -113,7 +113,8 @@ std::string spell_operation(const Dialect& dialect, Op op, const std::vector<std
   }
   if (pattern.empty()) return fmt::format("{}({})", name_of(op), fmt::join(operands, ", "));
   return fmt::format(fmt::runtime(pattern), operands[0], operands[operands.size() > 1 ? 1 : 0],
-                     operands.back());
+                     operands.back(),
+                     fmt::arg("suffix", type_in(dialect, gpu::widened(from)).literal_suffix));
 }
 
 }  // namespace tenon::sdk

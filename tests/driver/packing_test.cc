@@ -1,4 +1,4 @@
-#include "tenon/driver/packing.h"
+#include "tenon/ir/packing.h"
 
 #include <gtest/gtest.h>
 
@@ -51,6 +51,15 @@ TEST(Packing, BlocksThatAreLiveTogetherNeverOverlap) {
       expect_sound(blocks, limits, pack(blocks, limits));
     }
   }
+}
+
+TEST(Packing, MemoryThatCannotBeSlicedIsSharedOnlyWhole) {
+  std::mt19937 random(1);
+  const std::vector<Block> blocks = random_blocks(random, 200);
+  const Packing packing = pack(blocks, {.sliceable = false});
+  expect_sound(blocks, {}, packing);
+  for (const Packing::Position position : packing.positions) EXPECT_EQ(position.offset, 0);
+  EXPECT_LT(packing.allocation_bytes.size(), 20);
 }
 
 TEST(Packing, ComesWithinATenthOfTheLowerBound) {

@@ -17,6 +17,7 @@ TARGETS = [
         id="llvm-sse2",
         marks=pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 machine"),
     ),
+    pytest.param("c", id="c"),
     pytest.param("opencl", id="opencl"),
     pytest.param("vulkan", id="vulkan"),
 ]

@@ -1,4 +1,4 @@
-#include "tenon/driver/packing.h"
+#include "tenon/ir/packing.h"
 
 #include <algorithm>
 #include <bit>
@@ -7,7 +7,7 @@
 #include <random>
 #include <utility>
 
-namespace tenon::driver {
+namespace tenon {
 namespace {
 
 using Order = std::vector<size_t>;
@@ -224,6 +224,11 @@ int64_t Packing::total_bytes() const {
 }
 
 Packing pack(std::span<const Block> blocks, const MemoryLimits& limits) {
+  if (!limits.sliceable) {
+    int64_t largest = 1;
+    for (const Block& block : blocks) largest = std::max(largest, block.bytes);
+    return pack_in_order(blocks, starting_orders(blocks).front(), {largest, largest});
+  }
   std::vector<Block> padded(blocks.begin(), blocks.end());
   for (Block& block : padded) block.bytes = align_up(block.bytes, limits.alignment);
   const int64_t good_enough = peak_live_bytes(padded);
@@ -251,4 +256,4 @@ int64_t peak_live_bytes(std::span<const Block> blocks) {
   return std::ranges::max(live_bytes_by_step(blocks));
 }
 
-}  // namespace tenon::driver
+}  // namespace tenon

@@ -13,7 +13,7 @@
 #include <span>
 #include <vector>
 
-namespace tenon::driver {
+namespace tenon {
 
 struct Block {
   int64_t bytes = 0;
@@ -25,6 +25,8 @@ struct Block {
 struct MemoryLimits {
   int64_t alignment = 64;
   int64_t largest_allocation = std::numeric_limits<int64_t>::max();
+  // If not, each block starts its allocation, and only blocks never live together share one.
+  bool sliceable = true;
 };
 
 struct Packing {
@@ -49,4 +51,4 @@ constexpr int64_t align_up(int64_t bytes, int64_t alignment) {
   return (bytes + alignment - 1) / alignment * alignment;
 }
 
-}  // namespace tenon::driver
+}  // namespace tenon

@@ -1,0 +1,17 @@
+tenon_expose_headers(conformance)
+
+add_library(tenon_conformance STATIC
+  device_checks.cc
+  forms.cc
+  guards.cc
+  isolation.cc
+  kit.cc
+  library_checks.cc
+  operation_checks.cc
+  sample.cc
+)
+target_link_libraries(tenon_conformance
+  PUBLIC tenon_driver
+  PRIVATE tenon_passes nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+# Its time goes to the plugin under test.
+target_compile_options(tenon_conformance PRIVATE $<$<CONFIG:Release>:-O1>)

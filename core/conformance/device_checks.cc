@@ -1,0 +1,147 @@
+#include "tenon/conformance/device_checks.h"
+
+#include <algorithm>
+#include <memory>
+#include <nlohmann/json.hpp>
+#include <random>
+
+#include "tenon/driver/buffer_assignment.h"
+
+namespace tenon::conformance {
+namespace {
+
+using abi::perform;
+using Handle = std::unique_ptr<void, std::function<void(void*)>>;
+using Bytes = std::vector<uint8_t>;
+
+template <typename Table>
+const Table& table_of(const Subject& subject, const std::string& hook) {
+  return *static_cast<const Table*>(subject.context.call(hook).as_pointer());
+}
+
+class OpenDevice {
+ public:
+  explicit OpenDevice(const Subject& subject)
+      : api_(table_of<TenonDeviceApi>(subject, "runtime.device." + subject.target.device)) {
+    auto target = nlohmann::json::parse(wire::encode(subject.target).as_bytes());
+    target["cache-dir"] = "";
+    void* opened = nullptr;
+    TenonDeviceInfo info{.size = sizeof info, .largest_allocation = INT64_MAX};
+    perform(api_.open, target.dump().c_str(), &opened, &info);
+    device_ = Handle(opened, api_.close);
+  }
+
+  void* get() const { return device_.get(); }
+
+  Handle allocate(uint64_t bytes) const {
+    void* memory = nullptr;
+    perform(api_.allocate, get(), bytes, &memory);
+    return {memory, [this](void* held) { api_.deallocate(get(), held); }};
+  }
+
+  Handle create_queue() const {
+    void* queue = nullptr;
+    perform(api_.create_queue, get(), &queue);
+    return {queue, api_.destroy_queue};
+  }
+
+  // The host's copy is spoilt as soon as the plugin returns.
+  void write(const Handle& queue, const Handle& memory, uint64_t offset, Bytes bytes) {
+    perform(api_.write, queue.get(), TenonSlice{memory.get(), offset, bytes.size()}, bytes.data());
+    for (uint8_t& byte : bytes) byte = ~byte;
+    spoilt_.push_back(std::move(bytes));
+  }
+
+  Bytes read(const Handle& queue, const Handle& memory, uint64_t offset, size_t count) const {
+    constexpr uint8_t kPastTheEnd = 0x5a;
+    constexpr size_t kMargin = 256;
+    Bytes bytes(count + kMargin, kPastTheEnd);
+    perform(api_.read, queue.get(), bytes.data(), TenonSlice{memory.get(), offset, count});
+    perform(api_.synchronize, queue.get());
+    if (std::ranges::count(std::span(bytes).last(kMargin), kPastTheEnd) != kMargin) {
+      fail("a read of {} bytes wrote out of bounds on the host", count);
+    }
+    bytes.resize(count);
+    return bytes;
+  }
+
+ private:
+  const TenonDeviceApi& api_;
+  std::vector<Bytes> spoilt_;
+  Handle device_;
+};
+
+template <typename Body>
+void require_refusal(const char* what, const Body& body) {
+  TenonResult error{};
+  const TenonStatus status = body(&error);
+  const bool has_message = error.value.kind == TENON_VALUE_BYTES && error.value.size > 0;
+  abi::release(error);
+  if (status == TENON_OK) fail("it accepted {}", what);
+  if (!has_message) fail("it refused {} without a message", what);
+}
+
+}  // namespace
+
+Outcome check_loader(const Subject& subject, const Announce& announce) {
+  const auto& api = table_of<TenonLoaderApi>(subject, "runtime.load." + subject.target.kind);
+  std::optional<OpenDevice> device;
+  if (!subject.target.is_on_host()) device.emplace(subject);
+  void* opened = device ? device->get() : nullptr;
+
+  announce("asking for a feature that does not exist");
+  require_refusal("a feature that does not exist", [&](TenonResult* error) {
+    return api.require(opened, "no-such-feature", error);
+  });
+  announce("loading a payload of an unknown format");
+  const std::vector<uint64_t> payload(64, ~uint64_t{0});
+  require_refusal("a payload of an unknown format", [&](TenonResult* error) {
+    void* module = nullptr;
+    return api.load(opened, payload.data(), payload.size() * sizeof payload[0], &module, error);
+  });
+  return {};
+}
+
+Outcome check_device(const Subject& subject, const Announce& announce) {
+  announce("opening the device");
+  OpenDevice device(subject);
+  const MemoryLimits limits = driver::memory_limits(subject.target);
+  std::mt19937 random;
+  const auto noise = [&](size_t count) {
+    Bytes bytes(count);
+    std::ranges::generate(bytes, std::ref(random));
+    return bytes;
+  };
+
+  announce("copying to and from the device");
+  const size_t offset = limits.sliceable ? limits.alignment : 0;
+  for (const size_t count : {1, 7, 4099, 1 << 18}) {
+    const Handle memory = device.allocate(offset + count + 5);
+    const Handle other_memory = device.allocate(count);
+    const Handle queue = device.create_queue();
+    const Handle other_queue = device.create_queue();
+    Bytes whole = noise(offset + count + 5);
+    const auto expect = [&](const Bytes& found, const Bytes& wanted, const char* rule) {
+      if (found != wanted) fail("with {} bytes, the device breaks this rule: {}", count, rule);
+    };
+    device.write(queue, memory, 0, whole);
+    expect(device.read(queue, memory, 0, whole.size()), whole,
+           "a read gives what the host's memory held when `write` was called");
+    device.write(queue, other_memory, 0, noise(count));
+    expect(device.read(queue, memory, 0, whole.size()), whole, "allocations do not overlap");
+
+    const Bytes part = noise(count);
+    device.write(queue, memory, offset, noise(count));
+    device.write(queue, memory, offset, part);
+    expect(device.read(queue, memory, offset, count), part, "a queue's work happens in order");
+    std::ranges::copy(part, whole.data() + offset);
+    expect(device.read(queue, memory, 0, whole.size()), whole,
+           "a write changes its slice, at its offset, and nothing else");
+    expect(device.read(other_queue, memory, 0, whole.size()), whole,
+           "once a queue is synchronized, every queue sees its work");
+  }
+  announce("closing the device");
+  return {};
+}
+
+}  // namespace tenon::conformance

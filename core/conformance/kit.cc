@@ -1,0 +1,162 @@
+#include "tenon/conformance/kit.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "tenon/conformance/device_checks.h"
+#include "tenon/conformance/forms.h"
+#include "tenon/conformance/library_checks.h"
+
+namespace tenon::conformance {
+namespace {
+
+// A fault that hangs one case is likely to hang most.
+constexpr int kMostHangs = 3;
+
+// For what may be missing from this machine through no fault of the plugin.
+Check unless_unavailable(const std::function<std::string()>& attempt) {
+  return [attempt](const Announce&) -> Outcome {
+    try {
+      return {Verdict::Passed, attempt()};
+    } catch (const Error& error) {
+      if (error.status() != TENON_UNAVAILABLE) throw;
+      return {Verdict::Unavailable, error.what()};
+    }
+  };
+}
+
+class Kit {
+ public:
+  Kit(const abi::Context& context, const Request& request,
+      const std::function<void(const CaseResult&)>& report)
+      : context_(context), request_(request), report_(report) {}
+
+  std::vector<CaseResult> run() && {
+    const nlohmann::json plugins = nlohmann::json::parse(context_.plugins());
+    const auto plugin = std::ranges::find_if(
+        plugins, [&](const nlohmann::json& each) { return each.at("folder") == request_.folder; });
+    if (plugin == plugins.end()) bug("no plugin was found in {}", request_.folder);
+
+    require("manifest", [&](const Announce&) { return check_manifest(*plugin); });
+    if (plugin->at("available") == false) return std::move(results_);
+    for (const auto& library : plugin->at("libraries").items()) {
+      const std::string& role = library.key();
+      const Verdict loads = require("symbols/" + role, [&](const Announce& announce) {
+        return check_symbols(*plugin, role, announce);
+      });
+      if (loads != Verdict::Passed) continue;
+      run_case("exports/" + role, [&](const Announce&) { return check_exports(*plugin, role); });
+    }
+    for (const driver::Target& target : targets_of(*plugin)) check_target(target);
+    const auto was_wanted = [&](const CaseResult& result) {
+      return is_wanted(result.name) || result.outcome.verdict != Verdict::Passed;
+    };
+    if (std::ranges::none_of(results_, was_wanted)) {
+      fail("no case matches --only; a run without it shows their names");
+    }
+    return std::move(results_);
+  }
+
+ private:
+  std::vector<driver::Target> targets_of(const nlohmann::json& plugin) const {
+    const driver::Environment environment(context_);
+    driver::TargetResolver resolver(environment);
+    std::vector<driver::Target> targets;
+    if (request_.targets) {
+      targets = resolver.resolve({{*request_.targets, "--target"}});
+    } else {
+      for (const auto& kind : plugin.at("targets").items()) {
+        targets.push_back(resolver.resolve_name(kind.key()));
+      }
+    }
+    for (const driver::Target& target : targets) {
+      if (plugin.at("name") == target.plugin) continue;
+      fail("the target {} belongs to the plugin {}, not to this one", target.name, target.plugin);
+    }
+    return targets;
+  }
+
+  void check_target(const driver::Target& target) {
+    const std::string group = target.name + '/';
+    const Verdict compiles = require(group + "compiler", unless_unavailable([&] {
+                                       context_.call("codegen.claim." + target.kind,
+                                                     {wire::encode(target), wire::encode(Graph())});
+                                       return "";
+                                     }));
+    const Verdict opens =
+        require(group + "open", unless_unavailable([&] { return probe(context_, target); }));
+
+    const Subject subject{context_, target, request_.tolerance, opens == Verdict::Passed};
+    const auto add = [&](const char* name, Outcome (*check)(const Subject&, const Announce&)) {
+      run_case(group + name, [&](const Announce& announce) { return check(subject, announce); });
+    };
+    if (subject.can_run) add("loader", check_loader);
+    if (subject.can_run && !target.is_on_host()) add("device", check_device);
+    if (compiles != Verdict::Passed) return;
+
+    const size_t first = results_.size();
+    if (request_.quick) {
+      add("operations", check_each_operation_once);
+    } else {
+      for (const Form& form : all_forms()) {
+        run_case(group + form.name(),
+                 [&](const Announce& announce) { return check_form(subject, form, announce); });
+      }
+      add("bad-index", check_bad_index);
+      add("loop", check_loop);
+      add("sessions", check_sessions);
+      add("repeatable", check_repeatable);
+    }
+    const bool claims_nothing = std::ranges::all_of(
+        std::span(results_).subspan(first),
+        [](const CaseResult& result) { return result.outcome.verdict == Verdict::Skipped; });
+    if (claims_nothing && request_.only.empty() && hangs_ < kMostHangs) {
+      record({group + "claims", {Verdict::Failed, "it claims no sample, so nothing was checked"}});
+    }
+  }
+
+  bool is_wanted(const std::string& name) const {
+    return request_.only.empty() ||
+           std::ranges::any_of(request_.only, [&](const std::string& glob) {
+             return fnmatch(glob.c_str(), name.c_str(), 0) == 0;
+           });
+  }
+
+  void run_case(const std::string& name, const Check& check) {
+    if (is_wanted(name)) require(name, check);
+  }
+
+  // A case that later ones depend on, and which therefore runs even if it was not asked for.
+  Verdict require(const std::string& name, const Check& check) {
+    if (hangs_ == kMostHangs) {
+      return record({name, {Verdict::Skipped, fmt::format("{} cases have hung", kMostHangs)}});
+    }
+    const auto start = std::chrono::steady_clock::now();
+    Outcome outcome = run_isolated(check, request_.timeout);
+    if (outcome.timed_out) ++hangs_;
+    const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+    return record({name, std::move(outcome), time.count()});
+  }
+
+  Verdict record(CaseResult result) {
+    report_(result);
+    return results_.emplace_back(std::move(result)).outcome.verdict;
+  }
+
+  const abi::Context& context_;
+  const Request& request_;
+  const std::function<void(const CaseResult&)>& report_;
+  std::vector<CaseResult> results_;
+  int hangs_ = 0;
+};
+
+}  // namespace
+
+std::vector<CaseResult> check_plugin(const abi::Context& context, const Request& request,
+                                     const std::function<void(const CaseResult&)>& report) {
+  return Kit(context, request, report).run();
+}
+
+}  // namespace tenon::conformance

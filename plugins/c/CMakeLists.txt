@@ -1,0 +1,19 @@
+cmake_minimum_required(VERSION 3.25)
+project(tenon-plugin-c LANGUAGES CXX)
+
+find_package(Tenon REQUIRED)
+
+tenon_plugin_option(c enabled)
+if(NOT enabled)
+  return()
+endif()
+
+tenon_add_plugin(c LIBRARIES codegen runtime)
+
+if(TENON_COMPILER)
+  target_sources(tenon_c_codegen PRIVATE codegen.cc kernels.cc standalone.cc)
+  target_link_libraries(tenon_c_codegen PRIVATE Tenon::sdk)
+endif()
+
+target_sources(tenon_c_runtime PRIVATE loader.cc)
+target_link_libraries(tenon_c_runtime PRIVATE ${CMAKE_DL_LIBS})

@@ -1,0 +1,90 @@
+// The codegen half's hooks.
+#include <algorithm>
+
+#include "kernels.h"
+#include "payload.h"
+#include "standalone.h"
+#include "tenon/sdk/claims.h"
+#include "tenon/sdk/gpu/limits.h"
+
+namespace tenon::c99 {
+namespace {
+
+// Fields: the function's name, and its cases.
+constexpr std::string_view kDispatcher = R"(
+typedef struct {{ void* memory; uint64_t offset; uint64_t bytes; }} Slice;
+#define BUFFER(i) ((void*)((char*)buffers[i].memory + buffers[i].offset))
+
+uint32_t {}(uint32_t entry, const Slice* buffers, const int64_t* dims) {{
+  uint32_t fault = 0;
+  switch (entry) {{
+{}  }}
+  return fault;
+}}
+)";
+
+// Legal kernels count in 32 bits.
+std::optional<std::string> objection(const Graph& graph, const Node& node) {
+  std::vector<const Node*> touched{&node};
+  for (const NodeId operand : node.operands) touched.push_back(&graph[operand]);
+  for (const Node* tensor : touched) {
+    if (element_count(tensor->type.shape).bounds().max <= sdk::gpu::kMaxIndex) continue;
+    return fmt::format("{} can have more than {} elements", to_string(tensor->type),
+                       sdk::gpu::kMaxIndex);
+  }
+  return std::nullopt;
+}
+
+std::string prefix_of(const wire::Target& target) {
+  auto prefix = target.get<std::string>("prefix");
+  const auto is_letter = [](char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
+  const auto continues = [&](char c) { return is_letter(c) || c == '_' || (c >= '0' && c <= '9'); };
+  if (prefix.empty() || !is_letter(prefix[0]) || !std::ranges::all_of(prefix, continues)) {
+    fail("the prefix '{}' is no C identifier; give a letter, then letters, digits and _", prefix);
+  }
+  return prefix;
+}
+
+Program build(const Graph& region, const wire::BuildOptions& options) {
+  Kernels kernels(region, options);
+  std::string cases;
+  for (size_t entry = 0; entry < kernels.by_entry.size(); ++entry) {
+    std::vector<std::string> buffers(kernels.parameter_dtypes(entry).size());
+    for (size_t i = 0; i < buffers.size(); ++i) buffers[i] = fmt::format("BUFFER({})", i);
+    std::vector<std::string> dims(kernels.by_entry[entry].dims.size());
+    for (size_t i = 0; i < dims.size(); ++i) dims[i] = fmt::format("(int32_t)dims[{}]", i);
+    cases += fmt::format("    case {}: {} break;\n", entry, kernels.call(entry, buffers, dims));
+  }
+  Program& program = kernels.program;
+  program.payload = std::string(kPayloadFormat) + kernels.definitions() +
+                    fmt::format(kDispatcher, kLaunchFunction, cases);
+  if (options.dump_code) program.code_dumps.emplace_back("kernels.c", program.payload);
+  return std::move(program);
+}
+
+}  // namespace
+}  // namespace tenon::c99
+
+namespace wire = tenon::wire;
+
+TENON_HOOK(c_claim) {
+  // A bad attribute is refused before any work is done.
+  tenon::c99::prefix_of(wire::decode_target(arguments[0]));
+  const tenon::Graph graph = wire::decode_graph(arguments[1]);
+  return wire::encode(tenon::sdk::claim_each(
+      graph, [&](const tenon::Node& node) { return tenon::c99::objection(graph, node); }));
+}
+
+TENON_HOOK(c_build) {
+  return wire::encode(tenon::c99::build(wire::decode_graph(arguments[1]),
+                                        wire::decode_build_options(arguments[2])));
+}
+
+TENON_HOOK(c_export) {
+  using tenon::abi::Value;
+  const std::string prefix = tenon::c99::prefix_of(wire::decode_target(arguments[0]));
+  auto [header, source] = tenon::c99::write_standalone(wire::decode_graph(arguments[1]), prefix,
+                                                       wire::decode_build_options(arguments[2]));
+  return Value::list({Value::list({Value::text(prefix + ".c"), Value::text(std::move(source))}),
+                      Value::list({Value::text(prefix + ".h"), Value::text(std::move(header))})});
+}

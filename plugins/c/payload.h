@@ -1,0 +1,18 @@
+// What the codegen half and the runtime half agree on.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "tenon/abi/execution.h"
+
+namespace tenon::c99 {
+
+// The payload is C source that starts with this line, and defines a LaunchFunction.
+inline constexpr std::string_view kPayloadFormat = "/* Tenon's c target, format 1 */\n";
+
+inline constexpr const char* kLaunchFunction = "launch";
+// The result is not zero if an index was out of range.
+using LaunchFunction = uint32_t (*)(uint32_t entry, const TenonSlice* buffers, const int64_t* dims);
+
+}  // namespace tenon::c99

@@ -1,0 +1,223 @@
+#include "standalone.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cctype>
+#include <set>
+
+#include "kernels.h"
+#include "tenon/ir/packing.h"
+
+namespace tenon::c99 {
+namespace {
+
+using Role = Program::Buffer::Role;
+
+// Fields: the prefix, the prefix in capitals, the macros, the parameters.
+constexpr std::string_view kHeader = R"(/* A model, compiled by Tenon. */
+#ifndef {1}_H_INCLUDED
+#define {1}_H_INCLUDED
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {{
+#endif
+
+{2}
+enum {{ {1}_OK = 0, {1}_INDEX_OUT_OF_RANGE = 1, {1}_DIM_OUT_OF_RANGE = 2 }};
+
+/* Tensors are dense and row-major at their true sizes, and an output overlaps no other tensor.
+ * The workspace is static, so only one call may run at a time. */
+int {0}_run({3});
+
+#ifdef __cplusplus
+}}
+#endif
+
+#endif
+)";
+
+std::string capitals(std::string text) {
+  for (char& c : text) c = static_cast<char>(std::toupper(c));
+  return text;
+}
+
+// Leaves nothing that could end a comment, splice a line or form a trigraph.
+std::string comment(std::string_view text) {
+  std::string safe;
+  for (const unsigned char c : text) {
+    const bool is_plain = c >= ' ' && c <= '~' && c != '*' && c != '?' && c != '\\';
+    safe += is_plain ? std::string(1, static_cast<char>(c)) : fmt::format("\\x{:02x}", c);
+  }
+  return fmt::format("/* {} */", safe);
+}
+
+class StandaloneWriter {
+ public:
+  StandaloneWriter(const Graph& model, std::string prefix, const wire::BuildOptions& options)
+      : model_(model),
+        prefix_(std::move(prefix)),
+        kernels_(model, options),
+        program_(kernels_.program),
+        places_(program_.buffers.size()) {}
+
+  Standalone write() {
+    find_uses();
+    declare_ports(Role::Input, model_.inputs());
+    declare_ports(Role::Output, model_.outputs());
+    declare_dims();
+    define_constants();
+    define_workspace();
+    const std::string parameters = fmt::to_string(fmt::join(parameters_, ", "));
+    return {fmt::format(kHeader, prefix_, capitals(prefix_), macros_, parameters),
+            fmt::format("#include \"{0}.h\"\n\n{1}\n{2}\nint {0}_run({3}) {{\n"
+                        "  uint32_t fault = 0;\n{4}{5}"
+                        "  return fault ? {6}_INDEX_OUT_OF_RANGE : {6}_OK;\n}}\n",
+                        prefix_, kernels_.definitions(), data_, parameters, preamble_, calls(),
+                        capitals(prefix_))};
+  }
+
+ private:
+  struct Use {
+    DType dtype = DType::U8;
+    Block block;
+  };
+
+  void find_uses() {
+    for (size_t step = 0; step < program_.steps.size(); ++step) {
+      const Program::Launch& launch = program_.steps[step];
+      const std::vector<DType> dtypes = kernels_.parameter_dtypes(launch.entry);
+      for (size_t i = 0; i < dtypes.size(); ++i) {
+        const size_t buffer = launch.arguments[i].buffer;
+        const Use first{dtypes[i], {program_.buffers[buffer].bytes.bounds().max, step}};
+        uses_.try_emplace(buffer, first).first->second.block.last = step;
+      }
+    }
+  }
+
+  // It resembles the model's name, and differs from all others in any case.
+  std::string new_identifier(std::string identifier, std::string_view name) {
+    constexpr size_t kLongestName = 32;
+    for (const unsigned char c : name.substr(0, kLongestName)) {
+      identifier += c <= '~' && std::isalnum(c) != 0 ? static_cast<char>(std::tolower(c)) : '_';
+    }
+    std::string unique = identifier;
+    for (int copy = 2; !identifiers_.insert(unique).second; ++copy) {
+      unique = fmt::format("{}_{}", identifier, copy);
+    }
+    return unique;
+  }
+
+  void define_macro(const std::string& name, int64_t value) {
+    macros_ += fmt::format("#define {} {}\n", capitals(prefix_ + '_' + name), value);
+  }
+
+  void declare_ports(Role role, const std::vector<Graph::Port>& ports) {
+    const bool is_input = role == Role::Input;
+    for (size_t buffer = 0; buffer < places_.size(); ++buffer) {
+      if (program_.buffers[buffer].role != role) continue;
+      const auto& [name, node] = ports[program_.buffers[buffer].index];
+      const TensorType& type = model_[node].type;
+      const std::string& place = places_[buffer] = new_identifier(is_input ? "in_" : "out_", name);
+      DType stored = type.dtype == DType::Bool ? DType::U8 : type.dtype;
+      if (is_short_float(stored)) stored = DType::U16;
+      parameters_.push_back(
+          fmt::format("{}{}* {}", is_input ? "const " : "", type_name(stored), place));
+      if (!uses_.contains(buffer)) preamble_ += fmt::format("  (void){};\n", place);
+      macros_ += comment(fmt::format("{} is '{}', {}", place, name, to_string(type))) + '\n';
+      define_macro(place + "_elements", element_count(type.shape).bounds().max);
+    }
+  }
+
+  void declare_dims() {
+    for (const Symbol& symbol : model_.symbols()) {
+      const std::string& name = dims_[symbol] = new_identifier("dim_", symbol.name);
+      parameters_.push_back("int32_t " + name);
+      macros_ += comment(fmt::format("{} is '{}'", name, symbol.name)) + '\n';
+      define_macro(name + "_min", symbol.range.min);
+      define_macro(name + "_max", symbol.range.max);
+      preamble_ += fmt::format("  if ({0} < {1} || {0} > {2}) return {3}_DIM_OUT_OF_RANGE;\n", name,
+                               symbol.range.min, symbol.range.max, capitals(prefix_));
+    }
+  }
+
+  void define_constants() {
+    constexpr int64_t kPerLine = 8;
+    for (const auto& [buffer, use] : uses_) {
+      if (program_.buffers[buffer].role != Role::Constant) continue;
+      const Tensor& given = program_.constants[program_.buffers[buffer].index];
+      const Tensor stored(use.dtype, {given.size()}, given.bytes().data(), nullptr);
+      places_[buffer] = fmt::format("weights{}", program_.buffers[buffer].index);
+      data_ += fmt::format("static const {} {}[] = {{", type_name(use.dtype), places_[buffer]);
+      for (int64_t i = 0; i < stored.size(); ++i) {
+        data_ += (i % kPerLine == 0 ? "\n  " : " ") + initializer(use.dtype, stored.at(i)) + ',';
+      }
+      data_ += "\n};\n";
+    }
+  }
+
+  // C lets static memory be used as one type only, so each type has an array of its own.
+  void define_workspace() {
+    std::map<DType, std::vector<size_t>> temporaries;
+    for (const auto& [buffer, use] : uses_) {
+      if (program_.buffers[buffer].role != Role::Temporary) continue;
+      temporaries[use.dtype].push_back(buffer);
+    }
+    int64_t bytes = 0;
+    for (const auto& [dtype, buffers] : temporaries) {
+      std::vector<Block> blocks;
+      for (const size_t buffer : buffers) blocks.push_back(uses_.at(buffer).block);
+      const Packing packing = pack(blocks, {.alignment = size_of(dtype)});
+      const std::string array = fmt::format("workspace_{}", info(dtype).name);
+      for (size_t i = 0; i < buffers.size(); ++i) {
+        places_[buffers[i]] =
+            fmt::format("{} + {}", array, packing.positions[i].offset / size_of(dtype));
+      }
+      data_ += fmt::format("static {} {}[{}];\n", type_name(dtype), array,
+                           std::max<int64_t>(packing.total_bytes() / size_of(dtype), 1));
+      bytes += packing.total_bytes();
+    }
+    define_macro("workspace_bytes", bytes);
+  }
+
+  std::string calls() const {
+    std::string lines;
+    for (const Program::Launch& step : program_.steps) {
+      std::vector<std::string> buffers;
+      for (const Program::Argument& argument : step.arguments) {
+        buffers.push_back(places_[argument.buffer]);
+      }
+      std::vector<std::string> dims;
+      for (const Dim& dim : step.scalars) dims.push_back(dims_.at(*dim.as_symbol()));
+      lines += fmt::format("  {} {}\n", kernels_.call(step.entry, std::move(buffers), dims),
+                           comment(step.label));
+    }
+    return lines;
+  }
+
+  const Graph& model_;
+  std::string prefix_;
+  Kernels kernels_;
+  const Program& program_;
+  // By buffer: how the steps use it, if they do, and the expression that points to it.
+  std::map<size_t, Use> uses_;
+  std::vector<std::string> places_;
+  std::map<Symbol, std::string> dims_;
+  std::set<std::string> identifiers_;
+  std::vector<std::string> parameters_;
+  std::string macros_;
+  std::string data_;
+  // What the model's function does before it calls the kernels.
+  std::string preamble_;
+};
+
+}  // namespace
+
+Standalone write_standalone(const Graph& model, const std::string& prefix,
+                            const wire::BuildOptions& options) {
+  return StandaloneWriter(model, prefix, options).write();
+}
+
+}  // namespace tenon::c99

@@ -1,0 +1,19 @@
+// A whole model as a C source file and its header, which need nothing of Tenon.
+#pragma once
+
+#include <string>
+
+#include "tenon/ir/wire.h"
+
+namespace tenon::c99 {
+
+struct Standalone {
+  std::string header;
+  std::string source;
+};
+
+// `prefix` is an identifier. It starts every public name, and the header is `prefix`.h.
+Standalone write_standalone(const Graph& model, const std::string& prefix,
+                            const wire::BuildOptions& options);
+
+}  // namespace tenon::c99

@@ -1,0 +1,91 @@
+#include "tenon/sdk/plain_schedule.h"
+
+#include <algorithm>
+
+#include "tenon/ir/decompose.h"
+#include "tenon/ir/ops.h"
+#include "tenon/ir/rewrite.h"
+#include "tenon/sdk/indices.h"
+#include "tenon/sdk/kernel_writer.h"
+
+namespace tenon::sdk {
+namespace {
+
+// C promises only 127 parameters to a function.
+constexpr size_t kMostPlainInputs = 64;
+
+// The decomposition would store a padded copy of the image, and divide in its innermost loop.
+loop::Value convolve(KernelWriter& writer, const Index& index) {
+  loop::Builder& b = writer.builder();
+  const Node& conv = writer.subject();
+  const Sliding sliding = sliding_of(writer.graph(), conv);
+  const Shape& image = writer.operand_type(0).shape;
+  const Shape& weights = writer.operand_type(1).shape;
+  const Dim& channels = weights.end()[-2];
+  const Dim& filter = index.back();
+  const Dim group = floor_div(filter, floor_div(weights.back(), conv.integer("groups")));
+
+  const loop::BufferId total = b.allocate(loop::Scope::Register, conv.type.dtype, 1);
+  b.store(total, 0, b.literal(conv.type.dtype, int64_t{0}));
+  b.serial("tap", leading(weights, 2), [&](const Index& tap) {
+    Index pixel{index.front()};
+    loop::Predicate inside;
+    for (size_t i = 0; i < tap.size(); ++i) {
+      pixel.push_back(index[1 + i] * sliding.strides[i] + tap[i] * sliding.dilations[i] -
+                      sliding.low[i]);
+      inside = b.both(inside, b.within(pixel.back(), image[1 + i]));
+    }
+    b.serial("channel", channels, [&](const Dim& channel) {
+      loop::Value x = writer.read_operand(0, extended(pixel, {group * channels + channel}), inside);
+      if (inside) x = b.compute(Op::Select, {*inside, x, b.literal(x.dtype, int64_t{0})});
+      const loop::Value weight = writer.read_operand(1, extended(tap, {channel, filter}));
+      b.store(total, 0, b.compute(Op::MulAdd, {x, weight, b.load(total, 0)}));
+    });
+  });
+  return b.load(total, 0);
+}
+
+void write_plain_loops(KernelWriter& writer, int64_t lanes) {
+  loop::Builder& b = writer.builder();
+  const Shape& shape = writer.subject().type.shape;
+  const auto write = [&](const Index& index) {
+    const bool is_conv = writer.subject().op == Op::Conv;
+    writer.write_result(index, is_conv ? convolve(writer, index) : writer.compute_subject(index));
+  };
+  if (lanes == 1 || shape.empty()) return b.serial("i", shape, write);
+  b.serial("i", leading(shape, 1), [&](const Index& row) {
+    b.vectorized(std::min(lanes, shape.back().bounds().max), shape.back(),
+                 [&](const Dim& position, const Dim&) { write(extended(row, {position})); });
+  });
+}
+
+}  // namespace
+
+ProgramBuilder schedule_plainly(const Graph& region, const wire::BuildOptions& options,
+                                const PlainLoops& loops) {
+  const FusionPolicy policy{
+      .is_anchor =
+          [](const Node& node) {
+            return class_of(node.op) == OpClass::Reduction || node.op == Op::Conv;
+          },
+      .operand_use =
+          [](const Graph&, const Node& anchor, size_t) {
+            const bool is_product = anchor.op == Op::MatMul || anchor.op == Op::Conv;
+            return is_product ? OperandUse::Repeated : OperandUse::Once;
+          },
+      .fuse = options.opt_level > 0 && std::ranges::count(options.disabled_passes, "fuse") == 0,
+      .max_inputs = kMostPlainInputs,
+  };
+  const Graph wide =
+      rewrite(region, [](Value value, NodeId) { return with_wide_arithmetic(value); });
+  ProgramBuilder program(decompose_all(wide, [](Value value) { return value.op() == Op::Conv; }),
+                         policy);
+  for (const Group& group : program.groups()) {
+    KernelWriter writer(program, group, Math::Native);
+    write_plain_loops(writer, loops.lanes);
+    std::move(writer).launch(loops.lower);
+  }
+  return program;
+}
+
+}  // namespace tenon::sdk

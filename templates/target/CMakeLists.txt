@@ -1,0 +1,14 @@
+cmake_minimum_required(VERSION 3.25)
+project(tenon-plugin-my-plugin LANGUAGES CXX)
+
+find_package(Tenon REQUIRED)
+
+# Makes a library for each role in plugin.toml, which exports its hooks and nothing else.
+tenon_add_plugin(my-plugin LIBRARIES codegen runtime)
+
+target_sources(tenon_my_plugin_codegen PRIVATE codegen.cc)
+target_link_libraries(tenon_my_plugin_codegen PRIVATE Tenon::sdk)
+
+# Only the simulated device needs the SDK. A real one links its driver instead.
+target_sources(tenon_my_plugin_runtime PRIVATE runtime.cc)
+target_link_libraries(tenon_my_plugin_runtime PRIVATE Tenon::sdk)
