@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/auxv.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -72,6 +73,10 @@ class ToolFolder {
 
   // Waits for the tool. No shell sees the arguments. It is TENON_UNAVAILABLE if it cannot start.
   ToolResult run(const Tool& tool, std::vector<std::string> arguments) const {
+    if (getauxval(AT_SECURE) != 0) {
+      unavailable("a set-uid process does not run {}, since its caller chooses the PATH",
+                  tool.command[0]);
+    }
     arguments.insert(arguments.begin(), tool.command.begin(), tool.command.end());
     std::vector<char*> pointers;
     for (std::string& argument : arguments) pointers.push_back(argument.data());
