@@ -154,11 +154,6 @@ DType source_dtype(const Graph& graph, NodeId node) {
   return graph[node].type.dtype;
 }
 
-bool multiplies(DType dtype, const Graph& graph, const Node& product) {
-  const auto factors = std::span(product.operands).first(product.op == Op::Attention ? 3 : 2);
-  return std::ranges::all_of(factors, [&](NodeId id) { return source_dtype(graph, id) == dtype; });
-}
-
 void spell_out_conversions(loop::Kernel& kernel, bool converts_float16) {
   spell_out_block(kernel, kernel.body, converts_float16);
 }

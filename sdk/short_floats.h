@@ -13,10 +13,6 @@ Graph lower_short_floats(const Graph& graph);
 // The type that a node's elements had before they were widened and moved about; else its own.
 DType source_dtype(const Graph& graph, NodeId node);
 
-// Whether both factors of a MatMul or a Conv, or all three of an Attention, were widened from
-// `dtype`. Casting their elements back to it then loses nothing.
-bool multiplies(DType dtype, const Graph& graph, const Node& product);
-
 // Turns each cast to or from a 16-bit float into bitcasts and 32-bit arithmetic, except those of
 // F16 for a device that `converts_float16` itself.
 void spell_out_conversions(loop::Kernel& kernel, bool converts_float16);
