@@ -110,9 +110,6 @@ def main() -> int:
     start = time.monotonic()
     arguments = parse_arguments()
     machine.extend_search_paths()
-    # Models with random weights must not replace the published ones in the user's cache.
-    os.environ["XDG_CACHE_HOME"] = str(arguments.results / "cache")
-    os.environ["HF_HUB_OFFLINE"] = "1"
     try:
         device = machine.find_device(THIS_BUNDLE.tenon, arguments.target)
         stages = [plan(stage, arguments) for stage in STAGES if stage in arguments.stages]
@@ -120,6 +117,9 @@ def main() -> int:
         print(error, file=sys.stderr)
         return UNFIT_MACHINE
     claim_results(arguments, device)
+    # Models with random weights must not replace the published ones in the user's cache.
+    os.environ["XDG_CACHE_HOME"] = str(arguments.results / "cache")
+    os.environ["HF_HUB_OFFLINE"] = "1"
 
     steps = [step for stage in stages for step in stage.steps]
     if arguments.retry:
