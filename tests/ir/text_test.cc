@@ -109,7 +109,7 @@ TEST(GraphVerifier, RefusesEachBrokenPromise) {
   EXPECT_REFUSED(verify(graph_with("output y = %0 output y = %0")), "two outputs are named 'y'");
   EXPECT_REFUSED(verify(graph_with("%1: f32[n] = neg(%0, axis=[0]) from head")),
                  "%1 = neg from 'head': there is no attribute 'axis'");
-  EXPECT_REFUSED(verify(graph_with("%1: f32[2*m] = input y")), "'m' is not the size of an axis");
+  EXPECT_REFUSED(verify(graph_with("%1: f32[m*m] = input y")), "'m' is not the size of an axis");
   EXPECT_REFUSED(verify(graph_with("%1: i64[] = dim_value(value=[m])")), "'m' is not the size");
 
   const auto verify_with_input = [](const Symbol& size) {
