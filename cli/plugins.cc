@@ -10,8 +10,11 @@
 namespace tenon::cli {
 namespace {
 
-void print_plugin(const Json& plugin) {
-  const auto text = [](const Json& object, const char* key) {
+// Json keeps the order of keys, and is the slower to parse for it.
+using SortedJson = nlohmann::json;
+
+void print_plugin(const SortedJson& plugin) {
+  const auto text = [](const SortedJson& object, const char* key) {
     return object.at(key).get<std::string>();
   };
   std::string title = text(plugin, "name");
@@ -30,13 +33,13 @@ void print_plugin(const Json& plugin) {
     table.add({"unavailable", text(plugin, "reason")});
     return table.print();
   }
-  for (const Json& library : plugin.at("libraries")) {
+  for (const SortedJson& library : plugin.at("libraries")) {
     if (library.at("present")) continue;
     const std::string package = text(library, "package");
     table.add({"missing", text(library, "path") + (package.empty() ? "" : "; install " + package)});
   }
   for (const auto& [name, hook] : plugin.at("hooks").items()) {
-    const Json& libraries = plugin.at("libraries");
+    const SortedJson& libraries = plugin.at("libraries");
     const auto library = libraries.find(text(hook, "library"));
     const bool is_missing = library != libraries.end() && !library->at("present");
     if (hook.at("available") || is_missing) continue;
@@ -48,12 +51,13 @@ void print_plugin(const Json& plugin) {
 }  // namespace
 
 void plugins_list_command(const Options& options) {
-  const Json plugins = parse_json(open_context(options).plugins());
-  if (options.json) return print_json(plugins);
+  const std::string described = open_context(options).plugins();
+  if (options.json) return print_json(parse_json(described));
+  const SortedJson plugins = SortedJson::parse(described);
   if (plugins.empty()) {
     return print_message("No plugin was found. Install one, or set TENON_PLUGIN_PATH.");
   }
-  for (const Json& plugin : plugins) {
+  for (const SortedJson& plugin : plugins) {
     if (&plugin != &plugins.front()) print_line();
     print_plugin(plugin);
   }
