@@ -80,11 +80,12 @@ std::vector<Tile> gemm_tiles(const GemmShape& shape, const Limits& limits, bool 
 void add_tilings(const GemmShape& shape, const Tile& tile, int64_t depth, const Limits& limits,
                  std::vector<GemmTiling>& tilings) {
   // Beside its sums and what it has fetched, a thread needs registers for factors and addresses.
-  constexpr int64_t kMostFetchedBytes = 128;
+  // Elements that come one by one have an address each.
+  const int64_t most_fetched_bytes = vector_width(shape.depth) > 1 ? 128 : 64;
   constexpr int64_t kMostBytesOfWorkgroup = 96 << 10;
   const int64_t size = held_size(shape.dtype);
   const int64_t held = fetched(tile, depth) + (tile.thread_rows * tile.thread_columns);
-  if (fetched(tile, depth) * size > kMostFetchedBytes ||
+  if (fetched(tile, depth) * size > most_fetched_bytes ||
       held * size * tile.threads() > kMostBytesOfWorkgroup ||
       exchange_size(tile, shape.dtype, limits) * size > limits.max_shared_bytes) {
     return;
