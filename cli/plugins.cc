@@ -10,11 +10,8 @@
 namespace tenon::cli {
 namespace {
 
-// Json keeps the order of keys, and is the slower to parse for it.
-using SortedJson = nlohmann::json;
-
-void print_plugin(const SortedJson& plugin) {
-  const auto text = [](const SortedJson& object, const char* key) {
+void print_plugin(const Json& plugin) {
+  const auto text = [](const Json& object, const char* key) {
     return object.at(key).get<std::string>();
   };
   std::string title = text(plugin, "name");
@@ -33,13 +30,13 @@ void print_plugin(const SortedJson& plugin) {
     table.add({"unavailable", text(plugin, "reason")});
     return table.print();
   }
-  for (const SortedJson& library : plugin.at("libraries")) {
+  for (const Json& library : plugin.at("libraries")) {
     if (library.at("present")) continue;
     const std::string package = text(library, "package");
     table.add({"missing", text(library, "path") + (package.empty() ? "" : "; install " + package)});
   }
   for (const auto& [name, hook] : plugin.at("hooks").items()) {
-    const SortedJson& libraries = plugin.at("libraries");
+    const Json& libraries = plugin.at("libraries");
     const auto library = libraries.find(text(hook, "library"));
     const bool is_missing = library != libraries.end() && !library->at("present");
     if (hook.at("available") || is_missing) continue;
@@ -51,13 +48,12 @@ void print_plugin(const SortedJson& plugin) {
 }  // namespace
 
 void plugins_list_command(const Options& options) {
-  const std::string described = open_context(options).plugins();
-  if (options.json) return print_json(parse_json(described));
-  const SortedJson plugins = SortedJson::parse(described);
+  const Json plugins = parse_json(open_context(options).plugins());
+  if (options.json) return print_json(plugins);
   if (plugins.empty()) {
     return print_message("No plugin was found. Install one, or set TENON_PLUGIN_PATH.");
   }
-  for (const SortedJson& plugin : plugins) {
+  for (const Json& plugin : plugins) {
     if (&plugin != &plugins.front()) print_line();
     print_plugin(plugin);
   }

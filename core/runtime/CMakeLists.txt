@@ -56,5 +56,8 @@ target_compile_definitions(tenon_runtime PRIVATE
   TENON_CONFIG_FOLDER="${config_folder}"
   TENON_DATA_FOLDER="${data_folder}")
 
+# It deals mostly in JSON and paths, outside any run, and is smaller and quicker to compile this way.
+target_compile_options(tenon_runtime PRIVATE $<$<CONFIG:Release>:-Os>)
+
 install(TARGETS tenon_runtime)
 add_dependencies(product tenon_runtime)
