@@ -36,7 +36,7 @@ def check_case(tenon, name, *options):
 )
 def test_one_artifact_matches_onnxruntime_on_every_path(tenon, target, name):
     spelled = EMULATED[target].install(tenon) if target in EMULATED else target
-    assert check_case(tenon, name, "--target", spelled) == {target}
+    assert check_case(tenon, name, "--target", spelled) == {spelled.split()[0]}
 
 
 @pytest.mark.parametrize("name", ["counted-loop", "while-loop", "growing-loop"])
