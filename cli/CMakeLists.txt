@@ -25,6 +25,7 @@ add_library(tenon_cli_runtime OBJECT
   targets.cc
   terminal.cc
   timing.cc
+  peaks.cc
 )
 target_link_libraries(tenon_cli_runtime
   PUBLIC tenon_runtime Tenon::abi nlohmann_json::nlohmann_json

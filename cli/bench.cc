@@ -5,6 +5,7 @@
 #include "array_summary.h"
 #include "commands.h"
 #include "json.h"
+#include "peaks.h"
 #include "runner.h"
 #include "terminal.h"
 #include "timing.h"
@@ -18,7 +19,7 @@ constexpr Effort kDefaultEffort{.least_runs = 5, .seconds = 1};
 constexpr size_t kMostProfiledRuns = 25;
 
 // The steps of tenon_session_profile, each with its median time over the runs, and its rates.
-Json profile(Runner& runner, size_t runs) {
+Json profile(Runner& runner, size_t runs, const Json& peaks) {
   Json steps;
   std::vector<std::vector<double>> times;
   for (size_t run = 0; run < runs; ++run) {
@@ -41,25 +42,44 @@ Json profile(Runner& runner, size_t runs) {
     step["share"] = ratio(medians[i], total);
     step["gflop_per_s"] = ratio(step.at("flops").get<double>() * 1e-9, medians[i]);
     step["gb_per_s"] = ratio(step.at("bytes").get<double>() * 1e-9, medians[i]);
+    const Json& target = step.at("target");
+    if (target.is_null() || !peaks.contains(target)) continue;
+    Json shares = Json::object();
+    for (const auto& [rate, peak] : peaks.at(target.get<std::string>()).items()) {
+      shares[rate] = ratio(step.at(rate), peak);
+    }
+    step["share_of_peak"] = std::move(shares);
   }
   return steps;
 }
 
-void print_profile(const Json& steps) {
-  Table table(">>>>><<<");
-  table.add({"Step", "Time", "Share", "GFLOP/s", "GB/s", "Target", "Kernel", "Node"});
+void print_profile(const Json& steps, const Json& peaks) {
+  Table table(">>>>>>><<<");
+  table.add({"Step", "Time", "Share", "GFLOP/s", "Of peak", "GB/s", "Of peak", "Target", "Kernel",
+             "Node"});
   for (size_t i = 0; i < steps.size(); ++i) {
     const Json& step = steps[i];
     const auto rate = [&](const char* key) {
       const double value = step.at(key);
       return value > 0 ? fmt::format("{:.1f}", value) : "-";
     };
+    const auto of_peak = [&](const char* key) {
+      const double share =
+          step.contains("share_of_peak") ? step["share_of_peak"][key].get<double>() : 0;
+      return share > 0 ? fmt::format("{:.0f}%", share * 100) : "-";
+    };
     table.add({std::to_string(i), format_seconds(step.at("median_ms").get<double>() * 1e-3),
                fmt::format("{:.1f}%", step.at("share").get<double>() * 100), rate("gflop_per_s"),
-               rate("gb_per_s"), step.at("target").is_null() ? "host" : step.at("target"),
-               step.at("label"), step.at("origin")});
+               of_peak("gflop_per_s"), rate("gb_per_s"), of_peak("gb_per_s"),
+               step.at("target").is_null() ? "host" : step.at("target"), step.at("label"),
+               step.at("origin")});
   }
   table.print();
+  for (const auto& [target, peak] : peaks.items()) {
+    print_line(fmt::format(
+        "Measured peak of {}: {:.1f} GFLOP/s in float32, {:.1f} GB/s from memory", target,
+        peak.at("gflop_per_s").get<double>(), peak.at("gb_per_s").get<double>()));
+  }
 }
 
 Json to_json(const Times& times, const Json& program, const NamedArrays& inputs) {
@@ -99,18 +119,24 @@ void bench_command(const Options& options) {
   measure(run, kWarmUp);
   const Times times =
       measure(run, options.repeat ? Effort{.least_runs = *options.repeat} : kDefaultEffort);
-  const Json steps =
-      options.profile ? profile(runner, std::min(times.count(), kMostProfiledRuns)) : Json();
+  const Json program = parse_json(runner.description());
+  Json peaks;
+  Json steps;
+  if (options.profile) {
+    peaks = measure_peaks(runner.context(), program);
+    run();  // Measuring has emptied the caches.
+    steps = profile(runner, std::min(times.count(), kMostProfiledRuns), peaks);
+  }
   show_progress("");
 
-  const Json program = parse_json(runner.description());
   if (options.json) {
     Json result = to_json(times, program, runner.inputs());
     if (options.profile) result["profile"] = steps;
+    if (!peaks.empty()) result["peaks"] = peaks;
     return print_json(result);
   }
   if (options.profile) {
-    print_profile(steps);
+    print_profile(steps, peaks);
     print_line();
   }
   print_times(times, program, runner.inputs(), options.run.inputs.empty());

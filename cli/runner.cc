@@ -73,17 +73,16 @@ void announce_variant(const Json& program) {
 
 }  // namespace
 
-Runner::Runner(const Options& options, AbsentInputs absent) {
+Runner::Runner(const Options& options, AbsentInputs absent) : context_(open_context(options)) {
   const bool compiled = is_artifact(options.file);
   if (compiled && !options.compile.first_given.empty()) {
     fail("'{}' is compiled already, so {} cannot apply; pass the model instead, or drop the option",
          options.file, options.compile.first_given);
   }
   const bool make_up = options.run.inputs.empty() && absent == AbsentInputs::MakeUp;
-  const abi::Context context = open_context(options);
-  if (!compiled && !make_up) inputs_ = load_model_inputs(context, options);
-  const abi::Model model = compiled ? abi::Model(context, options.file, load_options(options.run))
-                                    : compile_and_load(context, options, inputs_);
+  if (!compiled && !make_up) inputs_ = load_model_inputs(context_, options);
+  const abi::Model model = compiled ? abi::Model(context_, options.file, load_options(options.run))
+                                    : compile_and_load(context_, options, inputs_);
   description_ = model.describe();
   const Json program = parse_json(description_);
   announce_variant(program);

@@ -21,6 +21,7 @@ class Runner {
   // The JSON of tenon_session_profile.
   std::string profile() { return session_->profile(input_views_, output_views_); }
 
+  const abi::Context& context() const { return context_; }
   // The JSON of tenon_model_describe.
   const std::string& description() const { return description_; }
   const NamedArrays& inputs() const { return inputs_; }
@@ -28,6 +29,7 @@ class Runner {
   NamedArrays results();
 
  private:
+  abi::Context context_;
   std::string description_;
   std::optional<abi::Session> session_;
   NamedArrays inputs_;

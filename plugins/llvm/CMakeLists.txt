@@ -19,7 +19,10 @@ endif()
 
 tenon_add_plugin(llvm LIBRARIES codegen runtime)
 
-target_sources(tenon_llvm_runtime PRIVATE runtime/loader.cc)
+target_sources(tenon_llvm_runtime PRIVATE runtime/loader.cc runtime/peaks.cc)
+target_link_libraries(tenon_llvm_runtime PRIVATE Threads::Threads)
+# These loops measure the hardware, whatever the type of build.
+set_source_files_properties(runtime/peaks.cc PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 
 if(NOT TENON_COMPILER)
   return()

@@ -99,8 +99,22 @@ def test_bench_profile(tenon, dense):
         assert step["gflop_per_s"] * nanoseconds == pytest.approx(step["flops"])
         assert step["gb_per_s"] * nanoseconds == pytest.approx(step["bytes"])
     text = tenon.ok(*arguments).stdout
-    for word in ("GFLOP/s", "GB/s", "/dense/MatMul", "Median"):
+    for word in ("GFLOP/s", "GB/s", "Of peak", "Measured peak of llvm", "/dense/MatMul", "Median"):
         assert word in text
+
+
+def test_a_profile_gives_shares_of_the_measured_peaks(tenon, dense):
+    arguments = ("bench", dense.artifact, "-i", dense.inputs_file, "--repeat", 3)
+    assert "peaks" not in tenon.json(*arguments)
+    result = tenon.json(*arguments, "--profile", "--threads", 3)
+    peaks = result["peaks"]["llvm"]
+    assert peaks.keys() == {"gflop_per_s", "gb_per_s"}
+    for step in result["profile"]:
+        shares = {rate: step[rate] / peak for rate, peak in peaks.items()}
+        assert step["share_of_peak"] == pytest.approx(shares)
+    # No three cores reach these, unless the compiler has removed the measuring loops.
+    assert 0 < peaks["gflop_per_s"] < 3000
+    assert 0 < peaks["gb_per_s"] < 1000
 
 
 def test_bench_makes_up_inputs_at_their_largest(tenon, dense):

@@ -86,6 +86,8 @@ def test_runs_create_nothing_on_the_device(tenon, softmax, layer):
 
 
 def test_the_profile_times_each_kernel_and_copy(tenon, softmax):
-    steps = tenon.json("bench", softmax.artifact, "--repeat", 3, "--profile")["profile"]
+    result = tenon.json("bench", softmax.artifact, "--repeat", 3, "--profile")
+    steps = result["profile"]
+    assert "peaks" not in result
     assert [step["kind"] for step in steps] == ["copy", "launch", "copy"]
     assert all(step["target"] == "opencl" and step["median_ms"] > 0 for step in steps)
