@@ -73,7 +73,7 @@ bench-plugins: build
 	@scripts/install-packages demo
 	@$(PYTHON) -m bench.plugin_listing $(ARGS)
 
-bench: build .venv-bench/installed
+bench: build .venv-bench/peers-installed
 	@.venv-bench/bin/python -m bench $(ARGS)
 
 bench-bounded: build .venv-bench/installed
@@ -116,6 +116,11 @@ build-aarch64 build-aarch64-tests: build-%: .cache/aarch64/unpacked
 
 .cache/aarch64/unpacked: scripts/packages/aarch64-libraries.txt
 	@scripts/fetch-aarch64-libraries $(@D)
+	@touch $@
+
+.venv-bench/peers-installed: requirements-peers.txt .venv-bench/installed
+	@echo "Installing $< into $(@D)" >&2
+	-@grep -v '^#' $< | xargs -n 1 $(@D)/bin/pip install --quiet --disable-pip-version-check --no-deps
 	@touch $@
 
 .venv/installed: requirements.txt

@@ -1,1 +1,5 @@
-"""Tenon beside other inference engines, on real models. Run it with `make bench`."""
+import os
+
+# These libraries report their use unless told otherwise before they are imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"

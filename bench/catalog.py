@@ -43,6 +43,40 @@ BENCHMARK_MODELS = {
     )
 }
 
+
+@dataclass(frozen=True)
+class Batched(Model):
+    source: Model
+    batch: int
+
+
+BATCHED_MODELS = [
+    Batched(f"{model.name}.batch-8", model.title, model, 8) for model in BENCHMARK_MODELS.values()
+]
+
+# No rule of the compiler may be made by profiling these: they show whether its gains carry over.
+HELD_OUT_MODELS = [
+    Model("held-out.densenet121", "DenseNet-121"),
+    Model("held-out.convnext-t", "ConvNeXt-T"),
+    Model("held-out.swin-t", "Swin-T"),
+    Model("held-out.whisper-encoder", "Whisper-tiny encoder"),
+]
+
+
+@dataclass(frozen=True)
+class Stack(Model):
+    """A model that is only compiled, to see how the cost grows with its depth."""
+
+    kind: Literal["resnet", "encoder"]
+    depth: int
+
+
+# Each kind at its usual depth, and at ten times that.
+STACKS = [
+    *(Stack(f"resnet-{n}", f"ResNet of {n} blocks", "resnet", n) for n in (8, 80)),
+    *(Stack(f"encoder-{n}", f"MiniLM of {n} layers", "encoder", n) for n in (6, 60)),
+]
+
 # Used as its publisher exported it, with symbolic dims. It is tested, and not timed.
 PUBLISHED_MINILM = Model("xenova-minilm", "Xenova/all-MiniLM-L6-v2")
 

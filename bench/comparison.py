@@ -2,16 +2,22 @@
 
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 from bench.accuracy import TOLERANCE, OutputMismatchError, relative_errors
 from bench.catalog import Model
 from bench.engines.interface import Engine, EngineError, Runner
+from bench.machine import wait_until_idle
 from bench.tensors import Tensors
 
-FEWEST_RUNS_IN_A_TURN = 5
+# A peer whose first run takes longer than both of these gets no turns: that run is its time.
+SLOW_SECONDS = 0.5
+SLOW_MULTIPLE_OF_BASELINE = 5
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,7 @@ class Result:
     error: float | None = None
     prepare_seconds: float | None = None
     rounds_ms: list[float] = field(default_factory=list)
+    only_run_ms: float | None = None  # Of a peer too slow for rounds.
 
 
 def compare(
@@ -37,33 +44,48 @@ def compare(
     contenders: Sequence[Engine],
     settings: Settings,
     check: Callable[[Tensors, Tensors], float] = lambda a, b: checked_error(a, b, TOLERANCE),
+    peers: Sequence[Engine] = (),
 ) -> dict[str, Result]:
     """Returns the results by engine name, the baseline's included.
 
-    `check` takes an engine's outputs and the baseline's, and gives the error or raises.
+    `check` takes an engine's outputs and the baseline's, and gives the error or raises. Contenders
+    make as many runs in a turn as the baseline; peers make as many as fit in the time.
     """
-    results = {engine.name: Result() for engine in (baseline, *contenders)}
+    results = {engine.name: Result() for engine in (baseline, *contenders, *peers)}
     with tempfile.TemporaryDirectory(prefix="tenon-bench-") as scratch:
 
         def prepare(engine: Engine) -> Runner:
             return engine.prepare(model, settings.threads, Path(tempfile.mkdtemp(dir=scratch)))
 
-        runners = {baseline.name: prepare(baseline)}
-        expected = runners[baseline.name].outputs()
-        for engine in contenders:
+        def runs_in_a_turn(run_ms: float) -> int:
+            return max(1, round(1000 * settings.turn_seconds / run_ms))
+
+        runner = prepare(baseline)
+        expected = runner.outputs()
+        baseline_ms = runner.median_ms(1)
+        slow_ms = max(1000 * SLOW_SECONDS, SLOW_MULTIPLE_OF_BASELINE * baseline_ms)
+        turns = {baseline.name: (runner, runs_in_a_turn(baseline_ms))}
+        for engine in (*contenders, *peers):
             result = results[engine.name]
             try:
                 start = time.perf_counter()
                 runner = prepare(engine)
-                result.prepare_seconds = time.perf_counter() - start
-                result.error = check(runner.outputs(), expected)
-                runners[engine.name] = runner
+                ready = time.perf_counter()
+                outputs = runner.outputs()
+                first_ms = 1000 * (time.perf_counter() - ready)
+                result.prepare_seconds = ready - start
+                result.error = check(outputs, expected)
+                if engine not in peers:
+                    turns[engine.name] = (runner, runs_in_a_turn(baseline_ms))
+                elif first_ms > slow_ms:
+                    result.only_run_ms = first_ms
+                else:
+                    turns[engine.name] = (runner, runs_in_a_turn(runner.median_ms(1)))
             except (EngineError, OutputMismatchError) as failure:
                 result.failure = str(failure)
 
-        if settings.rounds > 0:
-            repeat = _runs_in_a_turn(runners[baseline.name], settings.turn_seconds)
-            _time_in_turns(runners, results, settings.rounds, repeat)
+        for name in in_turns(list(turns), settings.rounds):
+            _take_turn(*turns[name], results[name])
     return results
 
 
@@ -78,35 +100,19 @@ def checked_error(actual: Tensors, expected: Tensors, tolerance: float) -> float
     return error
 
 
-def _runs_in_a_turn(baseline: Runner, turn_seconds: float) -> int:
-    return max(FEWEST_RUNS_IN_A_TURN, round(1000 * turn_seconds / baseline.median_ms(1)))
+def in_turns(items: Sequence[Item], rounds: int) -> Iterator[Item]:
+    """Rotates the order each round, so that a drift in the machine's speed favours no item."""
+    for number in range(rounds):
+        first = number % len(items)
+        yield from (*items[first:], *items[:first])
 
 
-def _time_in_turns(
-    runners: dict[str, Runner], results: dict[str, Result], rounds: int, repeat: int
-) -> None:
-    """Rotates the order each round, so that a drift in the machine's speed favours no engine."""
-    order = list(runners)
-    for _ in range(rounds):
-        for name in order:
-            result = results[name]
-            if result.failure is not None:
-                continue
-            _wait_until_idle()
-            try:
-                result.rounds_ms.append(runners[name].median_ms(repeat))
-            except EngineError as failure:
-                result.failure = str(failure)
-                result.rounds_ms.clear()
-        order.append(order.pop(0))
-
-
-def _wait_until_idle() -> None:
-    """Returns once no thread of this process, such as a peer's spinning worker, uses the CPU."""
-    window_seconds = 0.05
-    for _ in range(100):
-        before = time.process_time()
-        time.sleep(window_seconds)
-        if time.process_time() - before < window_seconds / 20:
-            return
-    raise RuntimeError("an engine left threads running, which would slow the next one's turn")
+def _take_turn(runner: Runner, repeat: int, result: Result) -> None:
+    if result.failure is not None:
+        return
+    wait_until_idle()
+    try:
+        result.rounds_ms.append(runner.median_ms(repeat))
+    except EngineError as failure:
+        result.failure = str(failure)
+        result.rounds_ms.clear()

@@ -2,8 +2,8 @@
 
 import json
 import statistics
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 
 from bench.catalog import Model
 from bench.comparison import Result, Settings
@@ -25,6 +25,15 @@ def summarize(rounds: Sequence[float]) -> Summary | None:
     return Summary(statistics.median(rounds), min(rounds), max(rounds)) if rounds else None
 
 
+def summarize_all(
+    rounds: Mapping[str, Mapping[str, Sequence[float]]],
+) -> dict[str, dict[str, Summary | None]]:
+    return {
+        row: {key: summarize(values) for key, values in by_key.items()}
+        for row, by_key in rounds.items()
+    }
+
+
 @dataclass(frozen=True)
 class Report:
     processor: str
@@ -32,17 +41,19 @@ class Report:
     versions: dict[str, str]  # By engine name, in the order of the columns.
     baseline: str
     results: dict[Model, dict[str, Result]]
+    # Engines that the first contender is also set against. Their failures are only noted.
+    peers: Sequence[str] = ()
 
     @property
     def contenders(self) -> list[str]:
-        return [engine for engine in self.versions if engine != self.baseline]
+        return [engine for engine in self.versions if engine not in (self.baseline, *self.peers)]
 
-    def failures(self) -> list[str]:
+    def failures(self, *, of_peers: bool = False) -> list[str]:
         return [
             f"{engine} failed on {model.title}: {result.failure}"
             for model, results in self.results.items()
             for engine, result in results.items()
-            if result.failure is not None
+            if result.failure is not None and (engine in self.peers) == of_peers
         ]
 
     def speed(self, model: Model, engine: str) -> Summary | None:
@@ -60,17 +71,24 @@ class Report:
 
     def _speed_by_round(self, model: Model, engine: str) -> list[float]:
         ours, theirs = (self.results[model][name].rounds_ms for name in (engine, self.baseline))
+        if only_run_ms := self.results[model][self.baseline].only_run_ms:
+            theirs = [only_run_ms] * len(ours)
         if not ours or not theirs:
             return []
         return [baseline_ms / ms for baseline_ms, ms in zip(theirs, ours, strict=True)]
 
 
 def to_json(report: Report) -> str:
-    document = {
+    return json.dumps(to_document(report), indent=2, default=asdict)
+
+
+def to_document(report: Report) -> dict[str, object]:
+    return {
         "processor": report.processor,
         **asdict(report.settings),
         "versions": report.versions,
         "baseline": report.baseline,
+        "titles": {model.name: model.title for model in report.results},
         "models": {
             model.name: {
                 engine: {
@@ -83,8 +101,19 @@ def to_json(report: Report) -> str:
             for model, results in report.results.items()
         },
         "geometric_mean_speed": {engine: report.mean_speed(engine) for engine in report.contenders},
+        "against": {
+            engine: _against(report, engine) for engine in (report.baseline, *report.peers)
+        },
     }
-    return json.dumps(document, indent=2, default=asdict)
+
+
+def _against(report: Report, engine: str) -> dict[str, object]:
+    """Returns the first contender's speeds as multiples of the engine's."""
+    first, against = report.contenders[0], replace(report, baseline=engine)
+    return {
+        "models": {model.name: against.speed(model, first) for model in report.results},
+        "geometric_mean": against.mean_speed(first),
+    }
 
 
 def to_markdown(report: Report) -> str:
@@ -98,7 +127,23 @@ def to_markdown(report: Report) -> str:
             f"Figures are medians of {report.settings.rounds} interleaved rounds, with their range."
             f" Speed is a multiple of {report.baseline}'s."
         )
-    return "\n".join([*_table(_columns(report)), "", *notes])
+    lines = [*_table(_columns(report)), ""]
+    if report.peers and report.settings.rounds > 0:
+        lines += [*_table(_peer_columns(report)), ""]
+    return "\n".join([*lines, *notes, *(f"- {text}" for text in report.failures(of_peers=True))])
+
+
+def figures_table(
+    heading: str,
+    rows: Mapping[str, Mapping[str, Summary | None]],
+    columns: Mapping[str, tuple[str, str]],
+) -> str:
+    """`columns` gives the heading and the format of each of the rows' keys."""
+    cells = [
+        [title, *(_cell(row[key], spec) if key in row else "" for row in rows.values())]
+        for key, (title, spec) in columns.items()
+    ]
+    return "\n".join(_table([[heading, *rows], *cells]))
 
 
 def _columns(report: Report) -> list[list[str]]:
@@ -122,6 +167,27 @@ def _columns(report: Report) -> list[list[str]]:
             columns += [times(engine), column("Speed", speeds, mean)]
         errors = [_cell(results[engine].error, ".1e") for results in report.results.values()]
         columns.append(column("Error" if timed else f"{engine}, error", errors))
+    return columns
+
+
+def _peer_columns(report: Report) -> list[list[str]]:
+    def time(result: Result) -> str:
+        if result.only_run_ms is not None:
+            return f"{result.only_run_ms:.0f} (one run)"
+        return _cell(summarize(result.rounds_ms), ".2f")
+
+    first = report.contenders[0]
+    columns = [["Model", *(model.title for model in report.results), "Geometric mean"]]
+    for peer in report.peers:
+        against = replace(report, baseline=peer)
+        speeds = [
+            *(against.speed(model, first) for model in report.results),
+            against.mean_speed(first),
+        ]
+        columns += [
+            [f"{peer}, ms", *(time(results[peer]) for results in report.results.values()), ""],
+            [f"{first}, speed", *(f"{speed:.2f}" if speed else "" for speed in speeds)],
+        ]
     return columns
 
 

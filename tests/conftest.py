@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 
+# ONNX Runtime reports its use unless told otherwise before it is imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 pytest.register_assert_rewrite("support")
 
 from support.cli import Tenon  # noqa: E402 (the import must follow the registration)

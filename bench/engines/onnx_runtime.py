@@ -1,60 +1,46 @@
 """ONNX Runtime on the CPU, at its best: every optimisation, spinning threads, bound buffers."""
 
-import statistics
-import time
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import onnxruntime
 
 from bench.catalog import Model
+from bench.engines.worker import WorkerRunner
 from bench.tensors import Tensors, load_tensors
 
-# The first run records a memory pattern, the second allocates it, and the rest warm the caches.
-WARM_UP_RUNS = 5
 
-
-@dataclass(frozen=True)
-class OnnxRuntimeRunner:
-    """Opens a session for each call, because only its end is sure to stop the spinning threads."""
-
-    model: Model
-    threads: int
-
-    def outputs(self) -> Tensors:
-        return self._run(self._open_session(), load_tensors(self.model.inputs_path))
-
-    def median_ms(self, repeat: int) -> float:
-        session = self._open_session()
-        inputs = load_tensors(self.model.inputs_path)
-        outputs = self._run(session, inputs)
-
-        # Bound buffers keep Python's conversions and the outputs' allocation out of the time.
-        binding = session.io_binding()
-        for name, array in inputs.items():
-            binding.bind_cpu_input(name, array)
-        for name, array in outputs.items():
-            binding.bind_output(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
-
-        seconds = []
-        for _ in range(WARM_UP_RUNS + repeat):
-            start = time.perf_counter()
-            session.run_with_iobinding(binding)
-            seconds.append(time.perf_counter() - start)
-        return 1000 * statistics.median(seconds[WARM_UP_RUNS:])
-
-    def _open_session(self) -> onnxruntime.InferenceSession:
+class OnnxRuntimeSession:
+    def __init__(self, path: Path, inputs: Tensors, threads: int) -> None:
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
-        options.intra_op_num_threads = self.threads
-        return onnxruntime.InferenceSession(
-            str(self.model.onnx_path), options, providers=["CPUExecutionProvider"]
+        options.intra_op_num_threads = threads
+        self._session = onnxruntime.InferenceSession(
+            str(path), options, providers=["CPUExecutionProvider"]
         )
+        self._inputs = inputs
+        self._outputs: Tensors = {}
+        self._binding: onnxruntime.IOBinding | None = None
 
-    @staticmethod
-    def _run(session: onnxruntime.InferenceSession, inputs: Tensors) -> Tensors:
-        names = [output.name for output in session.get_outputs()]
-        return dict(zip(names, session.run(names, inputs), strict=True))
+    def outputs(self) -> Tensors:
+        names = [output.name for output in self._session.get_outputs()]
+        self._outputs = dict(zip(names, self._session.run(names, self._inputs), strict=True))
+        self._binding = None
+        return self._outputs
+
+    def run(self) -> None:
+        if self._binding is None:
+            self._binding = self._bind()
+        self._session.run_with_iobinding(self._binding)
+
+    def _bind(self) -> onnxruntime.IOBinding:
+        """Bound buffers keep Python's conversions and the outputs' allocation out of the time."""
+        binding = self._session.io_binding()
+        for name, array in self._inputs.items():
+            binding.bind_cpu_input(name, array)
+        for name, array in self._outputs.items():
+            binding.bind_output(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
+        return binding
 
 
 class OnnxRuntimeEngine:
@@ -63,5 +49,6 @@ class OnnxRuntimeEngine:
     def version(self) -> str:
         return str(onnxruntime.__version__)
 
-    def prepare(self, model: Model, threads: int, scratch: Path) -> OnnxRuntimeRunner:
-        return OnnxRuntimeRunner(model, threads)
+    def prepare(self, model: Model, threads: int, scratch: Path) -> WorkerRunner:
+        inputs = load_tensors(model.inputs_path)
+        return WorkerRunner(partial(OnnxRuntimeSession, model.onnx_path, inputs, threads))

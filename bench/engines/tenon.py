@@ -2,7 +2,7 @@
 
 import json
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bench.catalog import Model
@@ -30,13 +30,15 @@ class TenonRunner:
 
     def outputs(self) -> Tensors:
         path = self.artifact.with_suffix(".outputs.npz")
-        self._execute("run", "-o", path)
-        return load_tensors(path)
+        self.execute("run", "-o", path)
+        outputs = load_tensors(path)
+        path.unlink()
+        return outputs
 
     def median_ms(self, repeat: int) -> float:
-        return float(json.loads(self._execute("bench", "--repeat", repeat, "--json"))["median_ms"])
+        return float(json.loads(self.execute("bench", "--repeat", repeat, "--json"))["median_ms"])
 
-    def _execute(self, command: str, *options: object) -> str:
+    def execute(self, command: str, *options: object) -> str:
         common = (self.artifact, "-i", self.inputs, "--threads", self.threads)
         return call_tenon(self.binary, command, *common, *options)
 
@@ -45,6 +47,8 @@ class TenonRunner:
 class TenonEngine:
     binary: Path
     target: str
+    # Where each model is compiled once, for all its runners; else each compiles it anew.
+    artifacts: Path | None = None
 
     @property
     def name(self) -> str:
@@ -54,6 +58,17 @@ class TenonEngine:
         return call_tenon(self.binary, "--version").strip()
 
     def prepare(self, model: Model, threads: int, scratch: Path) -> TenonRunner:
-        artifact = scratch / f"{model.name}.tenon"
-        call_tenon(self.binary, "compile", model.onnx_path, "--target", self.target, "-o", artifact)
-        return TenonRunner(self.binary, artifact, model.inputs_path, threads)
+        return replace(self, artifacts=self.artifacts or scratch).runner(model, threads)
+
+    def runner(self, model: Model, threads: int) -> TenonRunner:
+        return TenonRunner(self.binary, self.compiled(model), model.inputs_path, threads)
+
+    def artifact_path(self, model: Model) -> Path:
+        assert self.artifacts is not None
+        return self.artifacts / f"{model.name}.tenon"
+
+    def compiled(self, model: Model) -> Path:
+        path = self.artifact_path(model)
+        if not path.exists():
+            call_tenon(self.binary, "compile", model.onnx_path, "--target", self.target, "-o", path)
+        return path

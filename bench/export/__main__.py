@@ -2,14 +2,28 @@
 
 import argparse
 
-from bench.catalog import ARCHITECTURE_EXPORTS, BENCHMARK_MODELS, DECODING_STEPS, PUBLISHED_MINILM
+from bench.catalog import (
+    ARCHITECTURE_EXPORTS,
+    BATCHED_MODELS,
+    BENCHMARK_MODELS,
+    DECODING_STEPS,
+    HELD_OUT_MODELS,
+    PUBLISHED_MINILM,
+    STACKS,
+)
 
 
 def main() -> None:
-    others = (PUBLISHED_MINILM, *ARCHITECTURE_EXPORTS, *DECODING_STEPS)
-    known = BENCHMARK_MODELS | {model.name: model for model in others}
+    tested = [*BENCHMARK_MODELS.values(), PUBLISHED_MINILM, *ARCHITECTURE_EXPORTS, *DECODING_STEPS]
+    known = {model.name: model for model in (*tested, *BATCHED_MODELS, *HELD_OUT_MODELS, *STACKS)}
     parser = argparse.ArgumentParser(prog="python -m bench.export", description=__doc__)
-    parser.add_argument("--models", nargs="+", choices=known, default=list(known))
+    parser.add_argument(
+        "--models",
+        nargs="+",
+        choices=known,
+        default=[model.name for model in tested],
+        help="default: those that the tests use",
+    )
     missing = [known[name] for name in parser.parse_args().models if not known[name].is_cached()]
     if missing:
         # PyTorch takes seconds to import, and a full cache has no need of it.

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import huggingface_hub
 
-from bench.catalog import PUBLISHED_MINILM, Export, Model, cache_directory
-from bench.export import text, vision
+from bench.catalog import PUBLISHED_MINILM, Batched, Export, Model, Stack, cache_directory
+from bench.export import speech, text, vision
 from bench.export.architectures import ARCHITECTURES
 from bench.export.network import Network
 from bench.tensors import save_tensors
@@ -25,14 +25,23 @@ NETWORKS: dict[str, Callable[[], Network]] = {
     "minilm-l6": partial(text.encoder, MINILM_REPOSITORY),
     "bert-base": partial(text.encoder, "google-bert/bert-base-uncased"),
     "distilgpt2": partial(text.decoder, "distilbert/distilgpt2"),
+    "held-out.densenet121": partial(vision.torchvision_classifier, "densenet121"),
+    "held-out.convnext-t": partial(vision.torchvision_classifier, "convnext_tiny"),
+    "held-out.swin-t": partial(vision.torchvision_classifier, "swin_t"),
+    "held-out.whisper-encoder": speech.whisper_encoder,
+}
+
+STACKED_NETWORKS: dict[str, Callable[[int], Network]] = {
+    "resnet": vision.resnet,
+    "encoder": lambda layers: text.random_encoder(
+        hidden_size=384, intermediate_size=1536, num_hidden_layers=layers
+    ),
 }
 
 # The same architectures, where nothing can be downloaded.
 OFFLINE_NETWORKS: dict[str, Callable[[], Network]] = {
     **NETWORKS,
-    "minilm-l6": partial(
-        text.random_encoder, hidden_size=384, intermediate_size=1536, num_hidden_layers=6
-    ),
+    "minilm-l6": partial(STACKED_NETWORKS["encoder"], 6),
     "bert-base": text.random_encoder,
     "distilgpt2": partial(text.random_decoder, n_layer=6),
 }
@@ -51,6 +60,15 @@ def add_to_cache(model: Model, networks: Mapping[str, Callable[[], Network]] = N
         elif isinstance(model, Export):
             network = ARCHITECTURES[model.title]()
             network.export(onnx_path, model.exporter)
+            inputs = network.inputs
+        elif isinstance(model, Stack):
+            network = STACKED_NETWORKS[model.kind](model.depth)
+            # Dynamo takes minutes over the deep ones.
+            network.export(onnx_path, "torchscript")
+            inputs = network.inputs
+        elif isinstance(model, Batched):
+            network = networks[model.source.name]().batched(model.batch)
+            network.export(onnx_path)
             inputs = network.inputs
         else:
             network = networks[model.name]()

@@ -1,9 +1,10 @@
 """A PyTorch module with a sample call, and its export to ONNX."""
 
 import inspect
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from bench.catalog import Exporter
@@ -22,6 +23,13 @@ class Network:
 
     def arguments(self) -> tuple[torch.Tensor, ...]:
         return tuple(torch.from_numpy(array) for array in self.inputs.values())
+
+    def batched(self, batch: int) -> "Network":
+        """Repeats the one sample. Each copy of the first input is shifted, so that all differ."""
+        inputs = {name: np.repeat(array, batch, axis=0) for name, array in self.inputs.items()}
+        for shift, sample in enumerate(next(iter(inputs.values()))):
+            sample[...] = np.roll(sample, shift, axis=-1)
+        return replace(self, inputs=inputs)
 
     def export(self, path: Path, exporter: Exporter = "dynamo") -> None:
         """Writes the model. Dynamo puts its weights beside it, as `path`.data."""

@@ -22,6 +22,12 @@ def timm_classifier(architecture: str) -> Network:
     return _classifier(timm.create_model(architecture, pretrained=False))
 
 
+def resnet(blocks: int) -> Network:
+    """Returns ResNet-18, which has 8 blocks, at another depth."""
+    models = torchvision.models.resnet
+    return _classifier(models.ResNet(models.BasicBlock, [blocks // 4] * 4))
+
+
 def _classifier(module: torch.nn.Module) -> Network:
     torch.manual_seed(0)
     with torch.no_grad():

@@ -4,13 +4,14 @@ import argparse
 import sys
 from functools import partial
 
-from bench.__main__ import DEFAULT_BINARY, export_missing, processor_name
+from bench.__main__ import DEFAULT_BINARY, export_missing
 from bench.accuracy import relative_errors
 from bench.comparison import Settings, compare
 from bench.engines.interface import EngineError
 from bench.engines.onnx_runtime import OnnxRuntimeEngine
 from bench.engines.tenon import TenonEngine
 from bench.int8.models import MOST_LOSS_RATIO, Int8Model, int8_models
+from bench.machine import processor_name
 from bench.options import positive_integer
 from bench.report import Report, to_markdown
 from bench.tensors import Tensors

@@ -8,19 +8,16 @@ import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
-import numpy as np
-import onnx
-
 from bench.__main__ import DEFAULT_BINARY
-from bench.catalog import Model, cache_directory
+from bench.catalog import Model
 from bench.comparison import Settings, compare
 from bench.engines.interface import Engine, EngineError
 from bench.engines.tenon import TenonEngine, TenonRunner
+from bench.matmul import save_product
 from bench.opencl.clblast import ClblastEngine
 from bench.opencl.driver import Queue
 from bench.options import positive_integer
 from bench.report import Report, to_json, to_markdown
-from bench.tensors import save_tensors
 
 # Two squares, a transformer's two dense layers, and a 3x3 convolution of ResNet as a product.
 SIZES = ["512x512x512", "1024x1024x1024", "128x768x3072", "128x3072x768", "784x1152x128"]
@@ -31,12 +28,12 @@ class KernelRunner(TenonRunner):
     """Times only the kernels, each with the wait for it, since CLBlast copies nothing either."""
 
     def median_ms(self, repeat: int) -> float:
-        report = json.loads(self._execute("bench", "--repeat", repeat, "--profile", "--json"))
+        report = json.loads(self.execute("bench", "--repeat", repeat, "--profile", "--json"))
         launches = [step for step in report["profile"] if step["kind"] == "launch"]
         return float(sum(step["median_ms"] for step in launches))
 
     def device(self) -> str:
-        (name,) = json.loads(self._execute("bench", "--repeat", 1, "--json"))["devices"].values()
+        (name,) = json.loads(self.execute("bench", "--repeat", 1, "--json"))["devices"].values()
         return str(name)
 
 
@@ -48,20 +45,6 @@ class KernelEngine(TenonEngine):
 def size(text: str) -> tuple[int, int, int]:
     m, k, n = map(positive_integer, text.split("x"))
     return m, k, n
-
-
-def save_product(m: int, k: int, n: int) -> Model:
-    """Both operands are inputs, so that Tenon cannot pack one ahead of time."""
-    model = Model(f"matmul-{m}x{k}x{n}", f"{m}x{k}x{n}")
-    text = f"""<ir_version: 8, opset_import: ["" : 18]>
-        product (float[{m},{k}] a, float[{k},{n}] b) => (float[{m},{n}] y) {{ y = MatMul(a, b) }}"""
-    cache_directory().mkdir(parents=True, exist_ok=True)
-    onnx.save(onnx.parser.parse_model(text), model.onnx_path)
-    normal = np.random.default_rng(0).standard_normal
-    save_tensors(
-        model.inputs_path, {"a": normal((m, k), np.float32), "b": normal((k, n), np.float32)}
-    )
-    return model
 
 
 def parse_arguments() -> argparse.Namespace:

@@ -1,5 +1,6 @@
 """The benchmark's procedure and arithmetic, on engines whose times and outputs are scripted."""
 
+import itertools
 import json
 from dataclasses import dataclass, field
 
@@ -65,3 +66,24 @@ def test_speeds_pair_the_rounds_and_their_mean_is_geometric():
         {"median": 2, "lowest": 1, "highest": 2}
     )
     assert "2.00 (1.00 to 2.00)" in to_markdown(report)
+
+
+def test_a_slow_peer_has_one_run_and_no_turns(monkeypatch):
+    monkeypatch.setattr("time.perf_counter", itertools.count().__next__)  # A second a reading.
+    peer = ScriptedEngine("peer")
+    results = compare(
+        FIRST, ScriptedEngine("base"), [ScriptedEngine("ours")], SETTINGS, peers=[peer]
+    )
+    assert peer.turns == []
+    report = Report("CPU", SETTINGS, dict.fromkeys(results), "base", {FIRST: results}, ["peer"])
+    against = json.loads(to_json(report))["against"]["peer"]
+    assert against["geometric_mean"]["median"] == pytest.approx(100)
+    assert "1000 (one run)" in to_markdown(report)
+
+
+def test_a_peers_wrong_output_is_noted_and_fails_nothing():
+    base, ours, peer = ScriptedEngine("base"), ScriptedEngine("ours"), ScriptedEngine("peer", 2.0)
+    results = compare(FIRST, base, [ours], SETTINGS, peers=[peer])
+    report = Report("CPU", SETTINGS, dict.fromkeys(results), "base", {FIRST: results}, ["peer"])
+    assert report.failures() == []
+    assert "- peer failed on First: output 'y' is off" in to_markdown(report)

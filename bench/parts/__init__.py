@@ -1,0 +1,1 @@
+"""The measurements of `python -m bench`, one a module."""
