@@ -40,6 +40,10 @@ if(plugin_libraries)
   add_dependencies(product ${plugin_libraries})
 endif()
 
+if(TENON_COMPILER)
+  add_subdirectory(python)
+endif()
+
 # The tests make their artifacts with the compiler.
 if(TENON_TESTS AND TENON_COMPILER)
   enable_testing()

@@ -99,9 +99,9 @@ format: .venv/installed
 	@scripts/install-packages lint
 	scripts/lint --format $(ARGS)
 
-build-tests:
+build-tests: .venv/installed
 	@scripts/install-packages product tests bundle
-	cmake --preset default -DTENON_TESTS=ON
+	cmake --preset default -DTENON_TESTS=ON -DTENON_PYTHON=ON
 	cmake --build --preset default
 
 test-full: test-conformance

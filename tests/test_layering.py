@@ -20,6 +20,7 @@ LAYERS_BELOW = {
     "sdk": {"abi", "ir", "passes"},
     "plugins": {"abi", "ir", "passes", "sdk"},
     "cli": {"abi", "ir", "driver", "conformance"},
+    "python": {"abi", "ir", "driver"},
 }
 TARGET_NAMES = "llvm|opencl|vulkan|cuda|rocm|metal|compute-library|dnnl"
 HEAVY_LIBRARIES = re.compile("llvm|lld|protobuf|onnx", re.IGNORECASE)
@@ -66,7 +67,9 @@ def test_includes_run_one_way(folder):
         for include in includes(path):
             layer = re.match(r"tenon/(\w+)/", include)
             assert not layer or layer[1] in allowed, f"{path} includes {include}"
-            assert not re.match(r"\.\./|(core|sdk|plugins|cli)/", include), f"{path}: {include}"
+            assert not re.match(r"\.\./|(core|sdk|plugins|cli|python)/", include), (
+                f"{path}: {include}"
+            )
 
 
 @pytest.mark.parametrize("folder", ["core", "cli"])
@@ -92,6 +95,12 @@ def test_the_command_and_the_runtime_link_no_compiler_or_format_library(
 def test_the_runtime_exports_just_its_c_api(runtime_library):
     header = (ROOT / "core" / "abi" / "runtime.h").read_text()
     assert exports(runtime_library) == set(re.findall(r"TENON_EXPORT \w+ (\w+)\(", header))
+
+
+def test_the_python_module_exports_just_its_entry_point(tenon_binary):
+    (module,) = tenon_binary.parent.parent.glob("python/tenon/_native.*.so")
+    assert exports(module) == {"PyInit__native"}
+    assert not [path for path in needed_libraries(module) if HEAVY_LIBRARIES.search(path.name)]
 
 
 def test_plugins_export_just_their_hooks(tenon_binary):

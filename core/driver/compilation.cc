@@ -124,7 +124,12 @@ PassOptions Compilation::pass_options(const std::vector<Target>& targets) const 
     }
     const auto run = [this, function](const Graph& graph) {
       return rewrite_straight_lines(graph, [&](const Graph& line) {
-        return wire::decode_graph(environment_.context.call(function, {wire::encode(line)}));
+        const abi::Value result = environment_.context.call(function, {wire::encode(line)});
+        try {
+          return wire::decode_graph(result);
+        } catch (const Error& error) {
+          fail("{} returned no valid graph: {}", function, error.what());
+        }
       });
     };
     options.extra_passes.push_back({pass.name, parse_pass_stage(pass.stage), run});

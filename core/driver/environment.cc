@@ -9,6 +9,8 @@ using Json = nlohmann::json;
 using Pointer = Json::json_pointer;
 using Names = std::vector<std::string>;
 
+constexpr std::string_view kPassPrefix = "pass.";
+
 class SettingsReader {
  public:
   explicit SettingsReader(const Json& config)
@@ -111,6 +113,13 @@ PluginPass read_pass(const Json& plugin, std::string name, const Json& hook) {
   return pass;
 }
 
+// The first of a name wins.
+void add_pass(PluginPass pass, Environment& environment) {
+  if (std::ranges::count(environment.passes, pass.name, &PluginPass::name) == 0) {
+    environment.passes.push_back(std::move(pass));
+  }
+}
+
 void add_plugin(const Json& plugin, Environment& environment) {
   const bool available = plugin.at("available");
   if (available) environment.plugin_folders.push_back(plugin.at("folder"));
@@ -127,14 +136,10 @@ void add_plugin(const Json& plugin, Environment& environment) {
       if (!is_new && environment.why_unavailable("import." + entry->second)) entry->second = format;
     }
   }
-  constexpr std::string_view kPassPrefix = "pass.";
   for (const auto& [name, hook] : plugin.at("hooks").items()) {
     if (!hook.at("available")) environment.unavailable_functions.emplace(name, hook.at("reason"));
     if (!available || !name.starts_with(kPassPrefix)) continue;
-    PluginPass pass = read_pass(plugin, name.substr(kPassPrefix.size()), hook);
-    if (std::ranges::count(environment.passes, pass.name, &PluginPass::name) == 0) {
-      environment.passes.push_back(std::move(pass));
-    }
+    add_pass(read_pass(plugin, name.substr(kPassPrefix.size()), hook), environment);
   }
 }
 
@@ -146,6 +151,11 @@ Environment::Environment(const abi::Context& source) : context(source) {
   data_folder = config.at("data_dir");
   Json::parse(context.functions()).get_to(functions);
   for (const Json& plugin : Json::parse(context.plugins())) add_plugin(plugin, *this);
+  // A pass that the application registers has no manifest, and belongs to no target.
+  for (const std::string& function : functions) {
+    if (!function.starts_with(kPassPrefix)) continue;
+    add_pass({function.substr(kPassPrefix.size()), "optimized"}, *this);
+  }
 }
 
 std::optional<std::string> Environment::why_unavailable(const std::string& function) const {

@@ -1,0 +1,15 @@
+// The parts of the module tenon._native, which _native.pyi describes.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+namespace tenon::python {
+
+namespace nb = nanobind;
+
+void bind_compiler(nb::module_& module);
+void bind_context(nb::module_& module);
+void bind_errors();
+void bind_runner(nb::module_& module);
+
+}  // namespace tenon::python

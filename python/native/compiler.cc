@@ -1,0 +1,86 @@
+// Compiling, and the files that it reads and writes. Paths are bytes, as os.fsencode gives them.
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "arrays.h"
+#include "context.h"
+#include "errors.h"
+#include "tenon/abi/atomic_file.h"
+#include "tenon/driver/compile.h"
+
+namespace tenon::python {
+namespace {
+
+using Ranges = std::map<std::string, std::pair<int64_t, int64_t>>;
+
+nb::object to_numpy(const std::string& input, nb::handle value, const std::string& dtype) {
+  return about("input", input, [&] {
+    const Array array = Array::to_read(value, find_dtype(dtype));
+    array.require_host_memory();
+    return array.object();
+  });
+}
+
+std::map<std::string, Tensor> to_tensors(const nb::dict& arrays) {
+  std::map<std::string, Tensor> tensors;
+  for (const auto& entry : arrays) {
+    const auto name = nb::cast<std::string>(entry.first);
+    tensors[name] = about("input", name, [&] { return to_tensor(entry.second); });
+  }
+  return tensors;
+}
+
+// Lets Ctrl-C end a compile between two of its stages.
+void handle_signals(std::string_view) {
+  const nb::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+std::vector<std::string> compile_file(Context& context, const nb::bytes& model,
+                                      const nb::bytes& artifact,
+                                      const std::map<std::string, Ints>& shapes, const Ranges& dims,
+                                      const nb::dict& bound, const nb::dict& samples) {
+  wire::ImportRequest request{.path = model.c_str(),
+                              .shapes = shapes,
+                              .bound = to_tensors(bound),
+                              .samples = to_tensors(samples)};
+  for (const auto& [name, range] : dims) request.dims[name] = {range.first, range.second};
+  const std::string destination = artifact.c_str();
+  return context.use([&](const abi::Context& runtime) {
+    return driver::compile_model(runtime, request, destination, {.progress = handle_signals})
+        .warnings;
+  });
+}
+
+std::string describe_model_file(Context& context, const nb::bytes& model) {
+  const std::string path = model.c_str();
+  return context.use(
+      [&](const abi::Context& runtime) { return driver::describe_model(runtime, path); });
+}
+
+std::string describe_artifact_file(const nb::bytes& artifact) {
+  const std::string path = artifact.c_str();
+  const WithoutGil released;
+  return abi::describe_artifact(path);
+}
+
+void write_whole_file(const nb::bytes& file, nb::handle contents) {
+  const std::string path = file.c_str();
+  const Tensor bytes = to_tensor(contents);
+  const WithoutGil released;
+  write_file(path, {reinterpret_cast<const char*>(bytes.bytes().data()), bytes.bytes().size()});
+}
+
+}  // namespace
+
+void bind_compiler(nb::module_& module) {
+  module.def("to_numpy", to_numpy, nb::arg(), nb::arg().none(), nb::arg());
+  module.def("compile", compile_file);
+  module.def("describe_model", describe_model_file);
+  module.def("describe_artifact", describe_artifact_file);
+  module.def("write_file", write_whole_file);
+}
+
+}  // namespace tenon::python

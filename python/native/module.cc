@@ -1,0 +1,14 @@
+#include "arrays.h"
+#include "bindings.h"
+
+NB_MODULE(_native, module) {
+  using namespace tenon::python;
+  // A daemon thread keeps its models past the interpreter's end, which is no leak.
+  nb::set_leak_warnings(false);
+  module.attr("VERSION") = TENON_VERSION;
+  import_numpy();
+  bind_errors();
+  bind_context(module);
+  bind_runner(module);
+  bind_compiler(module);
+}

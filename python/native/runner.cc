@@ -1,0 +1,218 @@
+// Calling a loaded model.
+#include <nanobind/stl/string.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+
+#include "arrays.h"
+#include "context.h"
+#include "errors.h"
+
+namespace tenon::python {
+namespace {
+
+// A context owns a pool of threads, so models with equal settings share one. It is never destroyed:
+// a forked child could not join the pool's threads, and starts a pool of its own instead.
+abi::Context shared_context(const abi::Context& context) {
+  static auto& contexts = *new std::map<std::pair<pid_t, std::string>, abi::Context>;
+  return contexts.try_emplace({getpid(), context.config() + context.plugins()}, context)
+      .first->second;
+}
+
+std::string_view text_of(nb::handle name) {
+  if (!nb::isinstance<nb::str>(name)) {
+    throw InputError(fmt::format("a tensor's name must be a str, not {}", nb::repr(name).c_str()));
+  }
+  Py_ssize_t size = 0;
+  const char* text = PyUnicode_AsUTF8AndSize(name.ptr(), &size);
+  if (text == nullptr) throw nb::python_error();
+  return {text, static_cast<size_t>(size)};
+}
+
+// The inputs or the outputs of one call.
+struct Operands {
+  std::vector<TenonNamedTensor> tensors;
+  std::vector<Array> arrays;
+  std::vector<nb::object> names;
+
+  void add(nb::handle name, Array array) {
+    const std::string_view text = text_of(name);
+    tensors.push_back({text.data(), text.size(), array.tensor()});
+    arrays.push_back(std::move(array));
+    names.push_back(nb::borrow(name));
+  }
+  void clear() {
+    tensors.clear();
+    arrays.clear();
+    names.clear();
+  }
+};
+
+// The interpreter's lock guards all of this. Each call in progress has a session to itself.
+class Runner {
+ public:
+  Runner(const Context& context, const nb::bytes& path, const std::string& options)
+      : model_(load(shared_context(context.get()), path.c_str(), options)),
+        description_(nb::module_::import_("json").attr("loads")(model_.describe())) {
+    for (const nb::handle port : description_["inputs"]) {
+      input_names_.push_back(port["name"]);
+      input_types_[text_of(input_names_.back())] = find_dtype(text_of(port["dtype"])).value();
+    }
+    for (const nb::handle port : description_["outputs"]) output_names_.push_back(port["name"]);
+    idle_.push_back(start_session());
+  }
+  Runner(const Runner&) = delete;
+  Runner& operator=(const Runner&) = delete;
+
+  const nb::object& description() const { return description_; }
+
+  void check(const nb::dict& inputs) {
+    const Lease call(*this);
+    take_inputs(*call, inputs);
+    wanted_outputs(*call);
+  }
+
+  nb::list run(const nb::dict& inputs, const nb::dict* given_outputs) {
+    const Lease call(*this);
+    take_inputs(*call, inputs);
+    return execute(*call, given_outputs);
+  }
+
+  nb::object call(const nb::tuple& positional, const nb::dict& named) {
+    if (positional.size() > input_names_.size()) {
+      throw InputError(
+          fmt::format("the model takes {} inputs, not {}", input_names_.size(), positional.size()));
+    }
+    const Lease call(*this);
+    for (size_t i = 0; i < positional.size(); ++i)
+      take_input(*call, input_names_[i], positional[i]);
+    take_inputs(*call, named);
+    const nb::list results = execute(*call, nullptr);
+    return results.size() == 1 ? nb::object(results[0]) : nb::tuple(results);
+  }
+
+ private:
+  struct Call {
+    abi::Session session;
+    Operands inputs;
+    Operands outputs;
+  };
+
+  class Lease {
+   public:
+    explicit Lease(Runner& runner) : runner_(runner) {
+      if (runner.idle_.empty()) {
+        call_ = runner.start_session();
+      } else {
+        call_ = std::move(runner.idle_.back());
+        runner.idle_.pop_back();
+      }
+    }
+    ~Lease() {
+      call_->inputs.clear();
+      call_->outputs.clear();
+      runner_.idle_.push_back(std::move(call_));
+    }
+    Call& operator*() const { return *call_; }
+
+   private:
+    Runner& runner_;
+    std::unique_ptr<Call> call_;
+  };
+
+  static abi::Model load(const abi::Context& context, const std::string& path,
+                         const std::string& options) {
+    const WithoutGil released;
+    return {context, path, options};
+  }
+
+  std::unique_ptr<Call> start_session() const {
+    const WithoutGil released;
+    return std::make_unique<Call>(abi::Session(model_));
+  }
+
+  void take_input(Call& call, nb::handle name, nb::handle value) const {
+    const std::string_view text = text_of(name);
+    const auto known = input_types_.find(text);
+    const auto wanted = known == input_types_.end() ? std::nullopt : std::optional(known->second);
+    call.inputs.add(name, about("input", text, [&] { return Array::to_read(value, wanted); }));
+  }
+
+  void take_inputs(Call& call, const nb::dict& inputs) const {
+    for (const auto [name, value] : inputs) take_input(call, name, value);
+  }
+
+  static abi::Session::Tensors wanted_outputs(Call& call) {
+    try {
+      return call.session.output_shapes(call.inputs.tensors);
+    } catch (const Error& error) {
+      if (error.status() != TENON_FAILED) throw;
+      throw InputError(error.what());
+    }
+  }
+
+  static std::span<const int64_t> shape_of(const TenonNamedTensor& named) {
+    return {named.tensor.shape, static_cast<size_t>(named.tensor.ndim)};
+  }
+
+  nb::list execute(Call& call, const nb::dict* given) const {
+    const abi::Session::Tensors wanted = wanted_outputs(call);
+    const auto is_given = [&](size_t i) {
+      return given != nullptr && given->contains(output_names_[i]);
+    };
+    for (size_t i = 0; i < wanted.size(); ++i) {
+      const nb::handle name = output_names_[i];
+      if (is_given(i)) {
+        call.outputs.add(
+            name, about("output", text_of(name), [&] { return Array::to_write((*given)[name]); }));
+      } else {
+        const DType dtype = find_dtype(wanted[i].tensor.dtype).value();
+        call.outputs.add(name, Array::allocate(dtype, shape_of(wanted[i])));
+      }
+    }
+    {
+      const WithoutGil released;
+      call.session.run(call.inputs.tensors, call.outputs.tensors);
+    }
+
+    nb::list results;
+    const abi::Session::Tensors actual = call.session.result_shapes();
+    for (size_t i = 0; i < actual.size(); ++i) {
+      Array& array = call.outputs.arrays[i];
+      if (!std::ranges::equal(array.shape(), shape_of(actual[i]))) {
+        if (is_given(i)) {
+          throw InputError(
+              fmt::format("data decide the size of the output '{}'; leave it out of `out`",
+                          abi::name_of(actual[i])));
+        }
+        array.shrink(shape_of(actual[i]));
+      }
+      results.append(is_given(i) ? nb::object((*given)[output_names_[i]]) : array.object());
+    }
+    return results;
+  }
+
+  abi::Model model_;
+  nb::object description_;
+  std::vector<nb::object> input_names_;
+  std::map<std::string_view, DType> input_types_;
+  std::vector<nb::object> output_names_;
+  std::vector<std::unique_ptr<Call>> idle_;
+};
+
+}  // namespace
+
+void bind_runner(nb::module_& module) {
+  nb::class_<Runner>(module, "Runner")
+      .def(nb::init<const Context&, const nb::bytes&, const std::string&>())
+      .def_prop_ro("description", &Runner::description)
+      .def("check", &Runner::check)
+      .def("run",
+           [](Runner& runner, const nb::dict& inputs) { return runner.run(inputs, nullptr); })
+      .def("run_into", [](Runner& runner, const nb::dict& inputs,
+                          const nb::dict& outputs) { return runner.run(inputs, &outputs); })
+      .def("call", &Runner::call);
+}
+
+}  // namespace tenon::python

@@ -1,0 +1,77 @@
+#include "values.h"
+
+#include "arrays.h"
+#include "errors.h"
+#include "interpreter.h"
+
+namespace tenon::python {
+namespace {
+
+constexpr const char* kPointerName = "tenon.pointer";
+// A list may hold itself.
+constexpr int kDeepestList = 64;
+
+abi::Value tensor_value(nb::handle object) {
+  struct Held {
+    Tensor tensor;
+    DLTensor view;
+  };
+  const auto held = std::make_shared<Held>(
+      about("value of type", nb::inst_name(object).c_str(), [&] { return to_tensor(object); }));
+  held->view = {.data = const_cast<std::byte*>(held->tensor.bytes().data()),
+                .device = {kDLCPU, 0},
+                .ndim = static_cast<int>(held->tensor.shape().size()),
+                .dtype = info(held->tensor.dtype()).dlpack,
+                .shape = const_cast<int64_t*>(held->tensor.shape().data())};
+  return {{.kind = TENON_VALUE_TENSOR, .as = {.tensor = &held->view}}, held};
+}
+
+abi::Value nested_value(nb::handle object, int depth) {
+  PyObject* raw = object.ptr();
+  if (object.is_none()) return {};
+  if (PyLong_Check(raw)) {
+    const int64_t integer = PyLong_AsLongLong(raw);
+    if (PyErr_Occurred() != nullptr) throw nb::python_error();
+    return abi::Value::integer(integer);
+  }
+  if (PyFloat_Check(raw)) {
+    return {{.kind = TENON_VALUE_REAL, .as = {.real = PyFloat_AsDouble(raw)}}, nullptr};
+  }
+  if (PyUnicode_Check(raw)) return nested_value(object.attr("encode")(), depth);
+  if (PyBytes_Check(raw)) {
+    return abi::Value::bytes(PyBytes_AsString(raw), PyBytes_Size(raw), share(nb::borrow(object)));
+  }
+  if (PyCapsule_IsValid(raw, kPointerName) != 0) {
+    return abi::Value::pointer(PyCapsule_GetPointer(raw, kPointerName));
+  }
+  if (!PyList_Check(raw) && !PyTuple_Check(raw)) return tensor_value(object);
+  if (depth == kDeepestList) fail("lists may be nested at most {} deep", kDeepestList);
+  std::vector<abi::Value> items;
+  for (const nb::handle item : object) items.push_back(nested_value(item, depth + 1));
+  return abi::Value::list(std::move(items));
+}
+
+}  // namespace
+
+nb::object to_python(const TenonValue& value) {
+  switch (value.kind) {
+    case TENON_VALUE_NONE: return nb::none();
+    case TENON_VALUE_INTEGER: return nb::int_(value.as.integer);
+    case TENON_VALUE_REAL: return nb::float_(value.as.real);
+    case TENON_VALUE_BYTES: return nb::bytes(value.as.bytes, value.size);
+    case TENON_VALUE_TENSOR: return copy_to_numpy(*value.as.tensor);
+    case TENON_VALUE_POINTER:
+      if (value.as.pointer == nullptr) return nb::none();
+      return nb::capsule(value.as.pointer, kPointerName);
+    case TENON_VALUE_LIST: {
+      nb::list items;
+      for (size_t i = 0; i < value.size; ++i) items.append(to_python(value.as.items[i]));
+      return items;
+    }
+    default: fail("a value of kind {} cannot pass to Python", value.kind);
+  }
+}
+
+abi::Value from_python(nb::handle object) { return nested_value(object, 0); }
+
+}  // namespace tenon::python

@@ -1,0 +1,113 @@
+"""Compiled models."""
+
+import functools
+import operator
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+from tenon import _native
+from tenon._artifact import Artifact, load_file
+from tenon._context import FilePath, open_runtime_context
+from tenon._errors import InputError
+
+# Which of the two depends on the model, so a union would only make callers cast.
+ArrayOrTuple: TypeAlias = Any
+
+
+class TensorInfo(NamedTuple):
+    """An input or an output. A size that is not fixed is a formula of the model's dims."""
+
+    name: str
+    dtype: str
+    shape: tuple[int | str, ...]
+
+
+class Model:
+    """A compiled model, from `compile` or `load`. Several threads may call it at once.
+
+    Inputs are NumPy arrays or DLPack tensors, which are read in place if they are dense and
+    row-major. Outputs are new NumPy arrays.
+    """
+
+    __module__ = "tenon"
+
+    def __init__(self, artifact: Artifact, context: _native.Context) -> None:
+        self._artifact = artifact
+        self._context = context
+
+    # Not before the first call, since a model may be compiled for another machine.
+    @functools.cached_property
+    def _runner(self) -> _native.Runner:
+        return self._artifact.load(self._context)
+
+    @functools.cached_property
+    def description(self) -> dict[str, Any]:
+        """What `tenon inspect --json` prints, such as `placement` and `workspace_bytes`."""
+        return self._artifact.describe()
+
+    @functools.cached_property
+    def inputs(self) -> tuple[TensorInfo, ...]:
+        return self._ports("inputs")
+
+    @functools.cached_property
+    def outputs(self) -> tuple[TensorInfo, ...]:
+        return self._ports("outputs")
+
+    def __call__(self, /, *inputs: object, **named_inputs: object) -> ArrayOrTuple:
+        """Takes inputs in order or by name, and returns the only output or a tuple of them all."""
+        return self._runner.call(inputs, named_inputs)
+
+    def run(
+        self, inputs: Mapping[str, Any], out: Mapping[str, Any] | None = None
+    ) -> dict[str, Any]:
+        """Takes inputs and returns outputs by name. Those in `out` are written to its arrays."""
+        names = self._output_names
+        if out is None:
+            return dict(zip(names, self._runner.run(dict(inputs)), strict=True))
+        for name in out:
+            if name not in names:
+                raise InputError(f"the model has no output named {name!r}; it has {names}")
+        return dict(zip(names, self._runner.run_into(dict(inputs), dict(out)), strict=True))
+
+    def save(self, path: FilePath) -> None:
+        """Writes the artifact, whole or not at all, for `load`, the command or the C API."""
+        self._artifact.save(path)
+
+    def __repr__(self) -> str:
+        inputs, outputs = (
+            ", ".join(f"{name}: {dtype}{list(shape)}" for name, dtype, shape in ports)
+            for ports in (self.inputs, self.outputs)
+        )
+        return f"<tenon.Model ({inputs}) -> ({outputs})>"
+
+    @functools.cached_property
+    def _output_names(self) -> list[str]:
+        return [port["name"] for port in self._runner.description["outputs"]]
+
+    def _ports(self, role: str) -> tuple[TensorInfo, ...]:
+        return tuple(
+            TensorInfo(port["name"], port["dtype"], tuple(port["shape"]))
+            for port in self.description[role]
+        )
+
+
+def load(
+    path: FilePath,
+    *,
+    threads: int | None = None,
+    devices: Mapping[str, int | str] | None = None,
+    variant: int | None = None,
+    config: FilePath | None = None,
+) -> Model:
+    """Loads an artifact. It holds native code, so load only those that you trust.
+
+    The keywords are the options of `tenon run`; `devices={"cuda": 1}` is `--device cuda=1`.
+    """
+    options: dict[str, Any] = {"devices": {k: str(v) for k, v in (devices or {}).items()}}
+    if variant is not None:
+        options["variant"] = operator.index(variant)
+    context = open_runtime_context(config, threads)
+    runner = load_file(context, path, options)
+    model = Model(Artifact(path), context)
+    model._runner = runner
+    return model
