@@ -1,7 +1,7 @@
 #include "tenon/sdk/fusion.h"
 
 #include <algorithm>
-#include <set>
+#include <map>
 
 #include "tenon/ir/ordering.h"
 
@@ -185,6 +185,41 @@ bool cut_wide_kernels(const Graph& graph, const FusionPolicy& policy, size_t lim
   return has_cut;
 }
 
+// Where a Concat or a frame alone uses the result of an anchor's group, that group goes on through
+// it and its epilogue. It then runs at that later turn, when all that the epilogue reads is ready.
+void write_parts_in_place(const Graph& graph, const FusionPolicy& policy, Fusion& fusion) {
+  const auto users = graph.users();
+  std::map<NodeId, Group> by_root;
+  for (const Group& group : fusion.groups) by_root[group.root] = group;
+  std::multimap<NodeId, Group> parts;
+  for (auto& [root, whole] : by_root) {
+    const Node& node = graph[whole.subject()];
+    size_t count = is_frame(node) ? 1 : 0;
+    if (whole.anchor && node.op == Op::Concat) count = node.operands.size();
+    for (size_t i = 0; i < count; ++i) {
+      const NodeId operand = node.operands[i];
+      const auto found = by_root.find(operand);
+      if (found == by_root.end() || !found->second.anchor || graph.is_output(operand) ||
+          users[operand].size() != 1 || std::ranges::count(node.operands, operand) != 1 ||
+          graph[operand].type.bytes() == 0 ||
+          !policy.writes_in_place(graph[found->second.subject()])) {
+        continue;
+      }
+      Group& part = parts.emplace(root, std::move(found->second))->second;
+      by_root.erase(found);
+      part.root = root;
+      part.part = i;
+      part.rearrangements.push_back(whole.subject());
+      std::ranges::copy(whole.rearrangements, std::back_inserter(part.rearrangements));
+      whole.parts_in_place.insert(i);
+      fusion.stored[operand] = false;
+    }
+  }
+  parts.merge(by_root);
+  fusion.groups.clear();
+  for (auto& [root, group] : parts) fusion.groups.push_back(std::move(group));
+}
+
 }  // namespace
 
 Fusion fuse(const Graph& graph, const FusionPolicy& policy) {
@@ -194,6 +229,7 @@ Fusion fuse(const Graph& graph, const FusionPolicy& policy) {
     Fusion fusion = Fuser(graph, policy, must_store).run();
     if (!policy.max_inputs ||
         !cut_wide_kernels(graph, policy, *policy.max_inputs, fusion.stored, must_store)) {
+      if (policy.fuse) write_parts_in_place(graph, policy, fusion);
       return fusion;
     }
   }
@@ -202,6 +238,11 @@ Fusion fuse(const Graph& graph, const FusionPolicy& policy) {
 bool is_view(Op op) {
   return op == Op::Broadcast || op == Op::Reshape || op == Op::Transpose || op == Op::Slice ||
          op == Op::Window;
+}
+
+bool is_frame(const Node& node) {
+  return node.op == Op::Pad && node.type.shape.size() >= 2 && node.dims("low").back() == 0 &&
+         node.dims("high").back() == 0 && node.dims("interior") == Shape(node.type.shape.size());
 }
 
 bool widens(const Graph& graph, const Node& node) {

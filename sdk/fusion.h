@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "tenon/ir/graph.h"
@@ -27,15 +28,23 @@ struct FusionPolicy {
   // The most stored tensors that one kernel may read, unless a single node reads more. An anchor
   // that is a Concat is taken to have a kernel for each operand.
   std::optional<size_t> max_inputs;
+  // The anchors that may write their results straight into that of a frame that is stored, or
+  // of a Concat that is an anchor.
+  std::function<bool(const Node&)> writes_in_place = [](const Node&) { return false; };
 };
 
 // One kernel's worth of nodes: everything between stored tensors and one more, the root.
 struct Group {
   NodeId root = 0;
   std::optional<NodeId> anchor;
-  // The reshapes and transposes on the way from the anchor to the root. Every other node on that
-  // way is elementwise.
+  // The reshapes and transposes on the way from the anchor to the root, and perhaps one Concat
+  // or frame.
+  // Every other node on that way is elementwise.
   std::vector<NodeId> rearrangements;
+  // Which operand of that the way goes through. The group writes only that part of the root.
+  size_t part = 0;
+  // Of a subject that is a Concat or a frame, the operands that such groups write.
+  std::set<size_t> parts_in_place;
 
   // The node over whose elements the kernel loops.
   NodeId subject() const { return anchor.value_or(root); }
@@ -53,6 +62,9 @@ Fusion fuse(const Graph& graph, const FusionPolicy& policy);
 
 // Whether the operation only picks elements, at indices that do not depend on any data.
 bool is_view(Op op);
+
+// Whether the node pads only around the outside, and not along the last axis: an image's pixels.
+bool is_frame(const Node& node);
 
 // Whether the node is a Dequantize, or casts numbers of 8 or 16 bits to more. Like a view, it is
 // done again by each kernel that reads it, so that the narrow tensor is the one in memory.

@@ -38,8 +38,13 @@ loop::Value KernelWriter::read(NodeId id, const Index& index, Predicate predicat
   } else if (node.op == Op::Constant && node.tensor.size() == 1) {
     value = builder_.literal(node.type.dtype, node.tensor.at(0));
   } else if (id != group_.root && program_.is_stored(id)) {
-    value = builder_.load(parameter(Scope::Input, id), flatten_index(index, node.type.shape),
-                          predicate);
+    const loop::BufferId buffer = parameter(Scope::Input, id);
+    const Dim position = flatten_index(index, node.type.shape);
+    if (prefetching_ &&
+        provably_at_most(element_count(subject().type.shape), element_count(node.type.shape))) {
+      builder_.prefetch(buffer, position);
+    }
+    value = builder_.load(buffer, position, predicate);
   } else {
     value = evaluate(id, index, predicate, known);
   }
@@ -51,6 +56,13 @@ loop::Value KernelWriter::evaluate(NodeId id, const Index& index, Predicate pred
                                    Elements& known) {
   computed_.insert(id);
   const Node& node = graph()[id];
+  if (math_ == Math::Polynomial && is_exp_plus_one(id)) {
+    const Node& exp = graph()[node.operands[0]];
+    computed_.insert(node.operands[0]);
+    const loop::Value x = read(exp.operands[0], index, predicate, known);
+    return builder_.compute(
+        Op::Add, {exp_without_subnormals(builder_, x), builder_.literal(DType::F32, 1.0)});
+  }
   if (spells_out(node.op, node.type.dtype)) {
     std::vector<loop::Value> operands;
     for (const NodeId operand : node.operands) {
@@ -107,21 +119,66 @@ void KernelWriter::write_result(Index index, loop::Value value, Predicate predic
   };
   for (const NodeId id : group_.rearrangements) {
     const Node& node = graph()[id];
-    advance_to(node.operands[0]);
-    index = node.op == Op::Transpose
-                ? permute(index, node.ints("permutation"))
-                : reshape_index(index, graph()[node.operands[0]].type.shape, node.type.shape);
+    const NodeId operand = node.operands[node.op == Op::Concat ? group_.part : 0];
+    advance_to(operand);
+    if (node.op == Op::Concat) {
+      const int64_t axis = node.integer("axis");
+      for (const NodeId before : std::span(node.operands).first(group_.part)) {
+        index[axis] = index[axis] + graph()[before].type.shape[axis];
+      }
+    } else if (node.op == Op::Pad) {
+      for (size_t axis = 0; axis < index.size(); ++axis) {
+        index[axis] = node.dims("low")[axis] + index[axis];
+      }
+    } else if (node.op == Op::Transpose) {
+      index = permute(index, node.ints("permutation"));
+    } else {
+      index = reshape_index(index, graph()[operand].type.shape, node.type.shape);
+    }
     from = id;
     computed_.insert(id);
   }
   advance_to(group_.root);
-  builder_.store(parameter(Scope::Output, group_.root),
-                 flatten_index(index, graph()[group_.root].type.shape), value, predicate);
+  store(parameter(Scope::Output, group_.root),
+        flatten_index(index, graph()[group_.root].type.shape), value, predicate);
+}
+
+void KernelWriter::prefetch_instead(const std::function<void()>& write) {
+  prefetching_ = true;
+  write();
+  prefetching_ = false;
+}
+
+void KernelWriter::store(loop::BufferId buffer, const Dim& index, loop::Value value,
+                         Predicate predicate) {
+  if (prefetching_) {
+    builder_.prefetch(buffer, index);
+  } else {
+    builder_.store(buffer, index, value, predicate);
+  }
+}
+
+KernelWriter KernelWriter::take() {
+  KernelWriter taken(program_, group_, math_);
+  std::swap(taken.builder_, builder_);
+  std::swap(taken.buffers_, buffers_);
+  std::swap(taken.parameters_, parameters_);
+  std::swap(taken.computed_, computed_);
+  return taken;
 }
 
 loop::Value KernelWriter::compute(Op op, const std::vector<loop::Value>& operands) {
   return spells_out(op, operands[0].dtype) ? spell_out(builder_, op, operands)
                                            : builder_.compute(op, operands);
+}
+
+bool KernelWriter::is_exp_plus_one(NodeId id) const {
+  const Node& sum = graph()[id];
+  if (sum.op != Op::Add || sum.type.dtype != DType::F32) return false;
+  const Node& exp = graph()[sum.operands[0]];
+  const Node& one = graph()[sum.operands[1]];
+  return exp.op == Op::Exp && !program_.is_stored(sum.operands[0]) && exp.type == sum.type &&
+         one.op == Op::Constant && one.tensor.size() == 1 && one.tensor.at(0) == Scalar(1.0);
 }
 
 bool KernelWriter::spells_out(Op op, DType dtype) const {

@@ -39,6 +39,12 @@ class KernelWriter {
   // Takes the subject's element through the epilogue, and stores the root's.
   void write_result(Index index, loop::Value value, loop::Predicate predicate = {});
 
+  // Runs `write`, but only prefetches where it stores, and what it reads of tensors as large as the
+  // subject.
+  void prefetch_instead(const std::function<void()>& write);
+  // As the builder's, but honouring that.
+  void store(loop::BufferId buffer, const Dim& index, loop::Value value, loop::Predicate predicate);
+
   // As the builder's, but honouring the choice of Math.
   loop::Value compute(Op op, const std::vector<loop::Value>& operands);
 
@@ -55,6 +61,9 @@ class KernelWriter {
   };
   Accesses probe(const Symbol& variable, const std::function<void(KernelWriter&)>& write) const;
 
+  // Gives what has been written so far, and starts another kernel for the same group.
+  KernelWriter take();
+
   // Adds the kernel to the program, labelled with the operations that it holds. `lower` must keep
   // the order of its parameters.
   Program::Launch& launch(
@@ -69,6 +78,8 @@ class KernelWriter {
   // The elements that one expression has computed so far.
   using Elements = std::multimap<NodeId, Element>;
 
+  // As in a sigmoid or a softplus, and computed in this kernel.
+  bool is_exp_plus_one(NodeId id) const;
   bool spells_out(Op op, DType dtype) const;
   NodeId stored_operand(size_t operand) const;
   loop::Value read(NodeId id, const Index& index, loop::Predicate predicate, Elements& known);
@@ -81,6 +92,7 @@ class KernelWriter {
   Math math_;
   // A probe adds nothing to the program.
   bool probing_ = false;
+  bool prefetching_ = false;
   loop::Builder builder_;
   std::vector<size_t> buffers_;
   // By buffer, and by the type as which it is read.

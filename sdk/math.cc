@@ -17,6 +17,8 @@ constexpr double kLn2High = 355.0 / 512;
 constexpr double kLn2Low = std::numbers::ln2 - kLn2High;
 constexpr int64_t kMantissaBits = 23;
 constexpr int64_t kExponentBias = 127;
+// Of 1.5 * 2^23. Adding that number rounds to an integer, and leaves it in the low bits.
+constexpr int64_t kRounderBits = 0x4b400000;
 
 class Expander {
  public:
@@ -26,16 +28,28 @@ class Expander {
   loop::Value exp(loop::Value x) {
     // At the lower limit both scales are exactly zero, which is far cheaper than an underflow.
     x = clamp(x, -176, 89);
-    // Adding 1.5 * 2^23 rounds to an integer, and leaves it in the low bits.
-    const loop::Value rounder = real(0x1.8p23);
-    const loop::Value shifted = mul_add(x, real(std::numbers::log2e), rounder);
-    const loop::Value exponent = op(Op::Sub, bits(shifted), integer(0x4b400000));
-    // Not shifted - rounder, which a compiler that reassociates would cancel.
+    const loop::Value exponent = op(Op::Sub, rounded_log2(x, 0), integer(kRounderBits));
+    // Not a difference of floats, which a compiler that reassociates would cancel.
     const loop::Value n = b_.convert(Op::Cast, exponent, DType::F32);
     const loop::Value r = mul_add(n, real(-kLn2Low), mul_add(n, real(-kLn2High), x));
     const loop::Value series =
         horner(r, {1, 1, 0.500000008, 0.166665157, 0.0416662624, 0.00836918334, 0.00139464959});
     return scaled(series, exponent);
+  }
+
+  // As 2^(n - 1) * 2 exp(r), where one power of two suffices. An epilogue waits for this chain of
+  // operations rather than for their number, so the series is summed in pairs.
+  loop::Value exp_without_subnormals(loop::Value x) {
+    x = clamp(x, -87.5, 89);
+    const loop::Value field = rounded_log2(x, kExponentBias - 1);
+    const loop::Value exponent = op(Op::Sub, field, integer(kRounderBits + kExponentBias - 1));
+    const loop::Value r =
+        mul_add(b_.convert(Op::Cast, exponent, DType::F32), real(-std::numbers::ln2), x);
+    const loop::Value square = op(Op::Mul, r, r);
+    const loop::Value upper = mul_add(horner(r, {0.0837958771, 0.0165806263}), square,
+                                      horner(r, {0.999982989, 0.333352725}));
+    const loop::Value series = mul_add(upper, square, horner(r, {2, 1.99999941}));
+    return op(Op::Mul, series, from_bits(op(Op::ShiftLeft, field, integer(kMantissaBits))));
   }
 
   // log(x) = n * ln 2 + 2 * atanh((m - 1) / (m + 1)), with x = 2^n * m and m near 1.
@@ -152,6 +166,12 @@ class Expander {
   }
 
  private:
+  // kRounderBits + round(x / ln 2) + offset.
+  loop::Value rounded_log2(loop::Value x, int64_t offset) {
+    return bits(
+        mul_add(x, real(std::numbers::log2e), real(0x1.8p23 + static_cast<double>(offset))));
+  }
+
   // Of a number that is not negative, which is the u32 significand times 2 to the i32 exponent.
   struct Parts {
     loop::Value significand;
@@ -280,6 +300,10 @@ bool has_polynomial(Op op, DType dtype) {
 bool can_spell_out(Op op, DType dtype) {
   return has_polynomial(op, dtype) || (dtype == DType::F32 && (op == Op::Sin || op == Op::Cos ||
                                                                op == Op::Pow || op == Op::Rem));
+}
+
+loop::Value exp_without_subnormals(loop::Builder& builder, loop::Value x) {
+  return Expander(builder).exp_without_subnormals(x);
 }
 
 loop::Value spell_out(loop::Builder& builder, Op op, const std::vector<loop::Value>& operands) {

@@ -15,4 +15,8 @@ bool can_spell_out(Op op, DType dtype);
 // give. Rem is exact, and holds a loop whose extent depends on its operands.
 loop::Value spell_out(loop::Builder& builder, Op op, const std::vector<loop::Value>& operands);
 
+// The exp of an f32 in half the time, for sums beside which a result below 2e-38 is nothing: it
+// gives zero for those. The relative error is below 1e-6.
+loop::Value exp_without_subnormals(loop::Builder& builder, loop::Value x);
+
 }  // namespace tenon::sdk

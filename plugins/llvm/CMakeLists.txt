@@ -30,16 +30,20 @@ endif()
 
 # The templates need no LLVM, and are tested without it.
 add_library(tenon_llvm_schedule STATIC
+  schedule/attention.cc
   schedule/gemm.cc
+  schedule/gemm_panels.cc
   schedule/gemm_tiling.cc
   schedule/integer_products.cc
   schedule/map.cc
   schedule/ordering.cc
   schedule/products.cc
+  schedule/registers.cc
   schedule/rows.cc
   schedule/schedule.cc
   schedule/sliding_window.cc
   schedule/tasks.cc
+  schedule/transposition.cc
   schedule/winograd.cc
   schedule/winograd_transforms.cc
 )

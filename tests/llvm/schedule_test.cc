@@ -84,6 +84,7 @@ class Schedule : public Model {
     return is_constant(shape) && random_below(3) != 0 ? weights(sizes)
                                                       : input(shape, random_tensor(sizes));
   }
+  Value square(const Shape& shape) { return operand({shape.back(), shape.back()}) * 0.25; }
   int64_t between(int64_t low, int64_t high) { return low + random_below(high - low + 1); }
 
   void start(int seed) {
@@ -121,7 +122,7 @@ class Schedule : public Model {
         low[axis] = between(0, 3);
         return pad(x, scalar_like(x, 0.5), low, low);
       }
-      case 7: return concat({x, relu(x)}, axis);
+      case 7: return concat({x, relu(random_below(2) == 0 ? x : matmul(x, square(shape)))}, axis);
       case 8: return mean(x, {axis});
       case 9: return x - reduce(Op::ReduceMax, x, {axis});
       case 10: return softmax(x, axis);
@@ -190,11 +191,99 @@ TEST_P(OnEachMachine, WinogradIsRightAtEveryBorder) {
   }
 }
 
+TEST_P(OnEachMachine, LargeMatmulsPackTheirOperandsFirst) {
+  for (int seed = 0; seed < 4; ++seed) {
+    start(seed);
+    const Value left = random_input({between(49, 60), between(256, 270)}) * 0.125;
+    const int64_t depth = left.shape().back().constant();
+    const int64_t columns = between(512, 530);
+    const Value right =
+        seed % 2 == 0 ? input({depth, columns}) : transpose_matrix(input({columns, depth}));
+    const auto labels = run({matmul(left, right)}, *GetParam());
+    EXPECT_EQ(std::ranges::count(labels, "pack"), GetParam() == &kTinyCache ? 2 : 1);
+  }
+}
+
+TEST_P(OnEachMachine, NarrowGroupsNeedNoPaddedCopy) {
+  for (int seed = 0; seed < 8; ++seed) {
+    start(seed);
+    const int64_t groups = between(2, 9);
+    const int64_t channels = between(2, 5);
+    const Value x = random_input({1, between(4, 7), between(4, 12), groups * channels});
+    const Value filters = operand({3, 3, channels, groups << random_below(3)});
+    const Sliding sliding{{3, 3}, {1, between(1, 2)}, {1, 1}, {1, 1}, {1, 1}};
+    EXPECT_THAT(run({conv(x, filters, sliding, groups)}, *GetParam()), ElementsAre("conv"));
+  }
+}
+
+TEST_P(OnEachMachine, AttentionIsOneKernel) {
+  for (int seed = 0; seed < 30; ++seed) {
+    start(seed);
+    const Value q = random_input({2, between(1, 3), between(1, 60), between(1, 20)});
+    const Shape& shape = q.shape();
+    const Dim keys = seed % 2 == 0 ? shape[2] : between(1, 70);
+    const auto matrices = [&](const Dim& columns) {
+      const Dim heads = random_below(4) == 0 ? 1 : shape[1];
+      return random_below(3) == 0 ? transpose_matrix(operand({shape[0], heads, columns, keys}))
+                                  : operand({shape[0], heads, keys, columns});
+    };
+    const Value k = matrices(shape[3]);
+    const Value v = matrices(between(1, 40));
+    std::optional<Value> mask;
+    if (seed % 3 != 0) mask = operand({seed % 3 == 1 ? shape[2] : 1, keys});
+    EXPECT_THAT(run({relu(attention(q, k, v, scalar_like(q, 3.0), mask))}, *GetParam()),
+                ElementsAre(testing::EndsWith("attention+max")));
+  }
+}
+
+TEST_P(OnEachMachine, AttentionTreatsMaskedAndNonFiniteScoresAsItsDecompositionDoes) {
+  constexpr int64_t kKeys = 70;
+  std::vector<Scalar> mask(6 * kKeys, 0.0);
+  std::fill_n(mask.begin(), kKeys, -kInfinity);
+  std::fill_n(mask.begin() + kKeys, kKeys - 1, -kInfinity);
+  std::fill_n(mask.begin() + 2 * kKeys, kKeys, double{std::numeric_limits<float>::lowest()});
+  mask[3 * kKeys] = kNan;
+  mask[(4 * kKeys) + 40] = kInfinity;
+  mask[(5 * kKeys) + 50] = 200.0;
+  const Value q = input({6, 8});
+  run({attention(q, input({kKeys, 8}), input({kKeys, 8}), scalar_like(q, 1.0),
+                 input(Tensor::of(DType::F32, {6, kKeys}, mask)))},
+      *GetParam());
+}
+
+TEST_F(Schedule, QueriesKeysAndValuesAreOneProduct) {
+  const Value x = input({9, 16});
+  const auto project = [&] { return matmul(x, weights({16, 16})) + weights({16}); };
+  const Value y = attention(project(), project(), project(), scalar_like(x, 0.25), {});
+  EXPECT_THAT(run({y}), ElementsAre("matmul+add", "slice+attention"));
+  EXPECT_EQ(run({y}, kAvx2, {.disabled_passes = {"merge-projections"}}).size(), 4);
+}
+
+TEST_F(Schedule, AConcatenationIsWrittenInPlace) {
+  const Value x = input({1, 5, 6, 8});
+  const Sliding window{{3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}};
+  const Value product = relu(matmul(x, weights({8, 11})));
+  const Value all = concat({product, x, pool(Op::MaxPool, x, window)}, 3);
+  // The epilogue reads a tensor that is computed after the parts.
+  const Value y = all * softmax(input({27}), 0);
+  EXPECT_THAT(run({y}),
+              ElementsAre("softmax", "matmul+max+concat+mul", "max_pool+concat+mul", "concat+mul"));
+  EXPECT_THAT(run({y, product}), Contains("matmul+max"));
+  EXPECT_THAT(run({concat({product, product}, 1)}), ElementsAre("matmul+max", "concat", "concat"));
+}
+
+TEST_F(Schedule, AConvolutionsPaddedInputIsWrittenInPlace) {
+  const Value x = relu(matmul(input({2, 5, 6, 8}), weights({8, 12})));
+  const Value y = conv(x, weights({3, 3, 12, 4}), {{3, 3}, {2, 2}, {1, 1}, {1, 0}, {2, 1}}, 1);
+  EXPECT_THAT(run({y}), ElementsAre("matmul+max+pad", "pad", "conv"));
+}
+
 TEST_F(Schedule, WinogradCanBeDisabled) {
   const Value y = conv(input({1, 12, 12, 32}), weights({3, 3, 32, 32}),
                        {{3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}}, 1);
   EXPECT_THAT(run({y}), Contains("winograd_product"));
-  EXPECT_THAT(run({y}, kAvx2, {.disabled_passes = {"winograd"}}), ElementsAre("pad", "conv"));
+  EXPECT_THAT(run({y}, kAvx2, {.disabled_passes = {"winograd"}}),
+              ElementsAre("pad", "pad", "conv"));
 }
 
 TEST_F(Schedule, FewChannelsAreNotWorthWinograd) {

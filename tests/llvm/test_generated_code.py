@@ -93,6 +93,35 @@ def test_polynomials_are_close_over_all_floats(tenon, op, exact):
     np.testing.assert_allclose(actual, expected, rtol=1e-6, atol=smallest)
 
 
+def test_a_sigmoid_is_close_over_all_floats(tenon):
+    x = np.arange(0, 2**32, 9973, dtype=np.uint64).astype(np.uint32).view(np.float32)
+    more = np.append(np.linspace(-90, 90, 100_001), [np.inf, -np.inf]).astype(np.float32)
+    inputs = {"x": np.concatenate([x, more])}
+    actual = run_tenon(tenon, make_model([node("Sigmoid", ["x"], ["y"])], inputs), inputs)["y"]
+    with np.errstate(all="ignore"):
+        expected = 1 / (1 + np.exp(-inputs["x"].astype(np.float64)))
+    np.testing.assert_allclose(actual, expected, rtol=1e-6, atol=3e-39)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int8, np.bool_])
+def test_lanes_are_shuffled_rightly(tenon, dtype):
+    """Transposes in squares, loads with small strides, and stores of a vector's first lanes."""
+    inputs = {"x": (random_tensor(2, 37, 3, 45) * 9).astype(np.int8).astype(dtype)}
+    orders = [(0, 3, 2, 1), (0, 1, 3, 2), (3, 2, 1, 0), (2, 0, 3, 1)]
+    steps = [2, 3, -1, -2]
+    nodes = [node("Transpose", ["x"], [f"t{i}"], perm=order) for i, order in enumerate(orders)]
+    constants = {"axis": [3]}
+    for i, step in enumerate(steps):
+        nodes.append(node("Slice", ["x", f"from{i}", f"to{i}", "axis", f"step{i}"], [f"s{i}"]))
+        ends = (0, 99) if step > 0 else (99, -99)
+        constants |= {f"from{i}": [ends[0]], f"to{i}": [ends[1]], f"step{i}": [step]}
+    names = [each.output[0] for each in nodes]
+    actual = run_tenon(tenon, make_model(nodes, inputs, names, constants=constants), inputs)
+    for i, (order, step) in enumerate(zip(orders, steps, strict=True)):
+        np.testing.assert_array_equal(actual[f"t{i}"], inputs["x"].transpose(order))
+        np.testing.assert_array_equal(actual[f"s{i}"], inputs["x"][..., ::step])
+
+
 def test_an_index_out_of_range_is_an_error_that_names_the_node(tenon):
     inputs = {"x": random_tensor(4, 9), "at": np.array([1, 4])}
     model = make_model([node("Gather", ["x", "at"], ["y"], name="lookup")], inputs)

@@ -1,8 +1,9 @@
 // A vector loop is emitted once, with its variable as a vector of lane numbers. An access whose
 // index steps with the lane is a vector load or store, one that does not is a scalar, and any other
-// is a gather or a scatter.
+// is a gather or a scatter. A load whose lanes lie close together is a vector load and a shuffle.
 #include "emit/kernel_emitter.h"
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/Module.h>
 
 #include <algorithm>
@@ -22,6 +23,8 @@ using llvm::Value;
 
 // The body's arguments that come before the kernel's buffers.
 enum Argument : uint8_t { Dims, ScratchBlock, Begin, End, FirstBuffer };
+
+constexpr int64_t kMostShuffledVectors = 4;
 
 class KernelEmitter {
  public:
@@ -136,7 +139,46 @@ class KernelEmitter {
                          ir_.getInt32(0), ir_.getInt32(2), ir_.getInt32(1)});
   }
 
+  // Null unless the lanes lie at known distances within a few vectors, and all of them are read.
+  Value* load_shuffled(const loop::Load& s) {
+    if (!lane_ || buffers_[s.buffer].per_lane ||
+        (s.predicate && is_vector(values_[s.predicate->id]))) {
+      return nullptr;
+    }
+    const Dim first = s.index.substitute(*lane_, 0);
+    const Dim distance = s.index - first;
+    if (active_ != nullptr || varies(first) || distance.symbols() != std::vector{*lane_} ||
+        distance == *lane_) {
+      return nullptr;
+    }
+    Ints distances(lanes());
+    for (unsigned lane = 0; lane < lanes(); ++lane) {
+      distances[lane] = distance.substitute(*lane_, lane).constant();
+    }
+    const auto [least, most] = std::ranges::minmax(distances);
+    if (most - least >= kMostShuffledVectors * lanes()) return nullptr;
+
+    const loop::Buffer& buffer = kernel_.buffers[s.buffer];
+    // Registers are read whole, as they are held. A wider load might pass the end of other memory.
+    const bool is_whole = buffer.scope == loop::Scope::Register && first.is_constant();
+    const int64_t start = is_whole ? -first.constant() : least;
+    llvm::Type* type = llvm::FixedVectorType::get(
+        memory_type(ir_, buffer.dtype), is_whole ? buffer.size.constant() : most - least + 1);
+    Value* from = address(s.buffer, first + start);
+    if (s.predicate) from = ir_.CreateSelect(values_[s.predicate->id], from, zeros(type));
+    std::vector<int> picks;
+    for (const int64_t each : distances) picks.push_back(static_cast<int>(each - start));
+    return ir_.CreateShuffleVector(
+        ir_.CreateAlignedLoad(type, from, llvm::Align(size_of(buffer.dtype))), picks);
+  }
+
   void emit(const loop::Load& s) {
+    Value* value = load_shuffled(s);
+    if (value == nullptr) value = load(s);
+    values_[s.result.id] = s.result.dtype == DType::Bool ? ir_.CreateIsNotNull(value) : value;
+  }
+
+  Value* load(const loop::Load& s) {
     Access access = plan(s.buffer, s.index, s.predicate, false);
     Value* zero = llvm::Constant::getNullValue(access.type);
     Value* value = nullptr;
@@ -155,7 +197,7 @@ class KernelEmitter {
       if (access.mask != nullptr && s.predicate)
         value = ir_.CreateSelect(access.mask, spread(value), spread(zero));
     }
-    values_[s.result.id] = s.result.dtype == DType::Bool ? ir_.CreateIsNotNull(value) : value;
+    return value;
   }
 
   void emit(const loop::Store& s) {
@@ -175,9 +217,26 @@ class KernelEmitter {
         ir_.CreateAlignedStore(ir_.CreateSelect(access.mask, value, old), access.address,
                                access.alignment);
       } else {
-        ir_.CreateMaskedStore(value, access.address, access.alignment, access.mask);
+        store_masked(value, access);
       }
     });
+  }
+
+  // Before AVX-512, a masked store is slow or no instruction. Known first lanes need none.
+  void store_masked(Value* value, const Access& access) {
+    const auto* mask = llvm::dyn_cast<llvm::Constant>(access.mask);
+    unsigned count = 0;
+    bool is_prefix = mask != nullptr && !machine_.has("avx512vl");
+    for (unsigned lane = 0; is_prefix && lane < lanes(); ++lane) {
+      if (mask->getAggregateElement(lane)->isOneValue()) is_prefix = lane == count++;
+    }
+    if (!is_prefix) {
+      ir_.CreateMaskedStore(value, access.address, access.alignment, access.mask);
+    } else if (count > 0) {
+      ir_.CreateAlignedStore(
+          ir_.CreateShuffleVector(value, llvm::createSequentialMask(0, count, 0)), access.address,
+          access.alignment);
+    }
   }
 
   Access plan(loop::BufferId id, const Dim& index, std::optional<loop::Value> predicate,

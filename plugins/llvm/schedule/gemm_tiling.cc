@@ -3,24 +3,15 @@
 #include <algorithm>
 #include <limits>
 
+#include "schedule/sizes.h"
+
 namespace tenon::cpu {
 namespace {
 
-// Enough for the threads of a common machine to share evenly. The artifact does not know how many
-// there will be.
-constexpr int64_t kWantedTasks = 16;
 constexpr int64_t kMinVectorFmasPerTask = 8192;
 // Each row of a tile needs a general register for its address.
 constexpr int64_t kMaxTileRows = 8;
 constexpr int64_t kMaxTileVectors = 4;
-
-int64_t most(const Dim& dim) { return std::max<int64_t>(dim.bounds().max, 1); }
-int64_t parts(int64_t total, int64_t size) { return (total + size - 1) / size; }
-
-// The size of the fewest equal parts of `total` that are no larger than `limit`.
-int64_t even_size(int64_t total, int64_t limit) {
-  return parts(total, parts(total, std::max<int64_t>(limit, 1)));
-}
 
 // For one step of the depth, on a core that starts two FMAs and two loads a cycle, and whose FMAs
 // take four. The last term stands for fetching the panel from the second-level cache.
@@ -74,6 +65,9 @@ GemmTiling choose_tiling(const GemmShape& shape, const Machine& machine) {
   tiling.depth_chunk =
       even_size(most(shape.depth[0]),
                 machine.l2_bytes / 4 / (inner_depth * tiling.panel_columns() * element));
+  if (tiling.depth_chunk < most(shape.depth[0]) && shape.depth.size() == 1) {
+    tiling.depth_chunk = rounded_up(tiling.depth_chunk, kDepthRun);
+  }
   const int64_t tile_fmas =
       tiling.tile_rows * tiling.tile_vectors * most(element_count(shape.depth));
   const int64_t least_tiles = parts(kMinVectorFmasPerTask, tile_fmas);
@@ -105,6 +99,10 @@ GemmTiling choose_tiling(const GemmShape& shape, const Machine& machine) {
         panels, std::max(std::min(panels / column_blocks, machine.l2_bytes / 8 / panel_results),
                          parts(least_tiles, tiling.block_tiles)));
   }
+  tiling.pack_right = tiles > tiling.block_tiles && right_bytes > machine.l2_bytes / 8;
+  tiling.pack_left = shape.step == Op::MulAdd && shape.depth.size() == 1 &&
+                     most(shape.columns) >= 512 && tiles >= 4 && most(shape.depth[0]) >= 256;
+  tiling.prefetch_results = most(element_count(shape.depth)) >= 64;
   return tiling;
 }
 

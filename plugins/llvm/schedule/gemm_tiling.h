@@ -20,6 +20,9 @@ struct GemmShape {
   Op step = Op::MulAdd;
 };
 
+// A packed left operand keeps this many steps of the depth together.
+inline constexpr int64_t kDepthRun = 8;
+
 // A tile of results stays in registers while the depth is summed. A panel is the columns of one
 // tile, packed so that they are read in order. A task takes a block of tiles by panels.
 struct GemmTiling {
@@ -31,6 +34,11 @@ struct GemmTiling {
   // How much of the outermost depth loop is done in one pass over the block.
   int64_t depth_chunk = 1;
   bool prefetch_weights = false;
+  bool prefetch_results = false;
+  // Whether a kernel first packs the whole left operand, if the depth is one loop; and the whole
+  // right one, if it is not weights. Otherwise each task packs its own panels.
+  bool pack_left = false;
+  bool pack_right = false;
 
   int64_t panel_columns() const { return tile_vectors * lanes; }
 };

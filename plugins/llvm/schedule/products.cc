@@ -3,6 +3,7 @@
 #include "schedule/integer_products.h"
 #include "schedule/tasks.h"
 #include "schedule/templates.h"
+#include "schedule/transposition.h"
 #include "tenon/ir/ops.h"
 #include "tenon/sdk/indices.h"
 
@@ -31,16 +32,7 @@ GemmShape matmul_shape(const Graph& graph, const Node& node) {
 }
 
 bool is_plain_memory(const KernelWriter& writer, size_t operand) {
-  Index index;
-  Symbol last;
-  for (const Dim& extent : writer.operand_type(operand).shape) {
-    index.emplace_back(last = Symbol::fresh("i", {0, std::max<int64_t>(extent.bounds().max, 1)}));
-  }
-  const KernelWriter::Accesses accesses = writer.probe(last, [&](KernelWriter& trial) {
-    loop::Builder& b = trial.builder();
-    const loop::Value element = trial.read_operand(operand, index);
-    b.store(b.allocate(loop::Scope::Register, element.dtype, 1), 0, element);
-  });
+  const KernelWriter::Accesses accesses = accesses_along(writer, operand, -1);
   return accesses.contiguous && accesses.operations == 0;
 }
 
@@ -112,28 +104,29 @@ class Factors {
 bool matmul_reads_left_once(const Graph& graph, const Node& node, const Machine& machine) {
   const GemmShape shape = matmul_shape(graph, node);
   const GemmTiling tiling = choose_tiling(shape, machine);
-  return provably_at_most(shape.columns, tiling.block_panels * tiling.panel_columns());
+  return tiling.pack_left ||
+         provably_at_most(shape.columns, tiling.block_panels * tiling.panel_columns());
 }
 
 void write_matmul(const Job& job) {
   KernelWriter writer = job.writer();
   const GemmShape shape = matmul_shape(writer.graph(), job.subject());
-  const Shape left_batch = leading(writer.operand_type(0).shape, 2);
-  const Shape right_batch = leading(writer.operand_type(1).shape, 2);
-
   const Factors factors(job, writer);
-  GemmOperands operands;
+  GemmOperands operands{leading(writer.operand_type(0).shape, 2),
+                        leading(writer.operand_type(1).shape, 2)};
   operands.left = [&](const Index& batch, const Dim& row, const Index& k) {
-    const Index index = extended(broadcast_index(batch, left_batch), {row, k[0]});
+    const Index index = extended(batch, {row, k[0]});
     return factors.packing() == 1 ? writer.read_operand(0, index) : factors.stored_left(index);
   };
   operands.stage_left = factors.packing() == 1 && !is_plain_memory(writer, 0);
   operands.right = [&](const Index& batch, const Index& k, const Dim& column, Predicate predicate) {
-    return factors.right(extended(broadcast_index(batch, right_batch), {k[0], column}), predicate);
+    return factors.right(extended(batch, {k[0], column}), predicate);
   };
   if (const std::optional<Tensor> weights = factors.weights()) {
     const int64_t columns = shape.columns.constant();
-    operands.weights = {*weights, right_batch, shape.depth[0].constant() * columns, columns};
+    operands.weights = {*weights, shape.depth[0].constant() * columns, columns};
+  } else {
+    operands.right_is_transposed = factors.packing() == 1 && is_transposed(writer, 1, -2, -1);
   }
   operands.result = [&](const Index& batch, const Dim& row, const Dim& column, loop::Value sum,
                         Predicate predicate) {
@@ -166,7 +159,7 @@ void write_conv(const Job& job) {
     return k;
   };
 
-  GemmOperands operands;
+  GemmOperands operands{shape.batch, shape.batch};
   operands.left = [&](const Index& group, const Dim& row, const Index& k) {
     const Index tap = tap_of(k);
     Index from = unflatten_index(row, pixels);
@@ -180,7 +173,7 @@ void write_conv(const Job& job) {
     return factors.right(extended(tap, {group[0] * shape.columns + column}), predicate);
   };
   if (const std::optional<Tensor> weights = factors.weights()) {
-    operands.weights = {*weights, {groups}, filters / groups, filters};
+    operands.weights = {*weights, filters / groups, filters};
   }
   operands.result = [&](const Index& group, const Dim& row, const Dim& column, loop::Value sum,
                         Predicate predicate) {

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "schedule/registers.h"
 #include "schedule/tasks.h"
 #include "schedule/templates.h"
 #include "tenon/ir/semantics.h"
@@ -82,11 +83,8 @@ class Row {
       b.vector(lanes_, lanes_,
                [&](const Dim& lane) { accumulate(whole, lane, b.load(totals, lane)); });
     });
-    for (int64_t half = lanes_ / 2; half > 0; half /= 2) {
-      b.vector(half, half,
-               [&](const Dim& lane) { accumulate(whole, lane, b.load(whole, lane + half)); });
-    }
-    return b.load(whole, 0);
+    return combine_lanes(b, whole, lanes_,
+                         [&](loop::Value x, loop::Value y) { return b.compute(combiner, {x, y}); });
   }
 
   loop::Value mean(const std::function<loop::Value(const Dim& position)>& element) {

@@ -9,6 +9,7 @@
 #include "tenon/ir/ordering.h"
 #include "tenon/ir/rewrite.h"
 #include "tenon/sdk/canonical_forms.h"
+#include "tenon/sdk/projections.h"
 #include "tenon/sdk/short_floats.h"
 
 namespace tenon::cpu {
@@ -19,6 +20,7 @@ using sdk::OperandUse;
 bool has_template(Value value) {
   switch (value.op()) {
     case Op::Softmax: return value.node().integer("axis") == value.rank() - 1;
+    case Op::Attention: return attention_has_template(value.graph(), value.node());
     case Op::Conv:
     case Op::MaxPool:
     case Op::SumPool:
@@ -43,6 +45,11 @@ bool is_anchor(const Node& node) {
          node.op == Op::Concat;
 }
 
+bool writes_each_result_once(const Node& anchor) {
+  return anchor.op == Op::MatMul || anchor.op == Op::Conv || anchor.op == Op::MaxPool ||
+         anchor.op == Op::SumPool;
+}
+
 OperandUse operand_use(const Graph& graph, const Machine& machine, const Node& anchor,
                        size_t operand) {
   const bool is_product = anchor.op == Op::MatMul || anchor.op == Op::Conv;
@@ -52,10 +59,11 @@ OperandUse operand_use(const Graph& graph, const Machine& machine, const Node& a
       return operand == 1 || matmul_reads_left_once(graph, anchor, machine) ? OperandUse::Once
                                                                             : OperandUse::Stored;
     case Op::Conv:
-      if (sdk::is_depthwise(graph, anchor)) return OperandUse::StoredNarrow;
+      if (conv_slides(graph, anchor, machine)) return OperandUse::StoredNarrow;
       return operand == 1 ? OperandUse::Repeated : OperandUse::Stored;
     case Op::MaxPool:
     case Op::SumPool: return OperandUse::StoredNarrow;
+    case Op::Attention:
     case Op::LayerNorm: return operand == 0 ? OperandUse::Once : OperandUse::Repeated;
     default: return is_scatter(anchor.op) && operand == 1 ? OperandUse::Repeated : OperandUse::Once;
   }
@@ -74,6 +82,7 @@ class Scheduler {
               return operand_use(graph, machine_, anchor, operand);
             },
         .fuse = runs("fuse", 1),
+        .writes_in_place = writes_each_result_once,
     };
     sdk::ProgramBuilder program(lower(region), policy);
     for (const sdk::Group& group : program.groups()) write_group({program, group, machine_});
@@ -91,7 +100,8 @@ class Scheduler {
   }
 
   Graph lower(const Graph& region) const {
-    const Graph wide = sdk::lower_short_floats(region);
+    const Graph wide = sdk::lower_short_floats(
+        runs("merge-projections", 2) ? sdk::merge_projections(region) : region);
     Graph graph = decompose_all(wide, has_template);
     // Words are read from the narrow tensor, so the cast that widens it must not be a kernel.
     if (runs("fuse", 1) && runs("integer-products", 1)) {
@@ -100,7 +110,7 @@ class Scheduler {
     return rewrite(graph, [&](Value value, NodeId) {
       value = sdk::merge_batch_into_rows(sdk::pointwise_conv_as_matmul(value));
       const bool is_direct_conv = value.op() == Op::Conv &&
-                                  !sdk::is_depthwise(value.graph(), value.node()) &&
+                                  !conv_slides(value.graph(), value.node(), machine_) &&
                                   winograd_tile(value.graph(), value.node()) == 0;
       return is_direct_conv ? pad_before_conv(value) : value;
     });
@@ -115,6 +125,8 @@ class Scheduler {
       case Op::SumPool: write_sliding_window(job); break;
       case Op::Softmax: write_softmax(job); break;
       case Op::LayerNorm: write_layer_norm(job); break;
+      case Op::Attention: write_attention(job); break;
+      case Op::Pad: (sdk::is_frame(subject) ? write_framed : write_map)(job); break;
       case Op::Concat: write_concat(job); break;
       case Op::RunningSum:
       case Op::RunningProduct: write_running_total(job); break;
@@ -129,7 +141,7 @@ class Scheduler {
   }
 
   void write_any_conv(const Job& job) const {
-    if (sdk::is_depthwise(job.program.graph(), job.subject())) {
+    if (conv_slides(job.program.graph(), job.subject(), machine_)) {
       write_sliding_window(job);
     } else if (const int64_t tile = winograd_tile(job.program.graph(), job.subject())) {
       write_winograd(job, tile);

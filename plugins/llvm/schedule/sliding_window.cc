@@ -1,11 +1,13 @@
-// Depthwise convolutions and pools: vectors of channels, for a tile of neighbouring pixels that
-// share most of their inputs.
+// Pools, and convolutions whose groups are no wider than a vector: vectors of channels, for a tile
+// of neighbouring pixels that share most of their inputs.
 #include <algorithm>
 
+#include "schedule/registers.h"
 #include "schedule/tasks.h"
 #include "schedule/templates.h"
 #include "tenon/ir/ops.h"
 #include "tenon/ir/semantics.h"
+#include "tenon/sdk/canonical_forms.h"
 
 namespace tenon::cpu {
 namespace {
@@ -20,7 +22,8 @@ class SlidingWindow {
         sliding_(sliding_of(writer_.graph(), node_)),
         combiner_(node_.op == Op::Conv ? Op::Add : combiner_of(node_.op)),
         lanes_(job.machine.lanes(node_.type.dtype)),
-        width_(node_.type.shape.end()[-2]) {
+        width_(node_.type.shape.end()[-2]),
+        depth_(node_.op == Op::Conv ? writer_.operand_type(1).shape.end()[-2] : 1) {
     // A row of taps is unrolled where its weights fit in registers beside a useful tile.
     const int64_t registers = job.machine.vector_registers - 2;
     unrolled_taps_ = sliding_.sizes.back() <= registers / 2 ? sliding_.sizes.back() : 1;
@@ -32,7 +35,7 @@ class SlidingWindow {
   void write() && {
     const Shape& shape = node_.type.shape;
     const Dim row_cycles =
-        width_ * ceil_div(shape.back(), lanes_) * element_count(to_dims(sliding_.sizes));
+        width_ * depth_ * ceil_div(shape.back(), lanes_) * element_count(to_dims(sliding_.sizes));
     for_each_point(b_, {shape.begin(), shape.end() - 2}, row_cycles.bounds().max,
                    [&](const Index& row) { write_row(row); });
     launch(std::move(writer_));
@@ -69,26 +72,27 @@ class SlidingWindow {
     const int64_t pixels = min(width_ - first_column, tile_).bounds().max;
     b_.serial("c", ceil_div(channels, lanes_), [&](const Dim& chunk) {
       vector_at(b_, chunk, lanes_, channels, [&](const Dim& channel) {
-        const loop::BufferId totals = b_.allocate(loop::Scope::Register, dtype, pixels);
-        for (int64_t x = 0; x < pixels; ++x) b_.store(totals, x, identity());
+        const RegisterTile totals(b_, dtype, pixels, 1, identity_of(combiner_, dtype));
         Shape taps = to_dims(sliding_.sizes);
         taps.back() = floor_div(taps.back(), unrolled_taps_);
         b_.serial("tap", taps, [&](const Index& tap) {
-          accumulate(totals, pixels, row, first_column, channel, tap);
+          b_.serial("depth", depth_, [&](const Dim& depth) {
+            accumulate(totals, pixels, row, first_column, channel, tap, depth);
+          });
         });
-        for (int64_t x = 0; x < pixels; ++x) {
+        totals.for_each([&](int64_t x, int64_t) {
           Index index = row;
           index.insert(index.end(), {first_column + x, channel});
           b_.branch(b_.less(first_column + x, width_),
-                    [&] { writer_.write_result(index, b_.load(totals, x)); });
-        }
+                    [&] { writer_.write_result(index, totals.get(x, 0)); });
+        });
       });
     });
   }
 
   // Adds one unrolled row of taps to the totals of a tile, unless it lies in the padding.
-  void accumulate(loop::BufferId totals, int64_t pixels, const Index& row, const Dim& first_column,
-                  const Dim& channel, const Index& tap) {
+  void accumulate(const RegisterTile& totals, int64_t pixels, const Index& row,
+                  const Dim& first_column, const Dim& channel, const Index& tap, const Dim& depth) {
     Index from{row.front()};
     loop::Value row_exists = b_.literal(DType::Bool, int64_t{1});
     for (size_t i = 0; i + 1 < tap.size(); ++i) {
@@ -97,12 +101,13 @@ class SlidingWindow {
       row_exists = b_.compute(Op::And, {row_exists, b_.within(from.back(), input_[i + 1])});
     }
     const bool is_conv = node_.op == Op::Conv;
-    const Dim filters_per_channel = is_conv ? floor_div(node_.type.shape.back(), input_.back()) : 1;
-    from.insert(from.end(), {0, floor_div(channel, filters_per_channel)});
+    const Dim group_filters =
+        is_conv ? floor_div(node_.type.shape.back(), node_.integer("groups")) : 1;
+    from.insert(from.end(), {0, floor_div(channel, group_filters) * depth_ + depth});
 
     b_.branch(row_exists, [&] {
       for (int64_t x = 0; x < pixels; ++x) {
-        loop::Value total = b_.load(totals, x);
+        loop::Value total = totals.get(x, 0);
         for (int64_t t = 0; t < unrolled_taps_; ++t) {
           const Dim column = from.end()[-2] = input_column(first_column + x, tap.back() + t);
           const loop::Value inside = b_.within(column, input_.end()[-2]);
@@ -111,11 +116,11 @@ class SlidingWindow {
           const loop::Value padded = b_.compute(Op::Select, {inside, element, identity()});
           Index weight = tap;
           weight.back() = tap.back() + t;
-          weight.insert(weight.end(), {0, channel});
+          weight.insert(weight.end(), {depth, channel});
           total = is_conv ? b_.compute(Op::MulAdd, {padded, writer_.read_operand(1, weight), total})
                           : b_.compute(combiner_, {total, padded});
         }
-        b_.store(totals, x, total);
+        totals.set(x, 0, total);
       }
     });
   }
@@ -136,11 +141,21 @@ class SlidingWindow {
   Op combiner_;
   int64_t lanes_;
   Dim width_;
+  // The channels that each result reads.
+  Dim depth_;
   int64_t unrolled_taps_ = 1;
   int64_t tile_ = 1;
 };
 
 }  // namespace
+
+bool conv_slides(const Graph& graph, const Node& conv, const Machine& machine) {
+  if (sdk::is_depthwise(graph, conv)) return true;
+  const int64_t groups = conv.integer("groups");
+  const Dim filters = floor_div(conv.type.shape.back(), groups);
+  return groups > 1 && is_float(conv.type.dtype) && filters != 0 &&
+         mod(machine.lanes(conv.type.dtype), filters) == 0;
+}
 
 void write_sliding_window(const Job& job) { SlidingWindow(job).write(); }
 

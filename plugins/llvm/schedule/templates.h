@@ -17,8 +17,10 @@ struct Job {
 
 // Any primitive, by its definition, vectorised along the last axes.
 void write_map(const Job& job);
-// One launch for each operand.
+// One launch for each operand that is not written in place.
 void write_concat(const Job& job);
+// A Pad that only frames its operand (see sdk::is_frame): the operand, and then the frame.
+void write_framed(const Job& job);
 // Stores the first operand as the result.
 void write_copy(const Job& job);
 
@@ -32,7 +34,12 @@ void write_reduction(const Job& job);
 void write_softmax(const Job& job);
 void write_layer_norm(const Job& job);
 
-// A depthwise convolution or a pool.
+bool attention_has_template(const Graph& graph, const Node& node);
+void write_attention(const Job& job);
+
+// Whether the convolution is depthwise, or a vector holds whole groups of its filters.
+bool conv_slides(const Graph& graph, const Node& conv, const Machine& machine);
+// Such a convolution, or a pool.
 void write_sliding_window(const Job& job);
 
 void write_matmul(const Job& job);

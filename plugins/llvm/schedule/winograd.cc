@@ -126,16 +126,16 @@ class Winograd {
     loop::Builder& b = writer.builder();
     const GemmShape shape{
         DType::F32, {size_ * size_}, element_count(tiles_), products_.channels, {inputs_.channels}};
-    GemmOperands operands;
+    GemmOperands operands{shape.batch, shape.batch};
     operands.left = [&](const Index& point, const Dim& tile, const Index& k) {
       return b.load(writer.input(inputs_.storage), position(inputs_, tile, point[0], k[0]));
     };
-    operands.weights = {transform_filters(weights_, transforms_.filter), shape.batch,
+    operands.weights = {transform_filters(weights_, transforms_.filter),
                         inputs_.channels * products_.channels, products_.channels};
     operands.result = [&](const Index& point, const Dim& tile, const Dim& filter, loop::Value sum,
                           loop::Predicate predicate) {
-      b.store(writer.output(products_.storage), position(products_, tile, point[0], filter), sum,
-              predicate);
+      writer.store(writer.output(products_.storage), position(products_, tile, point[0], filter),
+                   sum, predicate);
     };
     write_gemm(writer, shape, choose_tiling(shape, job_.machine), operands);
     describe(launch(std::move(writer)), "winograd_product",

@@ -111,7 +111,12 @@ Value resize_filtered(Value x, const Method& method, const AxisChange& change) {
   return fold(Op::Add, pixels);
 }
 
-Value resize(Value x, const Method& method, const std::vector<AxisChange>& changes) {
+Value resize(Value x, const Method& method, std::vector<AxisChange> changes) {
+  // Along the last axis each element is fetched on its own, so that is done where there are fewest.
+  std::ranges::sort(changes, {}, [](const AxisChange& change) {
+    const bool grows = change.to.bounds().max > change.from.bounds().max;
+    return std::pair(grows, grows ? -change.axis : change.axis);
+  });
   const DType dtype = x.dtype();
   const bool is_rounded = method.mode != "nearest" && !is_float(dtype);
   if (is_rounded) x = cast(x, size_of(dtype) < 4 ? DType::F32 : DType::F64);
