@@ -4,6 +4,7 @@ add_library(tenon_passes STATIC
   axes.cc
   fold_constants.cc
   fold_scales.cc
+  image_norms.cc
   layout_plan.cc
   match.cc
   merge_duplicates.cc

@@ -11,6 +11,7 @@
 #include "tenon/ir/verify.h"
 #include "tenon/passes/fold_constants.h"
 #include "tenon/passes/fold_scales.h"
+#include "tenon/passes/image_norms.h"
 #include "tenon/passes/merge_duplicates.h"
 #include "tenon/passes/recognize_attention.h"
 #include "tenon/passes/recognize_gelu.h"
@@ -41,6 +42,7 @@ constexpr Pass kMergeDuplicates = make_pass<merge_duplicates>("merge-duplicates"
 constexpr Pass kFoldConstants = make_pass<fold_constants>("fold-constants", 1);
 constexpr Pass kSimplify = make_pass<simplify>("simplify", 1);
 constexpr Pass kSinkTransposes = make_pass<sink_transposes>("sink-transposes", 1);
+constexpr Pass kImageNorms = make_pass<spell_out_image_norms>("image-norms", 2);
 constexpr Pass kRecognizeSoftmax = make_pass<recognize_softmax>("recognize-softmax", 2);
 constexpr Pass kRecognizeLayerNorm = make_pass<recognize_layer_norm>("recognize-layer-norm", 2);
 constexpr Pass kRecognizeGelu = make_pass<recognize_gelu>("recognize-gelu", 2);
@@ -51,7 +53,7 @@ constexpr Pass kFoldScales = make_pass<fold_scales>("fold-scales", 2);
 constexpr std::array kPasses{kRemoveDeadCode,     kMergeDuplicates, kFoldConstants,
                              kSimplify,           kSinkTransposes,  kRecognizeSoftmax,
                              kRecognizeLayerNorm, kRecognizeGelu,   kRemoveNanChecks,
-                             kRecognizeAttention, kFoldScales};
+                             kRecognizeAttention, kFoldScales,      kImageNorms};
 
 bool contains(const std::vector<std::string>& names, std::string_view name) {
   return std::ranges::find(names, name) != names.end();
@@ -169,6 +171,11 @@ Graph run_passes(Graph graph, const PassOptions& options) {
   tidy();
 
   // Before recognition, since a norm over channels is a layer norm only once they are last.
+  runner.run(kSinkTransposes);
+  tidy();
+  // Transposes have stopped at these norms, and can then go on.
+  runner.run(kImageNorms);
+  runner.run(kSimplify);
   runner.run(kSinkTransposes);
   tidy();
 

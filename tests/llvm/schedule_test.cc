@@ -278,6 +278,21 @@ TEST_F(Schedule, AConvolutionsPaddedInputIsWrittenInPlace) {
   EXPECT_THAT(run({y}), ElementsAre("matmul+max+pad", "pad", "conv"));
 }
 
+TEST_P(OnEachMachine, WinogradTakesManyTilesThroughOneKernel) {
+  start(0);
+  const Value x = random_input({2, 29, 31, 20});
+  const Value y =
+      conv(x * 0.2, weights({3, 3, 20, 27}), {{3, 3}, {1, 1}, {1, 1}, {1, 0}, {1, 2}}, 1);
+  Machine machine = *GetParam();
+  machine.l2_bytes = Machine().l2_bytes;
+  EXPECT_THAT(run({relu(y)}, machine), ElementsAre("mul", "winograd_conv+max"));
+}
+
+TEST_F(Schedule, ALongReductionDownColumnsHasTwoStages) {
+  const Value x = input({2, 40, 30, 5});
+  EXPECT_THAT(run({reduce(Op::ReduceMax, x, {1, 2})}), ElementsAre("reduce_max", "reduce_max"));
+}
+
 TEST_F(Schedule, WinogradCanBeDisabled) {
   const Value y = conv(input({1, 12, 12, 32}), weights({3, 3, 32, 32}),
                        {{3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}}, 1);

@@ -60,6 +60,17 @@ TEST_F(ChannelsLast, SqueezeAndExcite) {
   EXPECT_THAT(optimized({conv_layer(block(conv_layer(image_, 4)), 2)}), Not(HasSubstr("reshape")));
 }
 
+TEST_F(ChannelsLast, InstanceAndGroupNorms) {
+  for (const int64_t groups : {1, 4, 12}) {
+    const auto block = [&](Value x) {
+      x = conv_layer(x, 12) + 30.0;
+      const Value rows = reshape(x, {x.shape()[0], groups, 12 / groups * 4 * 6});
+      return relu(batch_norm(reshape(layer_norm(rows, scalar_like(x, 0.01)), x.shape())));
+    };
+    EXPECT_EQ(transposes_around(block), 1) << groups;
+  }
+}
+
 TEST_F(ChannelsLast, ConcatSliceAndPad) {
   EXPECT_EQ(transposes_around([&](Value x) {
               const Value dense = concat({x, conv_layer(batch_norm(x), 2), image_}, 1);

@@ -61,7 +61,7 @@ class Attention {
     // the cache.
     const int64_t fit = machine.l2_bytes / 8 / ((key_size_ + value_stride_) * size_of(DType::F32));
     block_keys_ = rounded_up(even_size(most(keys_), std::max(fit, lanes_)), vectors_ * lanes_);
-    const int64_t blocks = parts(kWantedTasks / 2, most(element_count(batch_shape())));
+    const int64_t blocks = parts(kWantedTasks / 4, most(element_count(batch_shape())));
     const int64_t shared = std::max(parts(most(queries_), blocks), kLeastQueries);
     block_queries_ = rounded_up(even_size(most(queries_), std::min(shared, 2 * fit)), rows_);
   }

@@ -56,7 +56,8 @@ class Gemm {
 
     const Shape tasks = sdk::extended(shape_.batch, {ceil_div(layout_.panels, tiling_.block_panels),
                                                      ceil_div(tiles_, tiling_.block_tiles)});
-    b_.loop(loop::LoopKind::Parallel, "task", element_count(tasks), [&](const Dim& task) {
+    const auto kind = operands_.is_within_task ? loop::LoopKind::Serial : loop::LoopKind::Parallel;
+    b_.loop(kind, "task", element_count(tasks), [&](const Dim& task) {
       const Index at = unflatten_index(task, tasks);
       batch_ = sdk::leading(at, 2);
       first_panel_ = at.end()[-2] * tiling_.block_panels;

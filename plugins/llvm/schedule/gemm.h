@@ -27,6 +27,10 @@ struct GemmOperands {
   std::function<void(const Index& batch, const Dim& row, const Dim& column, loop::Value,
                      loop::Predicate)>
       result;
+
+  // Whether the product is part of a task that the caller has opened. Its tiling must then pack
+  // nothing ahead.
+  bool is_within_task = false;
 };
 
 // Leaves the product in the writer, after launching any kernels that pack its operands.

@@ -12,6 +12,13 @@ constexpr int64_t kMinVectorFmasPerTask = 8192;
 // Each row of a tile needs a general register for its address.
 constexpr int64_t kMaxTileRows = 8;
 constexpr int64_t kMaxTileVectors = 4;
+// Packing the left operand gains a few percent, and costs as much as a dozen more columns do. It
+// gains nothing where the rows are few or short enough to stay in the first cache.
+constexpr int64_t kLeastColumnsToPack = 512;
+constexpr int64_t kLeastTilesToPack = 4;
+constexpr int64_t kLeastDepthToPack = 256;
+// A shorter sum is over before a prefetch arrives.
+constexpr int64_t kLeastDepthToPrefetch = 64;
 
 // For one step of the depth, on a core that starts two FMAs and two loads a cycle, and whose FMAs
 // take four. The last term stands for fetching the panel from the second-level cache.
@@ -99,10 +106,12 @@ GemmTiling choose_tiling(const GemmShape& shape, const Machine& machine) {
         panels, std::max(std::min(panels / column_blocks, machine.l2_bytes / 8 / panel_results),
                          parts(least_tiles, tiling.block_tiles)));
   }
+  // Otherwise each block of rows would pack the same panels again.
   tiling.pack_right = tiles > tiling.block_tiles && right_bytes > machine.l2_bytes / 8;
   tiling.pack_left = shape.step == Op::MulAdd && shape.depth.size() == 1 &&
-                     most(shape.columns) >= 512 && tiles >= 4 && most(shape.depth[0]) >= 256;
-  tiling.prefetch_results = most(element_count(shape.depth)) >= 64;
+                     tiles >= kLeastTilesToPack && most(shape.columns) >= kLeastColumnsToPack &&
+                     most(shape.depth[0]) >= kLeastDepthToPack;
+  tiling.prefetch_results = most(element_count(shape.depth)) >= kLeastDepthToPrefetch;
   return tiling;
 }
 

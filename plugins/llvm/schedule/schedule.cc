@@ -40,6 +40,28 @@ Value pad_before_conv(Value value) {
   return conv(padded, value.operand(1), sliding, value.node().integer("groups"));
 }
 
+// A long reduction down columns has too few results for the threads, each of which would stride
+// through all of memory. So runs of rows are reduced first.
+Value reduce_in_two_stages(Value value) {
+  constexpr int64_t kLeastRows = 1024;
+  constexpr int64_t kShortestRun = 16;
+  constexpr int64_t kLongestRun = 256;
+  if (class_of(value.op()) != OpClass::Reduction || value.op() == Op::MatMul) return value;
+  const Ints axes = value.node().ints("axes");
+  const Shape shape = value.operand(0).shape();
+  if (axes.empty() || axes.back() - axes.front() + 1 != std::ssize(axes)) return value;
+  const Dim rows = element_count(permute(shape, axes));
+  const Dim columns = element_count(std::span(shape).subspan(axes.back() + 1));
+  if (columns == 1 || !rows.is_constant() || rows.constant() < kLeastRows) return value;
+  for (int64_t run = kLongestRun; run >= kShortestRun; --run) {
+    if (mod(rows, run) != 0) continue;
+    const Dim outer = element_count(std::span(shape).first(axes.front()));
+    const Value runs = reshape(value.operand(0), {outer, floor_div(rows, run), run, columns});
+    return reshape(reduce(value.op(), reduce(value.op(), runs, {2}), {1}), value.shape());
+  }
+  return value;
+}
+
 bool is_anchor(const Node& node) {
   return class_of(node.op) == OpClass::Reduction || class_of(node.op) == OpClass::Composite ||
          node.op == Op::Concat;
@@ -109,6 +131,7 @@ class Scheduler {
     }
     return rewrite(graph, [&](Value value, NodeId) {
       value = sdk::merge_batch_into_rows(sdk::pointwise_conv_as_matmul(value));
+      value = reduce_in_two_stages(value);
       const bool is_direct_conv = value.op() == Op::Conv &&
                                   !conv_slides(value.graph(), value.node(), machine_) &&
                                   winograd_tile(value.graph(), value.node()) == 0;

@@ -30,6 +30,10 @@ class SlidingWindow {
     const int64_t most = std::min<int64_t>(registers - unrolled_taps_, 8);
     const int64_t widest = width_.bounds().max;
     tile_ = ceil_div(widest, ceil_div(widest, most)).constant();
+    // Smaller images are still in the last cache, from which prefetching gains nothing.
+    const Dim bytes = writer_.operand_type(0).bytes() + node_.type.bytes();
+    prefetches_ = sliding_.sizes.size() == 2 && std::ranges::max(sliding_.strides) <= 2 &&
+                  bytes.bounds().max > 16 * job.machine.l2_bytes;
   }
 
   void write() && {
@@ -73,6 +77,7 @@ class SlidingWindow {
     b_.serial("c", ceil_div(channels, lanes_), [&](const Dim& chunk) {
       vector_at(b_, chunk, lanes_, channels, [&](const Dim& channel) {
         const RegisterTile totals(b_, dtype, pixels, 1, identity_of(combiner_, dtype));
+        if (prefetches_) prefetch_next_row(row, first_column, pixels, channel);
         Shape taps = to_dims(sliding_.sizes);
         taps.back() = floor_div(taps.back(), unrolled_taps_);
         b_.serial("tap", taps, [&](const Index& tap) {
@@ -90,6 +95,26 @@ class SlidingWindow {
     });
   }
 
+  // A tile moves along its pixels' channels, in more streams than the hardware's prefetcher
+  // follows.
+  void prefetch_next_row(const Index& row, const Dim& first_column, int64_t pixels,
+                         const Dim& channel) {
+    const Dim next = min(row[1] + 1, node_.type.shape[1] - 1);
+    const Dim last_read = next * sliding_.strides[0] +
+                          (sliding_.sizes[0] - 1) * sliding_.dilations[0] - sliding_.low[0];
+    writer_.prefetch_instead([&] {
+      for (int64_t x = 0; x < pixels; ++x) {
+        const Dim column = min(first_column + x, width_ - 1);
+        writer_.write_result({row[0], next, column, channel}, identity());
+        for (int64_t i = 0; i < sliding_.strides[0] * sliding_.strides[1]; ++i) {
+          writer_.read_operand(
+              0, {row[0], last_read - (i / sliding_.strides[1]),
+                  input_column(column, 0) + (i % sliding_.strides[1]), input_channel(channel, 0)});
+        }
+      }
+    });
+  }
+
   // Adds one unrolled row of taps to the totals of a tile, unless it lies in the padding.
   void accumulate(const RegisterTile& totals, int64_t pixels, const Index& row,
                   const Dim& first_column, const Dim& channel, const Index& tap, const Dim& depth) {
@@ -101,9 +126,7 @@ class SlidingWindow {
       row_exists = b_.compute(Op::And, {row_exists, b_.within(from.back(), input_[i + 1])});
     }
     const bool is_conv = node_.op == Op::Conv;
-    const Dim group_filters =
-        is_conv ? floor_div(node_.type.shape.back(), node_.integer("groups")) : 1;
-    from.insert(from.end(), {0, floor_div(channel, group_filters) * depth_ + depth});
+    from.insert(from.end(), {0, input_channel(channel, depth)});
 
     b_.branch(row_exists, [&] {
       for (int64_t x = 0; x < pixels; ++x) {
@@ -123,6 +146,12 @@ class SlidingWindow {
         totals.set(x, 0, total);
       }
     });
+  }
+
+  Dim input_channel(const Dim& channel, const Dim& depth) const {
+    if (node_.op != Op::Conv) return channel;
+    const Dim group_filters = floor_div(node_.type.shape.back(), node_.integer("groups"));
+    return floor_div(channel, group_filters) * depth_ + depth;
   }
 
   Dim input_column(const Dim& column, const Dim& tap) const {
@@ -145,6 +174,7 @@ class SlidingWindow {
   Dim depth_;
   int64_t unrolled_taps_ = 1;
   int64_t tile_ = 1;
+  bool prefetches_ = false;
 };
 
 }  // namespace

@@ -1,9 +1,12 @@
-// A 3x3 convolution as three kernels: transform tiles of the input; at each point of a transformed
+// A 3x3 convolution in three stages: transform tiles of the input; at each point of a transformed
 // tile, multiply a matrix of tiles by one of filters; transform back, and run the epilogue.
+// Where the weights are few and the tiles many, each task takes a block of tiles through all three,
+// in its own cache. Otherwise each stage is a kernel.
 #include <algorithm>
 #include <cmath>
 
 #include "schedule/gemm.h"
+#include "schedule/sizes.h"
 #include "schedule/tasks.h"
 #include "schedule/templates.h"
 #include "schedule/winograd_transforms.h"
@@ -57,116 +60,162 @@ class Winograd {
  public:
   Winograd(const Job& job, int64_t outputs)
       : job_(job),
+        writer_(job.writer()),
+        b_(writer_.builder()),
         outputs_(outputs),
         size_(outputs + 2),
         transforms_(winograd_transforms(outputs)),
         weights_(sdk::value_of_constant_view(job.program.graph(), job.subject().operands[1])),
         tiles_(tiles_of(job.subject(), outputs)),
-        inputs_(make_planes(weights_.shape()[2])),
-        products_(make_planes(weights_.shape()[3])) {}
+        inputs_{weights_.shape()[2], size_ * size_},
+        products_{weights_.shape()[3], size_ * size_} {}
 
-  void write() const {
-    transform_input();
-    multiply();
-    transform_output();
+  void write() && {
+    if (const int64_t block = tiles_in_a_block()) {
+      write_in_blocks(block);
+    } else {
+      write_in_stages();
+    }
   }
 
  private:
   // [tile, point, channel], with an odd number of cache lines for each point: the points of a tile
   // then do not compete for the same few sets of the cache.
   struct Planes {
-    sdk::Storage storage;
     int64_t channels = 0;
-    int64_t stride = 0;
+    int64_t points = 0;
+
+    Dim position(const Dim& tile, const Dim& point = 0, const Dim& channel = 0) const {
+      constexpr int64_t kLine = kCacheLineBytes / size_of(DType::F32);
+      return (tile * points + point) * ((parts(channels, kLine) | 1) * kLine) + channel;
+    }
   };
 
-  Planes make_planes(int64_t channels) const {
-    constexpr int64_t kLine = kCacheLineBytes / size_of(DType::F32);
-    const int64_t stride = (ceil_div(channels, kLine).constant() | 1) * kLine;
-    return {job_.program.add_temporary(DType::F32, element_count(tiles_) * size_ * size_ * stride),
-            channels, stride};
+  // Zero if the stages are better apart. Each block reads all the weights from the last cache, so
+  // the more there are, the more tiles must share them.
+  int64_t tiles_in_a_block() const {
+    constexpr int64_t kRegisterRows = 6;
+    constexpr int64_t kLeastBlocks = 16;
+    const int64_t tiles = most(element_count(tiles_));
+    const int64_t bytes =
+        inputs_.points * inputs_.channels * products_.channels * size_of(DType::F32);
+    int64_t most_bytes = 2 * job_.machine.l2_bytes;
+    for (int64_t block = kRegisterRows; block <= 4 * kRegisterRows; block *= 2, most_bytes *= 4) {
+      const bool can_grow = block == kRegisterRows && tiles >= 2 * block * kWantedTasks;
+      if (bytes <= most_bytes && !can_grow) return tiles >= kLeastBlocks * block ? block : 0;
+    }
+    return 0;
   }
 
-  Dim position(const Planes& planes, const Dim& tile, const Dim& point, const Dim& channel) const {
-    return (tile * size_ * size_ + point) * planes.stride + channel;
-  }
-
-  void for_each_tile(loop::Builder& b, int64_t channels,
-                     const std::function<void(const Index&, const Dim& channel)>& body) const {
-    const int64_t lanes = job_.machine.lanes(DType::F32);
-    const Dim vectors = ceil_div(channels, lanes);
-    for_each_point(b, tiles_, vectors.constant() * size_ * size_ * 4, [&](const Index& tile) {
-      b.vectorized(lanes, channels, [&](const Dim& channel, const Dim&) { body(tile, channel); });
+  void write_in_blocks(int64_t block) {
+    const Dim all = element_count(tiles_);
+    b_.loop(loop::LoopKind::Parallel, "task", ceil_div(all, block), [&](const Dim& task) {
+      const auto allocate = [&](const Planes& planes) {
+        return b_.allocate(loop::Scope::Scratch, DType::F32, planes.position(block).constant());
+      };
+      const loop::BufferId inputs = allocate(inputs_);
+      const loop::BufferId products = allocate(products_);
+      const Dim count = min(all - task * block, block);
+      const auto tile_at = [&](const Dim& slot) {
+        return unflatten_index(task * block + slot, tiles_);
+      };
+      // The last block is filled up with its last tile.
+      b_.serial("tile", block, [&](const Dim& slot) {
+        transform_input(tile_at(min(slot, count - 1)), inputs, slot);
+      });
+      multiply(block, inputs, products, true);
+      b_.serial("tile", count,
+                [&](const Dim& slot) { transform_output(tile_at(slot), products, slot); });
     });
+    Program::Launch& step = launch(std::move(writer_));
+    describe(step, "winograd_" + step.label, flops());
   }
 
-  void transform_input() const {
-    KernelWriter writer = job_.writer();
-    loop::Builder& b = writer.builder();
-    const Shape& image = writer.operand_type(0).shape;
+  void write_in_stages() {
+    const Dim all = element_count(tiles_);
+    const sdk::Storage inputs = job_.program.add_temporary(DType::F32, inputs_.position(all));
+    const sdk::Storage products = job_.program.add_temporary(DType::F32, products_.position(all));
+    for_each_tile(inputs_, [&](const Index& tile) {
+      transform_input(tile, writer_.output(inputs), flatten_index(tile, tiles_));
+    });
+    describe(launch(writer_.take()), "winograd_input", 0);
+    multiply(all, writer_.input(inputs), writer_.output(products), false);
+    describe(launch(writer_.take()), "winograd_product", flops());
+    for_each_tile(products_, [&](const Index& tile) {
+      transform_output(tile, writer_.input(products), flatten_index(tile, tiles_));
+    });
+    launch(std::move(writer_)).flops = 0;
+  }
+
+  void for_each_tile(const Planes& planes, const std::function<void(const Index&)>& body) {
+    for_each_point(b_, tiles_, parts(planes.channels, lanes()) * planes.points * 4, body);
+  }
+
+  void transform_input(const Index& tile, loop::BufferId to, const Dim& slot) {
+    const Shape& image = writer_.operand_type(0).shape;
     const Shape& low = job_.subject().dims("low");
-    for_each_tile(b, inputs_.channels, [&](const Index& tile, const Dim& channel) {
+    b_.vectorized(lanes(), inputs_.channels, [&](const Dim& channel, const Dim&) {
       const auto pixel = [&](int64_t y, int64_t x) {
         const Index at{tile[0], tile[1] * outputs_ + y - low[0], tile[2] * outputs_ + x - low[1],
                        channel};
-        const loop::Value row_exists = b.within(at[1], image[1]);
-        return writer.read_stored_operand(0, flatten_index(at, image),
-                                          b.both(row_exists, b.within(at[2], image[2])));
+        const loop::Value row_exists = b_.within(at[1], image[1]);
+        return writer_.read_stored_operand(0, flatten_index(at, image),
+                                           b_.both(row_exists, b_.within(at[2], image[2])));
       };
-      transform(b, transforms_.input, pixel, [&](int64_t y, int64_t x, loop::Value value) {
-        b.store(writer.output(inputs_.storage),
-                position(inputs_, flatten_index(tile, tiles_), (y * size_) + x, channel), value);
+      transform(b_, transforms_.input, pixel, [&](int64_t y, int64_t x, loop::Value value) {
+        b_.store(to, inputs_.position(slot, (y * size_) + x, channel), value);
       });
     });
-    describe(launch(std::move(writer)), "winograd_input", 0);
   }
 
-  void multiply() const {
-    KernelWriter writer = job_.writer();
-    loop::Builder& b = writer.builder();
+  void multiply(const Dim& tiles, loop::BufferId from, loop::BufferId to, bool is_within_task) {
     const GemmShape shape{
-        DType::F32, {size_ * size_}, element_count(tiles_), products_.channels, {inputs_.channels}};
+        DType::F32, {inputs_.points}, tiles, products_.channels, {inputs_.channels}};
     GemmOperands operands{shape.batch, shape.batch};
     operands.left = [&](const Index& point, const Dim& tile, const Index& k) {
-      return b.load(writer.input(inputs_.storage), position(inputs_, tile, point[0], k[0]));
+      return b_.load(from, inputs_.position(tile, point[0], k[0]));
     };
     operands.weights = {transform_filters(weights_, transforms_.filter),
                         inputs_.channels * products_.channels, products_.channels};
     operands.result = [&](const Index& point, const Dim& tile, const Dim& filter, loop::Value sum,
                           loop::Predicate predicate) {
-      writer.store(writer.output(products_.storage), position(products_, tile, point[0], filter),
-                   sum, predicate);
+      writer_.store(to, products_.position(tile, point[0], filter), sum, predicate);
     };
-    write_gemm(writer, shape, choose_tiling(shape, job_.machine), operands);
-    describe(launch(std::move(writer)), "winograd_product",
-             2 * shape.batch[0] * shape.rows * shape.columns * shape.depth[0]);
+    operands.is_within_task = is_within_task;
+    GemmTiling tiling = choose_tiling(shape, job_.machine);
+    // The planes need no packing, and a task's own are in its cache.
+    tiling.pack_left = false;
+    if (is_within_task) tiling.prefetch_results = false;
+    write_gemm(writer_, shape, tiling, operands);
   }
 
-  void transform_output() const {
-    KernelWriter writer = job_.writer();
-    loop::Builder& b = writer.builder();
+  void transform_output(const Index& tile, loop::BufferId from, const Dim& slot) {
     const Shape& image = job_.subject().type.shape;
-    for_each_tile(b, products_.channels, [&](const Index& tile, const Dim& filter) {
+    b_.vectorized(lanes(), products_.channels, [&](const Dim& filter, const Dim&) {
       const auto product = [&](int64_t y, int64_t x) {
-        return b.load(writer.input(products_.storage),
-                      position(products_, flatten_index(tile, tiles_), (y * size_) + x, filter));
+        return b_.load(from, products_.position(slot, (y * size_) + x, filter));
       };
-      transform(b, transforms_.output, product, [&](int64_t y, int64_t x, loop::Value value) {
+      transform(b_, transforms_.output, product, [&](int64_t y, int64_t x, loop::Value value) {
         const Index at{tile[0], tile[1] * outputs_ + y, tile[2] * outputs_ + x, filter};
-        const loop::Value row_exists = b.less(at[1], image[1]);
-        b.branch(b.compute(Op::And, {row_exists, b.less(at[2], image[2])}),
-                 [&] { writer.write_result(at, value); });
+        const loop::Value row_exists = b_.less(at[1], image[1]);
+        b_.branch(b_.compute(Op::And, {row_exists, b_.less(at[2], image[2])}),
+                  [&] { writer_.write_result(at, value); });
       });
     });
-    launch(std::move(writer)).flops = 0;
   }
 
+  int64_t lanes() const { return job_.machine.lanes(DType::F32); }
+  Dim flops() const {
+    return 2 * element_count(tiles_) * inputs_.points * inputs_.channels * products_.channels;
+  }
   static void describe(Program::Launch& step, std::string label, const Dim& flops) {
     step.label = std::move(label);
     step.flops = flops;
   }
 
   const Job& job_;
+  KernelWriter writer_;
+  loop::Builder& b_;
   int64_t outputs_;
   int64_t size_;
   WinogradTransforms transforms_;
@@ -194,6 +243,7 @@ int64_t choose_winograd_tile(const Graph& graph, const Node& conv, const Machine
   };
   // A small gain is not worth the larger artifact.
   constexpr double kLeastGain = 1.25;
+  constexpr double kMostWeightBytes = 64 << 20;
   constexpr double kTransformCyclesPerVector = 6;
   double best = product_cycles(9, element_count(tiles_of(conv, 1))) / kLeastGain;
   int64_t choice = 0;
@@ -204,7 +254,7 @@ int64_t choose_winograd_tile(const Graph& graph, const Node& conv, const Machine
                            (std::ceil(static_cast<double>(weights[2]) / lanes) +
                             std::ceil(static_cast<double>(weights[3]) / lanes));
     const double cycles = product_cycles(points, tiles) + (kTransformCyclesPerVector * vectors);
-    if (cycles < best) {
+    if (cycles < best && points * pairs * sizeof(float) <= kMostWeightBytes) {
       best = cycles;
       choice = outputs;
     }
