@@ -194,13 +194,17 @@ TEST_P(OnEachMachine, WinogradIsRightAtEveryBorder) {
 TEST_P(OnEachMachine, LargeMatmulsPackTheirOperandsFirst) {
   for (int seed = 0; seed < 4; ++seed) {
     start(seed);
-    const Value left = random_input({between(49, 60), between(256, 270)}) * 0.125;
+    // Only a second block of rows makes the right operand worth packing ahead.
+    const bool has_blocks = GetParam() == &kTinyCache;
+    const Value left = (has_blocks ? input({between(130, 140), between(256, 270)})
+                                   : random_input({between(30, 40), between(256, 270)})) *
+                       0.125;
     const int64_t depth = left.shape().back().constant();
     const int64_t columns = between(512, 530);
     const Value right =
         seed % 2 == 0 ? input({depth, columns}) : transpose_matrix(input({columns, depth}));
     const auto labels = run({matmul(left, right)}, *GetParam());
-    EXPECT_EQ(std::ranges::count(labels, "pack"), GetParam() == &kTinyCache ? 2 : 1);
+    EXPECT_EQ(std::ranges::count(labels, "pack"), has_blocks ? 2 : 1);
   }
 }
 
