@@ -11,8 +11,11 @@
 namespace tenon::cli {
 namespace {
 
+bool is_plain(char c) { return c >= ' ' && c <= '~'; }
+
 // In a terminal's cells, as fmt reckons them when it pads.
 size_t display_width(std::string_view text) {
+  if (std::ranges::all_of(text, is_plain)) return text.size();
   const size_t padding = fmt::formatted_size("{:<{}}", text, text.size() + 1) - text.size();
   return text.size() + 1 - padding;
 }
@@ -39,12 +42,12 @@ void write_lines(std::FILE* stream, std::string_view text) {
 }  // namespace
 
 std::string printable(std::string_view text) {
-  const auto is_plain = [](char c) { return c >= ' ' && c <= '~'; };
   std::string result;
   // fmt would escape quotes and backslashes too, so it sees only what is not plain ASCII.
   for (auto plain = text.begin(); plain != text.end();) {
     const auto other = std::find_if_not(plain, text.end(), is_plain);
     result.append(plain, other);
+    if (other == text.end()) break;
     plain = std::find_if(other, text.end(), is_plain);
     const std::string quoted = fmt::format("{:?}", std::string_view(other, plain));
     result.append(quoted, 1, quoted.size() - 2);

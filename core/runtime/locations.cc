@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -58,8 +59,8 @@ std::vector<std::string> list_folder(const std::string& folder) {
 }
 
 bool file_exists(const std::string& path) {
-  std::error_code error;
-  return fs::exists(path, error);
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0;
 }
 
 }  // namespace tenon::runtime

@@ -1,26 +1,59 @@
 #include "tenon/runtime/registry.h"
 
 #include <algorithm>
+#include <atomic>
 #include <filesystem>
+#include <future>
+#include <optional>
 #include <set>
 
 #include "tenon/abi/error.h"
 #include "tenon/abi/suggest.h"
 #include "tenon/runtime/locations.h"
+#include "tenon/runtime/processors.h"
 
 namespace tenon::runtime {
+namespace {
 
-Registry::Registry(const Config& config) {
+// The folders that may hold a manifest, in the order of the search.
+std::vector<std::string> candidate_folders(const Config& config) {
+  std::vector<std::string> folders;
   std::set<std::string> searched;
   for (const std::string& parent : config.plugin_folders) {
     std::error_code error;
     if (!searched.insert(std::filesystem::canonical(parent, error)).second) continue;
     const bool is_plugin = file_exists(parent + "/plugin.toml");
-    for (const std::string& folder : is_plugin ? std::vector{parent} : list_folder(parent)) {
-      if (file_exists(folder + "/plugin.toml")) {
-        admit(plugins_.emplace_back(read_plugin(folder)), config);
-      }
+    std::ranges::move(is_plugin ? std::vector{parent} : list_folder(parent),
+                      std::back_inserter(folders));
+  }
+  return folders;
+}
+
+// Parsing manifests is most of the work of starting, so very many are shared among threads.
+std::vector<std::optional<Plugin>> read_plugins(const std::vector<std::string>& folders) {
+  constexpr size_t kLeastForAThread = 32;
+  std::vector<std::optional<Plugin>> plugins(folders.size());
+  std::atomic<size_t> next;
+  const auto read_rest = [&] {
+    for (size_t i = next++; i < folders.size(); i = next++) {
+      if (file_exists(folders[i] + "/plugin.toml")) plugins[i] = read_plugin(folders[i]);
     }
+  };
+  size_t threads = folders.size() / kLeastForAThread;
+  if (threads > 1) threads = std::min<size_t>(threads, usable_processors());
+  // If no thread can be started, the default policy defers the call.
+  std::vector<std::future<void>> helpers;
+  while (helpers.size() + 1 < threads) helpers.push_back(std::async(read_rest));
+  read_rest();
+  for (std::future<void>& helper : helpers) helper.get();
+  return plugins;
+}
+
+}  // namespace
+
+Registry::Registry(const Config& config) {
+  for (std::optional<Plugin>& plugin : read_plugins(candidate_folders(config))) {
+    if (plugin) admit(plugins_.emplace_back(std::move(*plugin)), config);
   }
 }
 

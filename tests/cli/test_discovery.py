@@ -107,14 +107,26 @@ def public_folder():
         yield Path(folder)
 
 
-def test_a_set_uid_process_takes_no_path_from_its_caller(tenon_binary, public_folder):
+def copy_command(tenon_binary, folder):
+    """Returns a copy with no plugins, and the folder of the original's."""
     (library,) = tenon_binary.parents[1].glob("lib*/**/libtenon_runtime.so.1")
+    (folder / "lib").mkdir()
+    shutil.copy(library, folder / "lib")
+    binary = Path(shutil.copy(tenon_binary, folder))
+    # The dynamic loader ignores $ORIGIN in a set-uid program.
+    subprocess.run(["patchelf", "--set-rpath", folder / "lib", binary], check=True)
+    return binary, library.parent / "tenon" / "plugins"
+
+
+def make_set_uid(binary):
+    os.chown(binary, pwd.getpwnam("nobody").pw_uid, -1)
+    binary.chmod(0o755 | stat.S_ISUID)
+
+
+def test_a_set_uid_process_takes_no_path_from_its_caller(tenon_binary, public_folder):
+    binary, _ = copy_command(tenon_binary, public_folder)
     libraries = public_folder / "lib"
     install_plugins(libraries / "tenon" / "plugins", 1)
-    shutil.copy(library, libraries)
-    binary = Path(shutil.copy(tenon_binary, public_folder))
-    # The dynamic loader ignores $ORIGIN in a set-uid program.
-    subprocess.run(["patchelf", "--set-rpath", libraries, binary], check=True)
 
     def folder_with_plugin(name):
         install_plugins(public_folder / name, 1)
@@ -142,7 +154,32 @@ def test_a_set_uid_process_takes_no_path_from_its_caller(tenon_binary, public_fo
         return {each["folder"] for each in with_variables + tenon.json("plugins", "list", *flag)}
 
     assert len(folders()) == 8
-    os.chown(binary, pwd.getpwnam("nobody").pw_uid, -1)
-    binary.chmod(0o755 | stat.S_ISUID)
+    make_set_uid(binary)
     assert folders() == {str(libraries / "tenon" / "plugins" / "extra0")}
     assert "is ignored in a set-uid process" in tenon.ok("config", *flag).stderr
+
+
+def test_a_set_uid_process_runs_no_external_tool(tenon_binary, public_folder):
+    binary, plugins = copy_command(tenon_binary, public_folder)
+    shutil.copytree(plugins / "c", public_folder / "lib" / "tenon" / "plugins" / "c")
+    tenon = Tenon(binary, public_folder, public_folder)
+
+    def c_target():
+        (target,) = (target for target in tenon.json("targets") if target["name"] == "c")
+        return target
+
+    assert c_target()["can_run"]
+    make_set_uid(binary)
+    refused = c_target()
+    assert not refused["can_run"]
+    assert "a set-uid process does not run cc" in refused["reason"]
+
+
+def test_many_manifests_keep_the_order_of_the_search(tenon, tmp_path):
+    install_plugins(tmp_path / "plugins", 100)
+    (tmp_path / "plugins" / "extra50 notes").mkdir()
+    replace_in(tmp_path / "plugins/extra99/plugin.toml", 'name = "extra99"', 'name = "extra0"')
+    listed = tenon.json("plugins", "list", env={"TENON_PLUGIN_PATH": tmp_path / "plugins"})[:100]
+    names = sorted(f"extra{index}" for index in range(100))
+    assert [Path(plugin["folder"]).name for plugin in listed] == names
+    assert [plugin["available"] for plugin in listed] == [True] * 99 + [False]
