@@ -145,6 +145,14 @@ void add_reductions(Forms& forms) {
   });
 }
 
+Tensor pixels_in_windows(Value image, const Sliding& sliding) {
+  Graph graph;
+  const Value one = graph.add_constant(Tensor::scalar(image.dtype(), int64_t{1}));
+  const Value ones = broadcast(one, {1, image.shape()[1], image.shape()[2], 1});
+  graph.add_output("pixels", pool(Op::SumPool, ones, sliding).id());
+  return evaluate(graph, {})[0];
+}
+
 void add_sliding_windows(Forms& forms) {
   const Sliding same{{3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}};
   const Sliding uneven{{2, 3}, {2, 1}, {1, 2}, {0, 2}, {1, 1}};
@@ -184,6 +192,16 @@ void add_sliding_windows(Forms& forms) {
                        }});
     }
   }
+  // A library takes a sum only with its division. The padding counts, or else is left out.
+  forms.push_back({Op::SumPool, "average", [=](Sampler& s) {
+                     const Value sum = pool(Op::SumPool, image(s, same, 5), same);
+                     return sum / scalar_like(sum, int64_t{9});
+                   }});
+  forms.push_back({Op::SumPool, "average-inside", [=](Sampler& s) {
+                     const Value x = image(s, same, 5);
+                     const Value sum = pool(Op::SumPool, x, same);
+                     return sum / s.graph().add_constant(pixels_in_windows(x, same));
+                   }});
 }
 
 void add_row_functions(Forms& forms) {
