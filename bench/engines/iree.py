@@ -29,6 +29,8 @@ def compile_with_iree(model: Path, folder: Path) -> None:
         "--iree-llvmcpu-target-cpu=host",
         "--iree-opt-level=O3",
         "--iree-opt-data-tiling",
+        # A transformer's layer norm needs more stack than IREE allows by default.
+        "--iree-llvmcpu-fail-on-out-of-bounds-stack-allocation=false",
     ]
     compile_file(str(imported), output_file=str(folder / MODULE), extra_args=options)
     imported.unlink()
@@ -38,7 +40,9 @@ class IreeSession:
     def __init__(self, folder: Path, inputs: Tensors, threads: int) -> None:
         from iree import runtime
 
-        runtime.flags.parse_flags(f"--task_topology_group_count={threads}")
+        runtime.flags.parse_flags(
+            f"--task_topology_group_count={threads}", f"--task_worker_stack_size={2**23}"
+        )
         config = runtime.Config("local-sync" if threads == 1 else "local-task")
         module = runtime.VmModule.mmap(config.vm_instance, str(folder / MODULE))
         self._ports = Ports.load(folder)
