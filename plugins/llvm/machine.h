@@ -22,6 +22,14 @@ struct Machine {
   bool converts_float16 = true;
   // Of one core.
   int64_t l2_bytes = int64_t{256} << 10;
+  // Whether weights are laid out alike for every CPU, so that an artifact's variants share them.
+  bool has_common_layout = false;
+
+  // The machine for which every choice that shapes the packed weights is made.
+  Machine layout_model() const {
+    if (!has_common_layout) return *this;
+    return {.vector_bytes = 32, .has_fma = true, .has_common_layout = true};
+  }
 
   bool has(std::string_view feature) const { return std::ranges::count(features, feature) != 0; }
   // Which of x86's packed integer multiplications there are for whole vectors.

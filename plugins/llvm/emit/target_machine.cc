@@ -123,6 +123,7 @@ Machine describe_machine(const wire::Target& target) {
   check_names(*subtarget("", ""), machine.tune_cpu, attributes);
   for (const std::string& attribute : attributes) features += ',' + attribute;
 
+  machine.has_common_layout = target.get<std::string>("weight-layout") == "common";
   if (triple.isX86()) {
     describe_x86(*subtarget(machine.tune_cpu, features), machine);
   } else {

@@ -19,6 +19,8 @@ constexpr int64_t kLeastTilesToPack = 4;
 constexpr int64_t kLeastDepthToPack = 256;
 // A shorter sum is over before a prefetch arrives.
 constexpr int64_t kLeastDepthToPrefetch = 64;
+// The one width that is whole vectors on every CPU, and leaves the narrowest enough registers.
+constexpr int64_t kCommonPanelBytes = 64;
 
 // For one step of the depth, on a core that starts two FMAs and two loads a cycle, and whose FMAs
 // take four. The last term stands for fetching the panel from the second-level cache.
@@ -37,7 +39,10 @@ void choose_register_tile(const GemmShape& shape, const Machine& machine, GemmTi
   int64_t spare = 1;
   if (!is_fused) spare += shape.step == Op::DotBytes ? 2 : 1;
   double best = std::numeric_limits<double>::infinity();
-  for (int64_t vectors = 1; vectors <= std::min(kMaxTileVectors, all_vectors); ++vectors) {
+  const int64_t fewest = machine.has_common_layout ? kCommonPanelBytes / machine.vector_bytes : 1;
+  const int64_t widest =
+      machine.has_common_layout ? fewest : std::min(kMaxTileVectors, all_vectors);
+  for (int64_t vectors = fewest; vectors <= widest; ++vectors) {
     const int64_t fit = (machine.vector_registers - vectors - spare) / vectors;
     for (int64_t rows = 1; rows <= std::min({fit, kMaxTileRows, all_rows}); ++rows) {
       const auto across = [&](int64_t height) {
@@ -56,9 +61,7 @@ void choose_register_tile(const GemmShape& shape, const Machine& machine, GemmTi
   }
 }
 
-}  // namespace
-
-GemmTiling choose_tiling(const GemmShape& shape, const Machine& machine) {
+GemmTiling fit_tiling(const GemmShape& shape, const Machine& machine) {
   GemmTiling tiling{.lanes = machine.lanes(shape.dtype)};
   choose_register_tile(shape, machine, tiling);
 
@@ -112,6 +115,17 @@ GemmTiling choose_tiling(const GemmShape& shape, const Machine& machine) {
                      tiles >= kLeastTilesToPack && most(shape.columns) >= kLeastColumnsToPack &&
                      most(shape.depth[0]) >= kLeastDepthToPack;
   tiling.prefetch_results = most(element_count(shape.depth)) >= kLeastDepthToPrefetch;
+  return tiling;
+}
+
+}  // namespace
+
+GemmTiling choose_tiling(const GemmShape& shape, const Machine& machine) {
+  GemmTiling tiling = fit_tiling(shape, machine);
+  // With the width of a panel, these two fix where each weight lies.
+  const GemmTiling layout = fit_tiling(shape, machine.layout_model());
+  tiling.depth_chunk = layout.depth_chunk;
+  tiling.block_panels = layout.block_panels;
   return tiling;
 }
 

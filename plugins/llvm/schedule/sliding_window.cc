@@ -183,8 +183,9 @@ bool conv_slides(const Graph& graph, const Node& conv, const Machine& machine) {
   if (sdk::is_depthwise(graph, conv)) return true;
   const int64_t groups = conv.integer("groups");
   const Dim filters = floor_div(conv.type.shape.back(), groups);
-  return groups > 1 && is_float(conv.type.dtype) && filters != 0 &&
-         mod(machine.lanes(conv.type.dtype), filters) == 0;
+  // The choice decides whether the weights are packed, so a common one must suit the narrowest CPU.
+  const int64_t lanes = (machine.has_common_layout ? Machine() : machine).lanes(conv.type.dtype);
+  return groups > 1 && is_float(conv.type.dtype) && filters != 0 && mod(lanes, filters) == 0;
 }
 
 void write_sliding_window(const Job& job) { SlidingWindow(job).write(); }

@@ -236,7 +236,7 @@ int64_t choose_winograd_tile(const Graph& graph, const Node& conv, const Machine
   }
   const Ints weights = to_ints(graph[conv.operands[1]].type.shape);
   const auto pairs = static_cast<double>(weights[2] * weights[3]);
-  const auto lanes = static_cast<double>(machine.lanes(DType::F32));
+  const auto lanes = static_cast<double>(machine.layout_model().lanes(DType::F32));
   // The weights grow with the tile, and memory delivers about one of them a cycle to each core.
   const auto product_cycles = [&](double points, const Dim& rows) {
     return points * pairs * std::max(static_cast<double>(rows.bounds().max) / (2 * lanes), 1.0);
