@@ -105,7 +105,9 @@ double best_rate(size_t threads, const std::function<double(size_t)>& work) {
     const Clock::time_point start = Clock::now() + (kTimeToStartAThread * threads);
     std::vector<std::pair<double, Clock::time_point>> done(threads);
     const auto take_part = [&](size_t thread) {
-      while (Clock::now() < start) std::this_thread::yield();
+      // To yield here would, on a busy machine, lose the core just as each trial begins.
+      while (Clock::now() < start) {
+      }
       double amount = 0;
       Clock::time_point end = start;
       for (; end < start + kTrialTime; end = Clock::now()) amount += work(thread);
