@@ -38,6 +38,8 @@ add_library(tenon_sdk STATIC
   library/layers.cc
   library/pattern.cc
   library/rules.cc
+  custom_kernel.cc
+  gpu/custom_kernel.cc
 )
 add_library(Tenon::sdk ALIAS tenon_sdk)
 target_link_libraries(tenon_sdk PUBLIC tenon_ir)

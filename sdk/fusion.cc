@@ -34,7 +34,7 @@ class Fuser {
   Fusion run() {
     // Last anchor first: a sum of two anchors goes to the later, when the other's result is ready.
     for (NodeId id = graph_.size(); id-- > 0;) {
-      if (policy_.is_anchor(graph_[id])) grow_epilogue(id);
+      if (graph_[id].op == Op::Kernel || policy_.is_anchor(graph_[id])) grow_epilogue(id);
     }
     Fusion fusion{{}, std::vector<bool>(graph_.size())};
     for (NodeId id = graph_.size(); id-- > 0;) {
@@ -67,6 +67,7 @@ class Fuser {
       const NodeId next = *waiting.begin();
       if (in_epilogue_[next]) break;
       const Node& node = graph_[next];
+      if (graph_[anchor].op == Op::Kernel) break;
       // A scatter updates its result in place, so no element is final when it is written.
       if (is_scatter(graph_[anchor].op) && node.op != Op::Reshape) break;
       if (waiting.size() == 1 && group.root == members.back() && keeps_rows(node, graph_[anchor])) {
@@ -127,7 +128,11 @@ class Fuser {
         if (!is_elementwise) read.path = ++last_path_;
         if (is_elementwise && read.use == OperandUse::StoredNarrow) read.use = OperandUse::Stored;
         if (repeats) read.use = OperandUse::Repeated;
-        if (is_anchor) read = {read.path, policy_.operand_use(graph_, node, i), 0};
+        if (node.op == Op::Kernel) {
+          read = {read.path, OperandUse::Stored, 0};
+        } else if (is_anchor) {
+          read = {read.path, policy_.operand_use(graph_, node, i), 0};
+        }
         add_read(node.operands[i], read);
       }
     }

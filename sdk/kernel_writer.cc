@@ -233,6 +233,7 @@ Dim count_flops(const Graph& graph, const Node& node) {
     case Op::Attention:
       return 2 * element_count(leading(node.type.shape, 1)) * operand(1).end()[-2] *
              (operand(1).back() + operand(2).back());
+    case Op::Kernel: return node.dims("flops")[0];
     case Op::MaxPool:
     case Op::SumPool: return results * element_count(node.dims("sizes"));
     default: break;

@@ -59,6 +59,18 @@ void write_plain_loops(KernelWriter& writer, int64_t lanes) {
   });
 }
 
+void write_plain_kernel(KernelWriter& writer, NodeId node, const PlainLoops& loops) {
+  constexpr int64_t kMostStackBytes = int64_t{256} << 10;
+  if (const int64_t bytes = private_bytes(writer.subject().kernel->cpu); bytes > kMostStackBytes) {
+    fail(
+        "the kernel '{}' needs {} bytes of stack, and the limit is {}; compute its stages at loops "
+        "further in",
+        writer.subject().origin, bytes, kMostStackBytes);
+  }
+  write_cpu_form(writer, node,
+                 {.has_workers = false, .lanes = loops.lanes, .write_call = loops.write_call});
+}
+
 }  // namespace
 
 ProgramBuilder schedule_plainly(const Graph& region, const wire::BuildOptions& options,
@@ -82,7 +94,11 @@ ProgramBuilder schedule_plainly(const Graph& region, const wire::BuildOptions& o
                          policy);
   for (const Group& group : program.groups()) {
     KernelWriter writer(program, group, Math::Native);
-    write_plain_loops(writer, loops.lanes);
+    if (writer.subject().op == Op::Kernel) {
+      write_plain_kernel(writer, group.root, loops);
+    } else {
+      write_plain_loops(writer, loops.lanes);
+    }
     std::move(writer).launch(loops.lower);
   }
   return program;

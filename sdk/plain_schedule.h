@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "tenon/ir/wire.h"
+#include "tenon/sdk/custom_kernel.h"
 #include "tenon/sdk/program_builder.h"
 
 namespace tenon::sdk {
@@ -13,6 +14,8 @@ struct PlainLoops {
   int64_t lanes = 1;
   // Applied to each kernel. It must keep the order of the parameters.
   std::function<loop::Kernel(loop::Kernel)> lower = std::identity();
+  // For the intrinsics of tensorized kernels.
+  CallWriter write_call;
 };
 
 // Fuses the region, and writes one kernel for each group. Each is launched once, on one thread, and

@@ -9,6 +9,7 @@
 #include "tenon/ir/op_list.h"
 #include "tenon/ir/ops.h"
 #include "tenon/ir/ordering.h"
+#include "tenon/ir/te/schedule.h"
 
 namespace tenon::conformance {
 namespace {
@@ -278,6 +279,32 @@ void add_quantization(Forms& forms) {
                    }});
 }
 
+// A product in ragged tiles, with a shared block of the right factor and sums in registers.
+Value scheduled_product(Sampler& s) {
+  if (s.dtype() != DType::F32 && s.dtype() != DType::I32) fail("two types are enough");
+  const te::Tensor a = te::placeholder({s.n(), 11}, s.dtype());
+  const te::Tensor b = te::placeholder({11, 19}, s.dtype());
+  const te::Axis k = te::reduce_axis(11);
+  const te::Tensor c = te::compute({s.n(), 19}, [&](const std::vector<te::Axis>& i) {
+    return te::sum(a(i[0], k) * b(k, i[1]), {k});
+  });
+  const te::Schedule schedule({c});
+  const te::Tensor panel = schedule.cache_read(b, te::Memory::Shared, {c});
+  const te::Stage sums = schedule[schedule.cache_write(c, te::Memory::Local)];
+  const te::Stage result = schedule[c];
+  const auto [top, left, row, column] = result.tile(result.axes()[0], result.axes()[1], 4, 8);
+  result.bind(top, te::ThreadAxis::BlockY);
+  result.bind(left, te::ThreadAxis::BlockX);
+  result.bind(row, te::ThreadAxis::ThreadX);
+  result.vectorize(column);
+  sums.compute_at(result, row);
+  const auto [run, step] = sums.split(k, 4);
+  sums.reorder({run, step, sums.axes()[0], sums.axes()[1]});
+  sums.vectorize(sums.axes()[1]);
+  schedule[panel].compute_at(sums, run);
+  return te::call(schedule, s.graph(), {{a, s.input({s.n(), 11})}, {b, s.input({11, 19})}})[0];
+}
+
 }  // namespace
 
 std::vector<Form> all_forms() {
@@ -289,6 +316,7 @@ std::vector<Form> all_forms() {
   add_row_functions(known);
   add_orderings(known);
   add_quantization(known);
+  known.push_back({Op::Kernel, "", scheduled_product});
 
   Forms forms;
   for (const Op op : all_ops()) {

@@ -30,5 +30,17 @@ add_library(tenon_ir STATIC
   verify_kernel.cc
   walk.cc
   wire.cc
+  custom_kernel.cc
+  te/nodes.cc
+  te/span.cc
+  te/elements.cc
+  te/expression.cc
+  te/lower.cc
+  te/nests.cc
+  te/plan.cc
+  te/roles.cc
+  te/schedule.cc
+  te/stage.cc
+  te/tensorize.cc
 )
 target_link_libraries(tenon_ir PUBLIC Tenon::abi PRIVATE nlohmann_json::nlohmann_json)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tenon/abi/error.h"
+#include "tenon/ir/custom_kernel.h"
 #include "tenon/ir/decompose.h"
 #include "tenon/ir/input_dims.h"
 #include "tenon/ir/interpret.h"
@@ -82,6 +83,7 @@ Tensor compute(const Node& node, const std::vector<Tensor>& operands, const DimV
   // The node alone, at its true sizes. Its type rule now decides what the bounds left open.
   Graph alone;
   Node fixed{.op = node.op, .type = {node.type.dtype, substitute(node.type.shape, dims)}};
+  fixed.kernel = node.kernel;
   for (const Tensor& operand : operands) {
     fixed.operands.push_back(alone.add_input("", operand.type()).id());
   }
@@ -103,7 +105,11 @@ Tensor compute(const Node& node, const std::vector<Tensor>& operands, const DimV
   std::ranges::transform(operands, inputs.begin(), &Tensor::bytes);
   return Tensor::make(value.dtype(), shape, [&](void* memory) {
     const std::span output(static_cast<std::byte*>(memory), value.type().bytes().constant());
-    loop::interpret(kernel_of(alone, value.node()), inputs, {output});
+    if (node.kernel) {
+      loop::interpret(node.kernel->definition, inputs, {output}, value.node().ints("dims"));
+    } else {
+      loop::interpret(kernel_of(alone, value.node()), inputs, {output});
+    }
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,8 @@ using NodeId = uint32_t;
 // Every attribute is a list of dims; a single number is a list of one.
 using Attributes = std::map<std::string, Shape, std::less<>>;
 
+struct CustomKernel;
+
 // An operation and the one tensor that it yields.
 struct Node {
   Op op = Op::Input;
@@ -27,6 +30,7 @@ struct Node {
   Tensor tensor;  // Of a Constant.
   // The model's name for the node that this one came from, for messages and pins.
   std::string origin;
+  std::shared_ptr<const CustomKernel> kernel;  // Of a Kernel.
 
   // A missing attribute, or one of the wrong form, is an error.
   const Shape& dims(std::string_view name) const;

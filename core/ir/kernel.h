@@ -107,6 +107,22 @@ struct Allocate {
   BufferId buffer = 0;
 };
 
+// Hands blocks of buffers to a target's intrinsic, or to an external function. It may read them
+// all, and writes the first. It stands neither in a vector loop nor in a GPU kernel.
+struct Call {
+  struct Argument {
+    BufferId buffer = 0;
+    Dim index;  // Of the first element.
+    DType dtype = DType::F32;
+    Ints sizes;
+    // In elements, for each axis but the last, whose elements are neighbours.
+    Shape strides;
+  };
+
+  std::string function;  // A C identifier.
+  std::vector<Argument> arguments;
+};
+
 enum class LoopKind : uint8_t {
   Serial,
   // Serial, and worth unrolling a few times.
@@ -194,7 +210,7 @@ concept GpuStatement = std::same_as<Kind, Coordinate> || std::same_as<Kind, Barr
 
 struct Statement : std::variant<Literal, IndexValue, Compute, Load, Store, Prefetch, Bind, Require,
                                 Allocate, For, If, Coordinate, Barrier, Shuffle, VectorLoad,
-                                VectorStore, FragmentProduct> {
+                                VectorStore, FragmentProduct, Call> {
   using variant::variant;
 };
 

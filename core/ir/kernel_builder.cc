@@ -205,6 +205,14 @@ void Builder::require(Value condition) {
   if (truth_of(condition) != true) open_.back().statements.emplace_back(Require{condition});
 }
 
+void Builder::call(Call call) {
+  for (const Call::Argument& argument : call.arguments) {
+    note_dims(argument.index);
+    for (const Dim& stride : argument.strides) note_dims(stride);
+  }
+  open_.back().statements.emplace_back(std::move(call));
+}
+
 Block Builder::nested(const std::function<void()>& body) {
   open_.emplace_back();
   if (body) body();

@@ -41,6 +41,7 @@ class Builder {
   void prefetch(BufferId buffer, const Dim& index);
   Dim bind(const std::string& name, Value value, Interval range);
   void require(Value condition);
+  void call(Call call);
 
   // A serial or parallel loop that runs at most once leaves no loop behind.
   void loop(LoopKind kind, const std::string& name, const Dim& extent, const Body& body);

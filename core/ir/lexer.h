@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "tenon/ir/kernel.h"
 #include "tenon/ir/tensor.h"
 
 namespace tenon::text {
@@ -74,6 +75,9 @@ class Lexer {
   size_t blamed_ = 0;
   int depth_ = 0;
 };
+
+// Up to the end of the text, or to a brace that it did not open.
+loop::Kernel read_kernel(Lexer& lexer);
 
 // The tensor of these elements, in memory of its own.
 Tensor tensor_of_bytes(DType dtype, Ints shape, std::string_view bytes);

@@ -99,6 +99,7 @@ constexpr std::array kOps = std::to_array<OpInfo>({
     {Op::ScatterProduct, "scatter_product", Composite},
     {Op::ScatterMin, "scatter_min", Composite},
     {Op::ScatterMax, "scatter_max", Composite},
+    {Op::Kernel, "kernel", Custom},
     {Op::SetDim, "set_dim", Control},
     {Op::Loop, "loop", Control},
     {Op::Carried, "carried", Control},

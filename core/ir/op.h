@@ -121,6 +121,10 @@ enum class Op : uint8_t {
   ScatterMin,
   ScatterMax,
 
+  // The node's own loops (custom_kernel.h), at these values of their `dims`. Declared type. They do
+  // about `flops` operations, and on a GPU need `groups` workgroups.
+  Kernel,
+
   // Control flow (control.h). `dims` and `index` are symbols that the node sets. Markers have no
   // value.
   SetDim,  // (i64 scalar): sets the one of `dims`.
@@ -143,6 +147,7 @@ enum class OpClass : uint8_t {
   Reduction,
   Search,
   Composite,
+  Custom,
   Control
 };
 

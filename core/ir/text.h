@@ -19,6 +19,9 @@ Graph parse_graph(std::string_view text,
 std::string to_text(const loop::Kernel& kernel);
 loop::Kernel parse_kernel(std::string_view text);
 
+// As it stands in the text of its node.
+std::string to_text(const CustomKernel& kernel);
+
 Dim parse_dim(std::string_view text, const std::vector<Symbol>& symbols);
 
 }  // namespace tenon

@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "tenon/abi/error.h"
+#include "tenon/ir/custom_kernel.h"
 #include "tenon/ir/lexer.h"
 #include "tenon/ir/quote.h"
 #include "tenon/ir/text.h"
@@ -38,6 +39,30 @@ std::string spell_arguments(const Node& node) {
     append_item(list, quote_if_needed(name) + '=' + to_string(dims));
   }
   return '(' + list + ')';
+}
+
+// Indented, so that no line of it looks like a node's.
+std::string spell_form(std::string_view name, const loop::Kernel& form) {
+  std::string out = fmt::format(" {} {{\n", name);
+  for (const char c : to_text(form)) {
+    if (out.back() == '\n') out += "  ";
+    out += c;
+  }
+  return out + '}';
+}
+
+std::shared_ptr<const CustomKernel> parse_forms(Lexer& lexer) {
+  const auto form = [&](std::string_view name) {
+    lexer.expect(name);
+    lexer.expect("{");
+    loop::Kernel kernel = text::read_kernel(lexer);
+    lexer.expect("}");
+    return kernel;
+  };
+  CustomKernel kernel{form("definition"), form("cpu")};
+  if (lexer.next_is("gpu")) kernel.gpu = form("gpu");
+  verify(kernel);
+  return std::make_shared<const CustomKernel>(std::move(kernel));
 }
 
 Tensor parse_constant(Lexer& lexer, const TensorType& type, const ConstantSource& source) {
@@ -81,6 +106,7 @@ void parse_node(Lexer& lexer, Graph& graph, const ConstantSource& source) {
     node.tensor = parse_constant(lexer, type, source);
   } else {
     parse_arguments(lexer, graph, node);
+    if (op == Op::Kernel) node.kernel = parse_forms(lexer);
   }
   graph.set_origin(lexer.accept("from") ? lexer.name() : "");
   lexer.at(start, [&] {
@@ -95,6 +121,11 @@ void parse_node(Lexer& lexer, Graph& graph, const ConstantSource& source) {
 
 }  // namespace
 
+std::string to_text(const CustomKernel& kernel) {
+  return spell_form("definition", kernel.definition) + spell_form("cpu", kernel.cpu) +
+         (kernel.gpu ? spell_form("gpu", *kernel.gpu) : "");
+}
+
 std::string to_text(const Graph& graph, std::vector<Tensor>* constants) {
   std::string out = text::spell_header("graph", graph.symbols());
   size_t next_constant = constants != nullptr ? constants->size() : 0;
@@ -108,6 +139,7 @@ std::string to_text(const Graph& graph, std::vector<Tensor>* constants) {
       out += ' ' + quote(implied_origin);
     } else if (node.op != Op::Constant) {
       out += spell_arguments(node);
+      if (node.kernel) out += to_text(*node.kernel);
     } else if (node.tensor.size() <= kMostElementsSpelled) {
       out += ' ' + spell_elements(node.tensor);
     } else {

@@ -9,6 +9,7 @@
 #include <array>
 #include <iterator>
 #include <unordered_map>
+#include <utility>
 
 #include "tenon/abi/error.h"
 #include "tenon/ir/lexer.h"
@@ -115,6 +116,17 @@ class Printer {
   void print(const Require& require) { write("require %{}", number(require.condition)); }
   void print(const Allocate& allocate) { write("allocate @{}", allocate.buffer); }
 
+  void print(const Call& call) {
+    write("call {}(", quote_if_needed(call.function));
+    for (const Call::Argument& argument : call.arguments) {
+      write("{}@{}[{}] as {} strides {}", &argument == call.arguments.data() ? "" : ", ",
+            argument.buffer, spell(argument.index),
+            to_string(TensorType{argument.dtype, to_dims(argument.sizes)}),
+            to_string(argument.strides));
+    }
+    out_ += ')';
+  }
+
   void print(const Coordinate& place) {
     write("{} {} {}", kLevels[static_cast<size_t>(place.level)], spell(place.symbol),
           text::spell_range(place.symbol.range));
@@ -169,7 +181,7 @@ class Parser {
     kernel_.dims = lexer_.named;
     if (lexer_.accept("threads")) kernel_.threads = lexer_.dim().constant();
     while (lexer_.next_is("@")) declare_buffer();
-    while (!lexer_.at_end()) kernel_.body.push_back(statement());
+    while (!lexer_.at_end() && !lexer_.next_is("}")) kernel_.body.push_back(statement());
     kernel_.value_count = values_.size();
     return std::move(kernel_);
   }
@@ -252,6 +264,7 @@ class Parser {
     if (lexer_.accept("bind")) return Bind{declare_variable(), assigned_value()};
     if (lexer_.accept("require")) return Require{value()};
     if (lexer_.accept("allocate")) return Allocate{buffer()};
+    if (lexer_.accept("call")) return call();
     if (const auto level = accept<Level>(kLevels)) return Coordinate{declare_variable(), *level};
     if (lexer_.accept("barrier")) return Barrier{};
     if (lexer_.accept("multiply_fragments")) {
@@ -272,6 +285,15 @@ class Parser {
     Symbol variable = declare_variable();
     lexer_.expect("until");
     return For{*kind, std::move(variable), lexer_.dim(), block()};
+  }
+
+  Call call() {
+    Call call{lexer_.name()};
+    lexer_.list("(", ")", [&] {
+      call.arguments.push_back({buffer(), subscript(), (lexer_.expect("as"), lexer_.dtype()),
+                                to_ints(lexer_.dims()), (lexer_.expect("strides"), lexer_.dims())});
+    });
+    return call;
   }
 
   std::vector<Value> results(DType dtype) {
@@ -319,9 +341,18 @@ class Parser {
 
 std::string to_text(const loop::Kernel& kernel) { return loop::Printer().print(kernel); }
 
+loop::Kernel text::read_kernel(Lexer& lexer) {
+  // It declares its own dims.
+  std::vector<Symbol> named = std::exchange(lexer.named, {});
+  loop::Kernel kernel = loop::Parser(lexer).parse();
+  lexer.named = std::move(named);
+  lexer.variables.clear();
+  return kernel;
+}
+
 loop::Kernel parse_kernel(std::string_view text) {
   loop::Kernel kernel;
-  text::Lexer::read(text, [&](text::Lexer& lexer) { kernel = loop::Parser(lexer).parse(); });
+  text::Lexer::read(text, [&](text::Lexer& lexer) { kernel = text::read_kernel(lexer); });
   return kernel;
 }
 

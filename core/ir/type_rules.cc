@@ -4,6 +4,7 @@
 
 #include "tenon/abi/error.h"
 #include "tenon/ir/control.h"
+#include "tenon/ir/custom_kernel.h"
 #include "tenon/ir/ordering.h"
 #include "tenon/ir/size_conflict.h"
 
@@ -66,6 +67,7 @@ class TypeRules {
       case Op::ScatterProduct:
       case Op::ScatterMin:
       case Op::ScatterMax: return scatter();
+      case Op::Kernel: return infer_kernel_type(graph_, node_);
       case Op::DotPairs:
       case Op::DotBytes: fail("only a CPU kernel may hold {}", name_of(node_.op));
       default: return elementwise();

@@ -3,6 +3,7 @@
 
 #include "tenon/abi/error.h"
 #include "tenon/ir/control.h"
+#include "tenon/ir/custom_kernel.h"
 #include "tenon/ir/input_dims.h"
 #include "tenon/ir/type_rules.h"
 #include "tenon/ir/verify.h"
@@ -39,6 +40,7 @@ std::vector<std::string_view> attribute_names(Op op) {
     case Op::MaxPool:
     case Op::SumPool: return {"sizes", "strides", "dilations", "low", "high"};
     case Op::Gelu: return {"approximate"};
+    case Op::Kernel: return {"dims", "flops", "groups"};
     case Op::SetDim: return {"dims"};
     case Op::Loop: return {"index", "count", "dims", "first"};
     case Op::EndLoop: return {"proceed", "passes", "dims", "next"};
@@ -56,6 +58,8 @@ void verify_node(const Graph& graph, const Node& node) {
     if (std::ranges::find(known, name) == known.end()) fail("there is no attribute '{}'", name);
   }
   if (node.op != Op::Constant && node.tensor.size() != 0) fail("only a constant holds a tensor");
+  if (node.op != Op::Kernel && node.kernel) fail("only a kernel node holds a kernel");
+  if (node.kernel) verify(*node.kernel);
   if (const TensorType type = infer_type(graph, node); type != node.type) {
     fail("its type is {}, but its rule gives {}", to_string(node.type), to_string(type));
   }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "tenon/abi/error.h"
+#include "tenon/ir/quote.h"
 #include "tenon/ir/verify.h"
 
 namespace tenon {
@@ -200,6 +201,22 @@ class KernelVerifier {
   void check(const Prefetch& prefetch) { varies(prefetch.buffer, prefetch.index); }
   void check(const Bind& bind) { define(bind.symbol, varies(bind.value, index_dtype(bind.value))); }
   void check(const Require& require) { varies(require.condition, DType::Bool); }
+
+  void check(const Call& call) const {
+    if (on_gpu() || in_vector_) fail("a call is in a GPU kernel or in a vector loop");
+    if (quote_if_needed(call.function) != call.function) fail("a function's name is no identifier");
+    for (const Call::Argument& argument : call.arguments) {
+      varies(argument.buffer, argument.index);
+      if (argument.dtype != buffers_[argument.buffer].dtype) fail("an argument's type is wrong");
+      for (const Dim& stride : argument.strides) varies(stride);
+      if (argument.strides.size() + 1 != std::max<size_t>(argument.sizes.size(), 1)) {
+        fail("an argument has a stride for each axis but its last");
+      }
+    }
+    if (call.arguments.empty() || kernel_.buffers[call.arguments[0].buffer].scope == Scope::Input) {
+      fail("a call's first argument must be one that it can write");
+    }
+  }
 
   void check(const Allocate& allocate) {
     const BufferId id = allocate.buffer;

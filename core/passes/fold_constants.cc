@@ -35,6 +35,7 @@ double work_of(const Graph& graph, const Node& node) {
     case Op::SumPool: return elements_of(node) * size(element_count(node.dims("sizes")));
     case Op::Attention:
       return (elements_of(node) + elements_of(operand(0))) * size(operand(1).type.shape.end()[-2]);
+    case Op::Kernel: return size(node.dims("flops")[0]);
     default: return 0;
   }
 }

@@ -5,6 +5,7 @@
 
 #include "tenon/ir/control.h"
 #include "tenon/ir/rewrite.h"
+#include "tenon/ir/text.h"
 
 namespace tenon {
 namespace {
@@ -68,7 +69,8 @@ size_t hash_node(const Node& node, size_t contents) {
 
 bool computes_the_same(const Node& a, const Node& b) {
   return a.op == b.op && a.type == b.type && a.attributes == b.attributes &&
-         canonical_operands(a) == canonical_operands(b) && a.tensor == b.tensor;
+         canonical_operands(a) == canonical_operands(b) && a.tensor == b.tensor &&
+         (!a.kernel || to_text(*a.kernel) == to_text(*b.kernel));
 }
 
 }  // namespace

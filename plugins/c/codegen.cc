@@ -5,6 +5,7 @@
 #include "payload.h"
 #include "standalone.h"
 #include "tenon/sdk/claims.h"
+#include "tenon/sdk/custom_kernel.h"
 #include "tenon/sdk/gpu/limits.h"
 
 namespace tenon::c99 {
@@ -32,7 +33,7 @@ std::optional<std::string> objection(const Graph& graph, const Node& node) {
     return fmt::format("{} can have more than {} elements", to_string(tensor->type),
                        sdk::gpu::kMaxIndex);
   }
-  return std::nullopt;
+  return sdk::objection_to_calls(node);
 }
 
 std::string prefix_of(const wire::Target& target) {

@@ -46,6 +46,7 @@ add_library(tenon_llvm_schedule STATIC
   schedule/transposition.cc
   schedule/winograd.cc
   schedule/winograd_transforms.cc
+  schedule/custom_kernel.cc
 )
 target_include_directories(tenon_llvm_schedule PUBLIC .)
 target_link_libraries(tenon_llvm_schedule PUBLIC Tenon::sdk)

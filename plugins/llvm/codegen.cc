@@ -3,20 +3,30 @@
 #include "emit/object_code.h"
 #include "emit/target_machine.h"
 #include "payload.h"
+#include "schedule/custom_kernel.h"
 #include "schedule/schedule.h"
 #include "tenon/sdk/claims.h"
 
 namespace tenon::cpu {
 namespace {
 
-Program build(const Graph& region, const Machine& machine, const wire::BuildOptions& options) {
+// None for a region that calls nothing, since linked code runs as soon as it is loaded.
+std::vector<std::string> files_to_link(const Graph& region, const wire::Target& target) {
+  for (NodeId id = 0; id < region.size(); ++id) {
+    if (calls_external_function(region[id])) return target.get<std::vector<std::string>>("link");
+  }
+  return {};
+}
+
+Program build(const Graph& region, const wire::Target& target, const wire::BuildOptions& options) {
+  const Machine machine = describe_machine(target);
   sdk::ProgramBuilder builder = schedule(region, machine, options);
   std::vector<ObjectCode> codes = compile_kernels(builder.kernels(), machine, options.dump_code);
 
   Program program = std::move(builder).finish(options.dump_ir);
   const PayloadHeader header{.kernel_count = static_cast<uint32_t>(codes.size())};
   program.payload.assign(reinterpret_cast<const char*>(&header), sizeof header);
-  program.payload += link_library(codes, machine);
+  program.payload += link_library(codes, machine, files_to_link(region, target));
   program.features = machine.features;
   for (size_t i = 0; options.dump_code && i < codes.size(); ++i) {
     program.code_dumps.emplace_back(fmt::format("{}{}.ll", kKernelPrefix, i),
@@ -33,15 +43,17 @@ Program build(const Graph& region, const Machine& machine, const wire::BuildOpti
 namespace wire = tenon::wire;
 
 TENON_HOOK(llvm_claim) {
+  const wire::Target target = wire::decode_target(arguments[0]);
   // Bad attributes are refused before any work is done.
-  tenon::cpu::describe_machine(wire::decode_target(arguments[0]));
-  return wire::encode(tenon::sdk::claim_each(wire::decode_graph(arguments[1]),
-                                             [](const tenon::Node&) { return std::nullopt; }));
+  tenon::cpu::describe_machine(target);
+  const bool links_files = !target.get<std::vector<std::string>>("link").empty();
+  return wire::encode(tenon::sdk::claim_each(
+      wire::decode_graph(arguments[1]),
+      [&](const tenon::Node& node) { return tenon::cpu::objection_to_kernel(node, links_files); }));
 }
 
 TENON_HOOK(llvm_build) {
-  return wire::encode(
-      tenon::cpu::build(wire::decode_graph(arguments[1]),
-                        tenon::cpu::describe_machine(wire::decode_target(arguments[0])),
-                        wire::decode_build_options(arguments[2])));
+  return wire::encode(tenon::cpu::build(wire::decode_graph(arguments[1]),
+                                        wire::decode_target(arguments[0]),
+                                        wire::decode_build_options(arguments[2])));
 }

@@ -319,6 +319,7 @@ class Legalizer {
   void write(const loop::Require& s) { b_.require(legal(s.condition)); }
   void write(const loop::Barrier& /*barrier*/) { b_.barrier(); }
   static void write(const loop::Prefetch& /*hint*/) {}
+  static void write(const loop::Call& s) { fail("the target cannot call '{}'", s.function); }
 
   const loop::Kernel& kernel_;
   Zeros zeros_;

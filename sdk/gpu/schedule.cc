@@ -10,6 +10,7 @@
 #include "tenon/ir/ordering.h"
 #include "tenon/ir/rewrite.h"
 #include "tenon/sdk/canonical_forms.h"
+#include "tenon/sdk/gpu/custom_kernel.h"
 #include "tenon/sdk/gpu/templates.h"
 #include "tenon/sdk/gpu/usage.h"
 #include "tenon/sdk/math.h"
@@ -97,6 +98,7 @@ void write_group(const Job& job) {
     case Op::Softmax: write_softmax(job); break;
     case Op::LayerNorm: write_layer_norm(job); break;
     case Op::Attention: write_attention(job); break;
+    case Op::Kernel: write_custom_kernel(job); break;
     case Op::Concat: (job.group.anchor ? write_concat : write_map)(job); break;
     default: (class_of(subject.op) == OpClass::Reduction ? write_reduce : write_map)(job);
   }
@@ -120,6 +122,7 @@ std::optional<std::string> objection(const Graph& graph, const Node& node, const
       return excess;
     }
   }
+  if (node.op == Op::Kernel) return objection_to_kernel(node, limits);
   if (node.op == Op::Gather || node.op == Op::GatherElements || is_scatter(node.op)) {
     if (auto lacking = excess_of(DType::I64, limits)) return lacking;
   }

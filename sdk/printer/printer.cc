@@ -172,6 +172,7 @@ class Printer {
   }
 
   static void print(const Prefetch& /*prefetch*/) { bug("a legal kernel has no prefetch"); }
+  static void print(const Call& /*call*/) { bug("a legal kernel has no call"); }
 
   void print(const Bind& bind) {
     const DType dtype = bind.value.dtype;

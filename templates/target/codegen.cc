@@ -1,6 +1,7 @@
 // The codegen half: says which nodes the device takes, and compiles each region of them.
 #include <tenon/ir/text.h>
 #include <tenon/sdk/claims.h>
+#include <tenon/sdk/custom_kernel.h>
 #include <tenon/sdk/plain_schedule.h>
 
 #include "payload.h"
@@ -13,7 +14,7 @@ using namespace tenon;
 // and the user is told the reason.
 std::optional<std::string> objection(const Node& node) {
   if (node.type.dtype == DType::F64) return "the device computes no float64";
-  return std::nullopt;
+  return sdk::objection_to_calls(node);
 }
 
 Program build(const wire::Target& target, const Graph& region, const wire::BuildOptions& options) {

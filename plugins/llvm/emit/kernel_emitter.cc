@@ -132,6 +132,23 @@ class KernelEmitter {
     bug("a GPU's statement is in a CPU kernel");
   }
 
+  // The blocks' addresses, and then their strides.
+  void emit(const loop::Call& s) {
+    std::vector<Value*> arguments;
+    for (const auto& block : s.arguments) arguments.push_back(address(block.buffer, block.index));
+    for (const auto& block : s.arguments) {
+      for (const Dim& stride : block.strides) arguments.push_back(dim(stride));
+    }
+    std::vector<llvm::Type*> types(arguments.size(), ir_.getInt64Ty());
+    std::fill_n(types.begin(), s.arguments.size(), ir_.getPtrTy());
+    llvm::FunctionCallee callee = function_.getParent()->getOrInsertFunction(
+        s.function, llvm::FunctionType::get(ir_.getVoidTy(), types, false));
+    // The linker refuses a hidden function that nothing defines.
+    llvm::cast<llvm::GlobalValue>(callee.getCallee())
+        ->setVisibility(llvm::GlobalValue::HiddenVisibility);
+    ir_.CreateCall(callee, arguments);
+  }
+
   void emit(const loop::Prefetch& s) {
     // For reading, into the second-level cache, as data.
     ir_.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
@@ -366,7 +383,7 @@ class KernelEmitter {
     if (global == nullptr) {
       global = new llvm::GlobalVariable(*function_.getParent(), type, true,
                                         llvm::GlobalValue::PrivateLinkage,
-                                        llvm::Constant::getNullValue(type), "zeros");
+                                        llvm::Constant::getNullValue(type), "tenon.zeros");
     }
     return global;
   }

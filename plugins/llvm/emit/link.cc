@@ -31,7 +31,8 @@ void run_lld(const std::vector<std::string>& arguments) {
 
 }  // namespace
 
-std::string link_library(const std::vector<ObjectCode>& codes, const Machine& machine) {
+std::string link_library(const std::vector<ObjectCode>& codes, const Machine& machine,
+                         const std::vector<std::string>& files) {
   llvm::SmallString<128> prefix;
   llvm::sys::path::system_temp_directory(true, prefix);
   llvm::SmallString<128> folder;
@@ -58,6 +59,9 @@ std::string link_library(const std::vector<ObjectCode>& codes, const Machine& ma
                                      path_of("empty.o")};
   for (size_t i = 0; i < codes.size(); ++i)
     arguments.push_back(write(fmt::format("{}.o", i), codes[i].object));
+  // lld would take a name that starts with - or @ for options.
+  for (const std::string& file : files)
+    arguments.push_back(file.starts_with('/') ? file : "./" + file);
   run_lld(arguments);
 
   const auto library = llvm::MemoryBuffer::getFile(path_of("kernels.so"));

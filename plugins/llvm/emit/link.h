@@ -5,6 +5,8 @@
 
 namespace tenon::cpu {
 
-std::string link_library(const std::vector<ObjectCode>& codes, const Machine& machine);
+// `files` are more objects and archives, which define the functions that the codes call.
+std::string link_library(const std::vector<ObjectCode>& codes, const Machine& machine,
+                         const std::vector<std::string>& files);
 
 }  // namespace tenon::cpu

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "schedule/custom_kernel.h"
 #include "schedule/integer_products.h"
 #include "schedule/templates.h"
 #include "tenon/ir/decompose.h"
@@ -150,6 +151,7 @@ class Scheduler {
       case Op::LayerNorm: write_layer_norm(job); break;
       case Op::Attention: write_attention(job); break;
       case Op::Pad: (sdk::is_frame(subject) ? write_framed : write_map)(job); break;
+      case Op::Kernel: write_custom_kernel(job); break;
       case Op::Concat: write_concat(job); break;
       case Op::RunningSum:
       case Op::RunningProduct: write_running_total(job); break;
