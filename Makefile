@@ -69,6 +69,10 @@ record-abi:
 	@scripts/install-packages product python tests
 	scripts/abi_record.py
 
+.PHONY: bench-kernels
+bench-kernels: build-tests
+	@PYTHONPATH=build/python .venv/bin/python -m bench.scheduled_matmul $(ARGS)
+
 bench-plugins: build
 	@scripts/install-packages demo
 	@$(PYTHON) -m bench.plugin_listing $(ARGS)

@@ -31,6 +31,7 @@ nanobind_add_module(tenon_python NB_DOMAIN tenon NB_SUPPRESS_WARNINGS PROTECT_ST
   native/module.cc
   native/runner.cc
   native/values.cc
+  native/tensor_expressions.cc
 )
 target_link_libraries(tenon_python PRIVATE tenon_driver Python::NumPy)
 target_compile_definitions(tenon_python PRIVATE TENON_VERSION="${PROJECT_VERSION}")

@@ -20,7 +20,7 @@ LAYERS_BELOW = {
     "sdk": {"abi", "ir", "passes"},
     "plugins": {"abi", "ir", "passes", "sdk"},
     "cli": {"abi", "ir", "driver", "conformance"},
-    "python": {"abi", "ir", "driver"},
+    "python": {"abi", "ir", "driver", "sdk"},
 }
 TARGET_NAMES = "llvm|opencl|vulkan|cuda|rocm|metal|compute-library|dnnl"
 HEAVY_LIBRARIES = re.compile("llvm|lld|protobuf|onnx", re.IGNORECASE)

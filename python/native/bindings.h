@@ -11,5 +11,6 @@ void bind_compiler(nb::module_& module);
 void bind_context(nb::module_& module);
 void bind_errors();
 void bind_runner(nb::module_& module);
+void bind_tensor_expressions(nb::module_& module);
 
 }  // namespace tenon::python

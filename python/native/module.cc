@@ -11,4 +11,5 @@ NB_MODULE(_native, module) {
   bind_context(module);
   bind_runner(module);
   bind_compiler(module);
+  bind_tensor_expressions(module);
 }

@@ -5,7 +5,7 @@ scores = model(images)
 model.save("model.tenon")
 """
 
-from tenon import registry
+from tenon import registry, te
 from tenon._compile import compile
 from tenon._errors import Error, InputError, InternalError, UnavailableError
 from tenon._model import Model, TensorInfo, load
@@ -23,4 +23,5 @@ __all__ = [
     "compile",
     "load",
     "registry",
+    "te",
 ]
