@@ -1,11 +1,14 @@
 /* The C API of libtenon_runtime: configuration, plugins, and running artifacts.
  *
- * The caller zeroes each TenonResult and releases it afterwards (see function.h). On failure it
- * holds a message. A JSON document comes back as bytes; later versions may add keys to it. A model
- * keeps its context alive and a session its model, so they may be destroyed in any order. Contexts
- * and models may be used from several threads at once, a session from one at a time. */
+ * The caller zeroes each TenonResult and releases it afterwards. On failure it holds a message. One
+ * named `error` may be null, and is untouched on success. A JSON document comes back as bytes;
+ * later versions may add keys to it. A model keeps its context alive and a session its model, so
+ * they may be destroyed in any order; destroying null does nothing. Contexts and models may be used
+ * from several threads at once, a session from one at a time. */
 #ifndef TENON_ABI_RUNTIME_H
 #define TENON_ABI_RUNTIME_H
+
+#include <string.h>
 
 #include "tenon/abi/execution.h"
 #include "tenon/abi/function.h"
@@ -21,6 +24,41 @@ typedef struct TenonNamedTensor {
   size_t name_size;
   DLTensor tensor;
 } TenonNamedTensor;
+
+/* An input or an output of a model. */
+typedef struct TenonPort {
+  /* With every dim at its largest, and null data. Here, the name does end in a zero. */
+  TenonNamedTensor largest;
+  /* The size of that tensor, or SIZE_MAX if it is larger. */
+  size_t bytes;
+  /* For each axis: null where its size is fixed, and else a formula over the dims, such as "seq".
+   */
+  const char* const* axes;
+} TenonPort;
+
+/* A size that may differ from run to run. Both ends are included. */
+typedef struct TenonDimRange {
+  const char* name;
+  int64_t min;
+  int64_t max;
+} TenonDimRange;
+
+/* The inputs and outputs, in the model's order, and the dims of their shapes. */
+typedef struct TenonSignature {
+  size_t size;
+  const TenonPort* inputs;
+  size_t input_count;
+  const TenonPort* outputs;
+  size_t output_count;
+  const TenonDimRange* dims;
+  size_t dim_count;
+} TenonSignature;
+
+/* Frees what a result holds, and zeroes it for its next use. */
+static inline void tenon_result_release(TenonResult* result) {
+  if (result->release != NULL) result->release(result->owner);
+  memset(result, 0, sizeof *result);
+}
 
 /* Reads the configuration and the plugins' manifests, and opens no library. `options` is null or
  *   {"config": path,       read instead of TENON_CONFIG and ./tenon.toml
@@ -98,11 +136,13 @@ TENON_EXPORT TenonStatus tenon_function_register(TenonContext* context, const ch
  *    "inputs", "outputs": [{"name", "dtype": "float32", "shape": [number or text...]}],
  *    "workspace_bytes", "workspace_lower_bound_bytes", "constant_bytes", "copies": n,
  *    "allocations": [{"kind": "input" | "output" | "constant" | "workspace", "bytes",
+ *                     "index": which input or output it is,
  *                     "device": target, or null on the host}],
  *    "slices": [{"allocation": index, "offset", "bytes"}],
  *    "steps": [{"kind": "launch" | "copy" | "read_dim" | "set_dims" | "jump" | "swap", "label",
  *               "origin", "target": name, or null for the executor's own work, "reads": [slice...],
- *               "writes": [slice...], "scratch": slice or null, "flops"}]}
+ *               "writes": [slice...], "scratch": slice or null, "flops",
+ *               and for a jump "to": the step that comes next if it is taken}]}
  * Steps give slices by index. Sizes are those with every symbol at its largest. */
 TENON_EXPORT TenonStatus tenon_artifact_describe(const char* path, TenonResult* json);
 
@@ -115,6 +155,11 @@ TENON_EXPORT TenonStatus tenon_model_load(const TenonContext* context, const cha
                                           const char* options, TenonModel** model,
                                           TenonResult* error);
 TENON_EXPORT void tenon_model_destroy(TenonModel* model);
+
+/* The signature is valid while the model lives. */
+TENON_EXPORT TenonStatus tenon_model_signature(const TenonModel* model,
+                                               const TenonSignature** signature,
+                                               TenonResult* error);
 
 /* The keys of the loaded program (see tenon_artifact_describe), and
  *   {"variant": index, "variant_count": n, "skipped": [{"variant": index, "reason": text}],

@@ -28,6 +28,7 @@ add_library(
   program.cc
   registry.cc
   session.cc
+  signature.cc
   toml_file.cc)
 add_library(Tenon::runtime ALIAS tenon_runtime)
 target_link_libraries(

@@ -5,13 +5,13 @@
 #include "tenon/abi/runtime.h"
 #include "tenon/runtime/describe.h"
 #include "tenon/runtime/document.h"
+#include "tenon/runtime/signature.h"
 
 namespace rt = tenon::runtime;
 using rt::Json;
 using rt::Pointer;
 using rt::Type;
 using tenon::fail;
-using tenon::abi::guard;
 
 struct TenonContext {
   std::shared_ptr<rt::Context> context;
@@ -19,6 +19,7 @@ struct TenonContext {
 
 struct TenonModel {
   std::shared_ptr<const rt::Model> model;
+  rt::ModelSignature signature{model->program()};
 };
 
 struct TenonSession {
@@ -26,6 +27,15 @@ struct TenonSession {
 };
 
 namespace {
+
+// As abi::guard, for a caller who may not want the message.
+template <typename Body>
+TenonStatus guard(TenonResult* error, const Body& body) {
+  TenonResult unwanted{};
+  const TenonStatus status = tenon::abi::guard(error != nullptr ? error : &unwanted, body);
+  tenon_result_release(&unwanted);
+  return status;
+}
 
 template <typename T>
 T* not_null(T* pointer, const char* name) {
@@ -72,7 +82,7 @@ Json parse_target(const char* text) {
 template <typename Body>
 TenonStatus answer(TenonResult* result, const Body& body) {
   return guard(result, [&] {
-    tenon::abi::set_result(result, tenon::abi::Value::text(rt::to_text(body())));
+    tenon::abi::set_result(not_null(result, "json"), tenon::abi::Value::text(rt::to_text(body())));
   });
 }
 
@@ -99,7 +109,7 @@ TenonStatus tenon_context_plugins(const TenonContext* context, TenonResult* json
       if (!plugins.empty()) plugins += ',';
       plugins += describe(plugin);
     }
-    tenon::abi::set_result(json, tenon::abi::Value::text('[' + plugins + ']'));
+    tenon::abi::set_result(not_null(json, "json"), tenon::abi::Value::text('[' + plugins + ']'));
   });
 }
 
@@ -119,6 +129,7 @@ TenonStatus tenon_function_call(const TenonContext* context, const char* name,
                                 const TenonValue* arguments, size_t count, TenonResult* result) {
   rt::Callable callable;
   const TenonStatus found = guard(result, [&] {
+    not_null(result, "result");
     callable = not_null(context, "context")->context->registry().find(not_null(name, "name"));
   });
   return found == TENON_OK ? callable.function(callable.closure, arguments, count, result) : found;
@@ -152,6 +163,13 @@ TenonStatus tenon_model_load(const TenonContext* context, const char* path, cons
 }
 
 void tenon_model_destroy(TenonModel* model) { delete model; }
+
+TenonStatus tenon_model_signature(const TenonModel* model, const TenonSignature** signature,
+                                  TenonResult* error) {
+  return guard(error, [&] {
+    *not_null(signature, "signature") = &not_null(model, "model")->signature.table();
+  });
+}
 
 TenonStatus tenon_model_describe(const TenonModel* model, TenonResult* json) {
   return answer(json, [&] { return describe(*not_null(model, "model")->model); });

@@ -5,6 +5,7 @@
 
 #include "tenon/abi/error.h"
 #include "tenon/runtime/program.h"
+#include "tenon/runtime/signature.h"
 
 namespace tenon::runtime {
 namespace {
@@ -42,14 +43,8 @@ Json describe_step(const ProgramT& program, const artifact::StepT& step, int64_t
 }
 
 Json describe_symbols(const ProgramT& program) {
-  std::set<int64_t> used;
-  for (const auto* tensors : {&program.inputs, &program.outputs}) {
-    for (const auto& tensor : *tensors) {
-      for (const uint32_t dim : tensor->shape) used.merge(symbols_of(*program.dims[dim]));
-    }
-  }
   Json described = Json::array();
-  for (const int64_t index : used) {
+  for (const int64_t index : signature_symbols(program)) {
     const artifact::SymbolT& symbol = *program.symbols[index];
     described.push_back({{"name", symbol.name}, {"min", symbol.min}, {"max", symbol.max}});
   }
@@ -83,6 +78,7 @@ void add_memory(const ProgramT& program, const DimValues& dims, Json& described)
   for (const auto& allocation : program.allocations) {
     totals[allocation->kind] += allocation->bytes;
     allocations.push_back({{"kind", kKinds[static_cast<size_t>(allocation->kind)]},
+                           {"index", allocation->index},
                            {"bytes", allocation->bytes},
                            {"device", target_name(program, allocation->target)}});
   }
@@ -111,6 +107,9 @@ void add_steps(const ProgramT& program, const DimValues& dims, Json& described) 
     entry["scratch"] = launch != nullptr && launch->scratch != -1 ? Json(launch->scratch) : Json();
     if (launch != nullptr) ++placement[entry["target"]];
     if (step->action.AsCopy() != nullptr) ++copies;
+    if (const artifact::JumpT* jump = step->action.AsJump()) {
+      entry["to"] = static_cast<int64_t>(steps.size()) + jump->distance;
+    }
     steps.push_back(std::move(entry));
   }
   described["placement"] = placement;

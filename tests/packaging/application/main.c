@@ -24,7 +24,7 @@ int main(int argc, char** argv) {
     fprintf(stderr, "%.*s\n", (int)error.value.size, error.value.as.bytes);
   }
 
-  if (error.release != NULL) error.release(error.owner);
+  tenon_result_release(&error);
   tenon_session_destroy(session);
   tenon_model_destroy(model);
   tenon_context_destroy(context);
