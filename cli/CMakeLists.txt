@@ -29,7 +29,7 @@ add_library(tenon_cli_runtime OBJECT
 )
 target_link_libraries(tenon_cli_runtime
   PUBLIC tenon_runtime Tenon::abi nlohmann_json::nlohmann_json
-  PRIVATE Tenon::artifact CLI11::CLI11 PkgConfig::libzip)
+  PRIVATE tenon_report Tenon::artifact CLI11::CLI11 PkgConfig::libzip)
 # CLI11 is slow to optimise, and parses only a few words.
 set_source_files_properties(command_line.cc PROPERTIES
   COMPILE_OPTIONS -O0

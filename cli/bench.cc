@@ -7,6 +7,7 @@
 #include "json.h"
 #include "peaks.h"
 #include "runner.h"
+#include "tenon/report/page.h"
 #include "terminal.h"
 #include "timing.h"
 
@@ -129,12 +130,15 @@ void bench_command(const Options& options) {
   }
   show_progress("");
 
-  if (options.json) {
-    Json result = to_json(times, program, runner.inputs());
-    if (options.profile) result["profile"] = steps;
-    if (!peaks.empty()) result["peaks"] = peaks;
-    return print_json(result);
+  Json result = to_json(times, program, runner.inputs());
+  if (options.profile) result["profile"] = steps;
+  if (!peaks.empty()) result["peaks"] = peaks;
+  if (!options.report.empty()) {
+    AtomicFile page(options.report);
+    report::write_page({options.file, runner.description(), runner.explanation(), to_text(result)},
+                       page);
   }
+  if (options.json) return print_json(result);
   if (options.profile) {
     print_profile(steps, peaks);
     print_line();

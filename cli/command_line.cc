@@ -173,6 +173,8 @@ class Parser {
     command.add_option("--dump-ir", flags.dump_ir, "Write the IR of every stage")->type_name("DIR");
     command.add_option("--dump-code", flags.dump_code, "Write the generated code")
         ->type_name("DIR");
+    command.add_option("--report", options_.report, "Write a page that shows what was done")
+        ->type_name("FILE.html");
     command.option_defaults()->group(group);
   }
 
@@ -225,6 +227,10 @@ class Parser {
     command.add_flag("--profile", options_.profile, "Time each kernel too");
     add_json(command);
     add_compile_options(command);
+    // Here it applies to an artifact too.
+    command.get_option("--report")
+        ->group(command.option_defaults()->get_group())
+        ->description("Write a page of the program, with the times of --profile");
   }
 
   void add_verify() {

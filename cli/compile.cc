@@ -64,6 +64,7 @@ void compile_command(const Options& options) {
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   print_lines(driver::placement_summary(report));
   for (const std::string& path : report.exported) print_line("Wrote " + path);
+  if (!options.report.empty()) print_line("Wrote " + options.report);
   print_line(fmt::format("Wrote {} ({}) in {}", artifact, format_bytes(report.artifact_bytes),
                          format_seconds(time.count())));
 }

@@ -31,8 +31,10 @@ wire::ImportRequest import_request(const Options& options, const NamedArrays& sa
 }
 
 driver::CompileOptions compile_options(const Options& options) {
-  return {options.compile.dump_ir, options.compile.dump_code,
-          [](std::string_view stage) { show_progress(fmt::format("{}...", stage)); }};
+  return {.dump_ir = options.compile.dump_ir,
+          .dump_code = options.compile.dump_code,
+          .progress = [](std::string_view stage) { show_progress(fmt::format("{}...", stage)); },
+          .report = options.report};
 }
 
 void print_diagnostics(const driver::Report& report, const Options& options) {

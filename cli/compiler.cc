@@ -42,11 +42,12 @@ NamedArrays load_model_inputs(const abi::Context& context, const Options& option
 }
 
 abi::Model compile_and_load(const abi::Context& context, const Options& options,
-                            const NamedArrays& samples) {
+                            const NamedArrays& samples, std::string& explanation) {
   const driver::ScratchArtifact artifact;
   const driver::Report report = driver::compile_model(context, import_request(options, samples),
                                                       artifact.path(), compile_options(options));
   print_diagnostics(report, options);
+  explanation = report.explanation;
   for (const driver::VariantReport& variant : report.variants) {
     if (variant.refusals.empty()) continue;
     print_message(driver::placement_summary(report));

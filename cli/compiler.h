@@ -18,8 +18,9 @@ std::string describe_model(const abi::Context& context, const std::string& path)
 // The arrays of -i, checked against those of the model's inputs that --bind leaves.
 NamedArrays load_model_inputs(const abi::Context& context, const Options& options);
 
-// The samples fix the dims that the flags leave open. No file is left behind.
+// The samples fix the dims that the flags leave open. No artifact is left behind. With --report,
+// `explanation` becomes the page's report::Page::compilation.
 abi::Model compile_and_load(const abi::Context& context, const Options& options,
-                            const NamedArrays& samples);
+                            const NamedArrays& samples, std::string& explanation);
 
 }  // namespace tenon::cli

@@ -2,10 +2,22 @@
 
 #include <nlohmann/json.hpp>
 
+#include "files.h"
 #include "json.h"
 #include "terminal.h"
 
 namespace tenon::cli {
+namespace {
+
+std::vector<std::string> files_used(const Options& options, const Json& config) {
+  std::vector<std::string> files = config.at("files");
+  files.insert(files.end(), {options.file, options.depfile, options.output.value_or("")});
+  for (const InputFile& input : options.run.inputs) files.push_back(input.path);
+  for (const auto& [name, path] : options.compile.bindings) files.push_back(path);
+  return files;
+}
+
+}  // namespace
 
 abi::Context open_context(const Options& options) {
   const CompileFlags& flags = options.compile;
@@ -23,6 +35,7 @@ abi::Context open_context(const Options& options) {
   abi::Context context(to_text(request));
   const Json config = parse_json(context.config());
   for (const Json& warning : config.at("warnings")) print_warning(warning.get<std::string>());
+  if (!options.report.empty()) check_output(options.report, files_used(options, config));
   return context;
 }
 

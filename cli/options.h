@@ -56,6 +56,8 @@ struct Options {
   std::optional<std::string> config;
   std::optional<std::string> output;
   bool json = false;
+  // The page to write, if any.
+  std::string report;
   CompileFlags compile;
   RunFlags run;
 

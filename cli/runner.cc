@@ -82,7 +82,7 @@ Runner::Runner(const Options& options, AbsentInputs absent) : context_(open_cont
   const bool make_up = options.run.inputs.empty() && absent == AbsentInputs::MakeUp;
   if (!compiled && !make_up) inputs_ = load_model_inputs(context_, options);
   const abi::Model model = compiled ? abi::Model(context_, options.file, load_options(options.run))
-                                    : compile_and_load(context_, options, inputs_);
+                                    : compile_and_load(context_, options, inputs_, explanation_);
   description_ = model.describe();
   const Json program = parse_json(description_);
   announce_variant(program);

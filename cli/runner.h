@@ -24,6 +24,8 @@ class Runner {
   const abi::Context& context() const { return context_; }
   // The JSON of tenon_model_describe.
   const std::string& description() const { return description_; }
+  // What the compiler has for --report; empty for an artifact.
+  const std::string& explanation() const { return explanation_; }
   const NamedArrays& inputs() const { return inputs_; }
   // The outputs of the last run, at their true shapes.
   NamedArrays results();
@@ -31,6 +33,7 @@ class Runner {
  private:
   abi::Context context_;
   std::string description_;
+  std::string explanation_;
   std::optional<abi::Session> session_;
   NamedArrays inputs_;
   NamedArrays outputs_;

@@ -211,6 +211,7 @@ Program::Launch& KernelWriter::launch(const std::function<loop::Kernel(loop::Ker
   Program::Launch& step = program_.add_launch(lower(std::move(builder_).finish()), buffers_);
   std::vector<Op> listed;
   for (const NodeId id : computed_) {
+    step.operations.push_back(Program::Operation::of(graph()[id]));
     const Op op = graph()[id].op;
     if (op == Op::Reshape || std::ranges::find(listed, op) != listed.end()) continue;
     step.label += listed.empty() ? "" : "+";

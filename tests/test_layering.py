@@ -15,11 +15,12 @@ LAYERS_BELOW = {
     "core/runtime": {"abi"},
     "core/ir": {"abi"},
     "core/passes": {"abi", "ir"},
-    "core/driver": {"abi", "ir", "passes"},
+    "core/report": {"abi"},
+    "core/driver": {"abi", "ir", "passes", "report"},
     "core/conformance": {"abi", "ir", "passes", "driver"},
     "sdk": {"abi", "ir", "passes"},
     "plugins": {"abi", "ir", "passes", "sdk"},
-    "cli": {"abi", "ir", "driver", "conformance"},
+    "cli": {"abi", "ir", "report", "driver", "conformance"},
     "python": {"abi", "ir", "driver", "sdk"},
 }
 TARGET_NAMES = "llvm|opencl|vulkan|cuda|rocm|metal|compute-library|dnnl"

@@ -4,11 +4,13 @@
 #include <chrono>
 #include <filesystem>
 
+#include "tenon/driver/explanation.h"
 #include "tenon/driver/import.h"
 #include "tenon/driver/pins.h"
 #include "tenon/driver/straight_lines.h"
 #include "tenon/ir/rewrite.h"
 #include "tenon/ir/text.h"
+#include "tenon/report/page.h"
 
 namespace tenon::driver {
 namespace {
@@ -68,6 +70,7 @@ Compilation::Compilation(const abi::Context& context, const CompileOptions& opti
       resolver_(environment_),
       ir_dumps_(options.dump_ir),
       code_dumps_(options.dump_code) {
+  if (!options.target.empty()) environment_.settings.variants = {{Located{options.target}}};
   resolver_.check_tables();
 }
 
@@ -97,6 +100,7 @@ std::vector<std::vector<Target>> Compilation::resolve_variants() {
 
 wire::Imported Compilation::import(const wire::ImportRequest& request) {
   announce("reading the model");
+  model_file_ = request.path;
   const Stopwatch stopwatch(report_, "import");
   return wire::decode_imported(call_importer(environment_, request));
 }
@@ -153,8 +157,9 @@ Graph Compilation::optimize(Graph graph, const std::vector<Target>& targets,
 void Compilation::add_variants(wire::Imported model,
                                const std::vector<std::vector<Target>>& variants) {
   report_.files = std::move(model.files);
+  operators_ = std::move(model.operators);
   for (const std::vector<Target>& targets : variants) {
-    const PinMatcher pins(environment_.settings.pins, targets, model.operators);
+    const PinMatcher pins(environment_.settings.pins, targets, operators_);
     std::vector<std::string> disabled;
     if (pins.divides_attention(model.graph)) disabled.emplace_back("recognize-attention");
     // The last variant takes the weights, so that each is freed as a pass replaces it.
@@ -251,6 +256,7 @@ std::vector<BuiltRegion> Compilation::build_regions(Partitioner& partitioner,
     for (const auto& [name, text] : program.ir_dumps) ir_dumps_.write(prefix + '-' + name, text);
     for (const auto& [name, text] : program.code_dumps)
       code_dumps_.write(prefix + '-' + name, text);
+    list_operations_of_lone_step(region.graph, program);
     built.push_back({std::move(region), std::move(program)});
   }
   return built;
@@ -259,9 +265,10 @@ std::vector<BuiltRegion> Compilation::build_regions(Partitioner& partitioner,
 Program Compilation::build(const Region& region, const Target& target) {
   announce("building for " + target.name);
   const Stopwatch stopwatch(report_, "build " + target.name);
-  const wire::BuildOptions options{environment_.settings.opt_level,
-                                   environment_.settings.disabled_passes, ir_dumps_.enabled(),
-                                   code_dumps_.enabled()};
+  const bool reports = !options_.report.empty();
+  const wire::BuildOptions options{
+      environment_.settings.opt_level, environment_.settings.disabled_passes,
+      reports || ir_dumps_.enabled(), reports || code_dumps_.enabled()};
   const abi::Value program = environment_.context.call(
       "codegen.build." + target.kind,
       {wire::encode(target), wire::encode(region.graph), wire::encode(options)});
@@ -270,12 +277,10 @@ Program Compilation::build(const Region& region, const Target& target) {
 
 Report Compilation::write(const std::string& path) && {
   report_.files.insert(report_.files.end(), resolver_.files().begin(), resolver_.files().end());
-  for (const std::string& source : report_.files) {
-    std::error_code absent;
-    if (!std::filesystem::equivalent(source, path, absent)) continue;
-    fail("the artifact would replace '{}', which it is compiled from; give it another name",
-         source);
-  }
+  check_outputs(path);
+  // A page that cannot be written is found out while nothing has changed.
+  std::optional<AtomicFile> page;
+  if (!options_.report.empty()) page.emplace(options_.report);
   announce("writing the artifact");
   {
     const Stopwatch stopwatch(report_, "write");
@@ -284,7 +289,35 @@ Report Compilation::write(const std::string& path) && {
     report_.exported = write_exported(exported_, options_.export_folder);
     file.commit();
   }
+  if (page) {
+    report_.explanation = explain(variants_, report_, operators_);
+    report::write_page({.file = model_file_,
+                        .artifact = abi::describe_artifact(path),
+                        .compilation = report_.explanation},
+                       *page);
+  }
   return std::move(report_);
+}
+
+void Compilation::check_outputs(const std::string& artifact) const {
+  namespace fs = std::filesystem;
+  std::error_code absent;
+  const auto check = [&](const std::string& output, std::string_view what) {
+    for (const std::string& source : report_.files) {
+      if (!fs::equivalent(source, output, absent)) continue;
+      fail("the {} would replace '{}', which it is compiled from; give it another name", what,
+           source);
+    }
+  };
+  check(artifact, "artifact");
+  if (options_.report.empty()) return;
+  check(options_.report, "report");
+  const auto resolved = [&](const std::string& path) {
+    return fs::weakly_canonical(fs::absolute(path), absent);
+  };
+  if (resolved(artifact) == resolved(options_.report)) {
+    fail("the report and the artifact are both '{}'; give one another name", artifact);
+  }
 }
 
 void Compilation::announce(const std::string& activity) const {

@@ -47,6 +47,7 @@ class Compilation {
   std::vector<BuiltRegion> build_regions(Partitioner& partitioner,
                                          const std::vector<Target>& targets, size_t first_number);
   Program build(const Region& region, const Target& target);
+  void check_outputs(const std::string& artifact) const;
 
   CompileOptions options_;
   Environment environment_;
@@ -55,6 +56,9 @@ class Compilation {
   DumpFolder code_dumps_;
   std::vector<Variant> variants_;
   ExportedFiles exported_;
+  std::string model_file_;
+  // As wire::Imported::operators.
+  std::map<std::string, std::string> operators_;
   Report report_;
 };
 

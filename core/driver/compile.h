@@ -23,6 +23,10 @@ struct CompileOptions {
   std::function<void(std::string_view)> progress;
   // If not empty, the one target also writes the whole model there, as source.
   std::string export_folder;
+  // If not empty, a list of targets that replaces those of the settings.
+  std::string target;
+  // If not empty, the file for the page of --report.
+  std::string report;
 };
 
 // The JSON object of ImportRequest::describe.

@@ -135,8 +135,10 @@ class Linker {
       }
       values_.steps(values_.scope_of(region.nodes.front())).emplace_back(std::move(launch));
     }
-    linked_.modules.push_back(
-        {region.target, std::move(built.program.payload), std::move(built.program.features)});
+    Program& program = built.program;
+    std::ranges::move(program.code_dumps, std::back_inserter(program.ir_dumps));
+    linked_.modules.push_back({region.target, std::move(program.payload),
+                               std::move(program.features), std::move(program.ir_dumps)});
   }
 
   LinkedProgram finish() && {

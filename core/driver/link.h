@@ -32,6 +32,8 @@ struct LinkedProgram {
     size_t target = 0;
     std::string payload;
     std::vector<std::string> features;
+    // The names and contents of the build hook's dumps.
+    std::vector<std::pair<std::string, std::string>> dumps;
   };
 
   // The index of an input, an output or a constant is among those of this program.

@@ -45,6 +45,8 @@ struct Report {
   int64_t artifact_bytes = 0;
   // The files that were written to CompileOptions::export_folder.
   std::vector<std::string> exported;
+  // Where a page was asked for: its report::Page::compilation.
+  std::string explanation;
 };
 
 // Whole lines for a person: a line for each target, then why preferred targets left nodes.

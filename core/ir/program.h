@@ -5,7 +5,7 @@
 #include <utility>
 #include <vector>
 
-#include "tenon/ir/tensor.h"
+#include "tenon/ir/graph.h"
 
 namespace tenon {
 
@@ -25,6 +25,17 @@ struct Program {
     bool written = false;
   };
 
+  // A node, as a report shows it.
+  struct Operation {
+    std::string op;
+    std::string origin;
+    std::string type;
+
+    static Operation of(const Node& node) {
+      return {std::string(name_of(node.op)), node.origin, to_string(node.type)};
+    }
+  };
+
   // A kernel or a library call; TenonLaunch is what the target's loader sees of it.
   struct Launch {
     uint32_t entry = 0;
@@ -38,6 +49,8 @@ struct Program {
     std::string label;
     std::string origin;
     Dim flops;
+    // For --report: all that is fused into it, in order. It may be left empty.
+    std::vector<Operation> operations;
   };
 
   // Handed to `runtime.load.<target>`. It should start with its own format version.

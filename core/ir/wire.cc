@@ -172,6 +172,12 @@ Json to_json(const Program::Launch& step) {
   json["label"] = utf8(step.label);
   json["origin"] = utf8(step.origin);
   json["flops"] = to_string(step.flops);
+  for (const Program::Operation& operation : step.operations) {
+    Json& item = json["operations"].emplace_back();
+    item["op"] = utf8(operation.op);
+    item["origin"] = utf8(operation.origin);
+    item["type"] = utf8(operation.type);
+  }
   return json;
 }
 
@@ -215,6 +221,10 @@ Program::Launch decode_step(const Json& json, const Program& program,
   step.label = json.value("label", "");
   step.origin = json.value("origin", "");
   step.flops = parse_dim(json.value("flops", "0"), symbols);
+  for (const Json& item : items(json, "operations")) {
+    step.operations.push_back(
+        {item.value("op", ""), item.value("origin", ""), item.value("type", "")});
+  }
   return step;
 }
 

@@ -91,7 +91,9 @@ class CallList {
     program_.payload = encode_calls(calls_);
     if (dump_code) {
       std::string text;
-      for (const LibraryCall& call : calls_) text += to_text(call);
+      for (size_t entry = 0; entry < calls_.size(); ++entry) {
+        text += fmt::format("call_{}: {}", entry, to_text(calls_[entry]));
+      }
       program_.code_dumps.emplace_back("calls.txt", text);
     }
     return std::move(program_);
@@ -107,6 +109,7 @@ class CallList {
                            .flops = flops(subject)};
     for (const NodeId id : match.covered) {
       launch.label += fmt::format("{}{}", launch.label.empty() ? "" : "+", name_of(region_[id].op));
+      launch.operations.push_back(Program::Operation::of(region_[id]));
     }
     return launch;
   }
