@@ -20,7 +20,7 @@ find_package(nlohmann_json REQUIRED)
 # Everything that is installed, and nothing that only the tests need.
 add_custom_target(product)
 
-set(parts core/abi core/ir core/passes core/runtime core/report core/driver
+set(parts core/abi core/ir core/passes core/runtime core/report core/driver core/api
           core/conformance sdk config templates cli)
 if(NOT TENON_COMPILER)
   list(REMOVE_ITEM parts core/ir core/passes core/driver core/conformance templates)

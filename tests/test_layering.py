@@ -17,6 +17,7 @@ LAYERS_BELOW = {
     "core/passes": {"abi", "ir"},
     "core/report": {"abi"},
     "core/driver": {"abi", "ir", "passes", "report"},
+    "core/api": {"abi", "ir", "driver"},
     "core/conformance": {"abi", "ir", "passes", "driver"},
     "sdk": {"abi", "ir", "passes"},
     "plugins": {"abi", "ir", "passes", "sdk"},

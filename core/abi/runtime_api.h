@@ -29,6 +29,8 @@ class Context {
     perform(tenon_context_create, options.c_str(), &created);
     handle_.reset(created, tenon_context_destroy);
   }
+  // Refers to a context that the caller keeps alive.
+  explicit Context(TenonContext& borrowed) : handle_(&borrowed, [](TenonContext*) {}) {}
 
   std::string config() const { return std::string(invoke(tenon_context_config, get()).as_bytes()); }
   std::string plugins() const {

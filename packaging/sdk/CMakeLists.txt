@@ -5,6 +5,7 @@ include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Tenon)
 set(source_folder src/tenon)
 set(layer_abi ${PROJECT_SOURCE_DIR}/core/abi)
+set(layer_api ${PROJECT_SOURCE_DIR}/core/api)
 set(layer_ir ${PROJECT_SOURCE_DIR}/core/ir)
 set(layer_sdk ${PROJECT_SOURCE_DIR}/sdk)
 
@@ -21,12 +22,13 @@ endforeach()
 set(sdk_sources "")
 if(TARGET tenon_sdk)
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${source_folder})
-  foreach(layer ir sdk)
-    set_target_properties(tenon_${layer} PROPERTIES
-      ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
-    install(TARGETS tenon_${layer})
-    add_dependencies(product tenon_${layer})
+  set(archives tenon_compiler tenon_driver tenon_ir tenon_passes tenon_report tenon_sdk)
+  set_target_properties(${archives} PROPERTIES
+    ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+  install(TARGETS ${archives})
+  add_dependencies(product ${archives})
 
+  foreach(layer ir sdk)
     file(CREATE_LINK ${layer_${layer}} ${PROJECT_BINARY_DIR}/${source_folder}/${layer} SYMBOLIC)
     install(DIRECTORY ${layer_${layer}}/ DESTINATION ${source_folder}/${layer}
             FILES_MATCHING PATTERN *.cc PATTERN *.h)

@@ -38,6 +38,13 @@ _tenon_check_link(TENON_LINKS_INSTALLED_SDK [[
 add_library(Tenon::sdk INTERFACE IMPORTED)
 if(TENON_LINKS_INSTALLED_SDK)
   target_link_libraries(Tenon::sdk INTERFACE ${_tenon_archives} Tenon::abi)
+
+  # The compiler is not installed as source, so only this kind of toolchain has it.
+  add_library(Tenon::compiler INTERFACE IMPORTED)
+  foreach(part compiler driver passes report)
+    target_link_libraries(Tenon::compiler INTERFACE "${_tenon_libraries}/libtenon_${part}.a")
+  endforeach()
+  target_link_libraries(Tenon::compiler INTERFACE Tenon::sdk Tenon::runtime ${_tenon_compiler_needs})
   return()
 endif()
 

@@ -1,0 +1,57 @@
+#include "tenon/api/compile.h"
+
+#include "tenon/driver/compile.h"
+#include "tenon/driver/scratch_artifact.h"
+#include "tenon/ir/verify.h"
+
+namespace tenon {
+namespace {
+
+// Returns what `body` throws as a failure.
+template <typename T, typename Body>
+Result<T> attempt(const Body& body) {
+  std::optional<Result<T>> result;
+  Status status = Status::of(
+      [&](TenonResult* error) { return abi::guard(error, [&] { result.emplace(body()); }); });
+  if (!status.ok()) return status;
+  return std::move(*result);
+}
+
+driver::CompileOptions driver_options(const CompileOptions& options) {
+  return {.target = options.target, .report = options.report};
+}
+
+CompileSummary summarize(const driver::Report& report) {
+  return {driver::placement_summary(report), report.warnings};
+}
+
+}  // namespace
+
+Result<CompileSummary> compile_graph(const Context& context, Graph graph,
+                                     const std::string& artifact, const CompileOptions& options) {
+  return attempt<CompileSummary>([&] {
+    if (graph.outputs().empty()) fail("the graph has no output; name one with add_output");
+    verify(graph);
+    return summarize(driver::compile_graph(abi::Context(*context.get()), {std::move(graph)},
+                                           artifact, driver_options(options)));
+  });
+}
+
+Result<CompileSummary> compile_model(const Context& context, const wire::ImportRequest& model,
+                                     const std::string& artifact, const CompileOptions& options) {
+  return attempt<CompileSummary>([&] {
+    return summarize(driver::compile_model(abi::Context(*context.get()), model, artifact,
+                                           driver_options(options)));
+  });
+}
+
+Result<Model> compile_and_load(const Context& context, Graph graph, const CompileOptions& options) {
+  return attempt<Model>([&]() -> Result<Model> {
+    const driver::ScratchArtifact artifact;
+    Status status = compile_graph(context, std::move(graph), artifact.path(), options);
+    if (!status.ok()) return status;
+    return Model::load(context, artifact.path());
+  });
+}
+
+}  // namespace tenon

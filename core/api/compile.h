@@ -1,0 +1,42 @@
+// Compiles from C++. Link Tenon::compiler, a static library.
+//
+// The functions of ir/ops.h build a graph, and throw tenon::Error at operands that do not fit.
+// Those here return their failures. The context's configuration gives all that the options leave
+// out.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "tenon/api/runtime.h"
+#include "tenon/ir/ops.h"
+#include "tenon/ir/wire.h"
+
+namespace tenon {
+
+struct CompileOptions {
+  // Targets in order of preference, as --target takes them.
+  std::string target;
+  // Where to write the page of --report.
+  std::string report;
+};
+
+struct CompileSummary {
+  // Lines for a person: what each target took, and why preferred targets left nodes.
+  std::string placement;
+  std::vector<std::string> warnings;
+};
+
+// Both write the file `artifact`, whole or not at all.
+Result<CompileSummary> compile_graph(const Context& context, Graph graph,
+                                     const std::string& artifact,
+                                     const CompileOptions& options = {});
+Result<CompileSummary> compile_model(const Context& context, const wire::ImportRequest& model,
+                                     const std::string& artifact,
+                                     const CompileOptions& options = {});
+
+// Leaves no file behind.
+Result<Model> compile_and_load(const Context& context, Graph graph,
+                               const CompileOptions& options = {});
+
+}  // namespace tenon
