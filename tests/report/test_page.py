@@ -39,6 +39,11 @@ def save_layers(tenon, count):
     onnx.save(model, tenon.directory / "layers.onnx")
 
 
+def data_of(tenon, name="report.html"):
+    page = (tenon.directory / name).read_text()
+    return json.loads(re.search(r'"application/json">(.*?)</script>', page)[1])
+
+
 def overlapping(frames):
     def overlap(a, b):
         across = min(a["right"], b["right"]) - max(a["left"], b["left"])
@@ -87,7 +92,8 @@ def test_a_mixed_model_shows_its_targets_groups_reasons_and_code(tenon, open_rep
 
 def test_a_deep_model_is_laid_out_searched_and_zoomed(tenon, open_report):
     save_layers(tenon, 50)
-    tenon.ok("compile", "layers.onnx", *REPORT)
+    # That leaves three kernels for each layer.
+    tenon.ok("compile", "layers.onnx", "--disable-pass", "recognize-attention", *REPORT)
     page = open_report()
     boxes = page.frames(".box")
     assert len(boxes) == 3 * 50 + 3
@@ -155,7 +161,11 @@ def test_a_selection_is_linked_across_the_views(tenon, open_report):
     page.open_tab("Memory")
     page.link_after("Writes").click()
     assert len(page.all("rect.buffer.selected")) == 1
-    assert page.items(".box.related") == [conv, after]
+    described = data_of(tenon)["artifact"]["steps"]
+    (written,) = described[first]["writes"]
+    users = [i for i, step in enumerate(described) if written in step["reads"] + step["writes"]]
+    assert len(users) > 1
+    assert page.items(".box.related") == [f"step-{index}" for index in users]
     ActionChains(page.browser).send_keys("j", "j").perform()
     assert page.items(".column.selected") == ["step-1"]
 
@@ -243,10 +253,8 @@ def test_the_report_changes_no_artifact_and_is_the_same_each_time(tenon):
     plain = compile_to("plain.tenon")
     assert compile_to("a.tenon", "--report", "a.html") == plain
     compile_to("b.tenon", "--report", "b.html")
-    page = (tenon.directory / "a.html").read_text()
-    assert page == (tenon.directory / "b.html").read_text()
-    data = json.loads(re.search(r'"application/json">(.*?)</script>', page)[1])
-    assert data["title"] == "digits.onnx"
+    assert (tenon.directory / "a.html").read_text() == (tenon.directory / "b.html").read_text()
+    assert data_of(tenon, "a.html")["title"] == "digits.onnx"
 
 
 @pytest.mark.parametrize(
