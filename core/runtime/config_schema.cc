@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <limits>
+
 namespace tenon::runtime {
 namespace {
 
@@ -66,8 +68,8 @@ void check_pins(const Document& layer) {
 }  // namespace
 
 void check_config(Document& layer) {
-  layer.check_keys(Pointer(), {"targets", "variants", "host", "cache-dir", "target", "pin",
-                               "runtime", "passes", "plugins"});
+  layer.check_keys(Pointer(), {"targets", "variants", "host", "cache-dir", "cache-megabytes",
+                               "target", "pin", "runtime", "passes", "plugins"});
   layer.check_keys(Pointer("/runtime"), {"threads"});
   layer.check_keys(Pointer("/passes"), {"opt-level", "enable", "disable"});
   layer.check_keys(Pointer("/plugins"), {"path", "disable"});
@@ -75,6 +77,7 @@ void check_config(Document& layer) {
   check_targets(layer);
   check_pins(layer);
   check_range(layer, Pointer("/runtime/threads"), kMostThreads);
+  check_range(layer, Pointer("/cache-megabytes"), std::numeric_limits<int32_t>::max());
   check_range(layer, Pointer("/passes/opt-level"), 3);
   for (const char* key : {"/host", "/cache-dir"}) layer.find(Pointer(key), Type::String);
   for (const char* key :

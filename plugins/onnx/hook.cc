@@ -28,8 +28,11 @@ std::string describe(const Model& model) {
   for (const PortDef& output : model.graph.outputs) outputs.push_back(describe(output));
   std::map<std::string, int64_t> operators;
   for (const NodeDef& node : model.graph.nodes) ++operators[node.type];
-  const Json description{
-      {"inputs", inputs}, {"outputs", outputs}, {"operators", operators}, {"opset", model.opset}};
+  const Json description{{"inputs", inputs},
+                         {"outputs", outputs},
+                         {"operators", operators},
+                         {"opset", model.opset},
+                         {"external_data", model.data_locations}};
   return description.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 

@@ -33,7 +33,7 @@ class InputResolver {
     for (const PortDef& input : graph.inputs) {
       if (!graph.initializers.contains(input.name) || request.shapes.contains(input.name) ||
           request.bound.contains(input.name) || request.samples.contains(input.name)) {
-        inputs_.push_back(&input);
+        inputs_.push_back(with_given_names(input));
       }
     }
   }
@@ -47,8 +47,8 @@ class InputResolver {
       take_value(find(name), value, "the array given", false);
     }
     std::vector<Input> inputs;
-    for (const PortDef* input : inputs_) {
-      inputs.push_back({input->name, {dtype_of(*input), shape_of(*input)}});
+    for (const PortDef& input : inputs_) {
+      inputs.push_back({input.name, {dtype_of(input), shape_of(input)}});
     }
     refuse_open_dims();
     return inputs;
@@ -61,11 +61,21 @@ class InputResolver {
     std::string source;
   };
 
+  // A dim that the model leaves unnamed answers to INPUT[AXIS].
+  PortDef with_given_names(PortDef input) const {
+    for (size_t axis = 0; input.shape && axis < input.shape->size(); ++axis) {
+      DimDef& dim = (*input.shape)[axis];
+      const std::string name = fmt::format("{}[{}]", input.name, axis);
+      if (!dim.size && dim.name.empty() && request_.dims.contains(name)) dim.name = name;
+    }
+    return input;
+  }
+
   const PortDef& find(const std::string& name) const {
     std::vector<std::string> names;
-    for (const PortDef* input : inputs_) {
-      if (input->name == name) return *input;
-      names.push_back(input->name);
+    for (const PortDef& input : inputs_) {
+      if (input.name == name) return input;
+      names.push_back(input.name);
     }
     fail("the model has no input '{}'; its inputs are: {}. Use one of those names, or leave it out",
          name, list_names(names));
@@ -81,8 +91,8 @@ class InputResolver {
 
   void take_range(const std::string& name, Interval range) {
     std::set<std::string> names;
-    for (const PortDef* input : inputs_) {
-      for (const DimDef& dim : input->shape.value_or(std::vector<DimDef>())) {
+    for (const PortDef& input : inputs_) {
+      for (const DimDef& dim : input.shape.value_or(std::vector<DimDef>())) {
         if (!dim.name.empty()) names.insert(dim.name);
       }
     }
@@ -198,7 +208,7 @@ class InputResolver {
   }
 
   const wire::ImportRequest& request_;
-  std::vector<const PortDef*> inputs_;
+  std::vector<PortDef> inputs_;
   std::map<std::string, NamedDim> dims_;
   std::map<std::string, Ints> shapes_;
   // The inputs that have each dim.

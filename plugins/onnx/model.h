@@ -5,6 +5,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <variant>
 #include <vector>
@@ -62,6 +63,8 @@ struct Model {
   GraphDef graph;
   // The external data files that tensors have been read from so far.
   std::function<std::vector<std::string>()> data_files;
+  // Of all the external data, as the model spells them.
+  std::set<std::string> data_locations;
 };
 
 Model read_model(const std::string& path);

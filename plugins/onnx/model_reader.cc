@@ -67,8 +67,13 @@ PortDef read_port(const proto::ValueInfoProto& value) {
 struct GraphReader {
   std::shared_ptr<const proto::ModelProto> model;
   std::shared_ptr<ExternalData> external;
+  std::shared_ptr<std::set<std::string>> locations = std::make_shared<std::set<std::string>>();
 
   LazyTensor tensor(const proto::TensorProto& tensor) const {
+    for (const auto& entry : tensor.external_data()) {
+      if (tensor.data_location() != proto::TensorProto::EXTERNAL) break;
+      if (entry.key() == "location") locations->insert(entry.value());
+    }
     return [*this, &tensor] { return read_tensor(tensor, model, *external); };
   }
 
@@ -125,7 +130,8 @@ struct GraphReader {
 Model read_model(const std::string& path) {
   const GraphReader reader{parse(path), std::make_shared<ExternalData>(path)};
   Model model{.graph = reader.graph(reader.model->graph()),
-              .data_files = [external = reader.external] { return external->paths(); }};
+              .data_files = [external = reader.external] { return external->paths(); },
+              .data_locations = *reader.locations};
   for (const auto& opset : reader.model->opset_import()) {
     if (is_standard(opset.domain())) model.opset = opset.version();
   }
