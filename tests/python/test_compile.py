@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -83,7 +84,7 @@ def test_options_win_over_the_config_file():
 def test_a_model_for_another_machine_can_be_saved_but_not_called():
     model = tenon.compile(PRODUCT, "llvm -mtriple=aarch64-linux-gnu")
     model.save("arm.tenon")
-    with pytest.raises(tenon.UnavailableError, match="aarch64"):
+    with pytest.raises(tenon.UnavailableError, match=r"^the compiled model cannot run.*aarch64"):
         model(X)
     with pytest.raises(tenon.UnavailableError, match=r"arm\.tenon cannot run"):
         tenon.load("arm.tenon")
@@ -123,6 +124,23 @@ def test_external_data_needs_a_path():
     assert_is_the_product(tenon.compile("split.onnx"))
     with pytest.raises(tenon.Error, match="give the path"):
         tenon.compile(Path("split.onnx").read_bytes())
+
+
+def test_threads_may_compile_at_once():
+    with ThreadPoolExecutor(4) as pool:
+        for model in pool.map(tenon.compile, [PRODUCT] * 4):
+            assert_is_the_product(model)
+
+
+def test_compiling_leaves_the_signals_to_the_application(python):
+    onnx.save(PRODUCT, "model.onnx")
+    script = """
+        import signal, tenon
+        signal.signal(signal.SIGUSR1, lambda *_: print("handled"))
+        tenon.compile("model.onnx")
+        signal.raise_signal(signal.SIGUSR1)
+    """
+    assert python(script) == "handled\n"
 
 
 def test_the_configs_warnings_point_at_the_caller():

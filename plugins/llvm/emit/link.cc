@@ -5,6 +5,7 @@
 #include <llvm/Support/FileSystem.h>
 #include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/Path.h>
+#include <llvm/Support/Signals.h>
 
 #include <fstream>
 #include <mutex>
@@ -24,6 +25,8 @@ void run_lld(const std::vector<std::string>& arguments) {
   // lld keeps its state in globals.
   static std::mutex mutex;
   const std::scoped_lock lock(mutex);
+  // It installs handlers for fifteen signals, which belong to the application.
+  const auto restore_signals = llvm::make_scope_exit(llvm::sys::unregisterHandlers);
   if (lld::lldMain(command, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
     fail("cannot link the generated code: {}", messages);
   }
