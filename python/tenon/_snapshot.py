@@ -1,0 +1,78 @@
+"""An ONNX model as it was when a session was made, for compiles that come later."""
+
+import contextlib
+import hashlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from tenon import _native
+from tenon._errors import Error
+from tenon._source import Source, model_file, serialize
+
+
+def stamp(path: Path) -> tuple[int, int] | None:
+    """Returns what changes when a file is written, or None if there is no file."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
+
+
+def digest_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class Snapshot:
+    """Scripts remove or overwrite a model's file once they have a session for it."""
+
+    def __init__(self, source: Source, context: _native.Context) -> None:
+        self._model = serialize(source)
+        self._name = "the model"
+        self._stamps: dict[Path, tuple[int, int] | None] = {}
+        if isinstance(self._model, Path):
+            self._name = str(self._model)
+            if not self._model.is_file():
+                raise Error(f"cannot read {self._name}: there is no such file")
+            if self._model.suffix.lower() == ".onnx":
+                self._model = self._model.absolute()
+                self._stamps[self._model] = stamp(self._model)
+            else:
+                self._model = self._model.read_bytes()
+        with self.file() as path:
+            self.description: dict[str, Any] = json.loads(_native.describe_model(context, path))
+        if isinstance(self._model, Path):
+            for location in map(Path, self.description["external_data"]):
+                # The importer refuses the others.
+                if not location.is_absolute() and ".." not in location.parts:
+                    file = self._model.parent / location
+                    self._stamps[file] = stamp(file)
+
+    def digests(self) -> list[str | None]:
+        """Returns those of the model's contents and of its external data."""
+        if isinstance(self._model, bytes):
+            return [hashlib.sha256(self._model).hexdigest()]
+        return [digest_file(file) if file.is_file() else None for file in self._stamps]
+
+    def keep(self) -> None:
+        """Reads the model into memory, unless its weights are in other files."""
+        if isinstance(self._model, Path) and not self.description["external_data"]:
+            with self.file():
+                contents = self._model.read_bytes()
+            self._model, self._stamps = contents, {}
+
+    @contextlib.contextmanager
+    def file(self) -> Iterator[bytes]:
+        """Yields a path to the model, and fails if it changes before or during the block."""
+        self._refuse_changes()
+        with model_file(self._model, self._name) as path:
+            yield path
+        self._refuse_changes()
+
+    def _refuse_changes(self) -> None:
+        for file, earlier in self._stamps.items():
+            if stamp(file) != earlier:
+                raise Error(f"{file} has changed since the session was made; make a new session")

@@ -1,0 +1,64 @@
+"""Providers and device tensors, on the stand-in for the CUDA driver."""
+
+import onnx
+import pytest
+
+from support.emulator import stand_ins
+from support.onnx_models import make_model, node, random_tensor
+
+PROVIDERS = """
+    import numpy as np, tenon.backend
+    cuda, cpu = "CUDAExecutionProvider", "CPUExecutionProvider"
+    assert tenon.get_device() == "GPU" and tenon.backend.supports_device("CUDA")
+    assert tenon.get_available_providers()[0] == cuda
+
+    providers = ["TensorrtExecutionProvider", cuda]
+    session = tenon.InferenceSession("model.onnx", None, providers, [{"device_id": 1}, {}])
+    assert session.get_providers() == [cuda, cpu]
+    x = np.arange(6, dtype=np.float32).reshape(2, 3)
+    assert (session.run(None, {"x": x})[0] == -x).all()
+    description = session._programs.loaded[0].runner.description
+    assert description["placement"] == {"cuda": 1}
+    assert description["targets"][0]["attributes"]["device"] == "1"
+    assert (tenon.backend.run_model("model.onnx", x, "CUDA:1")[0] == -x).all()
+"""
+DEVICE_TENSORS = """
+    import ctypes as c, numpy as np, pytest, tenon
+    from support import cuda_client as client
+
+    class Tensor(client.OnGpu):
+        def __dlpack__(self, **options):
+            capsule = self.array.__dlpack__()
+            get = c.PYFUNCTYPE(c.c_void_p, c.py_object, c.c_char_p)
+            head = get(("PyCapsule_GetPointer", c.pythonapi))(capsule, b"dltensor")
+            (c.c_uint64 * 2).from_address(head)[:] = self.address, client.DL_CUDA
+            return capsule
+
+    client.driver, client.allocations, primary = c.CDLL("libcuda.so.1"), [], c.c_void_p()
+    model = tenon.compile("model.onnx", "cuda")
+    x = np.arange(6, dtype=np.float32).reshape(2, 3)
+    model(x)
+    client.cuda("cuDevicePrimaryCtxRetain", c.byref(primary), 0)
+    client.cuda("cuCtxPushCurrent_v2", primary)
+
+    given, result = Tensor(x), Tensor(x * 0)
+    given.array[:] = 0
+    assert (model(given) == -x).all()
+    model.run({"x": given}, out={"y": result})
+    assert (np.asarray(result) == -x).all()
+    with pytest.raises(tenon.Error, match="not in host memory"):
+        tenon.compile("model.onnx", "llvm")(given)
+
+    for each in client.allocations:
+        client.cuda("cuMemFree_v2", each)
+    client.cuda("cuDevicePrimaryCtxRelease_v2", 0)
+"""
+
+
+@pytest.mark.parametrize("script", [PROVIDERS, DEVICE_TENSORS], ids=["providers", "tensors"])
+def test_on_a_gpu(python, monkeypatch, pytestconfig, tenon_binary, script):
+    for name, value in stand_ins(tenon_binary, "sm_80", "sm_80").items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("PYTHONPATH", str(pytestconfig.rootpath / "tests"), prepend=":")
+    onnx.save(make_model([node("Neg", ["x"], ["y"])], {"x": random_tensor(2, 3)}), "model.onnx")
+    python(script)
