@@ -113,6 +113,23 @@ test-full: test-conformance
 test-conformance: build-tests .venv/installed
 	.venv/bin/pytest --numprocesses auto tests/conformance tests/c -m slow $(ARGS)
 
+.PHONY: wheel test-wheel test-python-full bench-calls
+test-full: test-wheel test-python-full
+
+wheel: .venv/installed
+	@scripts/install-packages product wheel
+	.venv/bin/pip wheel --no-deps --wheel-dir dist --config-settings cmake.define.TENON_CCACHE=ON .
+
+test-wheel: build-tests
+	@scripts/install-packages wheel
+	.venv/bin/pytest tests/python/test_wheel.py $(ARGS)
+
+test-python-full: build-tests .venv-bench/installed
+	.venv/bin/pytest tests/python --ignore tests/python/test_wheel.py -m slow $(ARGS)
+
+bench-calls: build-tests
+	@PYTHONPATH=build/python .venv/bin/python -m bench.call_overhead $(ARGS)
+
 build-aarch64 build-aarch64-tests: build-%: .cache/aarch64/unpacked
 	@scripts/install-packages product aarch64
 	cmake --preset $*
