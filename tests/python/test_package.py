@@ -1,5 +1,6 @@
 """The package among others: its command, their plugins, and the order of imports."""
 
+import ast
 import json
 import os
 import shutil
@@ -92,19 +93,20 @@ def test_only_the_backend_imports_onnx(python):
     """)
 
 
-def test_the_stubs_name_all_that_the_module_has():
-    stubs = {}
-    exec((ROOT / "python" / "tenon" / "_native.pyi").read_text(), stubs)
-    for name in ("Context", "Runner"):
-        public = [
-            {n for n in dir(each) if n[0] != "_"}
-            for each in (stubs[name], getattr(tenon._native, name))
-        ]
+def test_the_stubs_name_what_the_module_has():
+    def compare(stub, actual):
+        declared = {
+            each.target.id if isinstance(each, ast.AnnAssign) else each.name: each
+            for each in stub.body
+            if isinstance(each, ast.AnnAssign | ast.ClassDef | ast.FunctionDef)
+        }
+        public = [{name for name in names if name[0] != "_"} for names in (declared, vars(actual))]
         assert public[0] == public[1]
-    assert {name for name in dir(tenon._native) if name[0] != "_"} <= {
-        *stubs,
-        *stubs["__annotations__"],
-    }
+        for name, each in declared.items():
+            if isinstance(each, ast.ClassDef):
+                compare(each, getattr(actual, name))
+
+    compare(ast.parse((ROOT / "python" / "tenon" / "_native.pyi").read_text()), tenon._native)
 
 
 def test_the_command_keeps_its_version_and_exit_statuses():
