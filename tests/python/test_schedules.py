@@ -241,3 +241,21 @@ def test_a_block_that_differs_from_the_intrinsic_is_refused():
         s[p.c].tensorize(p.i, te.Intrinsic("block", te.compute((4, 4), element), [a, b]))
         with pytest.raises(tenon.Error, match=message):
             te.lower(s, p.args)
+
+
+def test_an_intrinsic_works_on_cached_blocks_and_open_sizes():
+    p, pattern = matmul(te.var("m", (1, 40)), 24, te.var("n", (1, 70))), matmul(7, 8, 19)
+    panel = p.s.cache_read(p.b, "local", [p.c])
+    sums = p.s.cache_write(p.c, "local")
+    left = p.s[p.c].tile(p.i, p.j, 7, 19)[1]
+    p.s[sums].compute_at(p.s[p.c], left)
+    run, step = p.s[sums].split(p.k, 8)
+    p.s[sums].reorder(run, *sums.op.axis, step)
+    p.s[panel].compute_at(p.s[sums], run)
+    update = te.Intrinsic("matmul_update", pattern.c, [pattern.a, pattern.b])
+    p.s[sums].tensorize(sums.op.axis[0], update)
+    assert "call matmul_update(" in form(p, "cpu")
+    model = te.build(p.s, p.args, "llvm")
+    for m, n in (3, 5), (30, 70):
+        a, b = random_tensor(m, 24), random_tensor(24, n)
+        np.testing.assert_allclose(model(a, b), a @ b, atol=1e-4)

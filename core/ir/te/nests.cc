@@ -85,7 +85,8 @@ class NestWriter {
     size_t depth = 0;
     // Those still to be applied.
     Shape guards;
-    bool in_partial_tile = false;
+    // The depth at which a tile was found to be partial, if one was.
+    std::optional<size_t> partial_from;
     std::optional<Symbol> lane;
     std::optional<loop::BufferId> total;
 
@@ -149,7 +150,10 @@ class NestWriter {
     };
     Walk whole = walk;
     loop::Predicate is_whole;
-    if (may_diverge(walk) && (!walk.in_partial_tile || walk.depth == nest_.block_start)) {
+    // A partial tile may still hold whole blocks for an intrinsic.
+    const bool may_be_whole =
+        !walk.partial_from || (walk.depth == nest_.block_start && walk.depth > *walk.partial_from);
+    if (may_diverge(walk) && may_be_whole) {
       take_guards(whole.guards, [&](const Dim& given) {
         const Dim guard = now(given);
         const std::vector<size_t> places = unopened_loops(guard);
@@ -162,7 +166,7 @@ class NestWriter {
         return true;
       });
     }
-    walk.in_partial_tile = true;
+    walk.partial_from = walk.depth;
     if (is_whole) {
       b_.branch(*is_whole, [&] { proceed(whole); }, [&] { proceed(walk); });
     } else {
