@@ -99,7 +99,7 @@ class Winograd {
     const int64_t tiles = most(element_count(tiles_));
     const int64_t bytes =
         inputs_.points * inputs_.channels * products_.channels * size_of(DType::F32);
-    int64_t most_bytes = 2 * job_.machine.l2_bytes;
+    int64_t most_bytes = 2 * job_.machine.layout_model().l2_bytes;
     for (int64_t block = kRegisterRows; block <= 4 * kRegisterRows; block *= 2, most_bytes *= 4) {
       const bool can_grow = block == kRegisterRows && tiles >= 2 * block * kWantedTasks;
       if (bytes <= most_bytes && !can_grow) return tiles >= kLeastBlocks * block ? block : 0;
