@@ -21,9 +21,9 @@ find_package(nlohmann_json REQUIRED)
 add_custom_target(product)
 
 set(parts core/abi core/ir core/passes core/runtime core/report core/driver core/api
-          core/conformance sdk config templates cli)
+          core/conformance core/tuning sdk config templates cli)
 if(NOT TENON_COMPILER)
-  list(REMOVE_ITEM parts core/ir core/passes core/driver core/conformance templates)
+  list(REMOVE_ITEM parts core/ir core/passes core/driver core/conformance core/tuning templates)
 endif()
 foreach(part IN LISTS parts)
   add_subdirectory(${part})

@@ -9,7 +9,7 @@ PYTHON ?= /usr/bin/python3
 .PHONY: bundle-gpu test-bundle
 .PHONY: build-aarch64 build-aarch64-tests test-libraries
 .PHONY: packages test-packaging bench-plugins record-abi
-.PHONY: test-conformance
+.PHONY: test-conformance test-tuning
 .NOTPARALLEL:
 
 # Progress goes to standard error, which leaves standard output to the demo and the benchmark.
@@ -108,7 +108,10 @@ build-tests: .venv/installed
 	cmake --preset default -DTENON_TESTS=ON -DTENON_PYTHON=ON
 	cmake --build --preset default
 
-test-full: test-conformance
+test-full: test-conformance test-tuning
+
+test-tuning: build-tests .venv/installed
+	.venv/bin/pytest tests/tuning -m slow $(ARGS)
 
 test-conformance: build-tests .venv/installed
 	.venv/bin/pytest --numprocesses auto tests/conformance tests/c -m slow $(ARGS)

@@ -45,9 +45,10 @@ if(TENON_COMPILER)
     junit.cc
     plugins_check.cc
     plugins_new.cc
+    tune.cc
     verify.cc
   )
-  target_link_libraries(tenon_cli PRIVATE tenon_conformance tenon_driver)
+  target_link_libraries(tenon_cli PRIVATE tenon_conformance tenon_driver tenon_tuning)
 else()
   target_sources(tenon_cli PRIVATE without_compiler.cc)
 endif()

@@ -40,6 +40,7 @@ class Parser {
     add_run();
     add_bench();
     add_verify();
+    add_tune();
     add_inspect();
     add_json(add_command(app_, "targets", "List the targets, and whether they work here",
                          targets_command));
@@ -161,6 +162,8 @@ class Parser {
     add_repeated(command, "--dim", "NAME=N|MIN..MAX", "Fix or bound a named dim", flags, add_dim);
     add_repeated(command, "--bind", "NAME=FILE.npy", "Make an input a constant", flags,
                  add_binding);
+    command.add_option("--tuning", flags.tuning, "Use the records that `tenon tune` wrote")
+        ->type_name("FILE");
     command.add_option("--enable-pass", flags.enabled_passes, "Run a pass at any -O")
         ->type_name("NAME")
         ->allow_extra_args(false)
@@ -246,6 +249,35 @@ class Parser {
     command.add_option("--atol", options_.absolute_tolerance, "The error allowed on top of that")
         ->type_name("X")
         ->check(at_least(0.0));
+    add_compile_options(command);
+  }
+
+  static void add_duration(CLI::App& command, const std::string& name, double& seconds,
+                           const std::string& help) {
+    const auto store = [name, &seconds](const std::string& text) {
+      seconds = parse_duration(name, text);
+    };
+    command
+        .add_option_function<std::string>(name, store,
+                                          fmt::format("{}; by default {:g}s", help, seconds))
+        ->type_name("TIME");
+  }
+
+  void add_tune() {
+    CLI::App& command =
+        add_command(app_, "tune", "Search for faster kernels on this machine", tune_command);
+    add_file(command, "MODEL", "The model");
+    command.add_option("-o,--output", options_.output, "The records; a second run adds to them")
+        ->required()
+        ->type_name("FILE");
+    add_duration(command, "--budget", options_.tune.budget, "How long to take");
+    add_duration(command, "--timeout", options_.tune.timeout, "After which a candidate has hung");
+    command
+        .add_option("--rtol", options_.relative_tolerance,
+                    "How far the tuned model's outputs may be from the untuned one's")
+        ->type_name("X")
+        ->check(at_least(0.0));
+    add_run_options(command);
     add_compile_options(command);
   }
 

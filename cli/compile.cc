@@ -45,6 +45,7 @@ void compile_command(const Options& options) {
   for (const auto& [name, path] : options.compile.bindings) settings_files.push_back(path);
   std::vector<std::string> used = settings_files;
   used.push_back(options.file);
+  if (!options.compile.tuning.empty()) used.push_back(options.compile.tuning);
   check_output(artifact, used);
   used.push_back(artifact);
   if (!options.depfile.empty()) check_output(options.depfile, used);

@@ -34,12 +34,14 @@ driver::CompileOptions compile_options(const Options& options) {
   return {.dump_ir = options.compile.dump_ir,
           .dump_code = options.compile.dump_code,
           .progress = [](std::string_view stage) { show_progress(fmt::format("{}...", stage)); },
-          .report = options.report};
+          .report = options.report,
+          .tuning = options.compile.tuning};
 }
 
 void print_diagnostics(const driver::Report& report, const Options& options) {
   show_progress("");
   for (const std::string& warning : report.warnings) print_warning(warning);
+  if (report.tuning) print_message(driver::tuning_summary(*report.tuning));
   if (options.compile.time_passes) print_timings(report.timings);
 }
 

@@ -28,6 +28,7 @@ abi::Context open_context(const Options& options) {
   if (!flags.enabled_passes.empty()) settings["passes"]["enable"] = flags.enabled_passes;
   if (!flags.disabled_passes.empty()) settings["passes"]["disable"] = flags.disabled_passes;
   if (options.run.threads) settings["runtime"]["threads"] = *options.run.threads;
+  if (options.cache_folder) settings["cache-dir"] = *options.cache_folder;
   if (options.plugin_folder) settings["plugins"]["path"] = Json::array({*options.plugin_folder});
 
   Json request{{"settings", settings}};

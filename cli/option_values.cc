@@ -3,7 +3,10 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <charconv>
+#include <cmath>
 #include <memory>
 
 #include "command_line.h"
@@ -98,6 +101,28 @@ void add_input(std::string_view text, RunFlags& flags) {
 void add_device(std::string_view text, RunFlags& flags) {
   const Assignment device{"--device", "TARGET=DEVICE, such as gpu=1", text, text.find('=')};
   device.store(flags.devices, std::string(device.value()));
+}
+
+double parse_duration(std::string_view option, std::string_view text) {
+  using Unit = std::pair<std::string_view, double>;
+  constexpr auto kUnits =
+      std::to_array<Unit>({{"ms", 1e-3}, {"s", 1}, {"min", 60}, {"m", 60}, {"h", 3600}, {"", 1}});
+  double seconds = 0;
+  std::string_view rest = text;
+  while (!rest.empty()) {
+    double count = 0;
+    const auto [stop, error] = std::from_chars(rest.data(), rest.data() + rest.size(), count);
+    if (error != std::errc() || count < 0) break;
+    const std::string_view after = rest.substr(stop - rest.data());
+    const auto& [name, size] = *std::ranges::find_if(
+        kUnits, [&](const Unit& unit) { return after.starts_with(unit.first); });
+    // A number without a unit must stand alone: 1h30 would be a guess.
+    if (name.empty() && (!after.empty() || rest != text)) break;
+    seconds += count * size;
+    rest = after.substr(name.size());
+  }
+  if (rest.empty() && seconds > 0 && std::isfinite(seconds)) return seconds;
+  throw UsageError(fmt::format("{} takes a time such as 90s, 5m or 1h30m, not '{}'", option, text));
 }
 
 }  // namespace tenon::cli

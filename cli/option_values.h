@@ -17,5 +17,7 @@ void add_binding(std::string_view text, CompileFlags& flags);
 void add_input(std::string_view text, RunFlags& flags);
 // TARGET=DEVICE.
 void add_device(std::string_view text, RunFlags& flags);
+// 90, 90s, 1.5m, 2h or 1m30s, in seconds.
+double parse_duration(std::string_view option, std::string_view text);
 
 }  // namespace tenon::cli

@@ -21,6 +21,7 @@ struct CompileFlags {
   std::map<std::string, std::pair<int64_t, int64_t>> dims;
   // An input's name, and the file that holds its value.
   std::map<std::string, std::string> bindings;
+  std::string tuning;
   std::string dump_ir;
   std::string dump_code;
   bool time_passes = false;
@@ -50,6 +51,12 @@ struct CheckFlags {
   std::string junit;
 };
 
+// In seconds.
+struct TuneFlags {
+  double budget = 60;
+  double timeout = 20;
+};
+
 struct Options {
   // The model, the artifact or the plugin.
   std::string file;
@@ -72,6 +79,11 @@ struct Options {
   // For `verify`.
   std::optional<double> relative_tolerance;
   std::optional<double> absolute_tolerance;
+
+  // For `tune`, which also takes the relative tolerance.
+  TuneFlags tune;
+  // Replaces the setting.
+  std::optional<std::string> cache_folder;
 
   // For `plugins check`, which also takes the relative tolerance.
   CheckFlags check;

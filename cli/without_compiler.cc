@@ -67,6 +67,7 @@ abi::Model compile_and_load(const abi::Context&, const Options& options, const N
 
 void compile_command(const Options& options) { refuse_model(options.file); }
 void verify_command(const Options& options) { refuse_model(options.file); }
+void tune_command(const Options& options) { refuse_model(options.file); }
 void plugins_check_command(const Options&) {
   unavailable("cannot check a plugin: {}", kNoCompiler);
 }

@@ -40,6 +40,8 @@ add_library(tenon_sdk STATIC
   library/rules.cc
   custom_kernel.cc
   gpu/custom_kernel.cc
+  tuning.cc
+  gpu/tuned_tilings.cc
 )
 add_library(Tenon::sdk ALIAS tenon_sdk)
 target_link_libraries(tenon_sdk PUBLIC tenon_ir)

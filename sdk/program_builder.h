@@ -40,6 +40,8 @@ class ProgramBuilder {
   // By entry.
   const std::vector<loop::Kernel>& kernels() const { return kernels_; }
 
+  void set_record_use(Program::RecordUse use) { program_.records = std::move(use); }
+
   // The program lacks only its payload and features.
   Program finish(bool dump_ir) &&;
 

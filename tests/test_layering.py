@@ -19,9 +19,10 @@ LAYERS_BELOW = {
     "core/driver": {"abi", "ir", "passes", "report"},
     "core/api": {"abi", "ir", "driver"},
     "core/conformance": {"abi", "ir", "passes", "driver"},
+    "core/tuning": {"abi", "ir", "passes", "driver"},
     "sdk": {"abi", "ir", "passes"},
     "plugins": {"abi", "ir", "passes", "sdk"},
-    "cli": {"abi", "ir", "report", "driver", "conformance"},
+    "cli": {"abi", "ir", "report", "driver", "conformance", "tuning"},
     "python": {"abi", "ir", "driver", "sdk"},
 }
 TARGET_NAMES = "llvm|opencl|vulkan|cuda|rocm|metal|compute-library|dnnl"

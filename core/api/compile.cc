@@ -18,11 +18,13 @@ Result<T> attempt(const Body& body) {
 }
 
 driver::CompileOptions driver_options(const CompileOptions& options) {
-  return {.target = options.target, .report = options.report};
+  return {.target = options.target, .report = options.report, .tuning = options.tuning};
 }
 
 CompileSummary summarize(const driver::Report& report) {
-  return {driver::placement_summary(report), report.warnings};
+  std::string placement = driver::placement_summary(report);
+  if (report.tuning) placement += driver::tuning_summary(*report.tuning) + '\n';
+  return {placement, report.warnings};
 }
 
 }  // namespace

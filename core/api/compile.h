@@ -19,10 +19,13 @@ struct CompileOptions {
   std::string target;
   // Where to write the page of --report.
   std::string report;
+  // A file of records that `tenon tune` wrote.
+  std::string tuning;
 };
 
 struct CompileSummary {
-  // Lines for a person: what each target took, and why preferred targets left nodes.
+  // Lines for a person: what each target took, why preferred targets left nodes, and how many
+  // tuning records were used.
   std::string placement;
   std::vector<std::string> warnings;
 };

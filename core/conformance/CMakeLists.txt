@@ -4,7 +4,6 @@ add_library(tenon_conformance STATIC
   device_checks.cc
   forms.cc
   guards.cc
-  isolation.cc
   kit.cc
   library_checks.cc
   operation_checks.cc

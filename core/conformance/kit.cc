@@ -134,7 +134,7 @@ class Kit {
       return record({name, {Verdict::Skipped, fmt::format("{} cases have hung", kMostHangs)}});
     }
     const auto start = std::chrono::steady_clock::now();
-    Outcome outcome = run_isolated(check, request_.timeout);
+    Outcome outcome = driver::run_isolated(check, request_.timeout);
     if (outcome.timed_out) ++hangs_;
     const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
     return record({name, std::move(outcome), time.count()});

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "tenon/abi/runtime_api.h"
-#include "tenon/conformance/isolation.h"
+#include "tenon/conformance/outcome.h"
 
 namespace tenon::conformance {
 

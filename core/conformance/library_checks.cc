@@ -30,7 +30,7 @@ std::pair<Names, Names> declared_hooks(const Json& plugin) {
     // Another plugin may provide the device.
     const std::string device = target.at("device");
     if (device != TENON_HOST_DEVICE) allowed.insert("runtime.device." + device);
-    allowed.insert("codegen.export." + kind);
+    allowed.insert({"codegen.candidates." + kind, "codegen.export." + kind});
   }
   for (const auto& format : plugin.at("imports").items()) needed.insert("import." + format.key());
   allowed.insert(needed.begin(), needed.end());

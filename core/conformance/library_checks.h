@@ -4,7 +4,7 @@
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 
-#include "tenon/conformance/isolation.h"
+#include "tenon/conformance/outcome.h"
 
 namespace tenon::conformance {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "tenon/abi/runtime_api.h"
-#include "tenon/conformance/isolation.h"
+#include "tenon/conformance/outcome.h"
 #include "tenon/conformance/sample.h"
 #include "tenon/driver/target.h"
 

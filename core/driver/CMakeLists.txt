@@ -29,6 +29,9 @@ add_library(tenon_driver STATIC
   target_status.cc
   verify.cc
   explanation.cc
+  isolation.cc
+  record_book.cc
+  tuning_file.cc
 )
 target_link_libraries(tenon_driver
   PUBLIC tenon_ir Tenon::runtime

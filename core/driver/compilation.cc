@@ -72,6 +72,7 @@ Compilation::Compilation(const abi::Context& context, const CompileOptions& opti
       code_dumps_(options.dump_code) {
   if (!options.target.empty()) environment_.settings.variants = {{Located{options.target}}};
   resolver_.check_tables();
+  if (!options.tuning.empty()) use_records(read_tuning_file(options.tuning));
 }
 
 std::vector<Target> Compilation::resolve(const std::vector<Located>& list) {
@@ -253,6 +254,8 @@ std::vector<BuiltRegion> Compilation::build_regions(Partitioner& partitioner,
     const std::string prefix =
         fmt::format("{}-region{}", targets[region.target].name, first_number + built.size());
     dump_graph(prefix, region.graph);
+    if (records_) records_->note(targets[region.target], program.records);
+    if (region_watcher_) region_watcher_(variants_.size(), targets[region.target], region.graph);
     for (const auto& [name, text] : program.ir_dumps) ir_dumps_.write(prefix + '-' + name, text);
     for (const auto& [name, text] : program.code_dumps)
       code_dumps_.write(prefix + '-' + name, text);
@@ -265,17 +268,30 @@ std::vector<BuiltRegion> Compilation::build_regions(Partitioner& partitioner,
 Program Compilation::build(const Region& region, const Target& target) {
   announce("building for " + target.name);
   const Stopwatch stopwatch(report_, "build " + target.name);
-  const bool reports = !options_.report.empty();
-  const wire::BuildOptions options{
-      environment_.settings.opt_level, environment_.settings.disabled_passes,
-      reports || ir_dumps_.enabled(), reports || code_dumps_.enabled()};
   const abi::Value program = environment_.context.call(
       "codegen.build." + target.kind,
-      {wire::encode(target), wire::encode(region.graph), wire::encode(options)});
+      {wire::encode(target), wire::encode(region.graph), wire::encode(build_options(target))});
   return wire::decode_program(program, region.graph.symbols());
 }
 
+abi::Value Compilation::ask_for_candidates(const Target& target, const Graph& region) {
+  const std::string hook = "codegen.candidates." + target.kind;
+  if (!environment_.functions.contains(hook)) return abi::Value::list({});
+  return environment_.context.call(
+      hook, {wire::encode(target), wire::encode(region), wire::encode(build_options(target))});
+}
+
+wire::BuildOptions Compilation::build_options(const Target& target) {
+  const bool reports = !options_.report.empty();
+  wire::BuildOptions options{environment_.settings.opt_level, environment_.settings.disabled_passes,
+                             reports || ir_dumps_.enabled(), reports || code_dumps_.enabled()};
+  if (records_) options.records = records_->offer(environment_.context, target);
+  return options;
+}
+
 Report Compilation::write(const std::string& path) && {
+  if (records_) records_->add_to(report_);
+  if (!options_.tuning.empty()) report_.files.push_back(options_.tuning);
   report_.files.insert(report_.files.end(), resolver_.files().begin(), resolver_.files().end());
   check_outputs(path);
   // A page that cannot be written is found out while nothing has changed.

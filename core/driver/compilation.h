@@ -7,6 +7,7 @@
 #include "tenon/driver/artifact_writer.h"
 #include "tenon/driver/compile.h"
 #include "tenon/driver/dump_folder.h"
+#include "tenon/driver/record_book.h"
 #include "tenon/driver/source_export.h"
 #include "tenon/passes/runner.h"
 
@@ -33,6 +34,13 @@ class Compilation {
   // Optimises a model too, under the settings' pins.
   void add_variants(wire::Imported model, const std::vector<std::vector<Target>>& variants);
 
+  // For tuning: records in the place of a file's, and a look at each region that is built.
+  void use_records(std::vector<TuningEntry> entries) { records_.emplace(std::move(entries)); }
+  using RegionWatcher = std::function<void(size_t variant, const Target&, const Graph&)>;
+  void watch_regions(RegionWatcher watcher) { region_watcher_ = std::move(watcher); }
+  // The answer of the target's candidates hook, which is an empty list if it has none.
+  abi::Value ask_for_candidates(const Target& target, const Graph& region);
+
   // As it will be written, for a caller that instruments it.
   Variant& last_variant() { return variants_.back(); }
 
@@ -48,6 +56,7 @@ class Compilation {
                                          const std::vector<Target>& targets, size_t first_number);
   Program build(const Region& region, const Target& target);
   void check_outputs(const std::string& artifact) const;
+  wire::BuildOptions build_options(const Target& target);
 
   CompileOptions options_;
   Environment environment_;
@@ -59,6 +68,8 @@ class Compilation {
   std::string model_file_;
   // As wire::Imported::operators.
   std::map<std::string, std::string> operators_;
+  std::optional<RecordBook> records_;
+  RegionWatcher region_watcher_;
   Report report_;
 };
 

@@ -27,6 +27,8 @@ struct CompileOptions {
   std::string target;
   // If not empty, the file for the page of --report.
   std::string report;
+  // If not empty, the file of records that `tenon tune` wrote.
+  std::string tuning;
 };
 
 // The JSON object of ImportRequest::describe.

@@ -1,26 +1,14 @@
 #include "tenon/driver/data_files.h"
 
-#include <toml++/toml.h>
-
 #include <filesystem>
 #include <sstream>
+
+#include "tenon/driver/toml_reading.h"
 
 namespace tenon::driver {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string origin_of(const std::string& path, const toml::source_region& region) {
-  return fmt::format("{}:{}:{}", path, region.begin.line, region.begin.column);
-}
-
-toml::table read_toml(const std::string& path) {
-  try {
-    return toml::parse_file(path);
-  } catch (const toml::parse_error& error) {
-    fail("{}: {}", origin_of(path, error.source()), error.description());
-  }
-}
 
 std::map<std::string, std::string> strings_of(const toml::table* table) {
   std::map<std::string, std::string> result;

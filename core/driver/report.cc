@@ -1,6 +1,6 @@
 #include "tenon/driver/report.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <span>
@@ -46,6 +46,15 @@ std::string placement_summary(const Report& report) {
     text += fmt::format("variant {}\n{}", i, summary(report.variants[i], "  "));
   }
   return text;
+}
+
+std::string tuning_summary(const TuningReport& tuning) {
+  std::string line = fmt::format("Used {} of {} tuning record{}", tuning.used.size(),
+                                 tuning.records, tuning.records == 1 ? "" : "s");
+  if (tuning.records == 0) return line;
+  line += fmt::format(", measured for {}", fmt::join(tuning.measured_on, " and "));
+  if (!tuning.used.empty()) return line;
+  return line + "; a record serves only the same target, machine and kernel sizes";
 }
 
 }  // namespace tenon::driver

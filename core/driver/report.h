@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -34,22 +36,36 @@ struct Timing {
   double seconds = 0;
 };
 
+struct TuningReport {
+  size_t records = 0;
+  // The problem of each record that was used.
+  std::vector<std::string> used;
+  // The targets and devices of those records or, if none was used, of all.
+  std::set<std::string> measured_on;
+};
+
 struct Report {
   std::vector<VariantReport> variants;
   // For the caller to show. The context's own warnings are not among them.
   std::vector<std::string> warnings;
   // Each stage and pass once, in the order in which they first ran.
   std::vector<Timing> timings;
-  // The model's files and the presets that were read. The context lists the config files.
+  // The model's files, the presets and the tuning file that were read. The context lists the config
+  // files.
   std::vector<std::string> files;
   int64_t artifact_bytes = 0;
   // The files that were written to CompileOptions::export_folder.
   std::vector<std::string> exported;
   // Where a page was asked for: its report::Page::compilation.
   std::string explanation;
+  // If there was a tuning file.
+  std::optional<TuningReport> tuning;
 };
 
 // Whole lines for a person: a line for each target, then why preferred targets left nodes.
 std::string placement_summary(const Report& report);
+
+// One line: "Used 3 of 5 tuning records, measured for ...".
+std::string tuning_summary(const TuningReport& tuning);
 
 }  // namespace tenon::driver

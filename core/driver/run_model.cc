@@ -1,5 +1,7 @@
 #include "tenon/driver/run_model.h"
 
+#include <cstring>
+
 namespace tenon::driver {
 namespace {
 
@@ -24,26 +26,39 @@ std::vector<Tensor> run_model(const abi::Model& model,
 
 std::vector<Tensor> run_session(abi::Session& session,
                                 const std::map<std::string, Tensor>& inputs) {
-  std::vector<TenonNamedTensor> input_views;
-  for (const auto& [name, tensor] : inputs) input_views.push_back(view(name, tensor));
+  return RunBuffers(session, inputs).run(session);
+}
 
-  const abi::Session::Tensors shapes = session.output_shapes(input_views);
-  std::vector<Tensor> outputs(shapes.size());
-  std::vector<TenonNamedTensor> output_views;
-  for (size_t i = 0; i < shapes.size(); ++i) {
-    const DLTensor& type = shapes[i].tensor;
-    outputs[i] = Tensor::make(find_dtype(type.dtype).value(),
-                              Ints(type.shape, type.shape + type.ndim), [](void*) {});
-    output_views.push_back(view(abi::name_of(shapes[i]), outputs[i]));
+RunBuffers::RunBuffers(abi::Session& session, std::map<std::string, Tensor> inputs)
+    : inputs_(std::move(inputs)) {
+  for (const auto& [name, tensor] : inputs_) input_views_.push_back(view(name, tensor));
+  for (const TenonNamedTensor& output : session.output_shapes(input_views_)) {
+    const DLTensor& type = output.tensor;
+    output_names_.emplace_back(abi::name_of(output));
+    outputs_.push_back(Tensor::make(find_dtype(type.dtype).value(),
+                                    Ints(type.shape, type.shape + type.ndim), [](void*) {}));
   }
-  session.run(input_views, output_views);
-  const abi::Session::Tensors results = session.result_shapes();
-  for (size_t i = 0; i < results.size(); ++i) {
-    const DLTensor& result = results[i].tensor;
-    outputs[i] = Tensor(outputs[i].dtype(), Ints(result.shape, result.shape + result.ndim),
-                        outputs[i].bytes().data(), outputs[i].owner());
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    output_views_.push_back(view(output_names_[i], outputs_[i]));
   }
-  return outputs;
+}
+
+std::vector<Tensor> RunBuffers::run(abi::Session& session) {
+  session.run(input_views_, output_views_);
+  std::vector<Tensor> results;
+  for (const TenonNamedTensor& named : session.result_shapes()) {
+    const Tensor& room = outputs_[results.size()];
+    const DLTensor& result = named.tensor;
+    results.emplace_back(room.dtype(), Ints(result.shape, result.shape + result.ndim),
+                         room.bytes().data(), room.owner());
+  }
+  return results;
+}
+
+void RunBuffers::spoil_outputs() {
+  for (size_t i = 0; i < outputs_.size(); ++i) {
+    std::memset(output_views_[i].tensor.data, 0xff, outputs_[i].bytes().size());
+  }
 }
 
 }  // namespace tenon::driver

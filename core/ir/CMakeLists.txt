@@ -42,5 +42,6 @@ add_library(tenon_ir STATIC
   te/schedule.cc
   te/stage.cc
   te/tensorize.cc
+  wire_tuning.cc
 )
 target_link_libraries(tenon_ir PUBLIC Tenon::abi PRIVATE nlohmann_json::nlohmann_json)

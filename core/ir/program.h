@@ -1,6 +1,7 @@
 // What a target's build hook returns for a region: code, constants, and steps over buffers.
 #pragma once
 
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -53,6 +54,13 @@ struct Program {
     std::vector<Operation> operations;
   };
 
+  // By their positions among the tuning records of the build's options.
+  struct RecordUse {
+    std::set<size_t> used;
+    // Those for a problem of the region whose parameters its template does not take.
+    std::set<size_t> refused;
+  };
+
   // Handed to `runtime.load.<target>`. It should start with its own format version.
   std::string payload;
   // What the loader must find on the machine, such as instruction sets.
@@ -61,6 +69,7 @@ struct Program {
   std::vector<Buffer> buffers;
   // In order. They write every output.
   std::vector<Launch> steps;
+  RecordUse records;
   // File names and contents for --dump-ir and --dump-code, where the options ask for them.
   std::vector<std::pair<std::string, std::string>> ir_dumps;
   std::vector<std::pair<std::string, std::string>> code_dumps;

@@ -3,93 +3,20 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "tenon/ir/lexer.h"
-#include "tenon/ir/quote.h"
 #include "tenon/ir/text.h"
+#include "tenon/ir/wire_json.h"
 
 namespace tenon::wire {
 namespace {
 
-using Json = nlohmann::json;
 using Role = Program::Buffer::Role;
 using Dumps = std::vector<std::pair<std::string, std::string>>;
 
 // In the order of the enumeration.
 constexpr std::array<std::string_view, 4> kRoles{"input", "output", "constant", "temporary"};
-
-// JSON holds only UTF-8, which the library checks as it writes. Checking each string as it goes in
-// lets the message name the culprit.
-const std::string& utf8(const std::string& text) {
-  try {
-    Json(text).dump();
-  } catch (const Json::type_error&) {
-    fail("{} is not valid UTF-8; rename it", quote(text));
-  }
-  return text;
-}
-
-abi::Value to_value(const Json& json) { return abi::Value::text(json.dump()); }
-
-void read_json(const abi::Value& value, std::string_view what,
-               const std::function<void(const Json&)>& read) {
-  try {
-    const Json json = Json::parse(value.as_bytes());
-    if (!json.is_object()) fail("it is not a JSON object");
-    read(json);
-  } catch (const Json::exception& error) {
-    fail("malformed {}: {}", what, error.what());
-  } catch (const Error& error) {
-    fail("malformed {}: {}", what, error.what());
-  }
-}
-
-// The library's own conversions round and wrap.
-template <typename T>
-T integer(const Json& json) {
-  const bool fits = json.is_number_unsigned()
-                        ? std::in_range<T>(json.get<uint64_t>())
-                        : json.is_number_integer() && std::in_range<T>(json.get<int64_t>());
-  if (!fits)
-    fail("expected an integer in range, not {}", json.is_number() ? json.dump() : json.type_name());
-  return json.get<T>();
-}
-
-const std::string& string(const Json& json) { return json.get_ref<const std::string&>(); }
-
-// A key that is left out stands for an empty object or array.
-const Json::object_t& members(const Json& json, const char* key) {
-  static const Json::object_t kNone;
-  return json.contains(key) ? json.at(key).get_ref<const Json::object_t&>() : kNone;
-}
-
-const Json::array_t& items(const Json& json) { return json.get_ref<const Json::array_t&>(); }
-
-const Json::array_t& items(const Json& json, const char* key) {
-  static const Json::array_t kNone;
-  return json.contains(key) ? items(json.at(key)) : kNone;
-}
-
-template <typename T>
-std::vector<T> integers(const Json& json) {
-  std::vector<T> values;
-  for (const Json& item : items(json)) values.push_back(integer<T>(item));
-  return values;
-}
-
-std::vector<std::string> strings(const Json::array_t& array) {
-  std::vector<std::string> values;
-  for (const Json& item : array) values.push_back(string(item));
-  return values;
-}
-
-Json to_json(const std::vector<std::string>& values) {
-  Json json = Json::array();
-  for (const std::string& value : values) json.push_back(utf8(value));
-  return json;
-}
 
 Json to_json(const Shape& dims) {
   Json json = Json::array();
@@ -240,7 +167,7 @@ Json to_json(const Target::Attribute& attribute) {
   if (const auto* flag = std::get_if<bool>(&attribute)) return *flag;
   if (const auto* number = std::get_if<int64_t>(&attribute)) return *number;
   if (const auto* text = std::get_if<std::string>(&attribute)) return utf8(*text);
-  return to_json(std::get<std::vector<std::string>>(attribute));
+  return utf8(std::get<std::vector<std::string>>(attribute));
 }
 
 Target::Attribute decode_attribute(const Json& json) {
@@ -267,7 +194,7 @@ Graph decode_graph(const abi::Value& value) {
 abi::Value encode(const Program& program) {
   Json json;
   std::vector<Tensor> tensors;
-  json["features"] = to_json(program.features);
+  json["features"] = utf8(program.features);
   for (const Tensor& tensor : program.constants) {
     json["constants"].push_back(refer_to(tensor, tensors));
   }
@@ -278,6 +205,8 @@ abi::Value encode(const Program& program) {
     item["bytes"] = to_string(buffer.bytes);
   }
   for (const Program::Launch& step : program.steps) json["steps"].push_back(to_json(step));
+  json["used_records"] = program.records.used;
+  json["refused_records"] = program.records.refused;
   return abi::Value::list({to_value(json), abi::Value::text(program.payload), bytes_of(tensors),
                            encode_dumps(program.ir_dumps), encode_dumps(program.code_dumps)});
 }
@@ -295,6 +224,12 @@ Program decode_program(const abi::Value& value, const std::vector<Symbol>& symbo
     }
     for (const Json& item : items(json, "steps")) {
       program.steps.push_back(decode_step(item, program, symbols));
+    }
+    for (const Json& item : items(json, "used_records")) {
+      program.records.used.insert(integer<size_t>(item));
+    }
+    for (const Json& item : items(json, "refused_records")) {
+      program.records.refused.insert(integer<size_t>(item));
     }
     program.ir_dumps = decode_dumps(value, 3);
     program.code_dumps = decode_dumps(value, 4);
@@ -349,9 +284,14 @@ Target decode_target(const abi::Value& value) {
 abi::Value encode(const BuildOptions& options) {
   Json json;
   json["opt_level"] = options.opt_level;
-  json["disabled_passes"] = to_json(options.disabled_passes);
+  json["disabled_passes"] = utf8(options.disabled_passes);
   json["dump_ir"] = options.dump_ir;
   json["dump_code"] = options.dump_code;
+  for (const TuningRecord& record : options.records) {
+    json["records"].push_back({{"machine", utf8(record.machine)},
+                               {"problem", utf8(record.problem)},
+                               {"parameters", record.parameters}});
+  }
   return to_value(json);
 }
 
@@ -362,6 +302,13 @@ BuildOptions decode_build_options(const abi::Value& value) {
     options.disabled_passes = strings(items(json, "disabled_passes"));
     options.dump_ir = json.value("dump_ir", false);
     options.dump_code = json.value("dump_code", false);
+    for (const Json& item : items(json, "records")) {
+      TuningRecord record{string(item.at("machine")), string(item.at("problem"))};
+      for (const auto& [name, number] : members(item, "parameters")) {
+        record.parameters[name] = integer<int64_t>(number);
+      }
+      options.records.push_back(std::move(record));
+    }
   });
   return options;
 }

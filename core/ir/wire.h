@@ -53,16 +53,47 @@ struct Target {
 abi::Value encode(const Target& target);
 Target decode_target(const abi::Value& value);
 
-// The last argument of build hooks, after the target and the region. It crosses as a JSON object.
+// A template's parameters, by name.
+using Parameters = std::map<std::string, int64_t>;
+
+// The parameters that were measured best for a TuningProblem. It comes from a user's file, so any
+// part of it may be wrong.
+struct TuningRecord {
+  std::string machine;
+  std::string problem;
+  Parameters parameters;
+};
+
+// The last argument of build and candidates hooks, after the target and the region. It crosses as a
+// JSON object.
 struct BuildOptions {
   int opt_level = 2;
   // Passes that the user has turned off, of which some may be the target's own.
   std::vector<std::string> disabled_passes;
   bool dump_ir = false;
   bool dump_code = false;
+  std::vector<TuningRecord> records;
 };
 abi::Value encode(const BuildOptions& options);
 BuildOptions decode_build_options(const abi::Value& value);
+
+// A choice among a template's parameters that tuning may make by measuring.
+struct TuningProblem {
+  // What the code is made for, such as a CPU's model; it may be empty.
+  std::string machine;
+  // The template and the sizes that it works on, and nothing that is peculiar to the model.
+  std::string name;
+  // Of the nodes that pose it, as their steps give them.
+  std::set<std::string> origins;
+  std::vector<std::string> parameters;
+  // Each has a value for each parameter. The first is the default, and likelier ones come earlier.
+  std::vector<Ints> candidates;
+  // A small region that poses the problem, on which the candidates are run.
+  Graph sample;
+};
+// The answer of a candidates hook. It crosses as [[JSON, sample]...].
+abi::Value encode(const std::vector<TuningProblem>& problems);
+std::vector<TuningProblem> decode_tuning_problems(const abi::Value& value);
 
 // The argument of an import hook. It crosses as [JSON, [bytes of each tensor]].
 struct ImportRequest {

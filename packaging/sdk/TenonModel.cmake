@@ -1,12 +1,12 @@
 # tenon_add_model(<name> MODEL <file> [OUTPUT <file>] [TARGETS <target>...] [CONFIG <file>]
-#                 [OPTIONS <argument>...])
+#                 [TUNING <file>] [OPTIONS <argument>...])
 #
 # Adds the build target <name>, which compiles a model into OUTPUT: by default <name>.tenon in the
 # current binary folder. The target's property TENON_ARTIFACT holds that path. OPTIONS go to
 # `tenon compile`, which runs in the current source folder. The model is compiled again only when
 # these arguments change, or a file that the compilation read, or Tenon, or a plugin that it used.
 function(tenon_add_model name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "MODEL;OUTPUT;CONFIG" "TARGETS;OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "MODEL;OUTPUT;CONFIG;TUNING" "TARGETS;OPTIONS")
   if(DEFINED arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "tenon_add_model(${name}) does not take ${arg_UNPARSED_ARGUMENTS}")
   elseif(NOT DEFINED arg_MODEL)
@@ -23,6 +23,10 @@ function(tenon_add_model name)
   if(DEFINED arg_CONFIG)
     cmake_path(ABSOLUTE_PATH arg_CONFIG NORMALIZE)
     list(APPEND options --config ${arg_CONFIG})
+  endif()
+  if(DEFINED arg_TUNING)
+    cmake_path(ABSOLUTE_PATH arg_TUNING NORMALIZE)
+    list(APPEND options --tuning ${arg_TUNING})
   endif()
   if(DEFINED arg_TARGETS)
     list(JOIN arg_TARGETS ", " targets)
@@ -41,7 +45,7 @@ function(tenon_add_model name)
     OUTPUT ${arg_OUTPUT}
     COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
     COMMAND ${tenon} compile ${arg_MODEL} -o ${arg_OUTPUT} --depfile ${depfile} ${options}
-    DEPENDS ${arg_MODEL} ${arg_CONFIG} ${tenon}
+    DEPENDS ${arg_MODEL} ${arg_CONFIG} ${arg_TUNING} ${tenon}
     DEPFILE ${depfile}
     WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
     COMMENT "Compiling the model ${name}"

@@ -47,6 +47,7 @@ add_library(tenon_llvm_schedule STATIC
   schedule/winograd.cc
   schedule/winograd_transforms.cc
   schedule/custom_kernel.cc
+  schedule/tuned.cc
 )
 target_include_directories(tenon_llvm_schedule PUBLIC .)
 target_link_libraries(tenon_llvm_schedule PUBLIC Tenon::sdk)

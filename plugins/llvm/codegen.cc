@@ -57,3 +57,10 @@ TENON_HOOK(llvm_build) {
                                         wire::decode_target(arguments[0]),
                                         wire::decode_build_options(arguments[2])));
 }
+
+TENON_HOOK(llvm_candidates) {
+  return wire::encode(
+      tenon::cpu::tuning_problems(wire::decode_graph(arguments[1]),
+                                  tenon::cpu::describe_machine(wire::decode_target(arguments[0])),
+                                  wire::decode_build_options(arguments[2])));
+}

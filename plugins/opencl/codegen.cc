@@ -102,3 +102,9 @@ TENON_HOOK(opencl_build) {
       wire::decode_graph(arguments[1]), tenon::opencl::limits_of(wire::decode_target(arguments[0])),
       wire::decode_build_options(arguments[2])));
 }
+
+TENON_HOOK(opencl_candidates) {
+  const auto limits = tenon::opencl::limits_of(wire::decode_target(arguments[0]));
+  return wire::encode(sdk::gpu::tuning_problems(wire::decode_graph(arguments[1]), limits,
+                                                wire::decode_build_options(arguments[2])));
+}

@@ -18,7 +18,7 @@ class Attention {
   explicit Attention(const Job& job)
       : job_(job),
         shape_(attention_shape(job.graph(), job.subject())),
-        tiling_(choose_attention(shape_, job.limits).value()),
+        tiling_(job.tilings.attention(job.graph(), job.subject(), shape_)),
         groups_(job, tiling_.scores.threads()),
         b_(groups_.b),
         team_(groups_, tiling_.scores.threads_across(), 1),

@@ -33,6 +33,8 @@ struct Limits {
   int64_t subgroup_size = 0;
   // Of the kind that runs workgroups side by side. It only guides how finely work is split.
   int64_t compute_units = 32;
+  // The chips that the code is made for, if it is not for any. Tuning records are kept apart by it.
+  std::string architecture;
 
   // Each element type that the device lacks, with the fix: "set fp64 = true, if the device has it".
   // Bool is stored as U8 and the 16-bit floats as U16, and they are lacking if those are. I32, U32

@@ -20,31 +20,100 @@ int64_t fetched(const Tile& tile, int64_t depth) {
               parts(tile.columns * depth, 4 * tile.threads()));
 }
 
+// The model is of a recent NVIDIA compute unit. Only the order that it gives tilings matters, and
+// tuning measures where it errs.
+namespace unit {
+
+// Threads that run each instruction together.
+constexpr int64_t kWarpThreads = 32;
+// Of 64 Ki registers, the share of one thread in each warp.
+constexpr double kRegisters = 2048;
+constexpr double kInstructionsPerCycle = 4;
+// Elements a cycle from the cache that all units share, and to and from memory.
+constexpr double kCachedElementsPerCycle = 8;
+constexpr double kStoredElementsPerCycle = 4;
+// Cycles until a fetch arrives, for a workgroup to start and end, and for one more launch.
+constexpr double kFetchCycles = 600;
+constexpr double kWorkgroupCycles = 1000;
+constexpr double kLaunchCycles = 3000;
+
+}  // namespace unit
+
+double real(int64_t count) { return static_cast<double>(count); }
+
+// Beside its sums and what it has fetched: 32 for indices and, for each factor, one for its
+// address, one in use and one on its way from shared memory.
+double thread_registers(const GemmTiling& tiling) {
+  const Tile& tile = tiling.tile;
+  return real(32 + (tile.thread_rows * tile.thread_columns) +
+              (3 * (tile.thread_rows + tile.thread_columns)) + fetched(tile, tiling.depth));
+}
+
+// For one tile of the depth in each of the `resident` workgroups of a unit.
+double step_cycles(const GemmTiling& tiling, double resident) {
+  const Tile& tile = tiling.tile;
+  const double warps = real(parts(tile.threads(), unit::kWarpThreads));
+  const double depth = real(tiling.depth / tile.slices);
+  const double sums = real(tile.thread_rows * tile.thread_columns);
+  const double factors = real(tile.thread_rows + tile.thread_columns);
+  // A fragment does the work of 8 multiplications, and a load brings 4 factors. A fetched element
+  // is addressed, loaded and stored. The loop and its barrier take 20 more.
+  const double instructions = (depth * ((tile.has_fragments ? sums / 8 : sums) + (factors / 4))) +
+                              (3 * real(fetched(tile, tiling.depth))) + 20;
+
+  const double issue = resident * warps * instructions / unit::kInstructionsPerCycle;
+  // Shared memory gives a warp 2 factors a cycle, or 8 where its threads pool them in fragments.
+  const double shared = resident * warps * depth * factors / (tile.has_fragments ? 8 : 2);
+  const double cache =
+      resident * real((tile.rows + tile.columns) * tiling.depth) / unit::kCachedElementsPerCycle;
+  // One warp alone, waiting on its own results, starts 2 instructions in 3 cycles.
+  const double latency = std::max(unit::kFetchCycles, 1.5 * instructions);
+  // The four overlap, but not perfectly: this is a little more than the largest.
+  return std::cbrt(std::pow(issue, 3) + std::pow(shared, 3) + std::pow(cache, 3) +
+                   std::pow(latency, 3));
+}
+
 double estimate_cycles(const GemmShape& shape, const GemmTiling& tiling, const Limits& limits) {
-  const auto real = [](int64_t n) { return static_cast<double>(n); };
   const Tile& tile = tiling.tile;
   const int64_t splits =
       parts(most(shape.tiled_depth(tile.has_fragments)), tiling.depth * tiling.steps);
   const int64_t groups = workgroups(shape, tile) * splits;
   const double per_unit = real(parts(groups, limits.compute_units));
-  const double warps = real(parts(tile.threads(), 32));
-  const double depth = real(tiling.depth / tile.slices);
+  const double warps = real(parts(tile.threads(), unit::kWarpThreads));
+  // A workgroup that needs more registers than there are still runs, by spilling some.
+  const double resident =
+      std::clamp(std::floor(unit::kRegisters / warps / thread_registers(tiling)), 1.0, per_unit);
+
+  // Storing a sum takes 4 cycles, or 3 where slices pass it through shared memory and store rows.
   const double sums = real(tile.thread_rows * tile.thread_columns);
-  const double factors = real(tile.thread_rows + tile.thread_columns);
-  const double registers = 32 + sums + (3 * factors) + real(fetched(tile, tiling.depth));
-  const double resident = std::min(per_unit, std::floor(2048 / warps / registers));
-  const double own = (depth * ((tile.has_fragments ? sums / 8 : sums) + (factors / 4))) +
-                     (3 * real(fetched(tile, tiling.depth))) + 20;
-  const double issue = resident * warps * own / 4;
-  const double shared = resident * warps * depth * factors / (tile.has_fragments ? 8 : 2);
-  const double cache = resident * real((tile.rows + tile.columns) * tiling.depth) / 8;
-  const double latency = std::max(600.0, 1.5 * own);
-  const double step = std::cbrt(std::pow(issue, 3) + std::pow(shared, 3) + std::pow(cache, 3) +
-                                std::pow(latency, 3));
-  const double ends = 1000 + (resident * warps * sums * (tile.slices > 1 ? 3 : 4));
-  const double cycles = per_unit / resident * ((real(tiling.steps) * step) + ends);
+  const double ends =
+      unit::kWorkgroupCycles + (resident * warps * sums * (tile.slices > 1 ? 3 : 4));
+  const double cycles =
+      per_unit / resident * ((real(tiling.steps) * step_cycles(tiling, resident)) + ends);
   if (splits == 1) return cycles;
-  return cycles + 3000 + (real(groups * tile.rows * tile.columns) / 4 / real(limits.compute_units));
+  // A second launch adds up the parts.
+  return cycles + unit::kLaunchCycles +
+         (real(groups * tile.rows * tile.columns) / unit::kStoredElementsPerCycle /
+          real(limits.compute_units));
+}
+
+// Those that cost the same keep their order.
+template <typename Tiling, typename Cost>
+std::vector<Tiling> cheapest_first(const std::vector<Tiling>& tilings, const Cost& cost) {
+  std::vector<std::pair<double, size_t>> order;
+  for (const Tiling& tiling : tilings) order.emplace_back(cost(tiling), order.size());
+  std::ranges::sort(order);
+  std::vector<Tiling> sorted;
+  sorted.reserve(order.size());
+  for (const auto& [cycles, position] : order) sorted.push_back(tilings[position]);
+  return sorted;
+}
+
+bool may_use_fragments(const GemmShape& shape, const Limits& limits) {
+  // TF32 holds every BF16 exactly.
+  return limits.has_fragments && shape.dtype == DType::F32 &&
+         (limits.uses_tf32 || is_short_float(shape.factors)) &&
+         most(shape.depth) >= Tile::kRunDepth;
 }
 
 bool is_covered_by_fragments(const Tile& tile) {
@@ -119,12 +188,9 @@ int64_t exchange_size(const Tile& tile, DType dtype, const Limits& limits) {
 }
 
 std::vector<GemmTiling> gemm_tilings(const GemmShape& shape, const Limits& limits) {
-  // TF32 holds every BF16 exactly.
-  const bool may_use_fragments = limits.has_fragments && shape.dtype == DType::F32 &&
-                                 (limits.uses_tf32 || is_short_float(shape.factors)) &&
-                                 most(shape.depth) >= Tile::kRunDepth;
+  if (std::min(most(shape.rows), most(shape.columns)) < 4) return {};
   std::vector<GemmTiling> tilings;
-  for (const bool has_fragments : {may_use_fragments, false}) {
+  for (const bool has_fragments : {may_use_fragments(shape, limits), false}) {
     for (const Tile& tile : gemm_tiles(shape, limits, has_fragments)) {
       // A thread's share of a step's depth. No step is twice as deep as the product.
       const int64_t least = has_fragments ? Tile::kRunDepth : 4;
@@ -136,20 +202,8 @@ std::vector<GemmTiling> gemm_tilings(const GemmShape& shape, const Limits& limit
     }
     if (!tilings.empty()) break;
   }
-  return tilings;
-}
-
-std::optional<GemmTiling> choose_gemm(const GemmShape& shape, const Limits& limits) {
-  if (std::min(most(shape.rows), most(shape.columns)) < 4) return std::nullopt;
-  std::optional<GemmTiling> best;
-  double least_cycles = 0;
-  for (const GemmTiling& tiling : gemm_tilings(shape, limits)) {
-    const double cycles = estimate_cycles(shape, tiling, limits);
-    if (best && cycles >= least_cycles) continue;
-    best = tiling;
-    least_cycles = cycles;
-  }
-  return best;
+  return cheapest_first(
+      tilings, [&](const GemmTiling& tiling) { return estimate_cycles(shape, tiling, limits); });
 }
 
 std::vector<AttentionTiling> attention_tilings(const AttentionShape& shape, const Limits& limits) {
@@ -196,25 +250,14 @@ std::vector<AttentionTiling> attention_tilings(const AttentionShape& shape, cons
       }
     }
   }
-  return tilings;
-}
-
-std::optional<AttentionTiling> choose_attention(const AttentionShape& shape, const Limits& limits) {
-  std::optional<AttentionTiling> best;
-  double least_cycles = 0;
-  for (const AttentionTiling& tiling : attention_tilings(shape, limits)) {
+  // Two products in each step through the keys, with a workgroup for each tile of queries.
+  const GemmShape grid{shape.dtype, shape.batch, shape.queries, 1, 1};
+  return cheapest_first(tilings, [&](const AttentionTiling& tiling) {
     const int64_t keys = tiling.scores.columns;
-    const int64_t key_size = shape.key_size.constant();
     const int64_t steps = parts(most(shape.keys), keys);
-    const double cycles = estimate_cycles({shape.dtype, shape.batch, shape.queries, 1, 1},
-                                          {tiling.scores, key_size, steps}, limits) +
-                          estimate_cycles({shape.dtype, shape.batch, shape.queries, 1, 1},
-                                          {tiling.result, keys, steps}, limits);
-    if (best && cycles >= least_cycles) continue;
-    best = tiling;
-    least_cycles = cycles;
-  }
-  return best;
+    return estimate_cycles(grid, {tiling.scores, key_size, steps}, limits) +
+           estimate_cycles(grid, {tiling.result, keys, steps}, limits);
+  });
 }
 
 }  // namespace tenon::sdk::gpu

@@ -1,4 +1,4 @@
-// The parameters of the templates that multiply matrices, and the models that pick them.
+// The parameters of the templates that multiply matrices, and the model that ranks them.
 #pragma once
 
 #include <algorithm>
@@ -69,10 +69,9 @@ struct GemmTiling {
   int64_t stages() const { return std::min<int64_t>(steps, 2); }
 };
 
-// Every tiling that fits the device and makes some sense for the shape.
+// Every tiling that fits the device and makes some sense for the shape, the fastest by estimate
+// first. There is none for a product so thin that it is better done as a reduction.
 std::vector<GemmTiling> gemm_tilings(const GemmShape& shape, const Limits& limits);
-// None for a product so thin that it is better done as a reduction.
-std::optional<GemmTiling> choose_gemm(const GemmShape& shape, const Limits& limits);
 
 struct AttentionShape {
   DType dtype = DType::F32;
@@ -89,8 +88,7 @@ struct AttentionTiling {
   Tile result;
 };
 
+// The fastest by estimate first. There is none where the decomposition is better, or no tiles fit.
 std::vector<AttentionTiling> attention_tilings(const AttentionShape& shape, const Limits& limits);
-// None where the decomposition is better, or the tiles do not fit.
-std::optional<AttentionTiling> choose_attention(const AttentionShape& shape, const Limits& limits);
 
 }  // namespace tenon::sdk::gpu

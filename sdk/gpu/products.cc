@@ -104,7 +104,7 @@ void write_thin(const Job& job, const Product& product) {
 }
 
 void write_product(const Job& job, const Product& product) {
-  if (const std::optional<GemmTiling> tiling = choose_gemm(product.shape, job.limits)) {
+  if (const auto tiling = job.tilings.gemm(job.graph(), job.subject(), product.shape)) {
     write_tiled(job, product, *tiling);
   } else {
     write_thin(job, product);

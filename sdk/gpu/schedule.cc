@@ -28,22 +28,24 @@ bool has_small_window(const Graph& graph, const Node& node) {
   return taps <= (node.op == Op::Conv ? kMostConvTaps : kMostPoolTaps);
 }
 
-bool has_template(const Graph& graph, const Node& node, const Limits& limits) {
+bool has_template(const Graph& graph, const Node& node, const Limits& limits,
+                  TunedTilings& tilings) {
   switch (node.op) {
     case Op::Conv: return true;
     case Op::MaxPool:
     case Op::SumPool: return has_small_window(graph, node);
     case Op::Softmax:
     case Op::LayerNorm: return choose_resident_rows(normalized_rows(node), limits).has_value();
-    case Op::Attention: return choose_attention(attention_shape(graph, node), limits).has_value();
+    case Op::Attention: return tilings.can_tile(attention_shape(graph, node));
     default: return false;
   }
 }
 
-Graph lower(const Graph& region, const Limits& limits, bool merges) {
+Graph lower(const Graph& region, const Limits& limits, TunedTilings& tilings, bool merges) {
   const Graph wide = lower_short_floats(merges ? merge_projections(region) : region);
-  const Graph decomposed = decompose_all(
-      wide, [&](Value value) { return has_template(value.graph(), value.node(), limits); });
+  const Graph decomposed = decompose_all(wide, [&](Value value) {
+    return has_template(value.graph(), value.node(), limits, tilings);
+  });
   return rewrite(decomposed, [](Value value, NodeId) {
     return merge_batch_into_rows(pointwise_conv_as_matmul(value));
   });
@@ -63,16 +65,18 @@ bool is_anchor(const Node& node, const Limits& limits) {
   return class_of(node.op) == OpClass::Reduction || class_of(node.op) == OpClass::Composite;
 }
 
-bool matmul_reads_once(const GemmShape& shape, size_t operand, const Limits& limits) {
-  const Tile tile = choose_gemm(shape, limits).value_or(GemmTiling{}).tile;
+bool matmul_reads_once(const Graph& graph, const Node& node, size_t operand,
+                       TunedTilings& tilings) {
+  const GemmShape shape = matmul_shape(graph, node);
+  const Tile tile = tilings.gemm(graph, node, shape).value_or(GemmTiling{}).tile;
   return operand == 0 ? most(shape.columns) <= tile.columns : most(shape.rows) <= tile.rows;
 }
 
 OperandUse operand_use(const Graph& graph, const Node& anchor, size_t operand,
-                       const Limits& limits) {
+                       TunedTilings& tilings) {
   bool once = true;
   switch (anchor.op) {
-    case Op::MatMul: once = matmul_reads_once(matmul_shape(graph, anchor), operand, limits); break;
+    case Op::MatMul: once = matmul_reads_once(graph, anchor, operand, tilings); break;
     case Op::Conv:
     case Op::MaxPool:
     case Op::SumPool: once = false; break;
@@ -110,6 +114,28 @@ bool needs_math_library(const Node& node) {
   return node.type.dtype == DType::F64 && (holds_function || can_spell_out(node.op, DType::F32));
 }
 
+ProgramBuilder write_program(const Graph& region, const Limits& limits,
+                             const wire::BuildOptions& options, Tuning& tuning) {
+  for (const Symbol& dim : region.symbols()) {
+    if (dim.range.max > kMaxIndex) {
+      fail("on a GPU the dim '{}' can be at most {}; give it a smaller range with --dim", dim.name,
+           kMaxIndex);
+    }
+  }
+  TunedTilings tilings(limits, tuning);
+  const FusionPolicy policy{
+      .is_anchor = [&](const Node& node) { return is_anchor(node, limits); },
+      .operand_use = [&](const Graph& graph, const Node& anchor,
+                         size_t operand) { return operand_use(graph, anchor, operand, tilings); },
+      .fuse = options.opt_level > 0 && std::ranges::count(options.disabled_passes, "fuse") == 0,
+      .max_inputs = most_inputs(limits),
+  };
+  ProgramBuilder program(lower(region, limits, tilings, policy.fuse), policy);
+  for (const Group& group : program.groups()) write_group({program, group, limits, tilings});
+  program.set_record_use(tuning.record_use());
+  return program;
+}
+
 }  // namespace
 
 std::optional<std::string> objection(const Graph& graph, const Node& node, const Limits& limits) {
@@ -134,22 +160,15 @@ std::optional<std::string> objection(const Graph& graph, const Node& node, const
 
 ProgramBuilder schedule(const Graph& region, const Limits& limits,
                         const wire::BuildOptions& options) {
-  for (const Symbol& dim : region.symbols()) {
-    if (dim.range.max > kMaxIndex) {
-      fail("on a GPU the dim '{}' can be at most {}; give it a smaller range with --dim", dim.name,
-           kMaxIndex);
-    }
-  }
-  const FusionPolicy policy{
-      .is_anchor = [&](const Node& node) { return is_anchor(node, limits); },
-      .operand_use = [&](const Graph& graph, const Node& anchor,
-                         size_t operand) { return operand_use(graph, anchor, operand, limits); },
-      .fuse = options.opt_level > 0 && std::ranges::count(options.disabled_passes, "fuse") == 0,
-      .max_inputs = most_inputs(limits),
-  };
-  ProgramBuilder program(lower(region, limits, policy.fuse), policy);
-  for (const Group& group : program.groups()) write_group({program, group, limits});
-  return program;
+  Tuning tuning(Tuning::Purpose::Build, limits.architecture, options);
+  return write_program(region, limits, options, tuning);
+}
+
+std::vector<wire::TuningProblem> tuning_problems(const Graph& region, const Limits& limits,
+                                                 const wire::BuildOptions& options) {
+  Tuning tuning(Tuning::Purpose::ListCandidates, limits.architecture, options);
+  write_program(region, limits, options, tuning);
+  return tuning.problems();
 }
 
 }  // namespace tenon::sdk::gpu

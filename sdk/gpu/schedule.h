@@ -19,4 +19,9 @@ std::optional<std::string> objection(const Graph& graph, const Node& node, const
 ProgramBuilder schedule(const Graph& region, const Limits& limits,
                         const wire::BuildOptions& options);
 
+// The answer of a candidates hook: the tilings of the region's products and attentions, for which
+// `schedule` takes records from its options.
+std::vector<wire::TuningProblem> tuning_problems(const Graph& region, const Limits& limits,
+                                                 const wire::BuildOptions& options);
+
 }  // namespace tenon::sdk::gpu

@@ -1,7 +1,7 @@
 // The GPU's kernel templates. Each adds the launches of one fused group to the program.
 #pragma once
 
-#include "tenon/sdk/gpu/product_tiling.h"
+#include "tenon/sdk/gpu/tuned_tilings.h"
 #include "tenon/sdk/gpu/workgroups.h"
 
 namespace tenon::sdk::gpu {
@@ -28,7 +28,7 @@ GemmShape matmul_shape(const Graph& graph, const Node& node);
 void write_matmul(const Job& job);
 void write_conv(const Job& job);
 
-// choose_attention must have a tiling for it.
+// TunedTilings::can_tile must hold for it.
 AttentionShape attention_shape(const Graph& graph, const Node& node);
 void write_attention(const Job& job);
 

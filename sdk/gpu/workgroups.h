@@ -7,11 +7,14 @@
 
 namespace tenon::sdk::gpu {
 
+class TunedTilings;
+
 // One fused group, for a template to write.
 struct Job {
   ProgramBuilder& program;
   const Group& group;
   const Limits& limits;
+  TunedTilings& tilings;
 
   const Graph& graph() const { return program.graph(); }
   const Node& subject() const { return graph()[group.subject()]; }

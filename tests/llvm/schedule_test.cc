@@ -140,6 +140,57 @@ class OnEachMachine : public Schedule, public testing::WithParamInterface<const 
 INSTANTIATE_TEST_SUITE_P(Schedule, OnEachMachine,
                          testing::Values(&kSse, &kAvx2, &kAvx512, &kNeon, &kTinyCache));
 
+wire::BuildOptions options_with(const wire::TuningProblem& problem, size_t candidate) {
+  wire::TuningRecord record{problem.machine, problem.name};
+  for (size_t i = 0; i < problem.parameters.size(); ++i) {
+    record.parameters[problem.parameters[i]] = problem.candidates[candidate][i];
+  }
+  return {.records = {record}};
+}
+
+TEST_F(Schedule, NoRecordChangesWeightsThatVariantsShare) {
+  Machine machine = kAvx2;
+  machine.has_common_layout = true;
+  const Graph graph = with_outputs({matmul(input(Ints{9, 40}), weights({40, 70}))});
+  const auto weights_with = [&](const wire::BuildOptions& options) {
+    return schedule(graph, machine, options).finish(false).constants;
+  };
+  const wire::TuningProblem problem = tuning_problems(graph, machine, {}).at(0);
+  ASSERT_GT(problem.candidates.size(), 10);
+  for (size_t i = 1; i < problem.candidates.size(); i += i < 10 ? 1 : 17) {
+    EXPECT_TRUE(weights_with(options_with(problem, i)) == weights_with({})) << i;
+  }
+}
+
+TEST_P(OnEachMachine, TuningCandidatesAreRightAndTakeEffect) {
+  for (int seed = 0; seed < 4; ++seed) {
+    start(seed);
+    const Sliding same{{3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}};
+    const Value y = seed % 2 == 0
+                        ? matmul(relu(random_input({37, 29})), operand({29, 70}))
+                        : conv(random_input({1, 7, 6, 5}), weights({3, 3, 5, 19}), same, 1);
+    const Graph graph = with_outputs({y});
+    const std::vector<wire::TuningProblem> problems = tuning_problems(graph, *GetParam(), {});
+    ASSERT_EQ(problems.size(), 1 + (seed % 2));
+    const auto text_of = [](const std::vector<loop::Kernel>& kernels) {
+      std::string text;
+      for (const loop::Kernel& kernel : kernels) text += to_text(kernel);
+      return text;
+    };
+    for (const wire::TuningProblem& problem : problems) {
+      EXPECT_THAT(tuning_problems(problem.sample, *GetParam(), {}),
+                  Contains(testing::Field(&wire::TuningProblem::name, problem.name)));
+      std::set<std::string> programs{text_of(schedule(graph, *GetParam(), {}).kernels())};
+      for (int draw = 0; draw < 3; ++draw) {
+        const int64_t candidate = between(1, std::ssize(problem.candidates) - 1);
+        run({y}, *GetParam(), options_with(problem, candidate));
+        programs.insert(text_of(kernels_));
+      }
+      EXPECT_GT(programs.size(), 1) << problem.name;
+    }
+  }
+}
+
 TEST_P(OnEachMachine, RandomMatmulsAreRight) {
   for (int seed = 0; seed < 40; ++seed) {
     start(seed);

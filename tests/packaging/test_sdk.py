@@ -67,6 +67,7 @@ def test_a_model_is_compiled_again_only_when_what_it_needs_changes(own_prefix, t
     artifact = build / "models" / "scaling.tenon"
     save_scaling_model(source / "the model.onnx", [2, 3, 4, 5])
     (source / "settings.toml").write_text("passes.opt-level = 1\n")
+    (source / "tuning.toml").write_text("tenon-tuning = 1\n")
     build_project(source, build, own_prefix)
     assert run(build / "application", artifact) == "2 6 12 20\n"
 
@@ -79,6 +80,7 @@ def test_a_model_is_compiled_again_only_when_what_it_needs_changes(own_prefix, t
 
     (plugins,) = own_prefix.glob("**/tenon/plugins")
     needed = [source / name for name in ("the model.onnx", "weights.bin", "settings.toml")]
+    needed += [source / "tuning.toml"]
     needed += [plugins / "llvm/plugin.toml", plugins / "llvm/libtenon_llvm_codegen.so"]
     needed += [plugins / "onnx/libtenon_onnx_import.so", own_prefix / "bin/tenon"]
     others = [source / "main.c", plugins / "llvm/libtenon_llvm_runtime.so"]

@@ -91,7 +91,7 @@ TEST_F(Gpu, OnlyATransposeOfTheLastAxisIsTiled) {
 }
 
 TEST_F(Gpu, LargeMatmulHasLargeTilesAndItsEpilogue) {
-  const GemmTiling tiling = choose_gemm({DType::F32, {}, 2048, 2048, 2048}, limits).value();
+  const GemmTiling tiling = gemm_tilings({DType::F32, {}, 2048, 2048, 2048}, limits).at(0);
   EXPECT_GE(tiling.tile.rows * tiling.tile.columns, 128 * 64);
   EXPECT_GE(tiling.tile.thread_rows * tiling.tile.thread_columns, 32);
   EXPECT_THAT(compile(relu(matmul(input({2048, 2048}), input({2048, 2048})) + input({2048}))),
@@ -107,7 +107,7 @@ TEST_F(Gpu, DeepMatmulWithFewResultsIsSplit) {
 }
 
 TEST_F(Gpu, MatrixTimesVectorIsAReduction) {
-  EXPECT_FALSE(choose_gemm({DType::F32, {}, 1, 1000, 512}, limits));
+  EXPECT_TRUE(gemm_tilings({DType::F32, {}, 1, 1000, 512}, limits).empty());
   EXPECT_THAT(compile(matmul(input({1, 512}), input({512, 1000}))), ElementsAre("matmul"));
 }
 

@@ -74,10 +74,16 @@ std::set<int> capabilities_of(const wire::Target& target) {
   return capabilities;
 }
 
-Program build(const wire::Target& target, const Graph& region, const wire::BuildOptions& options) {
-  const std::set<int> capabilities = capabilities_of(target);
+sdk::gpu::Limits limits_of(const wire::Target& target, const std::set<int>& capabilities) {
   sdk::gpu::Limits limits = limits_of(target);
   limits.has_fragments = *capabilities.begin() >= kFragmentCapability;
+  limits.architecture = fmt::format("sm_{}", fmt::join(capabilities, ",sm_"));
+  return limits;
+}
+
+Program build(const wire::Target& target, const Graph& region, const wire::BuildOptions& options) {
+  const std::set<int> capabilities = capabilities_of(target);
+  const sdk::gpu::Limits limits = limits_of(target, capabilities);
   sdk::ProgramBuilder builder = sdk::gpu::schedule(region, limits, options);
 
   KernelImages payload;
@@ -129,4 +135,11 @@ TENON_HOOK(cuda_build) {
   return wire::encode(tenon::cuda::build(wire::decode_target(arguments[0]),
                                          wire::decode_graph(arguments[1]),
                                          wire::decode_build_options(arguments[2])));
+}
+
+TENON_HOOK(cuda_candidates) {
+  const wire::Target target = wire::decode_target(arguments[0]);
+  const auto limits = tenon::cuda::limits_of(target, tenon::cuda::capabilities_of(target));
+  return wire::encode(sdk::gpu::tuning_problems(wire::decode_graph(arguments[1]), limits,
+                                                wire::decode_build_options(arguments[2])));
 }

@@ -101,9 +101,10 @@ class Factors {
 
 }  // namespace
 
-bool matmul_reads_left_once(const Graph& graph, const Node& node, const Machine& machine) {
+bool matmul_reads_left_once(const Graph& graph, const Node& node, const Machine& machine,
+                            sdk::Tuning& tuning) {
   const GemmShape shape = matmul_shape(graph, node);
-  const GemmTiling tiling = choose_tiling(shape, machine);
+  const GemmTiling tiling = tuned_tiling(graph, node, shape, machine, tuning);
   return tiling.pack_left ||
          provably_at_most(shape.columns, tiling.block_panels * tiling.panel_columns());
 }
@@ -132,7 +133,7 @@ void write_matmul(const Job& job) {
                         Predicate predicate) {
     writer.write_result(extended(batch, {row, column}), sum, predicate);
   };
-  write_gemm(writer, shape, choose_tiling(shape, job.machine), operands);
+  write_gemm(writer, shape, job.tiling(shape), operands);
   launch(std::move(writer));
 }
 
@@ -180,7 +181,7 @@ void write_conv(const Job& job) {
     writer.write_result(extended(unflatten_index(row, pixels), {group[0] * shape.columns + column}),
                         sum, predicate);
   };
-  write_gemm(writer, shape, choose_tiling(shape, job.machine), operands);
+  write_gemm(writer, shape, job.tiling(shape), operands);
   launch(std::move(writer));
 }
 

@@ -73,14 +73,15 @@ bool writes_each_result_once(const Node& anchor) {
          anchor.op == Op::SumPool;
 }
 
-OperandUse operand_use(const Graph& graph, const Machine& machine, const Node& anchor,
-                       size_t operand) {
+OperandUse operand_use(const Graph& graph, const Machine& machine, sdk::Tuning& tuning,
+                       const Node& anchor, size_t operand) {
   const bool is_product = anchor.op == Op::MatMul || anchor.op == Op::Conv;
   if (is_product && operand == 0 && packing_of(graph, anchor) > 1) return OperandUse::StoredNarrow;
   switch (anchor.op) {
     case Op::MatMul:
-      return operand == 1 || matmul_reads_left_once(graph, anchor, machine) ? OperandUse::Once
-                                                                            : OperandUse::Stored;
+      return operand == 1 || matmul_reads_left_once(graph, anchor, machine, tuning)
+                 ? OperandUse::Once
+                 : OperandUse::Stored;
     case Op::Conv:
       if (conv_slides(graph, anchor, machine)) return OperandUse::StoredNarrow;
       return operand == 1 ? OperandUse::Repeated : OperandUse::Stored;
@@ -94,21 +95,23 @@ OperandUse operand_use(const Graph& graph, const Machine& machine, const Node& a
 
 class Scheduler {
  public:
-  Scheduler(const Machine& machine, const wire::BuildOptions& options)
-      : machine_(machine), options_(options) {}
+  Scheduler(const Machine& machine, const wire::BuildOptions& options, sdk::Tuning& tuning)
+      : machine_(machine), options_(options), tuning_(tuning) {}
 
   sdk::ProgramBuilder run(const Graph& region) const {
     const sdk::FusionPolicy policy{
         .is_anchor = is_anchor,
         .operand_use =
             [&](const Graph& graph, const Node& anchor, size_t operand) {
-              return operand_use(graph, machine_, anchor, operand);
+              return operand_use(graph, machine_, tuning_, anchor, operand);
             },
         .fuse = runs("fuse", 1),
         .writes_in_place = writes_each_result_once,
     };
     sdk::ProgramBuilder program(lower(region), policy);
-    for (const sdk::Group& group : program.groups()) write_group({program, group, machine_});
+    for (const sdk::Group& group : program.groups())
+      write_group({program, group, machine_, tuning_});
+    program.set_record_use(tuning_.record_use());
     return program;
   }
 
@@ -119,7 +122,7 @@ class Scheduler {
   }
 
   int64_t winograd_tile(const Graph& graph, const Node& conv) const {
-    return runs("winograd", 2) ? choose_winograd_tile(graph, conv, machine_) : 0;
+    return runs("winograd", 2) ? tuned_winograd_tile(graph, conv, machine_, tuning_) : 0;
   }
 
   Graph lower(const Graph& region) const {
@@ -177,13 +180,22 @@ class Scheduler {
 
   const Machine& machine_;
   const wire::BuildOptions& options_;
+  sdk::Tuning& tuning_;
 };
 
 }  // namespace
 
 sdk::ProgramBuilder schedule(const Graph& region, const Machine& machine,
                              const wire::BuildOptions& options) {
-  return Scheduler(machine, options).run(region);
+  sdk::Tuning tuning = tuning_for(sdk::Tuning::Purpose::Build, machine, options);
+  return Scheduler(machine, options, tuning).run(region);
+}
+
+std::vector<wire::TuningProblem> tuning_problems(const Graph& region, const Machine& machine,
+                                                 const wire::BuildOptions& options) {
+  sdk::Tuning tuning = tuning_for(sdk::Tuning::Purpose::ListCandidates, machine, options);
+  Scheduler(machine, options, tuning).run(region);
+  return tuning.problems();
 }
 
 }  // namespace tenon::cpu

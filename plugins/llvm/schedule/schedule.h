@@ -10,4 +10,8 @@ namespace tenon::cpu {
 sdk::ProgramBuilder schedule(const Graph& region, const Machine& machine,
                              const wire::BuildOptions& options);
 
+// The choices for which `schedule` takes records from its options.
+std::vector<wire::TuningProblem> tuning_problems(const Graph& region, const Machine& machine,
+                                                 const wire::BuildOptions& options);
+
 }  // namespace tenon::cpu

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "machine.h"
+#include "schedule/tuned.h"
 #include "tenon/sdk/kernel_writer.h"
 
 namespace tenon::cpu {
@@ -10,9 +11,13 @@ struct Job {
   sdk::ProgramBuilder& program;
   const sdk::Group& group;
   const Machine& machine;
+  sdk::Tuning& tuning;
 
   const Node& subject() const { return program.graph()[group.subject()]; }
   sdk::KernelWriter writer() const { return {program, group, sdk::Math::Polynomial}; }
+  GemmTiling tiling(const GemmShape& shape) const {
+    return tuned_tiling(program.graph(), subject(), shape, machine, tuning);
+  }
 };
 
 // Any primitive, by its definition, vectorised along the last axes.
@@ -45,10 +50,13 @@ void write_sliding_window(const Job& job);
 void write_matmul(const Job& job);
 // The convolution must have no padding.
 void write_conv(const Job& job);
-// The side of the output tile with which Winograd's algorithm is fastest, or 0 if it does not pay.
+bool suits_winograd(const Graph& graph, const Node& conv);
+// For one that suits: the side of the output tile with which Winograd's algorithm is fastest, or 0
+// if it does not pay.
 int64_t choose_winograd_tile(const Graph& graph, const Node& conv, const Machine& machine);
 void write_winograd(const Job& job, int64_t outputs);
 // Whether a matmul's kernel reads each element of its left operand in one task only.
-bool matmul_reads_left_once(const Graph& graph, const Node& node, const Machine& machine);
+bool matmul_reads_left_once(const Graph& graph, const Node& node, const Machine& machine,
+                            sdk::Tuning& tuning);
 
 }  // namespace tenon::cpu

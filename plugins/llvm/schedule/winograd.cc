@@ -182,7 +182,7 @@ class Winograd {
       writer_.store(to, products_.position(tile, point[0], filter), sum, predicate);
     };
     operands.is_within_task = is_within_task;
-    GemmTiling tiling = choose_tiling(shape, job_.machine);
+    GemmTiling tiling = job_.tiling(shape);
     // The planes need no packing, and a task's own are in its cache.
     tiling.pack_left = false;
     if (is_within_task) tiling.prefetch_results = false;
@@ -227,13 +227,14 @@ class Winograd {
 
 }  // namespace
 
-int64_t choose_winograd_tile(const Graph& graph, const Node& conv, const Machine& machine) {
+bool suits_winograd(const Graph& graph, const Node& conv) {
   const Sliding sliding = sliding_of(graph, conv);
-  if (conv.type.dtype != DType::F32 || conv.integer("groups") != 1 || sliding.sizes != Ints{3, 3} ||
-      sliding.strides != Ints{1, 1} || sliding.dilations != Ints{1, 1} ||
-      !sdk::is_constant_view(graph, conv.operands[1])) {
-    return 0;
-  }
+  return conv.type.dtype == DType::F32 && conv.integer("groups") == 1 &&
+         sliding.sizes == Ints{3, 3} && sliding.strides == Ints{1, 1} &&
+         sliding.dilations == Ints{1, 1} && sdk::is_constant_view(graph, conv.operands[1]);
+}
+
+int64_t choose_winograd_tile(const Graph& graph, const Node& conv, const Machine& machine) {
   const Ints weights = to_ints(graph[conv.operands[1]].type.shape);
   const auto pairs = static_cast<double>(weights[2] * weights[3]);
   const auto lanes = static_cast<double>(machine.layout_model().lanes(DType::F32));

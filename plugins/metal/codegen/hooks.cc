@@ -52,3 +52,9 @@ TENON_HOOK(metal_build) {
                                           wire::decode_target(arguments[0]),
                                           wire::decode_build_options(arguments[2])));
 }
+
+TENON_HOOK(metal_candidates) {
+  const auto limits = tenon::metal::limits_of(wire::decode_target(arguments[0]));
+  return wire::encode(sdk::gpu::tuning_problems(wire::decode_graph(arguments[1]), limits,
+                                                wire::decode_build_options(arguments[2])));
+}

@@ -40,6 +40,7 @@ Limits limits_of(const wire::Target& target) {
   limits.max_grid[0] = UINT32_MAX / limits.max_threads;
   limits.max_buffers = 64;
   limits.subgroup_size = wavefront_size(std::ranges::min(chips_of(target), {}, wavefront_size));
+  limits.architecture = fmt::to_string(fmt::join(chips_of(target), ","));
   // AMD's is bitcode that comes with ROCm, which compiling must not need.
   limits.has_math_library = false;
   limits.converts_float16 = true;
@@ -89,4 +90,10 @@ TENON_HOOK(rocm_build) {
   return wire::encode(tenon::rocm::build(wire::decode_graph(arguments[1]),
                                          wire::decode_target(arguments[0]),
                                          wire::decode_build_options(arguments[2])));
+}
+
+TENON_HOOK(rocm_candidates) {
+  const auto limits = tenon::rocm::limits_of(wire::decode_target(arguments[0]));
+  return wire::encode(sdk::gpu::tuning_problems(wire::decode_graph(arguments[1]), limits,
+                                                wire::decode_build_options(arguments[2])));
 }

@@ -114,3 +114,9 @@ TENON_HOOK(vulkan_build) {
       wire::decode_graph(arguments[1]), tenon::vulkan::limits_of(wire::decode_target(arguments[0])),
       wire::decode_build_options(arguments[2])));
 }
+
+TENON_HOOK(vulkan_candidates) {
+  const auto limits = tenon::vulkan::limits_of(wire::decode_target(arguments[0]));
+  return wire::encode(tenon::sdk::gpu::tuning_problems(wire::decode_graph(arguments[1]), limits,
+                                                       wire::decode_build_options(arguments[2])));
+}

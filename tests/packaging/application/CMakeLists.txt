@@ -4,7 +4,7 @@ project(application LANGUAGES C)
 find_package(Tenon 0.1 REQUIRED)
 
 tenon_add_model(scaling MODEL "the model.onnx" OUTPUT models/scaling.tenon CONFIG settings.toml
-                TARGETS "llvm" OPTIONS --dim n=4)
+                TUNING tuning.toml TARGETS "llvm" OPTIONS --dim n=4)
 
 add_executable(application main.c)
 target_link_libraries(application PRIVATE Tenon::runtime)

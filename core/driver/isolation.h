@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-namespace tenon::conformance {
+namespace tenon::driver {
 
 enum class Verdict : uint8_t {
   Passed,
@@ -29,7 +29,11 @@ using Announce = std::function<void(std::string_view)>;
 // Whatever it throws is a failure.
 using Check = std::function<Outcome(const Announce&)>;
 
-// The caller must have no other thread. No process that the check starts outlives the call.
-Outcome run_isolated(const Check& check, std::chrono::duration<double> timeout);
+// Gets the latest announcement, several times a second. False ends the check as a timeout does.
+using Watch = std::function<bool(std::string_view)>;
 
-}  // namespace tenon::conformance
+// The caller must have no other thread. No process that the check starts outlives the call.
+Outcome run_isolated(const Check& check, std::chrono::duration<double> timeout,
+                     const Watch& watch = {});
+
+}  // namespace tenon::driver

@@ -1,4 +1,4 @@
-#include "tenon/conformance/isolation.h"
+#include "tenon/driver/isolation.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -15,12 +15,12 @@
 #include <cstring>
 #include <memory>
 #include <optional>
-#include <sstream>
 #include <system_error>
+#include <utility>
 
 #include "tenon/abi/error.h"
 
-namespace tenon::conformance {
+namespace tenon::driver {
 namespace {
 
 using Stream = std::unique_ptr<FILE, int (*)(FILE*)>;
@@ -29,7 +29,7 @@ using Stream = std::unique_ptr<FILE, int (*)(FILE*)>;
 constexpr char kAnnouncement = '>';
 
 void check_call(bool succeeded) {
-  if (!succeeded) fail("cannot start a check: {}", std::generic_category().message(errno));
+  if (!succeeded) fail("cannot start a process: {}", std::generic_category().message(errno));
 }
 
 [[noreturn]] void be_the_child(const Check& check, FILE* channel, FILE* log) {
@@ -61,18 +61,42 @@ void check_call(bool succeeded) {
   std::exit(0);
 }
 
+struct Received {
+  std::string activity;
+  std::optional<Outcome> outcome;
+  // The start of a record.
+  std::string pending;
+
+  void add(std::string_view bytes) {
+    for (const char byte : bytes) {
+      if (byte != '\0') {
+        pending += byte;
+      } else if (const std::string record = std::exchange(pending, {});
+                 record[0] == kAnnouncement) {
+        activity = record.substr(1);
+      } else {
+        outcome = {static_cast<Verdict>(record[0] - '0'), record.substr(1)};
+      }
+    }
+  }
+};
+
 // Whether the other end was closed in time.
-bool receive(int channel, std::chrono::duration<double> timeout, std::string& received) {
+bool receive(int channel, std::chrono::duration<double> timeout, const Watch& watch,
+             Received& received) {
+  constexpr double kMostSecondsAsleep = 0.2;
   const auto start = std::chrono::steady_clock::now();
   while (true) {
     const std::chrono::duration<double> left = timeout - (std::chrono::steady_clock::now() - start);
-    if (left.count() <= 0) return false;
+    if (left.count() <= 0 || (watch && !watch(received.activity))) return false;
     pollfd waiting{channel, POLLIN, 0};
-    if (poll(&waiting, 1, static_cast<int>(1000 * std::min(left.count(), 1.0)) + 1) <= 0) continue;
+    if (poll(&waiting, 1,
+             static_cast<int>(1000 * std::min(left.count(), kMostSecondsAsleep)) + 1) <= 0)
+      continue;
     std::array<char, 4096> chunk{};
     const ssize_t count = read(channel, chunk.data(), chunk.size());
     if (count == 0) return true;
-    if (count > 0) received.append(chunk.data(), count);
+    if (count > 0) received.add({chunk.data(), static_cast<size_t>(count)});
   }
 }
 
@@ -86,17 +110,9 @@ std::string last_part_of(FILE* log) {
 }
 
 // `status` is absent if the child ran out of time.
-Outcome interpret(const std::string& received, std::optional<int> status, double seconds) {
-  std::optional<Outcome> sent;
-  std::string activity;
-  std::istringstream records(received);
-  for (std::string record; std::getline(records, record, '\0') && !record.empty();) {
-    if (record[0] == kAnnouncement) {
-      activity = " while " + record.substr(1);
-    } else {
-      sent = {static_cast<Verdict>(record[0] - '0'), record.substr(1)};
-    }
-  }
+Outcome interpret(const Received& received, std::optional<int> status, double seconds) {
+  const std::optional<Outcome>& sent = received.outcome;
+  const std::string activity = received.activity.empty() ? "" : " while " + received.activity;
   if (sent && (status == 0 || sent->verdict == Verdict::Failed)) return *sent;
   if (!status) {
     return {Verdict::Failed,
@@ -114,7 +130,8 @@ Outcome interpret(const std::string& received, std::optional<int> status, double
 
 }  // namespace
 
-Outcome run_isolated(const Check& check, std::chrono::duration<double> timeout) {
+Outcome run_isolated(const Check& check, std::chrono::duration<double> timeout,
+                     const Watch& watch) {
   const Stream log(std::tmpfile(), std::fclose);
   std::array<int, 2> ends{};
   check_call(log && pipe2(ends.data(), O_CLOEXEC) == 0);
@@ -129,8 +146,8 @@ Outcome run_isolated(const Check& check, std::chrono::duration<double> timeout) 
   setpgid(child, child);
   writing.reset();
 
-  std::string received;
-  const bool ended = receive(ends[0], timeout, received);
+  Received received;
+  const bool ended = receive(ends[0], timeout, watch, received);
   kill(-child, SIGKILL);
   int status = 0;
   while (waitpid(child, &status, 0) < 0) check_call(errno == EINTR);
@@ -142,4 +159,4 @@ Outcome run_isolated(const Check& check, std::chrono::duration<double> timeout) 
   return outcome;
 }
 
-}  // namespace tenon::conformance
+}  // namespace tenon::driver
