@@ -41,16 +41,18 @@ void handle_signals(std::string_view) {
 std::vector<std::string> compile_file(Context& context, const nb::bytes& model,
                                       const nb::bytes& artifact,
                                       const std::map<std::string, Ints>& shapes, const Ranges& dims,
-                                      const nb::dict& bound, const nb::dict& samples) {
+                                      const nb::dict& bound, const nb::dict& samples,
+                                      const nb::bytes& tuning, const nb::bytes& report) {
   wire::ImportRequest request{.path = model.c_str(),
                               .shapes = shapes,
                               .bound = to_tensors(bound),
                               .samples = to_tensors(samples)};
   for (const auto& [name, range] : dims) request.dims[name] = {range.first, range.second};
   const std::string destination = artifact.c_str();
+  const driver::CompileOptions options{
+      .progress = handle_signals, .report = report.c_str(), .tuning = tuning.c_str()};
   return context.use([&](const abi::Context& runtime) {
-    return driver::compile_model(runtime, request, destination, {.progress = handle_signals})
-        .warnings;
+    return driver::compile_model(runtime, request, destination, options).warnings;
   });
 }
 

@@ -2,6 +2,7 @@
 
 import json
 import operator
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -31,6 +32,8 @@ def compile(
     disable_passes: Iterable[str] | None = None,
     threads: int | None = None,
     config: FilePath | None = None,
+    tuning: FilePath | None = None,
+    report: FilePath | None = None,
 ) -> Model:
     """Compiles a model file, the bytes of an ONNX file, or an onnx.ModelProto.
 
@@ -41,6 +44,8 @@ def compile(
     shapes: whole shapes, by the input's name.
     bind: inputs that become constants.
     threads: how many the model runs on.
+    tuning: a file of records that `tenon tune` wrote.
+    report: where to write an HTML page of what the compiler did.
     """
     settings = compiler_settings(target, host, opt_level, enable_passes, disable_passes)
     context = open_compiler_context(config, settings)
@@ -52,6 +57,8 @@ def compile(
             to_ranges(dims),
             shapes={k: [operator.index(size) for size in v] for k, v in (shapes or {}).items()},
             bound=_constants(context, path, bind) if bind else None,
+            tuning=tuning,
+            report=report,
         )
     return Model(artifact, runtime)
 
@@ -97,12 +104,15 @@ def compile_file(
     shapes: dict[str, list[int]] | None = None,
     bound: dict[str, Any] | None = None,
     samples: dict[str, Any] | None = None,
+    tuning: FilePath | None = None,
+    report: FilePath | None = None,
 ) -> Artifact:
-    """The arguments are the members of ImportRequest, in core/ir/wire.h."""
+    """The arguments are members of ImportRequest (core/ir/wire.h) and of CompileOptions."""
+    files = os.fsencode(tuning or ""), os.fsencode(report or "")
 
     def write(artifact: bytes) -> None:
         for warning in _native.compile(
-            context, path, artifact, shapes or {}, dims, bound or {}, samples or {}
+            context, path, artifact, shapes or {}, dims, bound or {}, samples or {}, *files
         ):
             warn(warning)
 

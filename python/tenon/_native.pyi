@@ -37,6 +37,8 @@ def compile(
     dims: dict[str, tuple[int, int]],
     bound: dict[str, Any],
     samples: dict[str, Any],
+    tuning: bytes,
+    report: bytes,
     /,
 ) -> list[str]:
     """Returns the warnings."""

@@ -34,6 +34,17 @@ def test_a_path_bytes_and_a_proto_give_the_commands_artifact():
         assert Path("b").read_bytes() == Path("a").read_bytes()
 
 
+def test_tuning_records_are_used_and_a_report_is_written():
+    Path("records.toml").write_text(
+        'tenon-tuning = 1\n[[record]]\ntarget = "opencl"\ndevice = "a GPU"\n'
+        'problem = "matmul f32 batch=1 rows=2 columns=400 depth=3"\nparameters = { rows = 7 }\n'
+    )
+    with pytest.warns(UserWarning, match="rows=2 columns=400"):
+        model = tenon.compile(PRODUCT, "opencl", tuning="records.toml", report=Path("page.html"))
+    assert_is_the_product(model)
+    assert "opencl" in Path("page.html").read_text()
+
+
 def test_a_loaded_model_outlives_its_file():
     tenon.compile(PRODUCT).save("first.tenon")
     model = tenon.load("first.tenon", threads=1)
