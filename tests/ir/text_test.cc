@@ -240,7 +240,7 @@ TEST(Wire, TargetsAndOptions) {
   EXPECT_REFUSED(target.get<bool>("arch"), "wrong type");
   EXPECT_THAT(
       wire::decode_build_options(wire::encode(wire::BuildOptions{0, {"fuse"}, true, false})),
-      testing::FieldsAre(0, testing::ElementsAre("fuse"), true, false));
+      testing::FieldsAre(0, testing::ElementsAre("fuse"), true, false, testing::IsEmpty()));
 }
 
 TEST(Wire, ImportRequests) {

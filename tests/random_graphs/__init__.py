@@ -1,0 +1,1 @@
+"""Seeded random models, checked against ONNX Runtime and the reference evaluator."""
