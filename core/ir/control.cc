@@ -186,6 +186,9 @@ std::vector<NodeId> scope_ends(const Graph& graph) {
       open.pop_back();
     }
     if (op == Op::EndLoop || op == Op::EndIf || op == Op::Else) open.push_back(id);
+    if (open.size() - 1 > kMaxScopeDepth) {
+      fail("loops and branches nest more than {} deep, which is the limit", kMaxScopeDepth);
+    }
   }
   if (open.size() > 1) fail("%{} closes a scope that is closed already", open.back());
   return ends;

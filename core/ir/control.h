@@ -22,6 +22,8 @@ namespace tenon {
 
 // Kernels on a GPU count in 32 bits.
 inline constexpr int64_t kMostPasses = std::numeric_limits<int32_t>::max();
+// How deep loops and branches nest.
+inline constexpr size_t kMaxScopeDepth = 256;
 
 // A symbol whose name the graph does not have, if no two calls between nodes give the same `hint`.
 Symbol new_symbol(const Graph& graph, std::string_view hint, Interval range);
@@ -73,7 +75,7 @@ std::vector<Value> branch(Graph& graph, const Dim& condition,
 
 // For each node, the marker that closes its scope, or the graph's size where there is none. An
 // opening marker is inside its scope, and inputs and constants are outside all. Markers that do not
-// pair up are an error.
+// pair up, or that nest too deep, are an error.
 std::vector<NodeId> scope_ends(const Graph& graph);
 
 // The symbols to which a node gives values.

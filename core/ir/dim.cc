@@ -30,6 +30,14 @@ int64_t checked_multiply(int64_t a, int64_t b) {
   return product;
 }
 
+void check_factor_count(int64_t count) {
+  if (count <= kMaxDimFactors) return;
+  fail(
+      "the formula for a size or an index has more than {} factors, which is the limit; give dims "
+      "one value each with --dim NAME=SIZE",
+      kMaxDimFactors);
+}
+
 int64_t saturate(__int128_t value) {
   return static_cast<int64_t>(std::clamp<__int128_t>(value, kLowest, kHighest));
 }
@@ -115,6 +123,12 @@ Symbol Symbol::fresh(std::string hint, Interval range) {
   return {++last_serial, std::move(hint), range};
 }
 
+void Symbol::check_value(int64_t value) const {
+  if (value >= range.min && value <= range.max) return;
+  fail("the {} '{}' is {}, outside its range {}..{}", serial == 0 ? "dim" : "variable", name, value,
+       range.min, range.max);
+}
+
 Dim::Dim(const Symbol& symbol) {
   if (symbol.range.min == symbol.range.max) {
     offset_ = symbol.range.min;
@@ -140,6 +154,7 @@ Dim::Dim(int64_t offset, std::vector<Term> terms) : offset_(offset) {
   }
   std::erase_if(merged, [](const Term& term) { return term.coefficient == 0; });
   if (!merged.empty()) terms_ = std::make_shared<const std::vector<Term>>(std::move(merged));
+  check_factor_count(factor_count());
 }
 
 std::span<const Term> Dim::terms() const {
@@ -159,6 +174,14 @@ const Symbol* Dim::as_symbol() const {
   const Term& term = terms().front();
   if (term.coefficient != 1 || term.factors.size() != 1) return nullptr;
   return term.factors[0]->kind == Kind::Symbol ? &term.factors[0]->symbol : nullptr;
+}
+
+int64_t Dim::factor_count() const {
+  int64_t count = 0;
+  for (const Term& term : terms()) {
+    for (const FactorPtr& factor : term.factors) count += factor->count;
+  }
+  return count;
 }
 
 Interval Dim::bounds() const {
@@ -211,6 +234,9 @@ Dim operator+(const Dim& a, const Dim& b) {
 }
 
 Dim operator*(const Dim& a, const Dim& b) {
+  // Before multiplying out, which takes as long as its result is large.
+  check_factor_count((a.factor_count() * std::ssize(b.terms())) +
+                     (b.factor_count() * std::ssize(a.terms())));
   std::vector<Term> terms;
   for (const Term& x : a.terms()) {
     for (const Term& y : b.terms()) terms.push_back(multiply(x, y));
@@ -239,10 +265,15 @@ std::strong_ordering compare(const Dim& a, const Dim& b) {
 
 bool operator==(const Dim& a, const Dim& b) { return compare(a, b) == 0; }
 
-bool provably_less(const Dim& a, const Dim& b) { return provably_at_most(a + 1, b); }
+// In both, the bounds answer first: near the ends of int64_t, the arithmetic could overflow.
+bool provably_less(const Dim& a, const Dim& b) {
+  return a.bounds().min < b.bounds().max && provably_at_most(a + 1, b);
+}
 
 bool provably_at_most(const Dim& a, const Dim& b) {
-  return a.bounds().max <= b.bounds().min || (b - a).bounds().min >= 0;
+  const Interval left = a.bounds();
+  const Interval right = b.bounds();
+  return left.max <= right.min || (left.min <= right.max && (b - a).bounds().min >= 0);
 }
 
 std::optional<Dim> stride_of(const Dim& dim, const Symbol& symbol) {

@@ -31,12 +31,20 @@ struct Symbol {
   // Sorts after every symbol made before it.
   static Symbol fresh(std::string hint, Interval range);
 
+  // An error if `value` is outside the range.
+  void check_value(int64_t value) const;
+
   auto operator<=>(const Symbol&) const = default;
 };
 
+// The most factors that a Dim has when it is written out, and how deep they nest.
+inline constexpr int64_t kMaxDimFactors = int64_t{1} << 16;
+inline constexpr int64_t kMaxDimDepth = 200;
+
 // A polynomial whose factors are symbols, quotients, remainders, minima and maxima. It is
 // simplified as it is built, with the help of its symbols' ranges. Equality is structural: equal
-// Dims have equal values, but not always the reverse. A coefficient that overflows is an error.
+// Dims have equal values, but not always the reverse. A coefficient that overflows is an error,
+// and so is passing the limits above.
 class Dim {
  public:
   enum class Kind : uint8_t { Symbol, FloorDiv, Mod, Min, Max };
@@ -61,6 +69,8 @@ class Dim {
   // The symbol, if the Dim is just that.
   const Symbol* as_symbol() const;
 
+  // As it is written out: a factor counts each time that it appears, also inside another.
+  int64_t factor_count() const;
   // Holds every value that the Dim can take; it may hold more.
   Interval bounds() const;
   // Sorted, each once.
@@ -93,6 +103,9 @@ struct Dim::Factor {
   Dim left;
   Dim right;
   Interval bounds;
+  // Both include this factor and those of its operands.
+  int64_t count = 1;
+  int64_t depth = 1;
 };
 
 Dim operator-(const Dim& a);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <limits>
 #include <numeric>
+#include <set>
 
 #include "tenon/abi/error.h"
 #include "tenon/ir/dim.h"
@@ -19,12 +20,21 @@ int64_t floor_quotient(int64_t a, int64_t divisor) {
 
 Dim make_factor(Kind kind, const Dim& left, const Dim& right, Interval bounds) {
   if (bounds.min == bounds.max) return bounds.min;
-  Symbol newest;
+  Factor made{kind, {}, left, right, bounds};
   for (const Dim& operand : {left, right}) {
-    if (!operand.is_constant())
-      newest = std::max(newest, operand.terms().back().factors.back()->symbol);
+    made.count += operand.factor_count();
+    for (const Term& term : operand.terms()) {
+      made.symbol = std::max(made.symbol, term.factors.back()->symbol);
+      for (const auto& inner : term.factors) made.depth = std::max(made.depth, inner->depth + 1);
+    }
   }
-  return Dim(Term{1, {std::make_shared<const Factor>(Factor{kind, newest, left, right, bounds})}});
+  if (made.depth > kMaxDimDepth) {
+    fail(
+        "the formula for a size or an index nests more than {} deep, which is the limit; give dims "
+        "one value each with --dim NAME=SIZE",
+        kMaxDimDepth);
+  }
+  return Dim(Term{1, {std::make_shared<const Factor>(std::move(made))}});
 }
 
 // The factor, if `dim` is one of this kind plus a constant.
@@ -58,8 +68,13 @@ Split split(const Dim& dividend, int64_t divisor) {
 }
 
 std::optional<Term> divide(Term term, const Term& divisor) {
-  if (term.coefficient % divisor.coefficient != 0) return std::nullopt;
-  term.coefficient /= divisor.coefficient;
+  if (divisor.coefficient == -1) {
+    // Dividing the least integer by it would trap.
+    term.coefficient = (-Dim(term.coefficient)).constant();
+  } else {
+    if (term.coefficient % divisor.coefficient != 0) return std::nullopt;
+    term.coefficient /= divisor.coefficient;
+  }
   for (const auto& factor : divisor.factors) {
     const auto found = std::ranges::find_if(term.factors, [&](const auto& candidate) {
       return Dim(Term{1, {candidate}}) == Dim(Term{1, {factor}});
@@ -96,13 +111,14 @@ Split split(const Dim& dividend, const Dim& divisor) {
 std::optional<std::pair<int64_t, Split>> split_off_fine_part(const Dim& dividend,
                                                              const Dim& divisor) {
   if (!divisor.is_constant()) return std::nullopt;
-  std::vector<int64_t> steps;
+  std::set<int64_t, std::greater<>> steps;
   int64_t common = divisor.constant();
   for (const Term& term : dividend.terms()) {
-    common = std::gcd(common, term.coefficient);
-    steps.insert(steps.end(), {common, std::gcd(divisor.constant(), term.coefficient)});
+    // By way of the remainder, since std::gcd does not take the least integer.
+    const int64_t shared = std::gcd(divisor.constant(), term.coefficient % divisor.constant());
+    common = std::gcd(common, shared);
+    steps.insert({common, shared});
   }
-  std::ranges::sort(steps, std::greater());
   for (const int64_t step : steps) {
     if (step == 1) break;
     if (Split parts = split(dividend, step); parts.complete) return {{step, std::move(parts)}};

@@ -52,6 +52,10 @@ Value Graph::add(Node node) {
 }
 
 Value Graph::append(Node node) {
+  if (size() == kMaxNodes) {
+    fail("the graph needs more than {} nodes, which is the limit; split the model, or use a loop",
+         kMaxNodes);
+  }
   for (const NodeId operand : node.operands) {
     if (operand >= size()) fail("{} uses %{} before it is defined", name_of(node.op), operand);
   }
@@ -64,6 +68,7 @@ Value Graph::append(Node node) {
 void Graph::add_output(std::string name, NodeId node) {
   if (node >= size()) fail("the output '{}' is %{}, which is not defined", name, node);
   outputs_.push_back({std::move(name), node});
+  output_nodes_.insert(node);
 }
 
 std::vector<Symbol> Graph::symbols() const {
@@ -95,10 +100,6 @@ std::vector<bool> Graph::live() const {
     for (const NodeId operand : nodes_[id].operands) result[operand] = true;
   }
   return result;
-}
-
-bool Graph::is_output(NodeId id) const {
-  return std::ranges::find(outputs_, id, &Port::node) != outputs_.end();
 }
 
 }  // namespace tenon

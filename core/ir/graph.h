@@ -4,6 +4,7 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,9 @@ namespace tenon {
 
 // A node's position in its graph. Operands come before their users.
 using NodeId = uint32_t;
+
+// A pass holds what it has replaced until it ends, and those nodes count too.
+inline constexpr NodeId kMaxNodes = NodeId{1} << 22;
 
 // Every attribute is a list of dims; a single number is a list of one.
 using Attributes = std::map<std::string, Shape, std::less<>>;
@@ -92,7 +96,7 @@ class Graph {
   std::vector<std::vector<NodeId>> users() const;
   // For each node, whether an output depends on it, or on a dim that it sets.
   std::vector<bool> live() const;
-  bool is_output(NodeId id) const;
+  bool is_output(NodeId id) const { return output_nodes_.contains(id); }
 
  private:
   Value append(Node node);
@@ -100,6 +104,7 @@ class Graph {
   std::deque<Node> nodes_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
+  std::set<NodeId> output_nodes_;
   std::string origin_;
 };
 

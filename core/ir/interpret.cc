@@ -107,13 +107,6 @@ Step visit_size(DType dtype, const Function& function) {
   }
 }
 
-void check_range(const Symbol& symbol, int64_t value) {
-  if (value < symbol.range.min || value > symbol.range.max) {
-    fail("'{}' is {}, outside its range {}..{}", symbol.name, value, symbol.range.min,
-         symbol.range.max);
-  }
-}
-
 class Interpreter {
  public:
   Interpreter(const Kernel& kernel, const Ints& dims)
@@ -122,7 +115,7 @@ class Interpreter {
       fail("the kernel takes {} dims, not {}", kernel.dims.size(), dims.size());
     }
     for (size_t i = 0; i < dims.size(); ++i) {
-      check_range(kernel.dims[i], dims[i]);
+      kernel.dims[i].check_value(dims[i]);
       symbols_[kernel.dims[i]] = constant(dims[i]);
     }
   }
@@ -305,8 +298,7 @@ class Interpreter {
   void emit(const Bind& bind) {
     const Slot slot = symbols_[bind.symbol] = values_[bind.value.id];
     steps_.emplace_back([&bind, slot, count = count_of(slot.varies)] {
-      for (const int64_t value : std::span(slot.integers(), *count))
-        check_range(bind.symbol, value);
+      for (const int64_t value : std::span(slot.integers(), *count)) bind.symbol.check_value(value);
     });
   }
 

@@ -148,7 +148,8 @@ Value Builder::less(const Dim& a, const Dim& b) {
   // makes the condition the same in all lanes.
   const Dim difference = a - b;
   for (const Dim::Term& term : difference.terms()) {
-    const Dim coarse = floor_div(difference, std::abs(term.coefficient));
+    const Dim step = Dim(term.coefficient) * (term.coefficient < 0 ? -1 : 1);
+    const Dim coarse = floor_div(difference, step);
     const bool is_affine = std::ranges::all_of(
         coarse.symbols(), [&](const Symbol& s) { return stride_of(coarse, s).has_value(); });
     if (is_affine && coarse.terms().size() < difference.terms().size()) {

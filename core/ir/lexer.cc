@@ -20,13 +20,8 @@ namespace tenon {
 namespace text {
 namespace {
 
-constexpr int kDeepestNesting = 200;
-
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
-bool in_word(char c) {
-  return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-}
+// Leaves room for the deepest Dim inside a kernel's blocks.
+constexpr int kDeepestNesting = kMaxDimDepth + 56;
 
 template <typename Float>
 using BitsOf = std::conditional_t<sizeof(Float) == 2, uint16_t,
@@ -44,7 +39,7 @@ std::from_chars_result read_number(const char* first, const char* last, T& value
 template <std::floating_point T>
 std::from_chars_result read_number(const char* first, const char* last, T& value) {
   static auto* const kLocale = newlocale(LC_ALL_MASK, "C", nullptr);
-  const auto is_part = [](char c) { return in_word(c) || c == '.' || c == '-' || c == '+'; };
+  const auto is_part = [](char c) { return in_identifier(c) || c == '.' || c == '-' || c == '+'; };
   const std::string word(first, std::find_if_not(first, last, is_part));
   char* end = nullptr;
   errno = 0;
@@ -128,8 +123,8 @@ void Lexer::nested(const std::function<void()>& parse) {
 
 bool Lexer::next_is(std::string_view token) {
   const std::string_view rest = text_.substr(position());
-  return rest.starts_with(token) &&
-         !(in_word(token.back()) && rest.size() > token.size() && in_word(rest[token.size()]));
+  return rest.starts_with(token) && !(in_identifier(token.back()) && rest.size() > token.size() &&
+                                      in_identifier(rest[token.size()]));
 }
 
 bool Lexer::accept(std::string_view token) {
@@ -159,8 +154,8 @@ void Lexer::list(std::string_view open, std::string_view close, const std::funct
 
 std::string_view Lexer::word() {
   const std::string_view rest = text_.substr(position());
-  const size_t size = std::ranges::find_if_not(rest, in_word) - rest.begin();
-  if (size == 0 || is_digit(rest[0])) expected("a name");
+  const size_t size = std::ranges::find_if_not(rest, in_identifier) - rest.begin();
+  if (size == 0 || is_ascii_digit(rest[0])) expected("a name");
   position_ += size;
   return rest.substr(0, size);
 }
@@ -249,15 +244,15 @@ Dim Lexer::product(bool negated) {
 
 Dim Lexer::factor() {
   if (at_end()) expected("a size");
-  if (is_digit(text_[position_])) return integer();
+  if (is_ascii_digit(text_[position_])) return integer();
   if (next_is("$")) return variables[numbered("$", variables.size())];
   const size_t start = position();
   const std::string spelled = next_is("(") ? "" : name();
   if (!next_is("(")) {
     blamed_ = start;
-    const auto found = std::ranges::find(named, spelled, &Symbol::name);
+    const auto found = named.find(spelled);
     if (found == named.end()) fail("the dim '{}' is not declared", spelled);
-    return *found;
+    return found->second;
   }
   Shape operands;
   nested([&] { list("(", ")", [&] { operands.push_back(dim()); }); });
@@ -296,20 +291,21 @@ void Lexer::element(DType dtype, std::string& bytes) {
   });
 }
 
-void Lexer::header(std::string_view kind) {
+std::vector<Symbol> Lexer::header(std::string_view kind) {
   expect(kind);
   expect("version");
   if (const int64_t version = integer(); version != TENON_IR_VERSION) {
     fail("the IR is of version {}, and this build reads version {}", version, TENON_IR_VERSION);
   }
   expect("dims");
+  std::vector<Symbol> declared;
   list("(", ")", [&] {
-    std::string spelled = name();
-    if (std::ranges::find(named, spelled, &Symbol::name) != named.end()) {
-      fail("the dim '{}' is declared twice", spelled);
-    }
-    named.push_back(Symbol::named(std::move(spelled), range()));
+    const std::string spelled = name();
+    if (named.contains(spelled)) fail("the dim '{}' is declared twice", spelled);
+    declared.push_back(Symbol::named(spelled, range()));
+    named.emplace(spelled, declared.back());
   });
+  return declared;
 }
 
 }  // namespace text
@@ -317,7 +313,7 @@ void Lexer::header(std::string_view kind) {
 Dim parse_dim(std::string_view text, const std::vector<Symbol>& symbols) {
   Dim result;
   text::Lexer::read(text, [&](text::Lexer& lexer) {
-    lexer.named = symbols;
+    for (const Symbol& symbol : symbols) lexer.named.emplace(symbol.name, symbol);
     result = lexer.dim();
   });
   return result;

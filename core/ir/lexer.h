@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -54,11 +55,11 @@ class Lexer {
   Shape dims();
   // Appends the element's bytes.
   void element(DType dtype, std::string& bytes);
-  // Checks the version, and declares the dims.
-  void header(std::string_view kind);
+  // Checks the version, and declares the dims, which it returns in their order.
+  std::vector<Symbol> header(std::string_view kind);
 
   // What a Dim may use: dims by their names, and variables as "$" and their positions.
-  std::vector<Symbol> named;
+  std::map<std::string, Symbol> named;
   std::vector<Symbol> variables;
 
  private:

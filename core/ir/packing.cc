@@ -7,6 +7,8 @@
 #include <random>
 #include <utility>
 
+#include "tenon/abi/error.h"
+
 namespace tenon {
 namespace {
 
@@ -18,6 +20,18 @@ constexpr size_t kRefinementRounds = 64;
 // The same for the random search from one order.
 constexpr size_t kSearchPlacements = 100'000;
 constexpr size_t kSearchRounds = 500;
+
+constexpr int64_t kAddressSpaceBytes = int64_t{1} << 60;
+
+// No layout is higher than one that gives each block the room of the largest, so after this check
+// no sum of sizes overflows.
+void check_sizes(std::span<const Block> blocks) {
+  for (const Block& block : blocks) {
+    if (block.bytes <= kAddressSpaceBytes / std::ssize(blocks)) continue;
+    fail("{} buffers, of which one has {} bytes, are too large to lay out; lower the dims' bounds",
+         blocks.size(), block.bytes);
+  }
+}
 
 template <typename Key>
 Order sorted_by(size_t count, const Key& key) {
@@ -79,7 +93,8 @@ class AddressSpace {
 
   explicit AddressSpace(const MemoryLimits& limits)
       : limits_(limits),
-        stride_(align_up(std::min(limits.largest_allocation, kUnlimited), limits.alignment)) {}
+        stride_(
+            align_up(std::min(limits.largest_allocation, kAddressSpaceBytes), limits.alignment)) {}
 
   // The start of the smallest gap among `taken` that holds `bytes`, or else the address above them.
   int64_t best_fit(std::vector<Range> taken, int64_t bytes) const {
@@ -100,8 +115,6 @@ class AddressSpace {
   }
 
  private:
-  static constexpr int64_t kUnlimited = int64_t{1} << 60;
-
   int64_t first_fit(int64_t from, int64_t bytes) const {
     const int64_t address = align_up(from, limits_.alignment);
     const bool fits = (address % stride_) + bytes <= limits_.largest_allocation;
@@ -224,6 +237,7 @@ int64_t Packing::total_bytes() const {
 }
 
 Packing pack(std::span<const Block> blocks, const MemoryLimits& limits) {
+  check_sizes(blocks);
   if (!limits.sliceable) {
     int64_t largest = 1;
     for (const Block& block : blocks) largest = std::max(largest, block.bytes);
@@ -253,6 +267,7 @@ Packing pack(std::span<const Block> blocks, const MemoryLimits& limits) {
 }
 
 int64_t peak_live_bytes(std::span<const Block> blocks) {
+  check_sizes(blocks);
   return std::ranges::max(live_bytes_by_step(blocks));
 }
 

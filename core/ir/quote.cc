@@ -19,12 +19,8 @@ std::string quote(std::string_view text) {
 }
 
 std::string quote_if_needed(std::string_view text) {
-  const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
-  const auto in_identifier = [&](char c) {
-    return is_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
-  };
   const bool plain =
-      !text.empty() && !is_digit(text[0]) && std::ranges::all_of(text, in_identifier);
+      !text.empty() && !is_ascii_digit(text[0]) && std::ranges::all_of(text, in_identifier);
   return plain ? std::string(text) : quote(text);
 }
 

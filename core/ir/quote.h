@@ -6,6 +6,12 @@
 
 namespace tenon {
 
+constexpr bool is_ascii_digit(char c) { return c >= '0' && c <= '9'; }
+
+constexpr bool in_identifier(char c) {
+  return is_ascii_digit(c) || c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+
 // In double quotes. A quote, a backslash, a control character or a byte beyond ASCII becomes \xNN.
 std::string quote(std::string_view text);
 

@@ -3,22 +3,22 @@
 #include <algorithm>
 #include <bit>
 
+#include "tenon/ir/element_context.h"
+
 namespace tenon {
 namespace {
 
-class Searcher {
+class Searcher : public ElementContext {
  public:
-  Searcher(loop::Builder& builder, const Graph& graph, const Node& node, const Index& index,
-           loop::Predicate predicate, const ElementReader& read)
-      : b_(builder),
-        graph_(graph),
-        node_(node),
-        index_(index),
-        predicate_(predicate),
-        read_(read) {}
+  explicit Searcher(const ElementContext& context) : ElementContext(context) {}
 
+  loop::Value compute() {
+    return b_.convert(Op::Cast, node_.op == Op::Merge ? merge() : search_sorted(), DType::I64);
+  }
+
+ private:
   loop::Value search_sorted() {
-    const loop::Value wanted = read_(node_.operands[1], index_, predicate_);
+    const loop::Value wanted = read(1, index_);
     return bisect(number(0), number(length(0)), length(0).bounds().max, [&](loop::Value position) {
       return b_.compute(Op::Not, {sorts_before(b_, wanted, read_at(0, position), false)});
     });
@@ -66,7 +66,6 @@ class Searcher {
                       {b_.compute(Op::And, {left_remains, prefers_left}), from_left, from_right});
   }
 
- private:
   // Positions have 32 bits where there is room, since GPUs and vector units are much faster so.
   loop::Value as_position(loop::Value value) {
     constexpr int64_t kLongestNarrowRow = int64_t{1} << 28;
@@ -76,9 +75,7 @@ class Searcher {
 
   loop::Value number(const Dim& dim) { return as_position(b_.index_value(dim)); }
 
-  const Dim& length(size_t operand) const {
-    return graph_[node_.operands[operand]].type.shape.back();
-  }
+  const Dim& length(size_t operand) const { return shape(operand).back(); }
 
   // An element of this row of an operand, or the nearest one if `position` is outside it.
   loop::Value read_at(size_t operand, loop::Value position) {
@@ -88,7 +85,7 @@ class Searcher {
     Index from = index_;
     from.back() = b_.bind("at", b_.convert(Op::Cast, position, DType::I64),
                           {0, std::max<int64_t>(size.bounds().max - 1, 0)});
-    return read_(node_.operands[operand], from, b_.both(predicate_, b_.less(0, size)));
+    return read(operand, from, b_.less(0, size));
   }
 
   // The first position in [low, high) at which `holds` is false, or else `high`. The two are at
@@ -110,13 +107,6 @@ class Searcher {
     });
     return b_.load(found, 0);
   }
-
-  loop::Builder& b_;
-  const Graph& graph_;
-  const Node& node_;
-  const Index& index_;
-  loop::Predicate predicate_;
-  const ElementReader& read_;
 };
 
 }  // namespace
@@ -129,12 +119,6 @@ loop::Value sorts_before(loop::Builder& builder, loop::Value a, loop::Value b, b
   return builder.compute(Op::And, {is_number, builder.compute(Op::Not, {is_after})});
 }
 
-loop::Value compute_search(loop::Builder& builder, const Graph& graph, const Node& node,
-                           const Index& index, loop::Predicate predicate,
-                           const ElementReader& read) {
-  Searcher search(builder, graph, node, index, predicate, read);
-  return builder.convert(Op::Cast, node.op == Op::Merge ? search.merge() : search.search_sorted(),
-                         DType::I64);
-}
+loop::Value compute_search(const ElementContext& context) { return Searcher(context).compute(); }
 
 }  // namespace tenon

@@ -3,23 +3,16 @@
 #include <algorithm>
 
 #include "tenon/abi/error.h"
-#include "tenon/ir/searches.h"
+#include "tenon/ir/element_context.h"
 
 namespace tenon {
 namespace {
 
 using loop::Predicate;
 
-class Element {
+class Element : public ElementContext {
  public:
-  Element(loop::Builder& builder, const Graph& graph, const Node& node, const Index& index,
-          Predicate predicate, const ElementReader& read)
-      : b_(builder),
-        graph_(graph),
-        node_(node),
-        index_(index),
-        predicate_(predicate),
-        read_(read) {}
+  using ElementContext::ElementContext;
 
   loop::Value compute() {
     switch (node_.op) {
@@ -45,18 +38,12 @@ class Element {
       case Op::ReduceMax: return reduce();
       case Op::MatMul: return matmul();
       case Op::SearchSorted:
-      case Op::Merge: return compute_search(b_, graph_, node_, index_, predicate_, read_);
+      case Op::Merge: return compute_search(*this);
       default: return elementwise();
     }
   }
 
  private:
-  const Shape& shape(size_t operand) const { return graph_[node_.operands[operand]].type.shape; }
-
-  loop::Value read(size_t operand, const Index& index, Predicate also = {}) {
-    return read_(node_.operands[operand], index, b_.both(predicate_, also));
-  }
-
   loop::Value elementwise() {
     if (class_of(node_.op) != OpClass::Elementwise) bug("{} has no formula", name_of(node_.op));
     std::vector<loop::Value> operands;
@@ -88,6 +75,8 @@ class Element {
     Index from = node_.dims("starts");
     const Shape& steps = node_.dims("steps");
     for (size_t axis = 0; axis < from.size(); ++axis) {
+      // The step along an axis of one element may be anything, and its product could overflow.
+      if (node_.type.shape[axis].bounds().max <= 1) continue;
       from[axis] = from[axis] + index_[axis] * steps[axis];
     }
     return read(0, from);
@@ -210,13 +199,6 @@ class Element {
       return b_.compute(Op::MulAdd, {read(0, left), read(1, right), total});
     });
   }
-
-  loop::Builder& b_;
-  const Graph& graph_;
-  const Node& node_;
-  const Index& index_;
-  Predicate predicate_;
-  const ElementReader& read_;
 };
 
 }  // namespace

@@ -60,6 +60,12 @@ class Printer {
     return to_string(dim, [this](const Symbol& symbol) { return spell(symbol); });
   }
 
+  std::string spell(const Shape& dims) {
+    std::string list;
+    for (const Dim& dim : dims) list += (list.empty() ? "" : ", ") + spell(dim);
+    return '[' + list + ']';
+  }
+
   void print(const Block& block) {
     for (const Statement& statement : block) {
       out_.append(indent_, ' ');
@@ -119,10 +125,10 @@ class Printer {
   void print(const Call& call) {
     write("call {}(", quote_if_needed(call.function));
     for (const Call::Argument& argument : call.arguments) {
+      const std::string index = spell(argument.index);
       write("{}@{}[{}] as {} strides {}", &argument == call.arguments.data() ? "" : ", ",
-            argument.buffer, spell(argument.index),
-            to_string(TensorType{argument.dtype, to_dims(argument.sizes)}),
-            to_string(argument.strides));
+            argument.buffer, index, to_string(TensorType{argument.dtype, to_dims(argument.sizes)}),
+            spell(argument.strides));
     }
     out_ += ')';
   }
@@ -177,8 +183,7 @@ class Parser {
   explicit Parser(Lexer& lexer) : lexer_(lexer) {}
 
   Kernel parse() && {
-    lexer_.header("kernel");
-    kernel_.dims = lexer_.named;
+    kernel_.dims = lexer_.header("kernel");
     if (lexer_.accept("threads")) kernel_.threads = lexer_.dim().constant();
     while (lexer_.next_is("@")) declare_buffer();
     while (!lexer_.at_end() && !lexer_.next_is("}")) kernel_.body.push_back(statement());
@@ -343,7 +348,7 @@ std::string to_text(const loop::Kernel& kernel) { return loop::Printer().print(k
 
 loop::Kernel text::read_kernel(Lexer& lexer) {
   // It declares its own dims.
-  std::vector<Symbol> named = std::exchange(lexer.named, {});
+  std::map<std::string, Symbol> named = std::exchange(lexer.named, {});
   loop::Kernel kernel = loop::Parser(lexer).parse();
   lexer.named = std::move(named);
   lexer.variables.clear();

@@ -233,6 +233,14 @@ class TypeRules {
       if (padded) dim = dim + at_least(0, "low", count)[i] + at_least(0, "high", count)[i];
       require(sizes[i] >= 1, "the window is empty");
       dim = max(floor_div(dim - Dim(sizes[i] - 1) * dilations[i] - 1, strides[i]) + 1, 0);
+      int64_t largest = std::max({sizes[i], strides[i], dilations[i]});
+      if (padded) {
+        largest = std::max(
+            {largest, node_.dims("low")[i].bounds().max, node_.dims("high")[i].bounds().max});
+      }
+      require(largest <= kMaxWindowAttribute,
+              fmt::format("the limit for a window's size, stride, dilation and padding is {}",
+                          kMaxWindowAttribute));
     }
     return shape;
   }
@@ -380,6 +388,13 @@ class TypeRules {
   const Node& node_;
 };
 
+// An empty tensor has strides too, so its other sizes must be within the limit.
+double bytes_if_not_empty(const TensorType& type) {
+  auto bytes = static_cast<double>(size_of(type.dtype));
+  for (const Dim& dim : type.shape) bytes *= std::max(static_cast<double>(dim.bounds().max), 1.0);
+  return bytes;
+}
+
 }  // namespace
 
 TensorType infer_type(const Graph& graph, const Node& node) {
@@ -391,7 +406,8 @@ TensorType infer_type(const Graph& graph, const Node& node) {
   if (std::ranges::any_of(type.shape, [](const Dim& dim) { return provably_less(dim, 0); })) {
     fail("the shape {} has a negative size", to_string(type.shape));
   }
-  if (type.bytes().bounds().max > kMaxTensorBytes) {
+  if (type.bytes().bounds().max > kMaxTensorBytes ||
+      bytes_if_not_empty(type) > static_cast<double>(kMaxTensorBytes)) {
     fail("a tensor of type {} can exceed the limit of {} bytes", to_string(type), kMaxTensorBytes);
   }
   return type;

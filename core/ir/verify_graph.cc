@@ -52,6 +52,15 @@ std::vector<std::string_view> attribute_names(Op op) {
   }
 }
 
+bool has_value(const Node& node) {
+  return class_of(node.op) != OpClass::Control || node.op == Op::Carried || node.op == Op::Result;
+}
+
+// The type rule of one that does has checked which marker it is.
+bool starts_with_marker(Op op) {
+  return class_of(op) == OpClass::Control && op != Op::SetDim && op != Op::Loop;
+}
+
 void verify_node(const Graph& graph, const Node& node) {
   const std::vector<std::string_view> known = attribute_names(node.op);
   for (const auto& [name, values] : node.attributes) {
@@ -60,6 +69,9 @@ void verify_node(const Graph& graph, const Node& node) {
   if (node.op != Op::Constant && node.tensor.size() != 0) fail("only a constant holds a tensor");
   if (node.op != Op::Kernel && node.kernel) fail("only a kernel node holds a kernel");
   if (node.kernel) verify(*node.kernel);
+  for (size_t i = starts_with_marker(node.op) ? 1 : 0; i < node.operands.size(); ++i) {
+    if (!has_value(graph[node.operands[i]])) fail("%{} has no value", node.operands[i]);
+  }
   if (const TensorType type = infer_type(graph, node); type != node.type) {
     fail("its type is {}, but its rule gives {}", to_string(node.type), to_string(type));
   }
@@ -109,6 +121,7 @@ void verify_scopes(const Graph& graph) {
   }
   for (const auto& [name, id] : graph.outputs()) {
     if (ends[id] != graph.size()) fail("the output '{}' is inside a loop or a branch", name);
+    if (!has_value(graph[id])) fail("the output '{}' has no value", name);
   }
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "tenon/abi/error.h"
@@ -24,11 +25,11 @@ class KernelVerifier {
       : kernel_(kernel), values_(kernel.value_count), buffers_(kernel.buffers.size()) {}
 
   void check() {
+    if (kernel_.threads < 0) fail("the kernel has {} threads", kernel_.threads);
+    std::set<std::string_view> names;
     for (const Symbol& dim : kernel_.dims) {
       if (dim.serial != 0) fail("the kernel's dim '{}' is not one of a model's", dim.name);
-      if (std::ranges::count(kernel_.dims, dim.name, &Symbol::name) > 1) {
-        fail("the kernel has two dims named '{}'", dim.name);
-      }
+      if (!names.insert(dim.name).second) fail("the kernel has two dims named '{}'", dim.name);
       symbols_[dim] = false;
     }
     for (BufferId id = 0; id < buffers_.size(); ++id) {

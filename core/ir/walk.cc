@@ -8,12 +8,6 @@
 namespace tenon {
 namespace {
 
-void check_range(const Symbol& symbol, int64_t value) {
-  if (value >= symbol.range.min && value <= symbol.range.max) return;
-  fail("the dim '{}' is {}, outside its range {}..{}", symbol.name, value, symbol.range.min,
-       symbol.range.max);
-}
-
 class Walker {
  public:
   Walker(const Graph& graph, DimValues dims, const NodeEvaluator& evaluator)
@@ -130,7 +124,7 @@ class Walker {
   void assign(const Shape& symbols, const Shape& sizes) {
     const Ints values = to_ints(substitute(sizes, dims_));
     for (size_t i = 0; i < values.size(); ++i) {
-      check_range(*symbols[i].as_symbol(), values[i]);
+      symbols[i].as_symbol()->check_value(values[i]);
       dims_[*symbols[i].as_symbol()] = values[i];
     }
   }
@@ -153,7 +147,7 @@ Shape substitute(Shape dims, const DimValues& values) {
     dim = dim.substitute([&](const Symbol& symbol) -> std::optional<Dim> {
       const auto found = values.find(symbol);
       if (found == values.end()) fail("the dim '{}' has no value", symbol.name);
-      check_range(symbol, found->second);
+      symbol.check_value(found->second);
       return found->second;
     });
   }

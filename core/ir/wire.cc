@@ -43,6 +43,14 @@ Tensor tensor_over(const abi::Value& value, const TensorType& type) {
   if (type.bytes() != std::ssize(bytes)) {
     fail("a tensor of type {} cannot have {} bytes", to_string(type), bytes.size());
   }
+  const auto is_flag = [](char byte) { return byte == 0 || byte == 1; };
+  if (type.dtype == DType::Bool && !std::ranges::all_of(bytes, is_flag)) {
+    // As in C and NumPy, any byte but zero is true.
+    return Tensor::make(type.dtype, to_ints(type.shape), [&](void* memory) {
+      std::ranges::transform(bytes, static_cast<bool*>(memory),
+                             [](char byte) { return byte != 0; });
+    });
+  }
   const void* data = value.raw().as.bytes;
   if (reinterpret_cast<uintptr_t>(data) % size_of(type.dtype) != 0) {
     return text::tensor_of_bytes(type.dtype, to_ints(type.shape), bytes);

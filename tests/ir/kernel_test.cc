@@ -99,6 +99,7 @@ parallel $0 in 0..8 until "a b" {
     }
   } else {
     store @1[$0] = %0
+    call fill(@1[8*$0] as f32[2, 2] strides [$0 + 2])
   }
 }
 )";
@@ -264,6 +265,7 @@ TEST(KernelVerifier, RefusesWhatTextCannotSay) {
   EXPECT_REFUSED(verify_body({IndexValue{integer, n}}), "'n' is not in scope");
   EXPECT_REFUSED(verify_body({For{LoopKind::Serial, n, 2}}), "'n' is not fresh");
   EXPECT_REFUSED(verify_body({Allocate{0}}), "there is no buffer @0");
+  EXPECT_REFUSED(verify(Kernel{.threads = -1}), "has -1 threads");
   EXPECT_REFUSED(verify(Kernel{.dims = {n, n}}), "two dims named 'n'");
 }
 

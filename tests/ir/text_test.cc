@@ -111,6 +111,9 @@ TEST(GraphVerifier, RefusesEachBrokenPromise) {
                  "%1 = neg from 'head': there is no attribute 'axis'");
   EXPECT_REFUSED(verify(graph_with("%1: f32[m*m] = input y")), "'m' is not the size of an axis");
   EXPECT_REFUSED(verify(graph_with("%1: i64[] = dim_value(value=[m])")), "'m' is not the size");
+  const std::string marker = "%1: i64[] = constant [1] %2: bool[] = set_dim(%1, dims=[m]) ";
+  EXPECT_REFUSED(verify(graph_with(marker + "%3: bool[] = not(%2)")), "%2 has no value");
+  EXPECT_REFUSED(verify(graph_with(marker + "output y = %2")), "'y' has no value");
 
   const auto verify_with_input = [](const Symbol& size) {
     Graph graph = graph_with("");
@@ -150,6 +153,13 @@ TEST(Wire, ChecksTheSizeAndAlignmentOfConstants) {
   EXPECT_EQ(std::bit_cast<uintptr_t>(copied.bytes().data()) % 4, 0);
   EXPECT_EQ(copied.elements<int32_t>()[0], 0x01010101);
   EXPECT_REFUSED(decode(bytes, 3), "i32[1] cannot have 3 bytes");
+}
+
+TEST(Wire, AnyByteButZeroIsTrue) {
+  const Graph graph = wire::decode_graph(
+      abi::Value::list({abi::Value::text("graph version 1 dims() %0: bool[3] = constant #0"),
+                        abi::Value::list({abi::Value::text(std::string("\xff\0\2", 3))})}));
+  EXPECT_TRUE(graph[0].tensor == Tensor::of(DType::Bool, {3}, {1.0, 0.0, 1.0}));
 }
 
 TEST(Wire, Programs) {
@@ -240,7 +250,7 @@ TEST(Wire, TargetsAndOptions) {
   EXPECT_REFUSED(target.get<bool>("arch"), "wrong type");
   EXPECT_THAT(
       wire::decode_build_options(wire::encode(wire::BuildOptions{0, {"fuse"}, true, false})),
-      testing::FieldsAre(0, testing::ElementsAre("fuse"), true, false));
+      testing::FieldsAre(0, testing::ElementsAre("fuse"), true, false, testing::IsEmpty()));
 }
 
 TEST(Wire, ImportRequests) {
