@@ -11,6 +11,10 @@ namespace {
 
 // The most multiply-adds that one node may take. Beyond it, a target is the better place.
 constexpr double kMaxWork = 1 << 28;
+// The constants held at one time have at most this many times the elements of the model's own, and
+// this many more.
+constexpr double kMaxGrowth = 4;
+constexpr double kSpareElements = 1 << 26;
 
 bool is_static(const Node& node) {
   return is_constant(node.type.shape) &&
@@ -59,6 +63,8 @@ std::vector<bool> plan_folding(const Graph& graph) {
     if (graph[id].op == Op::Constant) model_elements += elements_of(graph[id]);
   }
   std::vector<bool> known(graph.size());
+  std::vector<int64_t> uses = count_uses(graph);
+  double room = ((kMaxGrowth - 1) * model_elements) + kSpareElements;
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
     known[id] =
@@ -66,7 +72,12 @@ std::vector<bool> plan_folding(const Graph& graph) {
         (node.op != Op::Input && class_of(node.op) != OpClass::Control &&
          node.op != Op::Dequantize && is_static(node) &&
          std::ranges::all_of(node.operands, [&](NodeId operand) { return known[operand]; }) &&
-         within_budget(graph, node, model_elements));
+         within_budget(graph, node, model_elements) && elements_of(node) <= room);
+    if (!known[id] || node.op == Op::Constant) continue;
+    room -= elements_of(node);
+    for (const NodeId operand : node.operands) {
+      if (--uses[operand] == 0) room += elements_of(graph[operand]);
+    }
   }
   return known;
 }

@@ -83,8 +83,9 @@ Graph merge_duplicates(const Graph& graph) {
   return rewrite(graph, [&](Value value, NodeId original) {
     if (class_of(value.op()) == OpClass::Control) return value;
     auto& candidates = seen[hash_node(value.node(), contents[original])];
+    std::erase_if(candidates, [&](const auto& candidate) { return candidate.second <= original; });
     for (const auto& [candidate, end] : candidates) {
-      if (original < end && computes_the_same(candidate.node(), value.node())) return candidate;
+      if (computes_the_same(candidate.node(), value.node())) return candidate;
     }
     candidates.emplace_back(value, ends[original]);
     return value;

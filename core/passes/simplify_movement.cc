@@ -94,7 +94,9 @@ Value slice_of_broadcast(SliceOf outer) {
 // Takes from each part what the slice covers of it, where that is certain.
 std::optional<Value> slice_of_concat(const SliceOf& outer) {
   const int64_t axis = outer.x.node().integer("axis");
-  if (outer.steps[axis] != 1) return std::nullopt;
+  // Each slice walks the parts, so a slice for each of them takes quadratic time.
+  constexpr size_t kMostParts = 4096;
+  if (outer.steps[axis] != 1 || outer.x.node().operands.size() > kMostParts) return std::nullopt;
   std::vector<Value> pieces;
   Dim start = outer.starts[axis];  // Within the present part.
   Dim wanted = outer.sizes[axis];
@@ -154,7 +156,7 @@ Value simplify_gather(Value value) {
   const Tensor& indices = value.operand(1).node().tensor;
   const int64_t axis = value.node().integer("axis");
   const Dim& extent = x.shape()[axis];
-  const int64_t certain = extent.bounds().min;
+  const int64_t certain = std::max<int64_t>(extent.bounds().min, 0);
   Dim start;
   for (int64_t i = 0; i < indices.size(); ++i) {
     const int64_t index = std::get<int64_t>(indices.at(i));

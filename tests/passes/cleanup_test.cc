@@ -113,6 +113,23 @@ TEST_F(Runner, TakesDeepGraphs) {
   EXPECT_EQ(count(result, Op::Transpose), 0);
 }
 
+using LongChain = Model;
+
+// Recursion along it would overflow the stack, and quadratic work would take hours.
+TEST_F(LongChain, IsPrintedParsedOptimisedAndEvaluated) {
+  constexpr int kLinks = 25'000;
+  Value x = input({2, 3});
+  for (int i = 0; i < kLinks; ++i) x = unary(Op::Sin, x);
+  for (int i = 0; i < kLinks; ++i) x = transpose_matrix(x);
+  for (int i = 0; i < kLinks; ++i) x = reshape(x, {x.shape()[1], x.shape()[0]});
+  for (int i = 0; i < kLinks; ++i) x = slice_axis(x, 1, 2, 3, -1);
+  const Graph parsed = parse_graph(to_text(with_outputs({x})));
+  verify(parsed);
+  const Graph result = run_passes(parsed, {});
+  EXPECT_EQ(result.size(), 1 + kLinks);
+  EXPECT_EQ(evaluate(result, inputs_), evaluate(parsed, inputs_));
+}
+
 using FoldConstants = Model;
 
 TEST_F(FoldConstants, FoldsWeightsOfAnySize) {
@@ -132,6 +149,18 @@ TEST_F(FoldConstants, MakesNoLargeConstantOfSmallOnes) {
   Value doubled = weights({1000});
   for (int i = 0; i < 16; ++i) doubled = concat({doubled, doubled}, 0);
   EXPECT_EQ(count(fold_constants(with_outputs({doubled})), Op::Concat), 10);
+}
+
+TEST_F(FoldConstants, StopsWhenSmallResultsAddUp) {
+  const Value byte = constant(DType::U8, {}, {int64_t{1}});
+  std::vector<Value> outputs(1100);
+  for (Value& output : outputs) output = broadcast(byte, {1 << 16});
+  EXPECT_EQ(count(fold_constants(with_outputs(outputs)), Op::Broadcast), 1100 - 1024);
+
+  // What is freed makes room again.
+  Value chain = outputs[0];
+  for (int i = 0; i < 1100; ++i) chain = -chain;
+  EXPECT_EQ(operations_of(fold_constants(with_outputs({chain}))), "");
 }
 
 TEST_F(FoldConstants, LeavesSlowProductsAndSymbolicSizes) {
