@@ -10,6 +10,8 @@
 #include <climits>
 #include <cstdio>
 #include <cstdlib>
+#include <deque>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -22,6 +24,9 @@ namespace tenon {
 // Writes beside `path`, and takes its place on commit(). Until then a file there is untouched. A
 // replaced file keeps its permissions, and a link to it stays a link. What cannot be replaced, such
 // as a pipe or /dev/null, is written in place.
+//
+// The new file has no name until commit(), so a process that is killed leaves nothing. On a file
+// system that cannot do that, such as NFS, it may leave a file named .tenon-*.tmp.
 class AtomicFile {
  public:
   explicit AtomicFile(std::string path) : path_(std::move(path)), destination_(path_) {
@@ -30,6 +35,7 @@ class AtomicFile {
     if (exists && !S_ISREG(existing.st_mode)) {
       descriptor_ = ::open(path_.c_str(), O_WRONLY | O_CLOEXEC);
       check(descriptor_ >= 0);
+      is_in_place_ = true;
       return;
     }
     if (exists) {
@@ -38,7 +44,14 @@ class AtomicFile {
       destination_ = resolved.data();
       permissions_ = existing.st_mode & ACCESSPERMS;
     }
-    create_temporary();
+    // Unlike mkstemp, both ways leave a new file's permissions to the umask.
+    if (::access(kDescriptors, X_OK) == 0) {
+      descriptor_ = ::open((folder() + '.').c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, DEFFILEMODE);
+    }
+    if (descriptor_ >= 0) return;
+    name_temporary([&](const char* name) {
+      return descriptor_ = ::open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
+    });
   }
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
@@ -58,22 +71,36 @@ class AtomicFile {
   }
 
   void commit() {
-    if (temporary_.empty()) return;
+    if (is_in_place_) return;
     if (permissions_) check(::fchmod(descriptor_, *permissions_) == 0);
     check(::fsync(descriptor_) == 0);
+    if (temporary_.empty()) {
+      // A link cannot replace a file.
+      const std::string unnamed = kDescriptors + std::to_string(descriptor_);
+      name_temporary([&](const char* name) {
+        return ::linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW);
+      });
+    }
     check(::rename(temporary_.c_str(), destination_.c_str()) == 0);
     temporary_.clear();
   }
 
  private:
-  // Unlike mkstemp, this leaves a new file's permissions to the umask.
-  void create_temporary() {
-    const std::string folder = destination_.substr(0, destination_.rfind('/') + 1);
-    for (int attempt = 0; descriptor_ < 0; ++attempt) {
-      temporary_ = fmt::format("{}.tenon-{}-{}.tmp", folder, ::getpid(), attempt);
-      descriptor_ =
-          ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
-      check(descriptor_ >= 0 || errno == EEXIST);
+  static constexpr const char* kDescriptors = "/proc/self/fd/";
+
+  // Empty, or ending in a slash.
+  std::string folder() const { return destination_.substr(0, destination_.rfind('/') + 1); }
+
+  // Tries names until one is free. `create` fails as a system call does.
+  template <typename Create>
+  void name_temporary(const Create& create) {
+    for (int attempt = 0; temporary_.empty(); ++attempt) {
+      std::string name = fmt::format("{}.tenon-{}-{}.tmp", folder(), ::getpid(), attempt);
+      if (create(name.c_str()) >= 0) {
+        temporary_ = std::move(name);
+      } else {
+        check(errno == EEXIST);
+      }
     }
   }
 
@@ -86,12 +113,24 @@ class AtomicFile {
   std::string temporary_;
   std::optional<mode_t> permissions_;
   int descriptor_ = -1;
+  bool is_in_place_ = false;
 };
 
 inline void write_file(std::string path, std::string_view contents) {
   AtomicFile file(std::move(path));
   file.write(contents.data(), contents.size());
   file.commit();
+}
+
+// For files that belong together: none takes its place until all are written. The folder must
+// exist.
+inline void write_files(const std::string& folder,
+                        const std::map<std::string, std::string>& contents_by_name) {
+  std::deque<AtomicFile> files;
+  for (const auto& [name, contents] : contents_by_name) {
+    files.emplace_back(fmt::format("{}/{}", folder, name)).write(contents.data(), contents.size());
+  }
+  for (AtomicFile& file : files) file.commit();
 }
 
 }  // namespace tenon

@@ -54,13 +54,13 @@ ExportedFiles export_sources(const Environment& environment, const Target& targe
 }
 
 std::vector<std::string> write_exported(const ExportedFiles& files, const std::string& folder) {
+  if (files.empty()) return {};
+  std::error_code error;
+  std::filesystem::create_directories(folder, error);
+  if (error) fail("cannot create the folder '{}': {}", folder, error.message());
+  write_files(folder, files);
   std::vector<std::string> paths;
-  for (const auto& [name, contents] : files) {
-    std::error_code error;
-    std::filesystem::create_directories(folder, error);
-    if (error) fail("cannot create the folder '{}': {}", folder, error.message());
-    write_file(paths.emplace_back(std::filesystem::path(folder) / name), contents);
-  }
+  for (const auto& [name, contents] : files) paths.push_back(std::filesystem::path(folder) / name);
   return paths;
 }
 
