@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include <cerrno>
 #include <cstdio>
@@ -15,17 +16,20 @@
 
 namespace tenon::sdk {
 
-// A shared library that is in no folder.
+// A shared library that is in no folder, and holds no file descriptor.
 class MemoryLibrary {
  public:
   explicit MemoryLibrary(std::string_view image) {
-    file_.reset(fdopen(memfd_create("tenon-kernels", MFD_CLOEXEC), "w"));
-    if (!file_ || std::fwrite(image.data(), image.size(), 1, file_.get()) != 1 ||
-        std::fflush(file_.get()) != 0) {
+    const int descriptor = memfd_create("tenon-kernels", MFD_CLOEXEC);
+    const auto close = [](FILE* file) { std::fclose(file); };
+    const std::unique_ptr<FILE, decltype(close)> file(descriptor < 0 ? nullptr
+                                                                     : fdopen(descriptor, "w"));
+    struct stat status{};
+    if (!file || std::fwrite(image.data(), 1, image.size(), file.get()) != image.size() ||
+        std::fflush(file.get()) != 0 || fstat(descriptor, &status) != 0) {
       fail("cannot hold the generated code in memory: {}", std::generic_category().message(errno));
     }
-    const std::string path = fmt::format("/proc/self/fd/{}", fileno(file_.get()));
-    library_.reset(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL));
+    library_.reset(dlopen(unique_path(descriptor, status.st_ino).c_str(), RTLD_NOW | RTLD_LOCAL));
     if (!library_) unavailable("cannot load the generated code: {}", dlerror());
   }
 
@@ -37,8 +41,14 @@ class MemoryLibrary {
   }
 
  private:
-  // It stays open, because dlopen knows libraries by their paths and this one's holds its number.
-  std::unique_ptr<FILE, int (*)(FILE*)> file_{nullptr, std::fclose};
+  // For a path that it has seen, dlopen returns the library that it already has, and descriptors'
+  // numbers are reused. So the path also spells the inode, in binary, with parts that lead nowhere.
+  static std::string unique_path(int descriptor, ino_t inode) {
+    std::string path = "/proc/self/fd/";
+    for (; inode != 0; inode /= 2) path += inode % 2 == 0 ? "/" : "./";
+    return path + std::to_string(descriptor);
+  }
+
   std::unique_ptr<void, int (*)(void*)> library_{nullptr, dlclose};
 };
 
