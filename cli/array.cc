@@ -31,6 +31,7 @@ Array Array::prefix(std::vector<int64_t> shape) const {
 int64_t byte_count(DType dtype, std::span<const int64_t> shape) {
   int64_t count = size_of(dtype);
   for (const int64_t size : shape) {
+    if (size < 0) fail("the shape [{}] has a negative size", fmt::join(shape, ", "));
     if (__builtin_mul_overflow(count, size, &count)) {
       fail("the shape [{}] is too large", fmt::join(shape, ", "));
     }

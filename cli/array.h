@@ -42,7 +42,7 @@ struct NamedArray {
 };
 using NamedArrays = std::vector<NamedArray>;
 
-// A size that overflows is an error.
+// A size that is negative or overflows is an error.
 int64_t byte_count(DType dtype, std::span<const int64_t> shape);
 
 }  // namespace tenon::cli

@@ -1,32 +1,30 @@
 #include "array_file.h"
 
-#include <array>
-#include <cstdio>
-
 #include "npy.h"
 #include "npz.h"
+#include "tenon/abi/foreign_files.h"
+#include "tenon/abi/read_file.h"
 #include "terminal.h"
 
 namespace tenon::cli {
 namespace {
 
-std::string read_file(const std::string& path) {
-  const auto close = [](std::FILE* file) { std::fclose(file); };
-  const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rb"));
-  std::string contents;
-  std::array<char, size_t{1} << 16> chunk;
-  while (file && !std::feof(file.get()) && !std::ferror(file.get())) {
-    contents.append(chunk.data(), std::fread(chunk.data(), 1, chunk.size(), file.get()));
+void refuse_foreign_file(std::string_view file) {
+  if (file.empty()) fail("it is empty; save or copy it again");
+  if (is_lfs_pointer(file)) {
+    fail("it is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`");
   }
-  if (!file || std::ferror(file.get())) fail("{}", std::generic_category().message(errno));
-  return contents;
+  if (is_pytorch_file(file)) {
+    fail("it was written by torch.save; write each tensor with numpy.save(path, tensor.numpy())");
+  }
 }
 
 }  // namespace
 
 std::variant<Array, NamedArrays> load_arrays(const std::string& path) {
+  const std::string file = read_to_end(path);
   try {
-    const std::string file = read_file(path);
+    refuse_foreign_file(file);
     if (is_npz(file)) return parse_npz(file);
     return parse_npy(file);
   } catch (const Error& error) {

@@ -41,11 +41,9 @@ void compile_command(const Options& options) {
   const std::string artifact = options.output.value_or(
       std::filesystem::path(options.file).filename().replace_extension(".tenon"));
 
-  std::vector<std::string> settings_files = config_files(context);
-  for (const auto& [name, path] : options.compile.bindings) settings_files.push_back(path);
-  std::vector<std::string> used = settings_files;
-  used.push_back(options.file);
-  if (!options.compile.tuning.empty()) used.push_back(options.compile.tuning);
+  const std::vector<std::string> settings_files = config_files(context);
+  std::vector<std::string> used = named_sources(options);
+  used.insert(used.end(), settings_files.begin(), settings_files.end());
   check_output(artifact, used);
   used.push_back(artifact);
   if (!options.depfile.empty()) check_output(options.depfile, used);
@@ -58,6 +56,7 @@ void compile_command(const Options& options) {
   if (!options.depfile.empty()) {
     std::vector<std::string> sources = report.files;
     sources.insert(sources.end(), settings_files.begin(), settings_files.end());
+    for (const auto& [name, path] : options.compile.bindings) sources.push_back(path);
     std::ranges::copy(used_plugin_files(context), std::back_inserter(sources));
     write_file(options.depfile, make_rule(artifact, sources));
   }

@@ -10,10 +10,9 @@ namespace tenon::cli {
 namespace {
 
 std::vector<std::string> files_used(const Options& options, const Json& config) {
-  std::vector<std::string> files = config.at("files");
-  files.insert(files.end(), {options.file, options.depfile, options.output.value_or("")});
-  for (const InputFile& input : options.run.inputs) files.push_back(input.path);
-  for (const auto& [name, path] : options.compile.bindings) files.push_back(path);
+  std::vector<std::string> files = named_sources(options);
+  for (const Json& file : config.at("files")) files.push_back(file);
+  files.insert(files.end(), {options.depfile, options.output.value_or("")});
   return files;
 }
 

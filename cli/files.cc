@@ -21,6 +21,15 @@ void require_model(const std::string& path) {
   if (is_artifact(path)) fail("'{}' is compiled already; pass the model that it came from", path);
 }
 
+std::vector<std::string> named_sources(const Options& options) {
+  std::vector<std::string> sources{options.file};
+  if (options.config) sources.push_back(*options.config);
+  if (!options.compile.tuning.empty()) sources.push_back(options.compile.tuning);
+  for (const InputFile& input : options.run.inputs) sources.push_back(input.path);
+  for (const auto& [name, path] : options.compile.bindings) sources.push_back(path);
+  return sources;
+}
+
 void check_output(const std::string& output, const std::vector<std::string>& sources) {
   namespace fs = std::filesystem;
   std::error_code ignored;

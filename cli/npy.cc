@@ -18,6 +18,8 @@ namespace {
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr char kNativeOrder = std::endian::native == std::endian::little ? '<' : '>';
 constexpr char kForeignOrder = kNativeOrder == '<' ? '>' : '<';
+// NumPy's own limit.
+constexpr size_t kMostAxes = 64;
 
 struct Header {
   std::string descr;
@@ -52,7 +54,7 @@ class HeaderParser {
         damaged();
       }
     });
-    if (!descr || !fortran_order || !shape) damaged();
+    if (!descr || !fortran_order || !shape || shape->size() > kMostAxes) damaged();
     return {*descr, *fortran_order, *shape};
   }
 

@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <filesystem>
-#include <fstream>
-#include <iterator>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "commands.h"
 #include "context.h"
 #include "json.h"
 #include "tenon/abi/atomic_file.h"
+#include "tenon/abi/read_file.h"
 #include "terminal.h"
 
 namespace tenon::cli {
@@ -77,12 +77,9 @@ void plugins_new_command(const Options& options) {
     fail("the folder '{}' is not empty; name another with -o", folder.string());
   }
   if (error) fail("cannot create the folder '{}': {}", folder.string(), error.message());
-  for (const fs::path& file : files) {
-    std::ifstream stream(file);
-    if (!stream) fail("cannot read the template {}", file.string());
-    const std::string text(std::istreambuf_iterator<char>(stream), {});
-    write_file(folder / file.filename(), with_name(text, name));
-  }
+  std::map<std::string, std::string> texts;
+  for (const fs::path& file : files) texts[file.filename()] = with_name(read_to_end(file), name);
+  write_files(folder, texts);
   print_lines(fmt::format(R"(Wrote the plugin {0} in {1}. In that folder:
 
   cmake -B build

@@ -38,23 +38,15 @@ NamedArrays allocate(abi::Session::Tensors tensors) {
   return arrays;
 }
 
-int64_t largest_size(const Json& dim, const Json& symbols) {
-  if (dim.is_number()) return dim;
-  for (const Json& symbol : symbols) {
-    if (symbol.at("name") == dim) return symbol.at("max");
-  }
-  fail("cannot choose a size for the dim {}; pass the inputs with -i", to_text(dim));
-}
-
-NamedArrays make_up_inputs(const Json& program) {
+NamedArrays make_up_largest_inputs(const abi::Model& model) {
+  const TenonSignature* signature = nullptr;
+  abi::perform(tenon_model_signature, model.get(), &signature);
   NamedArrays inputs;
-  for (const Json& port : program.at("inputs")) {
-    std::vector<int64_t> shape;
-    for (const Json& dim : port.at("shape")) {
-      shape.push_back(largest_size(dim, program.at("symbols")));
-    }
-    const DType dtype = find_dtype(port.at("dtype").get<std::string>()).value();
-    inputs.push_back({port.at("name"), make_up_input(dtype, std::move(shape), inputs.size())});
+  for (const TenonPort& port : std::span(signature->inputs, signature->input_count)) {
+    const DLTensor& tensor = port.largest.tensor;
+    inputs.push_back({std::string(abi::name_of(port.largest)),
+                      make_up_input(find_dtype(tensor.dtype).value(),
+                                    {tensor.shape, tensor.shape + tensor.ndim}, inputs.size())});
   }
   return inputs;
 }
@@ -89,7 +81,7 @@ Runner::Runner(const Options& options, AbsentInputs absent) : context_(open_cont
 
   const std::vector<Port> ports = parse_ports(program.at("inputs"));
   if (make_up) {
-    inputs_ = make_up_inputs(program);
+    inputs_ = make_up_largest_inputs(model);
   } else if (compiled) {
     inputs_ = load_inputs(options.run.inputs, ports);
   } else {

@@ -37,6 +37,9 @@ inline size_t edit_distance(std::string_view a, std::string_view b) {
 // "; did you mean 'x'?" for the nearest of the `known` strings, or nothing if none is near.
 template <typename Names>
 std::string did_you_mean(std::string_view given, const Names& known) {
+  // Nobody types more, and the distance takes time in the product of the lengths.
+  constexpr size_t kLongestName = 256;
+  if (given.size() > kLongestName) return "";
   size_t nearest = std::max<size_t>(1, given.size() / 3) + 1;
   std::string suggestion;
   for (const auto& name : known) {

@@ -23,6 +23,7 @@ add_library(
   library.cc
   locations.cc
   mapping.cc
+  metadata.cc
   model.cc
   plugin.cc
   program.cc

@@ -49,7 +49,7 @@ rt::Tensors tensors(const TenonNamedTensor* first, size_t count, const char* nam
 
 rt::Document parse_object(const char* text, const char* name,
                           std::initializer_list<std::string_view> keys) {
-  Json parsed = Json::parse(text != nullptr ? text : "{}", nullptr, false);
+  Json parsed = rt::parse_json(text != nullptr ? text : "{}");
   if (!parsed.is_object()) fail("the argument '{}' is no JSON object: {}", name, text);
   rt::Document document = rt::Document::from_json(std::move(parsed), name);
   document.check_keys(Pointer(), keys);

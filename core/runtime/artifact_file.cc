@@ -5,9 +5,27 @@
 #include <set>
 
 #include "tenon/abi/error.h"
+#include "tenon/abi/foreign_files.h"
+#include "tenon/runtime/metadata.h"
 #include "tenon/runtime/program.h"
 
 namespace tenon::runtime {
+namespace {
+
+[[noreturn]] void refuse_other_file(const std::string& path, std::string_view contents) {
+  if (is_lfs_pointer(contents)) {
+    fail("{} is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`", path);
+  }
+  if (is_pytorch_file(contents)) {
+    fail(
+        "{} is not a Tenon artifact, but a PyTorch checkpoint; export the model with "
+        "torch.onnx.export, and give that to `tenon compile`",
+        path);
+  }
+  fail("{} is not a Tenon artifact; `tenon compile` makes one from a model", path);
+}
+
+}  // namespace
 
 using artifact::checksum;
 using artifact::FileHeader;
@@ -31,7 +49,7 @@ FileHeader ArtifactFile::read_header() const {
   FileHeader header;
   std::memcpy(&header, mapping_.data(), std::min(size(), sizeof header));
   if (header.magic != artifact::kMagic) {
-    fail("{} is not a Tenon artifact; `tenon compile` makes one from a model", path_);
+    refuse_other_file(path_, {reinterpret_cast<const char*>(mapping_.data()), size()});
   }
   if (size() < sizeof header) damaged("it is truncated within its header");
   if (header.format_version != artifact::kFormatVersion) {
@@ -56,8 +74,7 @@ void ArtifactFile::read_metadata(const FileHeader& header) {
   if (checksum(start, header.metadata_bytes) != header.metadata_checksum) {
     damaged("its metadata fails its checksum");
   }
-  flatbuffers::Verifier verifier(start, header.metadata_bytes);
-  if (!artifact::VerifyArtifactBuffer(verifier)) damaged("its metadata is malformed");
+  if (!can_unpack({start, header.metadata_bytes})) damaged("its metadata is malformed");
   artifact::GetArtifact(start)->UnPackTo(&metadata_);
 }
 

@@ -46,7 +46,7 @@ void apply_device(Json& target, const Json& schemas, const std::string& device) 
     fail("--device {}={}: the target '{}' has no device to choose", name, device, name);
   }
   const Json& schema = schemas.at("device");
-  Json value = Json::parse(device, nullptr, false);
+  Json value = parse_json(device);
   if (value.is_discarded() || attribute_type(schema) == Type::String) value = device;
   const std::string fault = check_attribute(schema, value);
   if (!fault.empty()) fail("--device {}={}: the device {}", name, device, fault);

@@ -144,7 +144,7 @@ Binding::Binding(const ProgramT& program)
 void Binding::bind_inputs(Tensors inputs) {
   match(program_, "input", program_.inputs, inputs, inputs_);
   bind_symbols();
-  if (symbols_ != settled_symbols_) {
+  if (!is_settled_ || symbols_ != settled_symbols_) {
     is_settled_ = false;
     dims_.evaluate(symbols_);
     settled_symbols_ = symbols_;

@@ -132,7 +132,7 @@ Json describe_program(const ProgramT& program) {
 
 Json attributes_of(const artifact::TargetT& target) {
   if (target.attributes.empty()) return Json::object();
-  Json attributes = Json::parse(target.attributes, nullptr, false);
+  Json attributes = parse_json(target.attributes);
   if (!attributes.is_object()) {
     fail("the artifact is damaged (the attributes of {} are no JSON object)", target.name);
   }

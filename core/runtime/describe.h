@@ -12,7 +12,7 @@ Json attributes_of(const artifact::TargetT& target);
 
 Json describe(const ArtifactFile& file);
 Json describe(const Model& model);
-// Of the session's last run.
+// `costs` has an entry for each step.
 Json describe_profile(const artifact::ProgramT& program, std::span<const StepCost> costs);
 
 }  // namespace tenon::runtime

@@ -10,7 +10,7 @@ namespace {
 
 using artifact::DimOp;
 
-int64_t apply(DimOp op, int64_t left, int64_t right) {
+int64_t calculate(DimOp op, int64_t left, int64_t right) {
   const auto floor_div = [&]() -> __int128_t {
     if (right == 0) return 0;
     const __int128_t quotient = __int128_t{left} / right;
@@ -108,7 +108,7 @@ void DimValues::evaluate_one(std::span<const int64_t> symbols, uint32_t dim) {
   const auto leaf = [&](bool is_symbol, int64_t operand) {
     return is_symbol ? symbols[operand] : operand;
   };
-  values_[dim] = interpret(*program_.dims[dim], stack_, leaf, apply);
+  values_[dim] = interpret(*program_.dims[dim], stack_, leaf, calculate);
 }
 
 std::set<int64_t> symbols_of(const artifact::DimT& dim) {
@@ -141,6 +141,14 @@ std::optional<Multiple> as_multiple(const artifact::DimT& dim) {
 }
 
 std::string spell_dim(const artifact::ProgramT& program, uint32_t dim) {
+  // Spelling takes time in the square of the length.
+  constexpr size_t kLongestFormula = 2048;
+  size_t length = 0;
+  for (const artifact::DimInstruction& instruction : program.dims[dim]->code) {
+    const bool is_symbol = instruction.op() == DimOp::Symbol;
+    length += 1 + (is_symbol ? program.symbols[instruction.operand()]->name.size() : 0);
+    if (length > kLongestFormula) return "...";
+  }
   const auto leaf = [&](bool is_symbol, int64_t operand) -> Spelling {
     return {is_symbol ? program.symbols[operand]->name : std::to_string(operand)};
   };

@@ -49,7 +49,7 @@ std::optional<Multiple> as_multiple(const artifact::DimT& dim);
 std::set<int64_t> symbols_of(const artifact::DimT& dim);
 std::vector<uint32_t> symbols_set_by(const artifact::StepT& step);
 
-// For example "2*seq + 1".
+// For example "2*seq + 1", or "..." for a formula of thousands of characters.
 std::string spell_dim(const artifact::ProgramT& program, uint32_t dim);
 
 }  // namespace tenon::runtime

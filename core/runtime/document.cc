@@ -23,7 +23,21 @@ std::string spell_key(const std::string& key) {
   return !key.empty() && std::ranges::all_of(key, is_bare) ? key : to_text(key);
 }
 
+bool is_nested_within(const Json& value, int levels) {
+  if (!value.is_structured()) return true;
+  return levels > 0 && std::all_of(value.begin(), value.end(), [&](const Json& item) {
+           return is_nested_within(item, levels - 1);
+         });
+}
+
 }  // namespace
+
+Json parse_json(std::string_view text) {
+  constexpr int kMostLevels = 64;
+  Json parsed = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (!is_nested_within(parsed, kMostLevels)) parsed = Json::value_t::discarded;
+  return parsed;
+}
 
 std::string to_text(const Json& value) {
   return value.dump(-1, ' ', false, Json::error_handler_t::replace);

@@ -5,6 +5,7 @@
 #include <boost/dll/shared_library.hpp>
 
 #include "tenon/abi/error.h"
+#include "tenon/runtime/architecture.h"
 #include "tenon/runtime/locations.h"
 
 namespace tenon::runtime {
@@ -14,8 +15,16 @@ bool Library::is_loaded() const {
   return handle_ != nullptr;
 }
 
+bool Library::is_for_this_machine() const {
+  return architecture_.empty() || is_this_architecture(architecture_);
+}
+
 std::string Library::why_missing() const {
   if (file_exists(path_)) return "";
+  if (!is_for_this_machine()) {
+    return fmt::format("its library exists only for {}, and this machine is {}", architecture_,
+                       kArchitecture);
+  }
   return fmt::format("the library {} is missing; {}", path_,
                      package_.empty() ? "reinstall its plugin" : "install the package " + package_);
 }

@@ -7,6 +7,7 @@
 
 #include "tenon/abi/error.h"
 #include "tenon/abi/suggest.h"
+#include "tenon/runtime/architecture.h"
 #include "tenon/runtime/describe.h"
 #include "tenon/runtime/program.h"
 
@@ -15,12 +16,6 @@ namespace {
 
 using artifact::AllocationKind;
 using artifact::ProgramT;
-
-std::string_view architecture(std::string_view triple) {
-  const std::string_view name = triple.substr(0, triple.find('-'));
-  if (name == "amd64") return "x86_64";
-  return name == "arm64" ? "aarch64" : name;
-}
 
 // Runs `body` for each target that the program uses, and names the target in any error.
 template <typename Body>
@@ -72,9 +67,9 @@ void Model::check_options(const Options& options) const {
 }
 
 Model::Loaded Model::load(const ProgramT& program, const Options& options) const {
-  if (architecture(program.host) != architecture(TENON_ARCHITECTURE)) {
+  if (!is_this_architecture(program.host)) {
     unavailable("it was compiled for {}, but this machine is {}; compile it again with --host",
-                program.host, TENON_ARCHITECTURE);
+                program.host, kArchitecture);
   }
   Loaded loaded;
   loaded.backends.resize(program.targets.size());

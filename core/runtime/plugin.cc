@@ -55,7 +55,8 @@ void read_libraries(const Field& libraries, Plugin& plugin) {
     const std::string file = required_text(library["file"]);
     plugin.libraries.try_emplace(std::string(library.key()),
                                  file.starts_with('/') ? file : plugin.folder + "/" + file,
-                                 std::string(library["package"].text_or("")));
+                                 std::string(library["package"].text_or("")),
+                                 std::string(library["architecture"].text_or("")));
   }
 }
 

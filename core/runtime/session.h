@@ -26,8 +26,6 @@ class Session {
   Session(std::shared_ptr<const Model> model, const TenonThreadPool* pool);
 
   const artifact::ProgramT& program() const { return program_; }
-  // Those of the last call.
-  const DimValues& dims() const { return binding_.dims(); }
 
   Tensors output_shapes(Tensors inputs);
   // Unless `costs` is empty, each step is waited for and its cost is added there.
@@ -35,6 +33,8 @@ class Session {
   Tensors result_shapes();
 
  private:
+  const DimValues& dims() const { return binding_.dims(); }
+
   void open_queues();
   void allocate();
   void prepare_launches();

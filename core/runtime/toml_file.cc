@@ -1,29 +1,10 @@
 #include "tenon/runtime/toml_file.h"
 
-#include <array>
-#include <cerrno>
-#include <cstdio>
-#include <system_error>
-
 #include "tenon/abi/error.h"
+#include "tenon/abi/read_file.h"
 
 namespace tenon::runtime {
 namespace {
-
-// To its end, since a pipe has no size.
-std::string read_file(const std::string& path) {
-  const auto close = [](std::FILE* file) { std::fclose(file); };
-  const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rbe"));
-  std::string text;
-  std::array<char, BUFSIZ> block{};
-  while (file && std::feof(file.get()) == 0 && std::ferror(file.get()) == 0) {
-    text.append(block.data(), std::fread(block.data(), 1, block.size(), file.get()));
-  }
-  if (!file || std::ferror(file.get()) != 0) {
-    fail("cannot read {}: {}", path, std::generic_category().message(errno));
-  }
-  return text;
-}
 
 std::string locate(const std::string& path, const toml::source_region& region) {
   if (!region.begin) return path;
@@ -66,7 +47,7 @@ void locate_parts(const toml::node& node, const Pointer& where, const std::strin
 
 TomlFile::TomlFile(std::string file) : path(std::move(file)) {
   try {
-    root = toml::parse(read_file(path));
+    root = toml::parse(read_to_end(path));
   } catch (const toml::parse_error& thrown) {
     fail("{}: {}", locate(path, thrown.source()), thrown.description());
   }

@@ -13,3 +13,7 @@ tenon_add_test(api_test SOURCES api_test.cc ../runtime/count_allocations.c
                LIBRARIES api_in_plain_cpp17 Tenon::compiler nlohmann_json::nlohmann_json)
 add_dependencies(api_test tenon_llvm_codegen tenon_llvm_runtime tenon_onnx_import)
 target_compile_definitions(api_test PRIVATE DIGITS="${PROJECT_SOURCE_DIR}/examples/demo/digits.onnx")
+
+tenon_add_test(endurance_test SOURCES endurance_test.cc
+               LIBRARIES Tenon::compiler nlohmann_json::nlohmann_json)
+add_dependencies(endurance_test tenon_llvm_codegen tenon_llvm_runtime)

@@ -186,7 +186,7 @@ BAD_FILES = {
         npz_bytes(features=SAMPLE.astype(np.complex64)),
         "'features': it holds elements of type '<c8'",
     ),
-    "empty file": (b"", "not a NumPy array"),
+    "empty file": (b"", "it is empty"),
     "text": (b"1.0,2.0,3.0\n", "not a NumPy array"),
     "cut in the prefix": (GOOD_NPY[:7], "truncated"),
     "cut in the header": (GOOD_NPY[:40], "truncated"),
@@ -196,6 +196,7 @@ BAD_FILES = {
     "future version": (GOOD_NPY.replace(b"NUMPY\x01", b"NUMPY\x04"), "version 4"),
     "missing key": (with_header("{'descr': '<f4'}"), "header"),
     "negative size": (with_shape((-1,)), "header"),
+    "too many axes": (with_shape((1,) * 65), "header"),
     "absent terabytes": (with_shape((2**40,)), "truncated"),
     "overflowing size": (with_shape((2**40, 2**40)), "too large"),
 }

@@ -1,6 +1,8 @@
 """A user's mistake gives its cause and its fix, and harms no file."""
 
+import io
 import shutil
+import zipfile
 
 import numpy as np
 import pytest
@@ -21,6 +23,37 @@ def test_truncated_model(tmp_path, dense, refused, command):
 def test_truncated_artifact(tmp_path, dense, refused):
     (tmp_path / "cut.tenon").write_bytes(dense.artifact.read_bytes()[:-1])
     assert "truncated" in refused("run", "cut.tenon", "-i", dense.inputs_file)
+
+
+def zipped_checkpoint():
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
+        archive.writestr("weights/data.pkl", b"\x80\x02}q\x00.")
+        archive.writestr("weights/version", "3\n")
+    return stream.getvalue()
+
+
+# The contents, and the fix where they are given as an artifact and as an array.
+OTHER_FILES = {
+    "empty": (b"", "compile it again", "save or copy it again"),
+    "pointer": (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull", "git lfs pull"),
+    "checkpoint": (zipped_checkpoint(), "torch.onnx.export", "tensor.numpy()"),
+    "old checkpoint": (
+        b"\x80\x02\x8a\nl\xfc\x9cF\xf9 j\xa8P\x19.",
+        "torch.onnx.export",
+        "tensor.numpy()",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", OTHER_FILES)
+def test_another_kind_of_file(tmp_path, dense, refused, case):
+    contents, artifact_fix, array_fix = OTHER_FILES[case]
+    (tmp_path / "other.tenon").write_bytes(contents)
+    (tmp_path / "other.npz").write_bytes(contents)
+    assert artifact_fix in refused("run", "other.tenon", "-i", dense.inputs_file)
+    assert array_fix in refused("run", dense.artifact, "-i", "other.npz")
+    assert array_fix in refused("compile", dense.model, "--bind", "offset=other.npz")
 
 
 def test_unsupported_operators_are_listed_at_once(save_model, refused):
@@ -82,6 +115,16 @@ def test_input_of_wrong_type(dense, refused_inputs):
         assert part in message
 
 
+@pytest.mark.parametrize("option", ["-i", "--bind"])
+def test_int32_where_int64_is_wanted(tmp_path, save_model, refused, option):
+    ids = np.arange(3)
+    np.save(tmp_path / "ids.npy", ids.astype(np.int32))
+    model = save_model([node("Neg", ["ids"], ["y"])], {"ids": ids})
+    message = refused("run", model, option, "ids=ids.npy")
+    for part in ("'ids'", "int32", 'astype("int64")'):
+        assert part in message
+
+
 def test_input_beyond_its_bound(tmp_path, dense, refused):
     np.savez(tmp_path / "in.npz", **dense.inputs | {"features": random_tensor(5, 16)})
     message = refused("run", dense.artifact, "-i", "in.npz")
@@ -116,11 +159,14 @@ def test_an_artifact_cannot_be_compiled_again(dense, refused):
 
 def test_an_output_never_replaces_a_source(tenon, tmp_path, dense):
     sources = [shutil.copy(path, tmp_path) for path in (dense.model, dense.inputs_file)]
+    (tmp_path / "empty.toml").touch()
     for arguments in (
         ["compile", "dense.onnx", "--dim", "batch=2", "-o", "./dense.onnx"],
         ["compile", "dense.onnx", "--dim", "batch=2", "--depfile", "dense.onnx"],
         ["run", "dense.onnx", "-i", "inputs.npz", "-o", sources[0]],
         ["run", "dense.onnx", "-i", "inputs.npz", "-o", sources[1]],
+        ["run", "dense.onnx", "-i", "inputs.npz", "--tuning", "empty.toml", "-o", "empty.toml"],
+        ["run", "dense.onnx", "-i", "inputs.npz", "--config", "empty.toml", "-o", "empty.toml"],
     ):
         process = tenon(*arguments)
         assert process.returncode == 1

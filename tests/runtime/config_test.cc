@@ -86,7 +86,7 @@ TEST_F(Config, ANamedFileReplacesTheOneInTheWorkingDirectory) {
   write("work/tenon.toml", "host = 'found'");
   EXPECT_FALSE(load({{"config", "/dev/null"}})["settings"].contains("host"));
   EXPECT_THAT(refusal([] { load({{"config", "absent.toml"}}); }),
-              HasSubstr("absent.toml: No such file"));
+              HasSubstr("absent.toml': No such file"));
   EXPECT_THAT(refusal([] { load({{"config", "."}}); }), HasSubstr("Is a directory"));
 }
 

@@ -120,6 +120,11 @@ TEST_F(Loading, EveryIndexAndExtentIsVerified) {
       {[&](auto& p) { launch(p).scalars = {9}; }, "dim 9"},
       {[&](auto& p) { launch(p).scratch = 3; }, "scratch"},
       {[](auto& p) { p.targets[1]->attributes = "["; }, "no JSON object"},
+      {[](auto& p) {
+         p.targets[1]->attributes =
+             "{\"a\":" + std::string(100000, '[') + std::string(100000, ']') + "}";
+       },
+       "no JSON object"},
   };
   for (const auto& [damage, why] : cases) {
     ProgramBuilder builder = on_device();
@@ -127,6 +132,38 @@ TEST_F(Loading, EveryIndexAndExtentIsVerified) {
     EXPECT_THAT(failure(serialize({builder})), AllOf(HasSubstr("is damaged"), HasSubstr(why)));
   }
   EXPECT_THAT(failure(serialize({})), HasSubstr("no program"));
+}
+
+TEST_F(Loading, AVeryDeepDimIsEvaluatedButNotSpelled) {
+  constexpr int kDepth = 100000;
+  std::vector<artifact::DimInstruction> code(kDepth + 1, {DimOp::Symbol, 0});
+  code.insert(code.end(), kDepth, {DimOp::Add, 0});
+  ProgramBuilder builder = on_host();
+  const uint32_t sum = builder.dim(std::move(code));
+  builder.program.outputs[0]->shape.push_back(sum);
+  builder.program.steps[0]->flops = static_cast<int32_t>(sum);
+  const Json model = load(serialize({builder}));
+  EXPECT_EQ(model["outputs"][0]["shape"][1], "...");
+  EXPECT_EQ(model["steps"][0]["flops"], (kDepth + 1) * ProgramBuilder::kMost);
+}
+
+TEST_F(Loading, MetadataCannotGrowBySharingItsParts) {
+  flatbuffers::FlatBufferBuilder buffer;
+  const auto program = artifact::CreateProgram(buffer, buffer.CreateString(std::string(999, 'x')));
+  buffer.Finish(
+      artifact::CreateArtifact(buffer, 0, 0, buffer.CreateVector(std::vector(9, program))));
+  EXPECT_THAT(failure(with_metadata(buffer)), HasSubstr("malformed"));
+}
+
+TEST_F(Loading, MisalignedStructsAreRefused) {
+  flatbuffers::FlatBufferBuilder buffer;
+  // A vector of one blob, four bytes from where it should be.
+  buffer.PushElement<uint64_t>(0);
+  for (int word = 0; word < 7; ++word) buffer.PushElement<uint32_t>(0);
+  const flatbuffers::Offset<flatbuffers::Vector<const artifact::Blob*>> blobs(
+      buffer.PushElement<uint32_t>(1));
+  buffer.Finish(artifact::CreateArtifact(buffer, 0, blobs));
+  EXPECT_THAT(failure(with_metadata(buffer)), HasSubstr("malformed"));
 }
 
 TEST_F(Loading, StepsOfControlFlowAreVerified) {

@@ -106,6 +106,22 @@ TEST_F(Plugins, ALibraryIsOpenedByItsFirstCallLocallyAndForGood) {
   EXPECT_EQ(dlsym(RTLD_DEFAULT, "fake_count"), nullptr);
 }
 
+TEST_F(Plugins, APackageOfAnotherArchitectureIsNotAdvised) {
+  install("plugins/a", "a", R"(
+[libraries]
+here = { file = "gone.so", package = "pack", architecture = ")" ARCHITECTURE R"(" }
+there = { file = "gone.so", package = "pack", architecture = "sparc64" }
+[hooks]
+here = { library = "here", symbol = "f" }
+there = { library = "there", symbol = "f" }
+)");
+  const Json plugin = list()[0];
+  EXPECT_THAT(reason(plugin["hooks"]["here"]), HasSubstr("install the package pack"));
+  EXPECT_EQ(reason(plugin["hooks"]["there"]),
+            "its library exists only for sparc64, and this machine is " ARCHITECTURE);
+  EXPECT_EQ(plugin["libraries"]["there"]["package"], "");
+}
+
 TEST_F(Plugins, TheFirstOfANameInTheSearchOrderWins) {
   const std::vector<std::string> folders{"plugins/z", "second/y", "configured/x",
                                          "home/.local/share/tenon/plugins/w"};

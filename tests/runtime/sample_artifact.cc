@@ -13,6 +13,13 @@ T& append(std::vector<std::unique_ptr<T>>& items, T item) {
   return *items.emplace_back(std::make_unique<T>(std::move(item)));
 }
 
+artifact::Blob place(std::string& file, const void* data, size_t bytes, size_t alignment) {
+  const size_t offset = (file.size() + alignment - 1) / alignment * alignment;
+  file.resize(offset);
+  file.append(static_cast<const char*>(data), bytes);
+  return {offset, bytes, artifact::checksum(data, bytes)};
+}
+
 }  // namespace
 
 ProgramBuilder::ProgramBuilder() {
@@ -141,25 +148,22 @@ ProgramBuilder with_loop() {
 
 std::string serialize(const std::vector<ProgramBuilder>& variants) {
   std::string file(sizeof(artifact::FileHeader), '\0');
-  const auto place = [&](const void* data, size_t bytes, size_t alignment) {
-    const size_t offset = (file.size() + alignment - 1) / alignment * alignment;
-    file.resize(offset);
-    file.append(static_cast<const char*>(data), bytes);
-    return artifact::Blob(offset, bytes, artifact::checksum(data, bytes));
-  };
   std::array<float, ProgramBuilder::kMost> hundreds{};
   for (size_t i = 0; i < hundreds.size(); ++i) hundreds[i] = 100.0F * static_cast<float>(i);
 
   artifact::ArtifactT metadata;
   metadata.producer = "test";
-  metadata.blobs.push_back(place("fake", 4, artifact::kAlignment));
-  metadata.blobs.push_back(place(hundreds.data(), sizeof hundreds, artifact::kPageBytes));
+  metadata.blobs.push_back(place(file, "fake", 4, artifact::kAlignment));
+  metadata.blobs.push_back(place(file, hundreds.data(), sizeof hundreds, artifact::kPageBytes));
   for (const ProgramBuilder& variant : variants) append(metadata.programs, variant.program);
   flatbuffers::FlatBufferBuilder buffer;
   buffer.Finish(artifact::Artifact::Pack(buffer, &metadata));
-  const artifact::Blob placed =
-      place(buffer.GetBufferPointer(), buffer.GetSize(), artifact::kAlignment);
+  return with_metadata(buffer, std::move(file));
+}
 
+std::string with_metadata(const flatbuffers::FlatBufferBuilder& metadata, std::string file) {
+  const artifact::Blob placed =
+      place(file, metadata.GetBufferPointer(), metadata.GetSize(), artifact::kAlignment);
   artifact::FileHeader header{.file_bytes = file.size(),
                               .metadata_offset = placed.offset(),
                               .metadata_bytes = placed.bytes(),

@@ -48,5 +48,8 @@ ProgramBuilder with_loop();
 
 // The bytes of a file. The Hundreds blob starts at kPageBytes.
 std::string serialize(const std::vector<ProgramBuilder>& variants);
+// The same around any metadata, with checksums that hold. `file` is what comes before it.
+std::string with_metadata(const flatbuffers::FlatBufferBuilder& metadata,
+                          std::string file = std::string(sizeof(artifact::FileHeader), '\0'));
 
 }  // namespace tenon::test
