@@ -87,8 +87,10 @@ abi::Value call_importer(const Environment& environment, const wire::ImportReque
   }
   if (environment.formats.empty())
     unavailable("cannot read '{}': no installed plugin reads models", path);
-  fail("cannot tell the format of '{}'. A model's name must end in one of: {}", path,
-       fmt::join(std::views::keys(environment.formats), ", "));
+  fail(
+      "cannot tell the format of '{}'. A model's name must end in one of: {}\n"
+      "A checkpoint, such as PyTorch's, must first be exported to such a format.",
+      path, fmt::join(std::views::keys(environment.formats), ", "));
 }
 
 }  // namespace tenon::driver

@@ -56,6 +56,11 @@ def test_another_kind_of_file(tmp_path, dense, refused, case):
     assert array_fix in refused("compile", dense.model, "--bind", "offset=other.npz")
 
 
+def test_a_checkpoint_as_a_model(tmp_path, refused):
+    (tmp_path / "model.pt").write_bytes(zipped_checkpoint())
+    assert "PyTorch's, must first be exported" in refused("compile", "model.pt")
+
+
 def test_unsupported_operators_are_listed_at_once(save_model, refused):
     nodes = [
         node("Frobnicate", ["x"], ["a"], name="first", domain="com.example"),
