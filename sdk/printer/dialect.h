@@ -38,6 +38,8 @@ struct Dialect {
   // operators, and before a function of the operation's own name (sqrt, floor, min, exp...).
   std::map<Op, std::string> float_operations;
   std::map<Op, std::string> integer_operations;
+  // For operands of I64, these come before all others.
+  std::map<Op, std::string> int64_operations;
 
   // What one thing adds to the kernel's {globals}, {parameters} and {locals}; any may be empty.
   // Fields: {name}, {type}, and {slot}, its position among the buffer parameters, which the fault

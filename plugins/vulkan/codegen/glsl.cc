@@ -23,6 +23,14 @@ void {name}() {{
 {body}}}
 )";
 
+// Mesa 22.3 takes an int64 that was extended from 32 bits to be greater than any small constant,
+// even one that only its own folding reveals. Flipping the sign bits gives the same order among
+// unsigned integers, which it compares rightly.
+std::string compare_as_unsigned(std::string_view relation) {
+  return fmt::format("(uint64_t({{0}}) ^ {0}) {1} (uint64_t({{1}}) ^ {0})", "0x8000000000000000ul",
+                     relation);
+}
+
 sdk::Dialect glsl() {
   return {
       .types = {{DType::Bool, {"bool"}},
@@ -46,6 +54,8 @@ sdk::Dialect glsl() {
                            {Op::MulAdd, "fma({0}, {1}, {2})"},
                            // Vulkan leaves the root of a negative number undefined.
                            {Op::Sqrt, "{0} < 0.0 ? uintBitsToFloat(0x7fc00000u) : sqrt({0})"}},
+      .int64_operations = {{Op::Less, compare_as_unsigned("<")},
+                           {Op::LessEqual, compare_as_unsigned("<=")}},
       .input = {"layout(binding = {slot}) readonly buffer B{slot} {{ {type} {name}[]; }};"},
       .output = {"layout(binding = {slot}) buffer B{slot} {{ {type} {name}[]; }};"},
       .fault_flag = {"layout(binding = {slot}) buffer B{slot} {{ {type} {name}; }};"},
