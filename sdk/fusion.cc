@@ -201,12 +201,14 @@ void write_parts_in_place(const Graph& graph, const FusionPolicy& policy, Fusion
     const Node& node = graph[whole.subject()];
     size_t count = is_frame(node) ? 1 : 0;
     if (whole.anchor && node.op == Op::Concat) count = node.operands.size();
+    Dim end;
     for (size_t i = 0; i < count; ++i) {
       const NodeId operand = node.operands[i];
+      const Dim start = end;
+      if (node.op == Op::Concat) end = end + graph[operand].type.shape[node.integer("axis")];
       const auto found = by_root.find(operand);
       if (found == by_root.end() || !found->second.anchor || graph.is_output(operand) ||
-          users[operand].size() != 1 || std::ranges::count(node.operands, operand) != 1 ||
-          graph[operand].type.bytes() == 0 ||
+          users[operand].size() != 1 || graph[operand].type.bytes() == 0 ||
           !policy.writes_in_place(graph[found->second.subject()])) {
         continue;
       }
@@ -214,6 +216,7 @@ void write_parts_in_place(const Graph& graph, const FusionPolicy& policy, Fusion
       by_root.erase(found);
       part.root = root;
       part.part = i;
+      part.part_start = start;
       part.rearrangements.push_back(whole.subject());
       std::ranges::copy(whole.rearrangements, std::back_inserter(part.rearrangements));
       whole.parts_in_place.insert(i);

@@ -38,11 +38,12 @@ struct Group {
   NodeId root = 0;
   std::optional<NodeId> anchor;
   // The reshapes and transposes on the way from the anchor to the root, and perhaps one Concat
-  // or frame.
-  // Every other node on that way is elementwise.
+  // or frame. Every other node on that way is elementwise.
   std::vector<NodeId> rearrangements;
   // Which operand of that the way goes through. The group writes only that part of the root.
   size_t part = 0;
+  // Where that operand of a Concat starts along the axis.
+  Dim part_start;
   // Of a subject that is a Concat or a frame, the operands that such groups write.
   std::set<size_t> parts_in_place;
 

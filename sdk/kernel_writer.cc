@@ -1,6 +1,7 @@
 #include "tenon/sdk/kernel_writer.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "tenon/ir/semantics.h"
 #include "tenon/sdk/indices.h"
@@ -10,6 +11,44 @@ namespace tenon::sdk {
 
 using loop::Predicate;
 using loop::Scope;
+
+namespace {
+
+// Of the Dim written out, in which a shared part counts each time that it appears.
+struct DimExtent {
+  int64_t factors = 0;
+  bool has_huge_coefficient = false;
+
+  void add(const Dim& dim) {
+    for (const Dim::Term& term : dim.terms()) {
+      has_huge_coefficient |= !std::in_range<int32_t>(term.coefficient);
+      factors += std::ssize(term.factors);
+      for (const auto& factor : term.factors) {
+        add(factor->left);
+        add(factor->right);
+      }
+    }
+  }
+};
+
+// A reshape repeats its index in each axis of the result, and multiplies it by strides. So along a
+// chain of reshapes and transposes, both the length and the coefficients of an index would grow
+// exponentially. This gives a symbol to each axis that has grown unwieldy.
+Index abbreviated(loop::Builder& builder, Index index, const Shape& shape) {
+  constexpr int64_t kMostFactors = 1024;
+  for (size_t axis = 0; axis < index.size(); ++axis) {
+    DimExtent extent;
+    extent.add(index[axis]);
+    if (extent.factors <= kMostFactors && !extent.has_huge_coefficient) continue;
+    // Where a predicate is false the index may be anything, but a symbol must keep to its range.
+    const int64_t last = std::max<int64_t>(shape[axis].bounds().max - 1, 0);
+    index[axis] =
+        builder.bind("at", builder.index_value(min(max(index[axis], 0), last)), {0, last});
+  }
+  return index;
+}
+
+}  // namespace
 
 loop::BufferId KernelWriter::parameter(Scope scope, const Storage& storage) {
   const std::pair key(storage.buffer, storage.dtype);
@@ -71,9 +110,11 @@ loop::Value KernelWriter::evaluate(NodeId id, const Index& index, Predicate pred
     }
     return spell_out(builder_, node.op, operands);
   }
+  const Index place =
+      node.op == Op::Reshape ? abbreviated(builder_, index, node.type.shape) : index;
   const bool has_loops =
       class_of(node.op) == OpClass::Reduction || class_of(node.op) == OpClass::Search;
-  return compute_element(builder_, graph(), node, index, predicate,
+  return compute_element(builder_, graph(), node, place, predicate,
                          [&](NodeId operand, const Index& at, Predicate where) {
                            // What is computed inside a loop is out of scope after it.
                            Elements inner;
@@ -123,9 +164,7 @@ void KernelWriter::write_result(Index index, loop::Value value, Predicate predic
     advance_to(operand);
     if (node.op == Op::Concat) {
       const int64_t axis = node.integer("axis");
-      for (const NodeId before : std::span(node.operands).first(group_.part)) {
-        index[axis] = index[axis] + graph()[before].type.shape[axis];
-      }
+      index[axis] = index[axis] + group_.part_start;
     } else if (node.op == Op::Pad) {
       for (size_t axis = 0; axis < index.size(); ++axis) {
         index[axis] = node.dims("low")[axis] + index[axis];
@@ -133,7 +172,8 @@ void KernelWriter::write_result(Index index, loop::Value value, Predicate predic
     } else if (node.op == Op::Transpose) {
       index = permute(index, node.ints("permutation"));
     } else {
-      index = reshape_index(index, graph()[operand].type.shape, node.type.shape);
+      const Shape& shape = graph()[operand].type.shape;
+      index = reshape_index(abbreviated(builder_, index, shape), shape, node.type.shape);
     }
     from = id;
     computed_.insert(id);

@@ -45,18 +45,41 @@ loop::Value convolve(KernelWriter& writer, const Index& index) {
   return b.load(total, 0);
 }
 
-void write_plain_loops(KernelWriter& writer, int64_t lanes) {
-  loop::Builder& b = writer.builder();
-  const Shape& shape = writer.subject().type.shape;
-  const auto write = [&](const Index& index) {
-    const bool is_conv = writer.subject().op == Op::Conv;
-    writer.write_result(index, is_conv ? convolve(writer, index) : writer.compute_subject(index));
-  };
+void for_each_index(loop::Builder& b, const Shape& shape, int64_t lanes,
+                    const std::function<void(const Index&)>& write) {
   if (lanes == 1 || shape.empty()) return b.serial("i", shape, write);
   b.serial("i", leading(shape, 1), [&](const Index& row) {
     b.vectorized(std::min(lanes, shape.back().bounds().max), shape.back(),
                  [&](const Dim& position, const Dim&) { write(extended(row, {position})); });
   });
+}
+
+void write_plain_loops(KernelWriter& writer, int64_t lanes) {
+  for_each_index(writer.builder(), writer.subject().type.shape, lanes, [&](const Index& index) {
+    const bool is_conv = writer.subject().op == Op::Conv;
+    writer.write_result(index, is_conv ? convolve(writer, index) : writer.compute_subject(index));
+  });
+}
+
+// As one kernel, it would take too many parameters, and test every operand for each element.
+bool is_wide_concat(const Node& node) {
+  return node.op == Op::Concat && node.operands.size() > kMostPlainInputs;
+}
+
+void launch_each_part(KernelWriter& writer, const PlainLoops& loops) {
+  const int64_t axis = writer.subject().integer("axis");
+  Dim start;
+  for (size_t part = 0; part < writer.subject().operands.size(); ++part) {
+    const Shape& shape = writer.operand_type(part).shape;
+    if (shape[axis] == 0) continue;
+    for_each_index(writer.builder(), shape, loops.lanes, [&](Index index) {
+      const loop::Value element = writer.read_operand(part, index);
+      index[axis] = start + index[axis];
+      writer.write_result(index, element);
+    });
+    writer.take().launch(loops.lower);
+    start = start + shape[axis];
+  }
 }
 
 void write_plain_kernel(KernelWriter& writer, NodeId node, const PlainLoops& loops) {
@@ -78,7 +101,8 @@ ProgramBuilder schedule_plainly(const Graph& region, const wire::BuildOptions& o
   const FusionPolicy policy{
       .is_anchor =
           [](const Node& node) {
-            return class_of(node.op) == OpClass::Reduction || node.op == Op::Conv;
+            return class_of(node.op) == OpClass::Reduction || node.op == Op::Conv ||
+                   is_wide_concat(node);
           },
       .operand_use =
           [](const Graph&, const Node& anchor, size_t) {
@@ -94,6 +118,10 @@ ProgramBuilder schedule_plainly(const Graph& region, const wire::BuildOptions& o
                          policy);
   for (const Group& group : program.groups()) {
     KernelWriter writer(program, group, Math::Native);
+    if (is_wide_concat(writer.subject())) {
+      launch_each_part(writer, loops);
+      continue;
+    }
     if (writer.subject().op == Op::Kernel) {
       write_plain_kernel(writer, group.root, loops);
     } else {

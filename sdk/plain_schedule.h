@@ -18,8 +18,8 @@ struct PlainLoops {
   CallWriter write_call;
 };
 
-// Fuses the region, and writes one kernel for each group. Each is launched once, on one thread, and
-// needs no scratch memory.
+// Fuses the region, and writes one kernel for each group, or for each operand of a Concat that has
+// very many. Each is launched once, on one thread, and needs no scratch memory.
 ProgramBuilder schedule_plainly(const Graph& region, const wire::BuildOptions& options,
                                 const PlainLoops& loops = {});
 

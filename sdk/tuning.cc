@@ -12,17 +12,19 @@ namespace tenon::sdk {
 namespace {
 
 // Templates treat constants and widened operands in ways of their own, also through views.
-bool belongs_in_sample(const Graph& graph, const Node& node) {
+// `depth` is the node's distance from the one that is tuned.
+bool belongs_in_sample(const Graph& graph, const Node& node, int depth) {
+  constexpr int kMaxSampleDepth = 48;
+  if (depth > kMaxSampleDepth) return false;
   if (node.op == Op::Constant || widens(graph, node)) return true;
-  return is_view(node.op) && !node.operands.empty() &&
-         belongs_in_sample(graph, graph[node.operands[0]]);
+  return is_view(node.op) && belongs_in_sample(graph, graph[node.operands[0]], depth + 1);
 }
 
-Value copy_to_sample(const Graph& graph, const Node& node, Graph& sample) {
+Value copy_to_sample(const Graph& graph, const Node& node, int depth, Graph& sample) {
   std::vector<Value> operands;
   for (const NodeId id : node.operands) {
-    operands.push_back(belongs_in_sample(graph, graph[id])
-                           ? copy_to_sample(graph, graph[id], sample)
+    operands.push_back(belongs_in_sample(graph, graph[id], depth + 1)
+                           ? copy_to_sample(graph, graph[id], depth + 1, sample)
                            : sample.add_input(fmt::format("x{}", sample.size()), graph[id].type));
   }
   return clone(sample, node, operands);
@@ -31,7 +33,7 @@ Value copy_to_sample(const Graph& graph, const Node& node, Graph& sample) {
 // The node without its epilogue, which the problem's name leaves out too.
 Graph sample_of(const TuningSite& site) {
   Graph sample;
-  sample.add_output("y", copy_to_sample(site.graph, site.node, sample).id());
+  sample.add_output("y", copy_to_sample(site.graph, site.node, 0, sample).id());
   return sample;
 }
 

@@ -11,6 +11,8 @@ constexpr VkPipelineStageFlags kDeviceStages =
     VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT;
 constexpr VkAccessFlags kDeviceReads = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_TRANSFER_READ_BIT;
 constexpr VkAccessFlags kDeviceWrites = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT;
+// Each command is compared with all since the last barrier, which must not take quadratic time.
+constexpr ptrdiff_t kMostAccessesBetweenBarriers = 1024;
 
 bool conflict(const Batch::Access& a, const Batch::Access& b) {
   return (a.written || b.written) && a.range.buffer == b.range.buffer &&
@@ -58,7 +60,8 @@ void Recording::record() const {
   auto first_since_barrier = next_access;
   for (const Batch::Command& command : batch_.commands) {
     const Accesses accesses(next_access, command.access_count);
-    if (std::find_first_of(first_since_barrier, next_access, accesses.begin(), accesses.end(),
+    if (next_access - first_since_barrier > kMostAccessesBetweenBarriers ||
+        std::find_first_of(first_since_barrier, next_access, accesses.begin(), accesses.end(),
                            conflict) != next_access) {
       barrier(kDeviceStages, kDeviceReads | kDeviceWrites);
       first_since_barrier = next_access;

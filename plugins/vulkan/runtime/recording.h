@@ -7,9 +7,10 @@
 
 namespace tenon::vulkan {
 
-// A barrier stands only before a command whose memory overlaps that of a command since the last
-// barrier, where either writes. None is needed between batches: the fence that ends one makes its
-// writes available, and the next submission makes them visible.
+// A barrier stands before a command whose memory overlaps that of a command since the last barrier,
+// where either writes, and otherwise only after hundreds of commands. None is needed between
+// batches: the fence that ends one makes its writes available, and the next submission makes them
+// visible.
 class Recording {
  public:
   Recording(VkDevice device, VkCommandPool pool, Batch batch);
