@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
-#include <set>
+#include <map>
 
 #include "kernels.h"
 #include "tenon/ir/packing.h"
@@ -44,14 +44,16 @@ std::string capitals(std::string text) {
   return text;
 }
 
-// Leaves nothing that could end a comment, splice a line or form a trigraph.
+// Leaves nothing that could end a comment, splice a line or form a trigraph, nor a line longer than
+// C promises to take.
 std::string comment(std::string_view text) {
+  constexpr size_t kLongestComment = 512;
   std::string safe;
-  for (const unsigned char c : text) {
+  for (const unsigned char c : text.substr(0, kLongestComment)) {
     const bool is_plain = c >= ' ' && c <= '~' && c != '*' && c != '?' && c != '\\';
     safe += is_plain ? std::string(1, static_cast<char>(c)) : fmt::format("\\x{:02x}", c);
   }
-  return fmt::format("/* {} */", safe);
+  return fmt::format("/* {}{} */", safe, text.size() > kLongestComment ? "..." : "");
 }
 
 class StandaloneWriter {
@@ -104,8 +106,8 @@ class StandaloneWriter {
       identifier += c <= '~' && std::isalnum(c) != 0 ? static_cast<char>(std::tolower(c)) : '_';
     }
     std::string unique = identifier;
-    for (int copy = 2; !identifiers_.insert(unique).second; ++copy) {
-      unique = fmt::format("{}_{}", identifier, copy);
+    while (!copies_.emplace(unique, 1).second) {
+      unique = fmt::format("{}_{}", identifier, ++copies_[identifier]);
     }
     return unique;
   }
@@ -205,7 +207,8 @@ class StandaloneWriter {
   std::map<size_t, Use> uses_;
   std::vector<std::string> places_;
   std::map<Symbol, std::string> dims_;
-  std::set<std::string> identifiers_;
+  // For each identifier that is taken, how many have been numbered after it.
+  std::map<std::string, int> copies_;
   std::vector<std::string> parameters_;
   std::string macros_;
   std::string data_;

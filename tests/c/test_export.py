@@ -109,6 +109,15 @@ def test_names_stay_text_and_extreme_weights_stay_exact(tenon):
     np.testing.assert_equal(outputs, expected)
 
 
+def test_long_names_that_start_alike_give_short_lines_and_distinct_parameters(tenon):
+    inputs = {"é" * 5000 + str(i): np.full(1, i, np.float32) for i in range(3)}
+    inputs["_" * 31 + "_2"] = np.full(1, 4, np.float32)
+    folder = export(tenon, make_model([node("Sum", list(inputs), ["y"])], inputs))
+    # C99 promises to take lines of this length.
+    assert max(map(len, (folder / "model.h").read_text().splitlines())) <= 4095
+    assert call(build(folder), inputs, {"y": random_tensor(1)}) == (0, {"y": 7})
+
+
 def test_two_models_link_into_one_cpp_program(tenon):
     for prefix in ("first", "second"):
         folder = export(tenon, layers(2)[0], target=f"c -prefix={prefix}")
