@@ -56,8 +56,9 @@ class ProgramBuilder {
   std::map<std::string, uint32_t> entry_by_text_;
 };
 
-// The node's value, if it is a constant or a reshaped or transposed one.
+// Whether the node is a constant, or a reshaped or transposed one.
 bool is_constant_view(const Graph& graph, NodeId node);
+// The value of such a node.
 Tensor value_of_constant_view(const Graph& graph, NodeId node);
 
 }  // namespace tenon::sdk

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "tenon/sdk/gpu/legalize.h"
+#include "tenon/sdk/gpu/usage.h"
 #include "tenon/sdk/plain_schedule.h"
 #include "tenon/sdk/printer/printer.h"
 #include "tenon/sdk/short_floats.h"

@@ -6,7 +6,6 @@
 #include "payload.h"
 #include "tenon/sdk/gpu/attributes.h"
 #include "tenon/sdk/gpu/claims.h"
-#include "tenon/sdk/gpu/legalize.h"
 #include "tenon/sdk/gpu/schedule.h"
 #include "tenon/sdk/gpu/usage.h"
 #include "tenon/sdk/printer/printer.h"
@@ -34,10 +33,9 @@ KernelInfo describe(const loop::Kernel& kernel, const Limits& limits) {
                   .has_fault_flag = sdk::gpu::has_fault_flag(kernel),
                   .dims = static_cast<uint32_t>(kernel.dims.size())};
   info.slices = std::ranges::count_if(kernel.buffers, &loop::Buffer::is_parameter);
-  loop::for_each_statement(kernel.body, [&](const loop::Statement& statement) {
-    if (!std::holds_alternative<loop::Shuffle>(statement)) return;
+  if (sdk::gpu::has_shuffles(kernel)) {
     info.subgroup_size = std::min(limits.subgroup_size, kernel.threads);
-  });
+  }
   return info;
 }
 

@@ -11,11 +11,9 @@
 // 32-bit value. The elements of a vector are too, or are U16; they may be moved one by one instead.
 //
 //   On Bool      Not, And, Or, Select
-//   On integers  Add, Sub, Mul (signed ones never overflow); Div, Rem (the dividend is not
-//   negative,
-//                the divisor is positive); Min, Max, Not, And, Or, Xor; ShiftLeft (unsigned) and
-//                ShiftRight (both by a count in range, of the same type); Equal, Less, LessEqual,
-//                Select
+//   On integers  Add, Sub, Mul (signed ones never overflow); Div, Rem (unsigned, and never by
+//                zero); Min, Max, Not, And, Or, Xor; ShiftLeft (unsigned) and ShiftRight (both by a
+//                count in range, of the same type); Equal, Less, LessEqual, Select
 //   On floats    Neg, Abs, Sqrt, Floor, Ceil, Round, Add, Sub, Mul, Div, MulAdd, Equal, Less,
 //                LessEqual, Select; and with a math library Exp, Log, Tanh, Erf, Sin, Cos, Pow, Rem
 //   Cast         Between numbers, never Bool. Integers wrap; a float fits the integer it becomes.
@@ -25,8 +23,6 @@
 // results of comparisons with NaN. It may fuse a multiplication with an addition.
 #pragma once
 
-#include <set>
-
 #include "tenon/ir/kernel.h"
 #include "tenon/sdk/gpu/limits.h"
 
@@ -35,13 +31,5 @@ namespace tenon::sdk::gpu {
 // The parameters keep their order. Functions of a math library are left as they are, and so are
 // casts of F16. There must be none of BF16 (sdk/short_floats.h).
 loop::Kernel legalize(const loop::Kernel& kernel);
-
-// Whether the kernel holds a Require. If so it takes one more buffer after its parameters: a 32-bit
-// flag that its loader owns and zeroes. A thread whose condition is false sets it atomically and
-// goes on, within bounds; the loader then fails the run with "index out of range".
-bool has_fault_flag(const loop::Kernel& kernel);
-
-// Of the kernel's buffers and values: what decides the features that it needs of a device.
-std::set<DType> dtypes_of(const loop::Kernel& kernel);
 
 }  // namespace tenon::sdk::gpu

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tenon/sdk/gpu/legalize.h"
+#include "tenon/sdk/gpu/usage.h"
 
 namespace tenon::sdk::gpu {
 

@@ -5,20 +5,32 @@
 #include <algorithm>
 
 #include "tenon/sdk/gpu/legal_arithmetic.h"
-#include "tenon/sdk/gpu/legalize.h"
 
 namespace tenon::sdk::gpu {
 namespace {
 
+template <typename Kind>
+bool holds_statement(const loop::Kernel& kernel) {
+  bool found = false;
+  for_each_statement(kernel.body, [&](const loop::Statement& statement) {
+    found |= std::holds_alternative<Kind>(statement);
+  });
+  return found;
+}
+
 int64_t loop_iterations(const loop::Block& block) {
+  // Counting stops here, past every limit and short of an overflow.
+  constexpr int64_t kCountless = 4 * kUnlimited;
   int64_t total = 0;
   for (const loop::Statement& statement : block) {
     if (const auto* loop = std::get_if<loop::For>(&statement)) {
-      total += (loop->extent.bounds().max * (loop_iterations(loop->body) + 1)) + 1;
+      const int64_t each = loop_iterations(loop->body) + 1;
+      total += (std::min(loop->extent.bounds().max, (kCountless / each) + 1) * each) + 1;
     } else if (const auto* branch = std::get_if<loop::If>(&statement)) {
       // Threads in lockstep go through both.
       total += loop_iterations(branch->then) + loop_iterations(branch->otherwise);
     }
+    total = std::min(total, kCountless);
   }
   return total;
 }
@@ -41,13 +53,8 @@ int64_t shared_bytes(const loop::Kernel& kernel) {
   return total;
 }
 
-bool has_fault_flag(const loop::Kernel& kernel) {
-  bool found = false;
-  for_each_statement(kernel.body, [&](const loop::Statement& statement) {
-    found |= std::holds_alternative<loop::Require>(statement);
-  });
-  return found;
-}
+bool has_fault_flag(const loop::Kernel& kernel) { return holds_statement<loop::Require>(kernel); }
+bool has_shuffles(const loop::Kernel& kernel) { return holds_statement<loop::Shuffle>(kernel); }
 
 std::set<DType> dtypes_of(const loop::Kernel& kernel) {
   std::set<DType> dtypes;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 
 #include "tenon/ir/kernel.h"
@@ -9,6 +10,15 @@
 
 namespace tenon::sdk::gpu {
 
+// Whether the kernel holds a Require. If so it takes one more buffer after its parameters: a 32-bit
+// flag that its loader owns and zeroes. A thread whose condition is false sets it atomically and
+// goes on, within bounds; the loader then fails the run with "index out of range".
+bool has_fault_flag(const loop::Kernel& kernel);
+
+// Of the kernel's buffers and values: what decides the features that it needs of a device.
+std::set<DType> dtypes_of(const loop::Kernel& kernel);
+
+bool has_shuffles(const loop::Kernel& kernel);
 int64_t shared_bytes(const loop::Kernel& kernel);
 // Whether one of the kernels has a buffer or a value of the type.
 bool uses(const std::vector<loop::Kernel>& kernels, DType dtype);

@@ -3,7 +3,6 @@
 #include "tenon/ir/ops.h"
 #include "tenon/ir/text.h"
 #include "tenon/ir/verify.h"
-#include "tenon/sdk/gpu/legalize.h"
 #include "tenon/sdk/gpu/product_tiling.h"
 #include "tenon/sdk/gpu/schedule.h"
 #include "tenon/sdk/gpu/usage.h"

@@ -1,6 +1,7 @@
 #include "codegen/msl.h"
 
 #include "bindings.h"
+#include "tenon/sdk/gpu/usage.h"
 #include "tenon/sdk/kernel_images.h"
 #include "tenon/sdk/printer/printer.h"
 
@@ -23,12 +24,9 @@ kernel void {name}({parameters},
 )";
 
 sdk::Dialect msl(const loop::Kernel& kernel) {
-  bool shuffles = false;
-  loop::for_each_statement(kernel.body, [&](const loop::Statement& statement) {
-    shuffles = shuffles || std::holds_alternative<loop::Shuffle>(statement);
-  });
   // Which threads share a SIMD-group is up to Metal, so shuffling threads are numbered by it.
-  const char* thread = shuffles ? "(simd_index * 32u + lane)" : "thread_index";
+  const char* thread =
+      sdk::gpu::has_shuffles(kernel) ? "(simd_index * 32u + lane)" : "thread_index";
   return {
       .types = {{DType::Bool, {"bool"}},
                 {DType::I8, {"int8_t"}},

@@ -6,7 +6,6 @@
 #include "codegen/spirv.h"
 #include "tenon/sdk/gpu/attributes.h"
 #include "tenon/sdk/gpu/claims.h"
-#include "tenon/sdk/gpu/legalize.h"
 #include "tenon/sdk/gpu/schedule.h"
 #include "tenon/sdk/gpu/usage.h"
 
@@ -36,11 +35,7 @@ Signature signature_of(const loop::Kernel& kernel, const sdk::gpu::Limits& limit
   for (const loop::Buffer& buffer : kernel.buffers) {
     if (buffer.is_parameter()) signature.written.push_back(buffer.scope == loop::Scope::Output);
   }
-  loop::for_each_statement(kernel.body, [&](const loop::Statement& statement) {
-    if (std::holds_alternative<loop::Shuffle>(statement)) {
-      signature.subgroup_size = limits.subgroup_size;
-    }
-  });
+  if (sdk::gpu::has_shuffles(kernel)) signature.subgroup_size = limits.subgroup_size;
   return signature;
 }
 
