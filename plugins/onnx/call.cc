@@ -11,8 +11,16 @@ namespace tenon::onnx {
 namespace {
 
 constexpr int64_t kMaxListLength = 1 << 14;
+constexpr int64_t kLargestCount = 1 << 24;
 
 }  // namespace
+
+int64_t checked_count(std::string_view what, int64_t count, int64_t least) {
+  if (count < least || count > kLargestCount) {
+    fail("'{}' must be at least {} and at most {}, not {}", what, least, kLargestCount, count);
+  }
+  return count;
+}
 
 bool Call::wants_output(size_t index) const {
   return index < node_.outputs.size() && !node_.outputs[index].empty();
@@ -95,6 +103,11 @@ Dim Call::input_dim(size_t index) {
   return input_dims(index)[0];
 }
 
+Dim Call::input_dim_within(size_t index, Interval reach) {
+  scalar_input(index);
+  return input_dims_within(index, reach)[0];
+}
+
 std::vector<double> Call::input_reals(size_t index) {
   const Value value = cast(input(index), DType::F64);
   const Tensor tensor = within(demand(index), [&] { return known_.tensor(value); });
@@ -115,6 +128,10 @@ T Call::attribute(std::string_view name, std::optional<T> otherwise, std::string
 
 int64_t Call::integer(std::string_view name, std::optional<int64_t> otherwise) {
   return attribute(name, otherwise, "an integer");
+}
+
+int64_t Call::count(std::string_view name, std::optional<int64_t> otherwise) {
+  return checked_count(name, integer(name, otherwise));
 }
 
 double Call::real(std::string_view name, std::optional<double> otherwise) {

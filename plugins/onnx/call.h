@@ -10,6 +10,10 @@
 
 namespace tenon::onnx {
 
+// Refuses a count, a stride or the like that is below `least`, or beyond what any model needs.
+// Targets compute with such numbers, and a product of two must be far from overflow.
+int64_t checked_count(std::string_view what, int64_t count, int64_t least = 1);
+
 // It notes what the operator reads, so that an input or an attribute that it does not know is
 // refused and never ignored.
 class Call {
@@ -44,13 +48,17 @@ class Call {
   // For an operator to which all numbers beyond an end of `reach` are the same as that end. They
   // need not be known while compiling.
   Shape input_dims_within(size_t index, Interval reach);
+  // The same two, for an input of one element.
   Dim input_dim(size_t index);
+  Dim input_dim_within(size_t index, Interval reach);
   Ints input_ints(size_t index) { return to_ints(input_dims(index)); }
   std::vector<double> input_reals(size_t index);
 
   // Attributes. A missing one is an error unless there is a default.
   bool has(std::string_view name) const { return node_.attributes.contains(name); }
   int64_t integer(std::string_view name, std::optional<int64_t> otherwise = {});
+  // A positive integer, as `checked_count` allows.
+  int64_t count(std::string_view name, std::optional<int64_t> otherwise = {});
   bool flag(std::string_view name, bool otherwise = false) { return integer(name, otherwise) != 0; }
   double real(std::string_view name, std::optional<double> otherwise = {});
   Ints ints(std::string_view name, std::optional<Ints> otherwise = {});

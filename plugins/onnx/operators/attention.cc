@@ -17,7 +17,7 @@ Value heads_input(Call& call, size_t index, std::string_view head_count) {
     call.ignore(head_count);
     return x;
   }
-  const int64_t heads = call.integer(head_count);
+  const int64_t heads = call.count(head_count);
   const Shape& shape = x.shape();
   return swap_heads_and_tokens(reshape(x, {shape[0], shape[1], heads, floor_div(shape[2], heads)}));
 }

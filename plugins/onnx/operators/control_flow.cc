@@ -73,8 +73,7 @@ PassResults split_results(const Data& results, size_t first, size_t carried) {
 
 Dim trip_count(Call& call) {
   constexpr int64_t kNoLimit = kMostPasses + 1;
-  const Dim limit = call.has_input(0) ? call.input_dims_within(0, {0, kNoLimit}).at(0) : kNoLimit;
-  if (call.has_input(0)) call.scalar_input(0);
+  const Dim limit = call.has_input(0) ? call.input_dim_within(0, {0, kNoLimit}) : kNoLimit;
   return call.has_input(1) ? limit * condition_of(call, call.input(1)) : limit;
 }
 

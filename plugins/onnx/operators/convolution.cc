@@ -16,7 +16,7 @@ Results import_conv(Call& call) {
       padded_sliding(call, x, to_ints(dims_between(weights, 2, weights.rank())));
   Ints order = axes_from(2, weights.rank());
   order.insert(order.end(), {1, 0});
-  const Value y = conv(x, transpose(weights, order), sliding, call.integer("group", 1));
+  const Value y = conv(x, transpose(weights, order), sliding, call.count("group", 1));
   return channels_first(add_bias(call, require_windows(y, x)));
 }
 
@@ -67,8 +67,7 @@ Results import_conv_transpose(Call& call) {
   const Value weights = call.input(1);
   Sliding sliding = read_sliding(call, x, to_ints(dims_between(weights, 2, weights.rank())));
   const size_t count = sliding.sizes.size();
-  const int64_t groups = call.integer("group", 1);
-  if (groups < 1) fail("'group' must be at least 1");
+  const int64_t groups = call.count("group", 1);
   const Value filters = phase_filters(weights, sliding, groups);
   Sliding full{{}, Ints(count, 1), Ints(count, 1)};
   for (size_t i = 0; i < count; ++i) full.low.push_back(filters.shape()[i] - 1);

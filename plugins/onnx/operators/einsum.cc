@@ -7,6 +7,8 @@
 namespace tenon::onnx {
 namespace {
 
+constexpr size_t kMostEinsumOperands = 64;
+
 // One for each axis. A letter is its character code; the axes of an ellipsis are ..., -2, -1.
 using Labels = Ints;
 
@@ -115,6 +117,7 @@ Term contract(const Term& first, const Term& second, const Labels& needed) {
 }
 
 std::vector<Term> parse_operands(std::string_view text, const std::vector<Value>& inputs) {
+  if (inputs.size() > kMostEinsumOperands) fail("it takes at most {} inputs", kMostEinsumOperands);
   require_count("the equation's operands", std::ranges::count(text, ',') + 1, inputs.size());
   std::vector<Term> terms;
   for (const Value& input : inputs) {

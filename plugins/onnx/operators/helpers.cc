@@ -63,7 +63,7 @@ Ints axes_from(int64_t first, int64_t rank) {
 }
 
 Shape dims_between(Value x, int64_t first, int64_t last) {
-  return permute(x.shape(), axes_from(first, last));
+  return permute(require_rank(x, last).shape(), axes_from(first, last));
 }
 
 Shape operator+(Shape a, const Shape& b) {
@@ -88,7 +88,9 @@ void require_same_size(const Dim& a, const Dim& b, std::string_view otherwise) {
 Value unsqueeze(Value x, Ints axes) {
   std::ranges::sort(axes);
   Shape shape = x.shape();
-  for (const int64_t axis : axes) shape.insert(shape.begin() + axis, 1);
+  for (const int64_t axis : axes) {
+    shape.insert(shape.begin() + resolve_axis(axis, std::ssize(shape) + 1), 1);
+  }
   return reshape(x, shape);
 }
 

@@ -119,11 +119,10 @@ Value unpack_bits(Value bytes, const Dim& rows, int64_t bits) {
 // Each column of the weights is cut into blocks, which have a scale and a zero point each.
 Results import_matmul_nbits(Call& call) {
   const int64_t bits = call.integer("bits", 4);
-  const int64_t block = call.integer("block_size");
-  const int64_t depth = call.integer("K");
-  const int64_t columns = call.integer("N");
+  const int64_t block = call.count("block_size");
+  const int64_t depth = call.count("K");
+  const int64_t columns = call.count("N");
   if (bits != 2 && bits != 4 && bits != 8) fail("'bits' must be 2, 4 or 8, not {}", bits);
-  if (block < 1 || depth < 1 || columns < 1) fail("'block_size', 'K' and 'N' must be positive");
   if (call.has_input(4)) fail("reordered groups (g_idx) are not supported; quantise without them");
   // It only allows less precision.
   call.ignore("accuracy_level");

@@ -3,7 +3,6 @@
 
 #include "operators/helpers.h"
 #include "tenon/ir/size_conflict.h"
-#include "tenon/ir/type_rules.h"
 
 namespace tenon::onnx {
 namespace {
@@ -114,15 +113,10 @@ Results import_split(Call& call) {
   return split(x, axis, sizes);
 }
 
-// Exporters write "to the end" as the limits of int64, on which a Dim would overflow.
-int64_t limit(int64_t index) {
-  return std::clamp(index, -4 * kMaxTensorBytes, 4 * kMaxTensorBytes);
-}
-
 Value slice_range(Value x, int64_t axis, const Dim& start, const Dim& end, int64_t step) {
   const Dim size = x.shape()[axis];
   const auto bound = [&](const Dim& index, const Dim& low, const Dim& high) {
-    return min(max(from_start(index.is_constant() ? limit(index.constant()) : index, size), low),
+    return min(max(from_start(index, size), low),
                high);
   };
   if (step == 0) fail("the step must not be 0");
@@ -135,11 +129,16 @@ Value slice_range(Value x, int64_t axis, const Dim& start, const Dim& end, int64
 
 Results import_slice(Call& call) {
   Value x = call.input(0);
-  // Beyond this, every index means the same.
+  // Beyond this, every index or step means the same. Exporters write "to the end" as the limits of
+  // int64, on which a Dim would overflow.
   int64_t reach = 0;
   for (const Dim& size : x.shape()) reach = std::max(reach, size.bounds().max + 1);
+  const auto within_reach = [&](Ints numbers) {
+    for (int64_t& number : numbers) number = std::clamp(number, -reach, reach);
+    return numbers;
+  };
   const auto indices = [&](std::string_view name, size_t index) {
-    return call.opset() < 10 ? to_dims(call.ints(name))
+    return call.opset() < 10 ? to_dims(within_reach(call.ints(name)))
                              : call.input_dims_within(index, {-reach, reach});
   };
   const Shape starts = indices("starts", 1);
@@ -147,12 +146,12 @@ Results import_slice(Call& call) {
   const auto given_axes = call.list("axes", 3, 10);
   const Ints axes =
       resolve_axes(given_axes ? to_ints(*given_axes) : axes_from(0, std::ssize(starts)), x.rank());
-  const Ints steps = call.has_input(4) ? call.input_ints(4) : Ints(starts.size(), 1);
+  const Ints steps = call.has_input(4) ? within_reach(call.input_ints(4)) : Ints(starts.size(), 1);
   require_count("the ends", ends.size(), starts.size());
   require_count("the axes", axes.size(), starts.size());
   require_count("the steps", steps.size(), starts.size());
   for (size_t i = 0; i < axes.size(); ++i)
-    x = slice_range(x, axes[i], starts[i], ends[i], limit(steps[i]));
+    x = slice_range(x, axes[i], starts[i], ends[i], steps[i]);
   return x;
 }
 
@@ -214,9 +213,7 @@ Results import_center_crop_pad(Call& call) {
 
 int64_t block_size(Call& call) {
   require_count("the input's shape", call.input(0).rank(), 4);
-  const int64_t block = call.integer("blocksize");
-  if (block < 1) fail("the blocksize must be positive");
-  return block;
+  return call.count("blocksize");
 }
 
 Results import_depth_to_space(Call& call) {

@@ -46,7 +46,7 @@ Results import_tf_idf_vectorizer(Call& call) {
   starts.push_back(pool.shape()[0]);
   const int64_t shortest = call.integer("min_gram_length");
   const int64_t longest = call.integer("max_gram_length");
-  const int64_t widest_gap = call.integer("max_skip_count");
+  const int64_t widest_gap = checked_count("max_skip_count", call.integer("max_skip_count"), 0);
   if (widest_gap > kMostPatterns / std::ssize(starts)) fail("'max_skip_count' is too large");
 
   Value y = broadcast(cast(zero_like(x), DType::F32), {tokens.shape()[0], width});

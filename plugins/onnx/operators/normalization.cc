@@ -83,8 +83,8 @@ Results import_instance_normalization(Call& call) {
 
 Results import_group_normalization(Call& call) {
   const Value x = require_rank(call.float_input(0), 2);
-  const int64_t groups = call.integer("num_groups");
-  if (groups < 1 || mod(x.shape()[1], groups) != 0) {
+  const int64_t groups = call.count("num_groups");
+  if (mod(x.shape()[1], groups) != 0) {
     fail("{} channels do not make {} groups", to_string(x.shape()[1]), groups);
   }
   check_stash_type(call);
@@ -117,8 +117,7 @@ Results import_mean_variance_normalization(Call& call) {
 
 Results import_lrn(Call& call) {
   const Value x = require_rank(call.float_input(0), 2);
-  const int64_t size = call.integer("size");
-  if (size < 1) fail("the size must be positive");
+  const int64_t size = call.count("size");
   // As a pool sees [N, C, pixels], the channels are its one spatial axis.
   const Sliding sliding{{size}, {1}, {1}, {(size - 1) / 2}, {size / 2}};
   const Value total = reshape(pool(Op::SumPool, flatten_from(x * x, 2), sliding), x.shape());

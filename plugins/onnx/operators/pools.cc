@@ -102,7 +102,7 @@ Results import_average_pool(Call& call) {
 
 template <typename Sum>
 Value lp_norm(Call& call, Value x, const Sum& sum) {
-  const auto p = static_cast<double>(call.integer("p", 2));
+  const auto p = static_cast<double>(call.count("p", 2));
   if (p == 2) return sqrt(sum(x * x));
   return pow(sum(pow(abs(x), scalar_like(x, p))), scalar_like(x, 1 / p));
 }

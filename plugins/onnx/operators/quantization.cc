@@ -2,6 +2,8 @@
 // a target that multiplies integers has one pattern to look for.
 #include "operators/quantization.h"
 
+#include <algorithm>
+
 namespace tenon::onnx {
 namespace {
 
@@ -27,8 +29,7 @@ Value fitted(Value parameter, Value x, int64_t axis) {
 std::pair<Value, Value> linear_parameters(Call& call, DType integers) {
   const Value x = call.input(0);
   const int64_t axis = call.integer("axis", 1);
-  const int64_t block = call.integer("block_size", 0);
-  if (block < 0) fail("'block_size' must not be negative");
+  const int64_t block = checked_count("block_size", call.integer("block_size", 0), 0);
   const auto fit = [&](Value parameter) {
     if (block == 0 || element_count(parameter.shape()) == 1) {
       return fitted(parameter, x, x.rank() == 1 ? 0 : axis);
@@ -40,7 +41,9 @@ std::pair<Value, Value> linear_parameters(Call& call, DType integers) {
       fail("blocks of {} need scales and zero points of shape {}, not {}", block, to_string(blocks),
            to_string(parameter.shape()));
     }
-    return slice_axis(repeat_elements(parameter, along, block), along, 0, x.shape()[along]);
+    const Dim& size = x.shape()[along];
+    const Value spread = repeat_elements(parameter, along, std::min(block, size.bounds().max));
+    return slice_axis(spread, along, 0, size);
   };
   return {fit(call.float_input(1)), fit(zero_point(call, 2, integers))};
 }

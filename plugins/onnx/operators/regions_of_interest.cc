@@ -72,7 +72,6 @@ Results import_roi_align(Call& call) {
   Value samples_per_bin = one_like(image);
   // Each sample has two taps, the pixels on either side of it.
   const auto taps_along = [&](int64_t column, const Dim& size, int64_t bins) {
-    if (bins < 1) fail("the output must not be empty");
     const Value start = corner(call, column) + (is_centred ? -0.5 : 0);
     Value length = corner(call, column + 2) + (is_centred ? -0.5 : 0) - start;
     if (!is_centred) length = maximum(length, one_like(length));
@@ -93,8 +92,8 @@ Results import_roi_align(Call& call) {
     return BinTaps{clamped_indices(pixel, size), less(sample, samples),
                    select(is_near, -abs(pixel - position) + 1.0, zero_like(at))};
   };
-  const BinTaps rows = taps_along(1, image.shape()[1], call.integer("output_height", 1));
-  const BinTaps columns = taps_along(0, image.shape()[2], call.integer("output_width", 1));
+  const BinTaps rows = taps_along(1, image.shape()[1], call.count("output_height", 1));
+  const BinTaps columns = taps_along(0, image.shape()[2], call.count("output_width", 1));
   const bool averages = call.choice("mode", {"avg", "max"}) == "avg";
   const Value y = pool_bins(averages ? Op::ReduceSum : Op::ReduceMax, image, call.input(2), rows,
                             columns, [](Value pixels, Value weights) { return pixels * weights; });

@@ -161,8 +161,10 @@ std::vector<AxisChange> by_sizes(Value x, const Ints& axes, const Shape& sizes,
                                  std::string_view policy) {
   require_count("the sizes", sizes.size(), axes.size());
   std::vector<AxisChange> changes;
-  for (size_t i = 0; i < axes.size(); ++i)
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (provably_less(sizes[i], 0)) fail("the sizes {} must not be negative", to_string(sizes));
     changes.push_back({axes[i], x.shape()[axes[i]], sizes[i]});
+  }
   if (policy == "stretch" || changes.empty()) return changes;
   const auto [least, most] = std::ranges::minmax(changes, {}, &AxisChange::constant_scale);
   const AxisChange& chosen = policy == "not_larger" ? least : most;

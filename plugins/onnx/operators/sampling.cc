@@ -132,9 +132,8 @@ Results import_deform_conv(Call& call) {
   const Shape outputs =
       dims_between(require_windows(windows(image, sliding, 0.0), image), 1, count + 1);
   const Shape kernel = to_dims(sliding.sizes);
-  const int64_t groups = call.integer("group", 1);
-  const int64_t offset_groups = call.integer("offset_group", 1);
-  if (groups < 1 || offset_groups < 1) fail("there must be at least one group");
+  const int64_t groups = call.count("group", 1);
+  const int64_t offset_groups = call.count("offset_group", 1);
 
   const Dim batch = x.shape()[0];
   const Dim planes = batch * offset_groups;

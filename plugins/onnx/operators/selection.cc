@@ -182,8 +182,7 @@ Results import_non_max_suppression(Call& call) {
   require_same_size(boxes.shape()[1], count, "the boxes and scores differ in number");
   require_same_size(boxes.shape()[2], 4, "a box must have four numbers");
   const Boxes edges = read_boxes(boxes, call.flag("center_point_box"));
-  if (call.has_input(2)) call.scalar_input(2);
-  const Dim most = call.has_input(2) ? call.input_dims_within(2, {0, count.bounds().max})[0] : 0;
+  const Dim most = call.has_input(2) ? call.input_dim_within(2, {0, count.bounds().max}) : 0;
   const Value threshold = call.has_input(3) ? call.scalar_input(3) : zero_like(boxes);
   const Value candidates = call.has_input(4)
                                ? less(call.scalar_input(4), scores)

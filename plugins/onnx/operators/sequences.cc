@@ -116,15 +116,18 @@ Data import_concat_from_sequence(const StructuredCall& node) {
 Data import_sequence_map(const StructuredCall& node) {
   const GraphDef& body = node.call.subgraph("body");
   const int64_t length = length_of(node.input(0)).constant();
+  if (length > kMostListedParts) fail("it maps over more than {} items", kMostListedParts);
   std::vector<List> lists(body.outputs.size());
+  const Data inputs = node.inputs_from(0);
+  const auto item = [&](const Datum& input, int64_t i) -> Value {
+    if (const Value* tensor = std::get_if<Value>(&input)) return *tensor;
+    require_count("each sequence", length_of(input).constant(), length);
+    const List* list = std::get_if<List>(&input);
+    return list != nullptr ? (*list)[i] : row_at(as_rows(input), 0, i);
+  };
   for (int64_t i = 0; i < length; ++i) {
-    Data arguments = node.inputs_from(0);
-    for (Datum& argument : arguments) {
-      if (std::holds_alternative<Value>(argument)) continue;
-      require_count("each sequence", length_of(argument).constant(), length);
-      const List* list = std::get_if<List>(&argument);
-      argument = list != nullptr ? Value((*list)[i]) : row_at(as_rows(argument), 0, i);
-    }
+    Data arguments;
+    for (const Datum& input : inputs) arguments.emplace_back(item(input, i));
     const Data results = node.import(body, arguments);
     for (size_t k = 0; k < lists.size(); ++k) lists[k].push_back(as_tensor(results[k]));
   }

@@ -69,7 +69,8 @@ Results import_stft(Call& call) {
   require_count("the signal's shape", x.rank(), 3);
   Dim length = call.has_input(2) ? element_count(call.input(2).shape()) : x.shape()[1];
   if (call.has_input(3)) length = call.input_dim(3);
-  const Sliding sliding{{length.constant()}, {call.input_dim(1).constant()}, {1}, {0}, {0}};
+  const int64_t step = checked_count("frame_step", call.input_dim(1).constant());
+  const Sliding sliding{{checked_count("frame_length", length.constant())}, {step}, {1}, {0}, {0}};
   Value frames = windows(x, sliding, 0.0);
   if (call.has_input(2)) frames = frames * reshape(call.input(2), {length, 1});
   const Dim bins = call.flag("onesided", true) ? one_side_of(length) : length;

@@ -24,7 +24,7 @@ Ints per_axis(Call& call, std::string_view name, size_t count, int64_t least) {
   Ints values = call.ints(name, Ints());
   if (values.empty()) values.assign(count, least);
   require_count(fmt::format("'{}'", name), values.size(), count);
-  if (std::ranges::min(values) < least) fail("'{}' must be at least {}", name, least);
+  for (const int64_t value : values) checked_count(name, value, least);
   return values;
 }
 
@@ -42,7 +42,7 @@ Sliding read_sliding(Call& call, Value image, const Ints& sizes) {
   const size_t count = image.rank() - 2;
   require_count("the kernel's shape", sizes.size(), count);
   if (call.ints("kernel_shape", sizes) != sizes) fail("'kernel_shape' does not match the weights");
-  if (std::ranges::min(sizes) < 1) fail("the kernel is empty");
+  for (const int64_t size : sizes) checked_count("kernel_shape", size);
   Shape pads = to_dims(per_axis(call, "pads", 2 * count, 0));
   if (auto_pad(call) != "NOTSET") pads.assign(2 * count, 0);
   const auto middle = pads.begin() + std::ssize(sizes);
