@@ -43,6 +43,7 @@ tenon_add_plugin(onnx LIBRARIES import)
 target_sources(tenon_onnx_import PRIVATE
   call.cc
   files.cc
+  growth.cc
   hook.cc
   importer.cc
   input_relations.cc

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "growth.h"
 #include "input_relations.h"
 #include "messages.h"
 #include "operators/operators.h"
@@ -47,15 +48,15 @@ void check_operators(const GraphDef& graph, const PluginOperators& foreign) {
 }
 
 // Shapes that clash with open dims may well agree at some of their sizes, so the message says that.
-Error with_advice(const Error& error, const Graph& graph) {
+Error with_advice(const Error& error, const RunTimeDims& dims) {
   const std::string_view message = error.what();
   if (message.find("--dim") != std::string_view::npos) return error;
-  for (const Symbol& symbol : graph.symbols()) {
+  for (const auto& [name, symbol] : dims.symbols()) {
     if (message.find(to_string(symbol)) == std::string_view::npos) continue;
     return {
         error.status(),
         fmt::format("{}; if the model takes only some sizes of '{}', narrow its range with --dim",
-                    message, symbol.name)};
+                    message, name)};
   }
   return error;
 }
@@ -114,7 +115,9 @@ class Importer {
                                            : add_constant(name, bound->second));
     }
     input_symbols_ = graph_.symbols();
+    known_.run_time_dims().reserve(input_symbols_);
     const Data outputs = import_graph(scope);
+    limits_.check_new_nodes();
     if (outputs.empty()) fail("the model has no outputs");
     std::set<std::string> names;
     for (size_t i = 0; i < outputs.size(); ++i) {
@@ -169,6 +172,7 @@ class Importer {
   }
 
   Data import_subgraph(Scope& outer, const GraphDef& graph, const Data& inputs) {
+    limits_.count_step();
     check_operators(graph, foreign_);
     if (inputs.size() != graph.inputs.size()) {
       fail("its subgraph must have {} inputs, not {}", inputs.size(), graph.inputs.size());
@@ -180,6 +184,7 @@ class Importer {
   }
 
   void import_node(Scope& scope, const NodeDef& node) {
+    limits_.count_step();
     const StructuredFunction structured = find_structured_operator(node.type);
     Data inputs;
     std::vector<std::optional<Value>> tensors;
@@ -190,11 +195,13 @@ class Importer {
         continue;
       tensors.back() = within(fmt::format("'{}'", name), [&] { return as_tensor(input); });
     }
+    limits_.check_new_nodes();
     graph_.set_origin(node.name);
     operators_.emplace(node.name, node.type);
     Call call(node, model_.opset, std::move(tensors), graph_, known_);
     Data results = import_operator(scope, node, call, std::move(inputs));
     call.refuse_unread();
+    limits_.check_new_nodes();
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (!call.wants_output(i)) continue;
       if (i >= results.size()) fail("output {} ('{}') is not supported", i, node.outputs[i]);
@@ -202,6 +209,7 @@ class Importer {
         check_sizes(tensor->shape());
         *tensor = known_.simplify(*tensor);
       }
+      limits_.check_result(results[i]);
       define(scope, node.outputs[i], std::move(results[i]));
     }
   }
@@ -222,9 +230,9 @@ class Importer {
       return {results.values.begin(), results.values.end()};
     } catch (const SizeConflict& conflict) {
       conflicts_.push_back(conflict);
-      throw with_advice(conflict, graph_);
+      throw with_advice(conflict, known_.run_time_dims());
     } catch (const Error& error) {
-      throw with_advice(error, graph_);
+      throw with_advice(error, known_.run_time_dims());
     }
   }
 
@@ -247,6 +255,7 @@ class Importer {
   const wire::ImportRequest& request_;
   const PluginOperators& foreign_;
   Graph graph_;
+  GrowthLimits limits_{graph_};
   KnownValues known_;
   std::vector<Symbol> input_symbols_;
   std::vector<SizeConflict> conflicts_;

@@ -72,11 +72,10 @@ class InputResolver {
   }
 
   const PortDef& find(const std::string& name) const {
+    const auto found = std::ranges::find(inputs_, name, &PortDef::name);
+    if (found != inputs_.end()) return *found;
     std::vector<std::string> names;
-    for (const PortDef& input : inputs_) {
-      if (input.name == name) return input;
-      names.push_back(input.name);
-    }
+    for (const PortDef& input : inputs_) names.push_back(input.name);
     fail("the model has no input '{}'; its inputs are: {}. Use one of those names, or leave it out",
          name, list_names(names));
   }

@@ -5,12 +5,14 @@
 
 #include "messages.h"
 #include "tenon/ir/evaluate.h"
+#include "tenon/sdk/kernel_writer.h"
 
 namespace tenon::onnx {
 namespace {
 
-// Of all the tensors that are computed to find one value.
-constexpr int64_t kMaxEvaluatedBytes = int64_t{1} << 28;
+// Evaluating a node costs its bytes or its operations, whichever are more.
+constexpr int64_t kMostCostOfAValue = int64_t{1} << 28;
+constexpr int64_t kMostCostOfAModel = int64_t{1} << 30;
 
 Shape dims_used_by(const Node& node) {
   Shape dims = node.type.shape;
@@ -24,9 +26,17 @@ Shape dims_used_by(const Node& node) {
 KnownValues::Dependence KnownValues::dependence(Value value) {
   while (dependences_.size() <= value.id()) {
     const Node& node = graph_[dependences_.size()];
-    Dependence most = is_constant(dims_used_by(node)) ? Dependence::Constants : Dependence::Dims;
-    for (const NodeId operand : node.operands) most = std::max(most, dependences_[operand]);
     const bool is_opaque = node.op == Op::Input || class_of(node.op) == OpClass::Control;
+    const bool is_fixed = is_constant(dims_used_by(node));
+    Dependence most = is_fixed ? Dependence::Constants : Dependence::Dims;
+    bool is_cheap = node.op == Op::Input
+                        ? samples_.contains(node.origin) && is_shape_sized(node.type)
+                        : is_fixed && !is_opaque;
+    for (const NodeId operand : node.operands) {
+      most = std::max(most, dependences_[operand]);
+      is_cheap = is_cheap && is_cheap_[operand];
+    }
+    is_cheap_.push_back(is_cheap);
     dependences_.push_back(is_opaque ? Dependence::Inputs : most);
   }
   return dependences_[value.id()];
@@ -44,13 +54,29 @@ std::set<NodeId> KnownValues::pending(Value value, const std::function<bool(Node
   return found;
 }
 
-bool KnownValues::is_affordable(Value value) const {
-  int64_t bytes = 0;
-  for (const NodeId id : pending(value, [&](NodeId id) { return tensors_.contains(id); })) {
-    if (graph_[id].op != Op::Constant) bytes += graph_[id].type.bytes().constant();
-    if (bytes > kMaxEvaluatedBytes) return false;
+// What lies behind a refused value is not walked again, or a chain would take quadratic time.
+bool KnownValues::afford(Value value) {
+  const int64_t budget = std::min(kMostCostOfAValue, kMostCostOfAModel - spent_);
+  bool is_affordable = true;
+  const auto done = [&](NodeId id) {
+    if (tensors_.contains(id)) return true;
+    if (too_costly_.contains(id)) is_affordable = false;
+    return !is_affordable;
+  };
+  int64_t cost = 0;
+  for (const NodeId id : pending(value, done)) {
+    const Node& node = graph_[id];
+    if (!is_affordable || node.op == Op::Constant) continue;
+    const Dim own = max(node.type.bytes(), sdk::count_flops(graph_, node));
+    cost += std::min(own.constant(), budget + 1);
+    is_affordable = cost <= budget;
   }
-  return true;
+  if (is_affordable) {
+    spent_ += cost;
+  } else {
+    too_costly_.insert(value.id());
+  }
+  return is_affordable;
 }
 
 Tensor KnownValues::evaluate(Value value) {
@@ -96,18 +122,13 @@ void KnownValues::take_samples(Value value) {
 }
 
 bool KnownValues::is_cheap_to_demand(Value value) {
-  if (find_elements(value)) return true;
-  const auto is_cheap = [&](NodeId id) {
-    const Node& node = graph_[id];
-    if (node.op == Op::Input) return samples_.contains(node.origin) && is_shape_sized(node.type);
-    return class_of(node.op) != OpClass::Control && is_constant(dims_used_by(node));
-  };
-  return std::ranges::all_of(pending(value, [&](NodeId id) { return tensors_.contains(id); }),
-                             is_cheap);
+  // Looking for the elements extends `is_cheap_` to the value.
+  return find_elements(value).has_value() || is_cheap_[value.id()];
 }
 
 std::set<std::string> KnownValues::wished_inputs() const {
   std::set<std::string> names;
+  if (samples_.empty()) return names;
   for (const NodeId wish : std::views::reverse(wished_)) {
     Graph probe = graph_;
     probe.add_output("", wish);
@@ -122,12 +143,14 @@ std::set<std::string> KnownValues::wished_inputs() const {
 
 Tensor KnownValues::tensor(Value value) {
   if (dependence(value) != Dependence::Constants) take_samples(value);
-  if (!is_affordable(value)) fail("computing it takes over {} bytes", kMaxEvaluatedBytes);
+  if (!afford(value)) {
+    fail("computing it takes too much memory or time; export the model with its constants folded");
+  }
   return evaluate(value);
 }
 
 std::optional<Tensor> KnownValues::find_tensor(Value value) {
-  if (dependence(value) != Dependence::Constants || !is_affordable(value)) return std::nullopt;
+  if (dependence(value) != Dependence::Constants || !afford(value)) return std::nullopt;
   return evaluate(value);
 }
 

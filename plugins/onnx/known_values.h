@@ -48,7 +48,8 @@ class KnownValues {
   Dependence dependence(Value value);
   // In order, `value` and the nodes behind it, not looking past those that are `done`.
   std::set<NodeId> pending(Value value, const std::function<bool(NodeId)>& done) const;
-  bool is_affordable(Value value) const;
+  // Charges for evaluating `value`, if that is within the budget.
+  bool afford(Value value);
   void take_samples(Value value);
   Tensor evaluate(Value value);
 
@@ -57,6 +58,11 @@ class KnownValues {
   RunTimeDims run_time_dims_;
   std::vector<NodeId> wished_;
   std::vector<Dependence> dependences_;
+  // By node, as far as `dependences_` goes: whether it is computed from constants and short
+  // samples.
+  std::vector<bool> is_cheap_;
+  std::set<NodeId> too_costly_;
+  int64_t spent_ = 0;
   std::map<NodeId, Tensor> tensors_;
   std::map<NodeId, std::optional<Elements>> elements_;
   std::set<std::string> sampled_inputs_;

@@ -1,7 +1,7 @@
 #include "local_functions.h"
 
-#include <algorithm>
 #include <map>
+#include <set>
 
 #include "newer_fields.pb.h"
 #include "onnx.pb.h"
@@ -17,8 +17,8 @@ using ::onnx::NodeProto;
 using NodeList = google::protobuf::RepeatedPtrField<NodeProto>;
 
 // A few lines of functions that call one another can stand for any number of nodes.
-constexpr int kDeepestCall = 100;
-constexpr size_t kMostInlinedNodes = size_t{1} << 19;
+constexpr int kDeepestNesting = 100;
+constexpr size_t kMostInlinedNodes = size_t{1} << 18;
 constexpr size_t kMostInlinedBytes = size_t{1} << 30;
 
 template <typename Message>
@@ -28,16 +28,36 @@ Message parse_as(const std::string& bytes) {
   return message;
 }
 
+// What inlining has copied so far.
+class CopyBudget {
+ public:
+  void spend(size_t nodes, size_t bytes) {
+    nodes_ += nodes;
+    bytes_ += bytes;
+    if (nodes_ > kMostInlinedNodes || bytes_ > kMostInlinedBytes) {
+      fail("the model's local functions expand to over {} nodes or {} bytes", kMostInlinedNodes,
+           kMostInlinedBytes);
+    }
+  }
+
+ private:
+  size_t nodes_ = 0;
+  size_t bytes_ = 0;
+};
+
 struct LocalFunction {
   const FunctionProto* definition = nullptr;
   std::map<std::string, AttributeProto> defaults;
+  // Of the whole definition.
+  size_t bytes = 0;
 };
 
 // Turns a copy of a function's body into that of one call.
 class Instance {
  public:
-  Instance(const LocalFunction& function, const NodeProto& call, size_t serial)
-      : attributes_(function.defaults),
+  Instance(const LocalFunction& function, const NodeProto& call, size_t serial, CopyBudget& budget)
+      : budget_(budget),
+        attributes_(function.defaults),
         name_(call.name().empty() ? call.op_type() : call.name()),
         suffix_(fmt::format(" (call {})", serial)) {
     const auto& formals = function.definition->input();
@@ -54,10 +74,12 @@ class Instance {
     } else if (!tensor.empty()) {
       tensor += suffix_;
     }
+    budget_.spend(0, tensor.size());
   }
 
   void adapt(NodeProto& node) const {
     node.set_name(name_ + '/' + (node.name().empty() ? node.op_type() : node.name()));
+    budget_.spend(1, node.name().size());
     for (std::string& tensor : *node.mutable_input()) rename(tensor);
     for (std::string& tensor : *node.mutable_output()) rename(tensor);
     google::protobuf::RepeatedPtrField<AttributeProto> formals;
@@ -67,7 +89,9 @@ class Instance {
         if (formal.has_g()) adapt(*formal.mutable_g());
         *node.add_attribute() = std::move(formal);
       } else if (attributes_.contains(formal.ref_attr_name())) {
-        (*node.add_attribute() = attributes_.at(formal.ref_attr_name())).set_name(formal.name());
+        const AttributeProto& given = attributes_.at(formal.ref_attr_name());
+        budget_.spend(0, given.ByteSizeLong());
+        (*node.add_attribute() = given).set_name(formal.name());
       }
     }
   }
@@ -77,9 +101,13 @@ class Instance {
     for (auto& input : *graph.mutable_input()) rename(*input.mutable_name());
     for (auto& output : *graph.mutable_output()) rename(*output.mutable_name());
     for (auto& weight : *graph.mutable_initializer()) rename(*weight.mutable_name());
+    for (auto& weight : *graph.mutable_sparse_initializer()) {
+      rename(*weight.mutable_values()->mutable_name());
+    }
     for (NodeProto& node : *graph.mutable_node()) adapt(node);
   }
 
+  CopyBudget& budget_;
   std::map<std::string, AttributeProto> attributes_;
   std::map<std::string, std::string> arguments_;
   std::string name_;
@@ -91,7 +119,7 @@ class Inliner {
   explicit Inliner(const ::onnx::ModelProto& model) {
     for (const FunctionProto& definition : model.functions()) {
       const auto newer = parse_as<newer::FunctionProto>(definition.SerializeAsString());
-      LocalFunction function{&definition};
+      LocalFunction function{&definition, {}, definition.ByteSizeLong()};
       for (const std::string& bytes : newer.attribute_proto()) {
         const auto attribute = parse_as<AttributeProto>(bytes);
         function.defaults[attribute.name()] = attribute;
@@ -101,6 +129,9 @@ class Inliner {
   }
 
   void expand(GraphProto& graph, int depth) {
+    if (depth > kDeepestNesting) {
+      fail("the model's subgraphs and calls lie over {} deep", kDeepestNesting);
+    }
     NodeList nodes;
     nodes.Swap(graph.mutable_node());
     for (NodeProto& node : nodes) append(std::move(node), *graph.mutable_node(), depth);
@@ -129,28 +160,20 @@ class Inliner {
   void append_body(const LocalFunction& function, const NodeProto& call, NodeList& nodes,
                    int depth) {
     const FunctionProto& definition = *function.definition;
-    if (depth > kDeepestCall) {
+    if (depth > kDeepestNesting) {
       fail("the local function '{}' calls itself, or lies over {} calls deep", definition.name(),
-           kDeepestCall);
+           kDeepestNesting);
     }
     if (call.input_size() > definition.input_size() ||
         call.output_size() > definition.output_size()) {
       fail("node '{}' has more inputs or outputs than the local function '{}'", call.name(),
            definition.name());
     }
-    const Instance instance(function, call, ++calls_);
-    const auto add = [&](NodeProto node) {
-      ++nodes_;
-      bytes_ += node.ByteSizeLong();
-      if (nodes_ > kMostInlinedNodes || bytes_ > kMostInlinedBytes) {
-        fail("the model's local functions expand to over {} nodes or {} bytes", kMostInlinedNodes,
-             kMostInlinedBytes);
-      }
-      append(std::move(node), nodes, depth);
-    };
+    budget_.spend(0, function.bytes);
+    const Instance instance(function, call, ++calls_, budget_);
     for (NodeProto node : definition.node()) {
       instance.adapt(node);
-      add(std::move(node));
+      append(std::move(node), nodes, depth);
     }
     for (int i = 0; i < call.output_size(); ++i) {
       if (call.output(i).empty()) continue;
@@ -159,15 +182,14 @@ class Inliner {
       result.add_input(definition.output(i));
       instance.adapt(result);
       result.add_output(call.output(i));
-      add(std::move(result));
+      append(std::move(result), nodes, depth);
     }
   }
 
   // By domain and name, and then by overload.
   std::map<std::pair<std::string, std::string>, std::map<std::string, LocalFunction>> functions_;
   size_t calls_ = 0;
-  size_t nodes_ = 0;
-  size_t bytes_ = 0;
+  CopyBudget budget_;
 };
 
 }  // namespace
@@ -176,12 +198,11 @@ void inline_local_functions(::onnx::ModelProto& model) {
   if (model.functions().empty()) return;
   Inliner(model).expand(*model.mutable_graph(), 0);
   // A model whose nodes are all calls need not import the domains that the functions use.
+  std::set<std::string> domains;
+  for (const auto& opset : model.opset_import()) domains.insert(opset.domain());
   for (const FunctionProto& function : model.functions()) {
     for (const auto& opset : function.opset_import()) {
-      if (std::ranges::none_of(model.opset_import(),
-                               [&](const auto& own) { return own.domain() == opset.domain(); })) {
-        *model.add_opset_import() = opset;
-      }
+      if (domains.insert(opset.domain()).second) *model.add_opset_import() = opset;
     }
   }
 }

@@ -37,7 +37,7 @@ Data spell_out(Graph& graph, const ModelLoop& loop) {
 class LoopOfSteps {
  public:
   LoopOfSteps(Call& call, const ModelLoop& loop)
-      : call_(call), loop_(loop), outer_symbols_(call.graph().symbols()), initial_(loop.initial) {}
+      : call_(call), loop_(loop), start_(call.graph().size()), initial_(loop.initial) {}
 
   Data add() {
     while (true) {
@@ -121,9 +121,13 @@ class LoopOfSteps {
 
   Value no_rows(TensorType type) const {
     type.shape[0] = 0;
-    for (const Dim& size : type.shape) {
-      if (std::ranges::includes(outer_symbols_, size.symbols())) continue;
-      fail("the items that a loop adds to a sequence must have the same shape in every pass");
+    for (NodeId id = start_; id < call_.graph().size(); ++id) {
+      for (const Symbol& symbol : symbols_set_by(call_.graph()[id])) {
+        if (std::ranges::none_of(type.shape, [&](const Dim& size) { return size.uses(symbol); })) {
+          continue;
+        }
+        fail("the items that a loop adds to a sequence must have the same shape in every pass");
+      }
     }
     return broadcast(call_.graph().add_constant(Tensor::scalar(type.dtype, 0.0)), type.shape);
   }
@@ -172,7 +176,8 @@ class LoopOfSteps {
 
   Call& call_;
   const ModelLoop& loop_;
-  std::vector<Symbol> outer_symbols_;
+  // The loop's first node.
+  NodeId start_;
   Data initial_;
   int64_t most_passes_ = 0;
   std::vector<Change> changes_;

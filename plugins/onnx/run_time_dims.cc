@@ -14,6 +14,10 @@ std::string RunTimeDims::source_of(const std::string& name) {
   return mark != std::string::npos && name[mark] == '#' ? name.substr(0, mark) : name;
 }
 
+void RunTimeDims::reserve(const std::vector<Symbol>& symbols) {
+  for (const Symbol& symbol : symbols) symbols_.emplace(symbol.name, symbol);
+}
+
 std::optional<std::string> RunTimeDims::unused_range() const {
   for (const auto& [source, range] : given_) {
     if (!uses_.contains(source)) return source;
@@ -24,8 +28,12 @@ std::optional<std::string> RunTimeDims::unused_range() const {
 Symbol RunTimeDims::add_symbol(const std::string& source, Interval range) {
   // With one value it would be a constant, which nothing checks.
   if (range.min >= range.max) range = {0, std::max<int64_t>(range.max, 1)};
-  const int64_t use = ++uses_[source];
-  return Symbol::named(use == 1 ? source : fmt::format("{}#{}", source, use), range);
+  while (true) {
+    const int64_t use = ++uses_[source];
+    const std::string name = use == 1 ? source : fmt::format("{}#{}", source, use);
+    const auto [entry, is_new] = symbols_.emplace(name, Symbol::named(name, range));
+    if (is_new) return entry->second;
+  }
 }
 
 Symbol RunTimeDims::symbol(const std::string& source, Interval otherwise) {
@@ -35,8 +43,8 @@ Symbol RunTimeDims::symbol(const std::string& source, Interval otherwise) {
 Dim RunTimeDims::read(const std::string& source, Value size, Interval possible) {
   if (possible.min == possible.max) return possible.min;
   const NodeId key = representative(size);
-  if (const auto found = read_.find(key); found != read_.end() && !has_range(source)) {
-    return found->second;
+  for (auto scope = read_.rbegin(); scope != read_.rend() && !has_range(source); ++scope) {
+    if (const auto found = scope->find(key); found != scope->end()) return found->second;
   }
   if (has_range(source)) {
     possible = {std::max(possible.min, given_.at(source).min),
@@ -47,7 +55,7 @@ Dim RunTimeDims::read(const std::string& source, Value size, Interval possible) 
   size = cast(size, DType::I64);
   if (offset != 0) size = size - scalar_like(size, offset);
   const Symbol symbol = add_symbol(source, {possible.min - offset, possible.max - offset});
-  return read_[key] = set_dim(size, symbol) + offset;
+  return read_.back()[key] = set_dim(size, symbol) + offset;
 }
 
 NodeId RunTimeDims::representative(Value value) {

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "tenon/ir/graph.h"
 
@@ -13,10 +14,15 @@ namespace tenon::onnx {
 class RunTimeDims {
  public:
   RunTimeDims(Graph& graph, std::map<std::string, Interval> given)
-      : graph_(graph), given_(std::move(given)) {}
+      : graph_(graph), given_(std::move(given)), read_(1) {}
 
   // A dim's name without the "#N" that tells apart those of one node.
   static std::string source_of(const std::string& name);
+
+  // Keeps later dims from taking the names of these, which the inputs give.
+  void reserve(const std::vector<Symbol>& symbols);
+  // Those and the dims made so far, by name: all that `--dim` can narrow.
+  const std::map<std::string, Symbol>& symbols() const { return symbols_; }
 
   bool has_range(const std::string& source) const { return given_.contains(source); }
   // A source that has a range, and no dim.
@@ -30,14 +36,13 @@ class RunTimeDims {
   // While it lives, the dims that are read belong to a loop or a branch.
   class Scope {
    public:
-    explicit Scope(RunTimeDims& dims) : dims_(dims), outer_(dims.read_) {}
+    explicit Scope(RunTimeDims& dims) : dims_(dims) { dims_.read_.emplace_back(); }
     Scope(const Scope&) = delete;
     Scope& operator=(const Scope&) = delete;
-    ~Scope() { dims_.read_ = std::move(outer_); }
+    ~Scope() { dims_.read_.pop_back(); }
 
    private:
     RunTimeDims& dims_;
-    std::map<NodeId, Dim> outer_;
   };
 
  private:
@@ -48,7 +53,9 @@ class RunTimeDims {
   Graph& graph_;
   std::map<std::string, Interval> given_;
   std::map<std::string, int64_t> uses_;
-  std::map<NodeId, Dim> read_;
+  std::map<std::string, Symbol> symbols_;
+  // For each open scope, the innermost last.
+  std::vector<std::map<NodeId, Dim>> read_;
   std::vector<NodeId> representatives_;
   std::map<std::string, NodeId> by_recipe_;
 };

@@ -14,6 +14,8 @@ constexpr int64_t kMaxElements = 64;
 // Repeated products would otherwise let a small model make an expression of any length.
 constexpr int64_t kMaxFactors = 64;
 constexpr int64_t kValuesTried = 256;
+// Each one doubles the cases. Any further symbol is tried only at its last value.
+constexpr size_t kMostSymbolsVaried = 8;
 
 // The whole numbers that `dtype` holds exactly and without a gap, kept far from overflow.
 Interval exact_range(DType dtype) {
@@ -26,16 +28,6 @@ Interval exact_range(DType dtype) {
 
 bool fits(const Dim& dim, DType dtype) {
   return dim.bounds().min >= exact_range(dtype).min && dim.bounds().max <= exact_range(dtype).max;
-}
-
-int64_t count_factors(const Dim& dim) {
-  int64_t count = 0;
-  for (const Dim::Term& term : dim.terms()) {
-    for (const auto& factor : term.factors) {
-      count += 1 + count_factors(factor->left) + count_factors(factor->right);
-    }
-  }
-  return count;
 }
 
 Dim is_unequal(const Dim& a, const Dim& b) { return is_less(a, b) + is_less(b, a); }
@@ -213,6 +205,16 @@ Value materialize(Graph& graph, const TensorType& type, const Elements& elements
   return reshape(cast(concat(parts, 0), type.dtype), type.shape);
 }
 
+int64_t count_factors(const Dim& dim) {
+  int64_t count = 0;
+  for (const Dim::Term& term : dim.terms()) {
+    for (const auto& factor : term.factors) {
+      count += 1 + count_factors(factor->left) + count_factors(factor->right);
+    }
+  }
+  return count;
+}
+
 Dim is_less(const Dim& a, const Dim& b) {
   if (a.bounds().max < b.bounds().min) return 1;
   if (a.bounds().min >= b.bounds().max) return 0;
@@ -224,7 +226,8 @@ std::optional<std::map<std::string, int64_t>> find_negative_case(const Dim& dim)
   if (dim.is_constant()) return std::map<std::string, int64_t>();
   const std::vector<Symbol> symbols = dim.symbols();
   const auto [first, last] = symbols[0].range;
-  const int64_t span = std::min(last - first, symbols.size() == 1 ? kValuesTried : 1);
+  const int64_t tried = symbols.size() == 1 ? kValuesTried : 1;
+  const int64_t span = symbols.size() > kMostSymbolsVaried ? 0 : std::min(last - first, tried);
   for (int64_t i = 0; i <= span; ++i) {
     const int64_t value = i == span ? last : first + i;
     if (auto found = find_negative_case(dim.substitute(symbols[0], value))) {

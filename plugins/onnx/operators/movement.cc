@@ -116,8 +116,7 @@ Results import_split(Call& call) {
 Value slice_range(Value x, int64_t axis, const Dim& start, const Dim& end, int64_t step) {
   const Dim size = x.shape()[axis];
   const auto bound = [&](const Dim& index, const Dim& low, const Dim& high) {
-    return min(max(from_start(index, size), low),
-               high);
+    return min(max(from_start(index, size), low), high);
   };
   if (step == 0) fail("the step must not be 0");
   const Dim first = bound(start, 0, step > 0 ? size : size - 1);
