@@ -1,5 +1,5 @@
 // Limits on what a model may grow to while it is imported. A small file can stand for any amount of
-// work, by nested loops or by sizes whose expressions double.
+// work, by nested loops or by long sequences.
 #pragma once
 
 #include "structured.h"
@@ -13,13 +13,10 @@ class GrowthLimits {
   // For each node of the model and each subgraph, every time that it is imported. Once it has
   // failed it always does, so a loop that is tried again in another form gives up at once.
   void count_step();
-  void check_result(const Datum& result);
-  // Checks the nodes that the graph has gained since the last call.
-  void check_new_nodes();
+  void count_result(const Datum& result);
 
  private:
   const Graph& graph_;
-  NodeId checked_ = 0;
   int64_t steps_ = 0;
   int64_t listed_tensors_ = 0;
 };

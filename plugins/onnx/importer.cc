@@ -117,7 +117,6 @@ class Importer {
     input_symbols_ = graph_.symbols();
     known_.run_time_dims().reserve(input_symbols_);
     const Data outputs = import_graph(scope);
-    limits_.check_new_nodes();
     if (outputs.empty()) fail("the model has no outputs");
     std::set<std::string> names;
     for (size_t i = 0; i < outputs.size(); ++i) {
@@ -195,13 +194,11 @@ class Importer {
         continue;
       tensors.back() = within(fmt::format("'{}'", name), [&] { return as_tensor(input); });
     }
-    limits_.check_new_nodes();
     graph_.set_origin(node.name);
     operators_.emplace(node.name, node.type);
     Call call(node, model_.opset, std::move(tensors), graph_, known_);
     Data results = import_operator(scope, node, call, std::move(inputs));
     call.refuse_unread();
-    limits_.check_new_nodes();
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (!call.wants_output(i)) continue;
       if (i >= results.size()) fail("output {} ('{}') is not supported", i, node.outputs[i]);
@@ -209,7 +206,7 @@ class Importer {
         check_sizes(tensor->shape());
         *tensor = known_.simplify(*tensor);
       }
-      limits_.check_result(results[i]);
+      limits_.count_result(results[i]);
       define(scope, node.outputs[i], std::move(results[i]));
     }
   }

@@ -24,6 +24,7 @@ constexpr auto kTakeShortFloats = std::to_array<std::string_view>(
 std::optional<size_t> deciding_input(std::string_view type, size_t output) {
   if (type == "RMSNormalization") return 1;
   if (type == "BatchNormalization" && output > 0) return 3;
+  if (type == "Attention" && output == 2) return 2;
   return std::nullopt;
 }
 

@@ -30,6 +30,16 @@ bool fits(const Dim& dim, DType dtype) {
   return dim.bounds().min >= exact_range(dtype).min && dim.bounds().max <= exact_range(dtype).max;
 }
 
+int64_t count_factors(const Dim& dim) {
+  int64_t count = 0;
+  for (const Dim::Term& term : dim.terms()) {
+    for (const auto& factor : term.factors) {
+      count += 1 + count_factors(factor->left) + count_factors(factor->right);
+    }
+  }
+  return count;
+}
+
 Dim is_unequal(const Dim& a, const Dim& b) { return is_less(a, b) + is_less(b, a); }
 
 std::optional<Dim> truncating_div(const Dim& a, const Dim& b) {
@@ -203,16 +213,6 @@ Value materialize(Graph& graph, const TensorType& type, const Elements& elements
   std::vector<Value> parts;
   for (const Dim& element : elements) parts.push_back(reshape(dim_value(graph, element), {1}));
   return reshape(cast(concat(parts, 0), type.dtype), type.shape);
-}
-
-int64_t count_factors(const Dim& dim) {
-  int64_t count = 0;
-  for (const Dim::Term& term : dim.terms()) {
-    for (const auto& factor : term.factors) {
-      count += 1 + count_factors(factor->left) + count_factors(factor->right);
-    }
-  }
-  return count;
 }
 
 Dim is_less(const Dim& a, const Dim& b) {

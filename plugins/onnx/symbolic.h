@@ -19,9 +19,6 @@ std::optional<Elements> to_elements(const Tensor& tensor);
 // Constants and DimValue nodes that make a tensor of these elements.
 Value materialize(Graph& graph, const TensorType& type, const Elements& elements);
 
-// The length of a dim's expression.
-int64_t count_factors(const Dim& dim);
-
 // 1 where a < b, else 0.
 Dim is_less(const Dim& a, const Dim& b);
 
