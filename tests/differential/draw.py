@@ -136,3 +136,9 @@ class Draw:
         )
         pairs = zip(names, operands, strict=True)
         return node, {name: _as_array(operand) for name, operand in pairs if name}
+
+
+def draws_at(opset, seeds):
+    for operator in sorted(GENERATORS):
+        if onnx.defs.has(operator, opset) and not onnx.defs.get_schema(operator, opset).deprecated:
+            yield from (Draw(operator, opset, seed) for seed in seeds)

@@ -1,10 +1,9 @@
 """Tenon against the oracles. All of an opset's nodes are in one model, to be compiled at once."""
 
-import onnx
 import pytest
 
 from differential import arithmetic, images, movement, sequences  # noqa: F401 (they register)
-from differential.draw import GENERATORS, Draw
+from differential.draw import GENERATORS, draws_at
 from differential.oracles import difference, expected_outputs
 from support.onnx_models import make_model
 from support.oracle import run_tenon
@@ -13,12 +12,6 @@ OPSETS = range(7, 27)
 # Between them, these have most versions of the operators whose meaning has changed.
 QUICK_OPSETS = [9, 12, 18, 24]
 LEAST_SHARE_WITH_AN_ORACLE = 0.85
-
-
-def draws_at(opset, seeds):
-    for operator in sorted(GENERATORS):
-        if onnx.defs.has(operator, opset) and not onnx.defs.get_schema(operator, opset).deprecated:
-            yield from (Draw(operator, opset, seed) for seed in seeds)
 
 
 def check_sweep(tenon, target, opset, seeds):

@@ -163,3 +163,13 @@ def test_verify_follows_the_control_flow(tenon):
     process = tenon.ok("verify", "model.onnx", "-i", "inputs.npz", *case.options)
 
     assert "Every output matches" in process.stdout
+
+
+def test_a_node_may_have_the_name_of_a_dim(cases):
+    x = cases.input(np.array([0, 2, 0, 3], np.float32), ["n"])
+    found = cases.add("NonZero", x, name="n")
+    cases.add("Neg", x)
+
+    actual = cases.run("--dim", "n=0..4")
+
+    np.testing.assert_array_equal(actual[found], [[1, 3]])

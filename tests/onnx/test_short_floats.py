@@ -58,3 +58,14 @@ def test_an_operator_of_many_steps_rounds_once(tenon):
     assert_matches_onnxruntime(tenon, model, inputs)
     onnx.save(model, tenon.directory / "model.onnx")
     tenon.ok("verify", "model.onnx", "-i", "inputs.npz")
+
+
+def test_the_values_of_attention_keep_their_own_type(cases):
+    cases.opset = 23
+    keys = np.ones((1, 1, 2, 4), np.float16)
+    values = np.full((1, 1, 2, 4), 1 / 3, np.float32)
+    _, _, present = cases.add("Attention", keys, keys, values, None, keys, values, outputs=3)
+
+    actual = cases.run()[present]
+
+    np.testing.assert_array_equal(actual, np.concatenate([values, values], 2), strict=True)
