@@ -14,6 +14,8 @@ constexpr int64_t kMaxElements = 64;
 // Repeated products would otherwise let a small model make an expression of any length.
 constexpr int64_t kMaxFactors = 64;
 constexpr int64_t kValuesTried = 256;
+// Each one doubles the cases. Any further symbol is tried only at its last value.
+constexpr size_t kMostSymbolsVaried = 8;
 
 // The whole numbers that `dtype` holds exactly and without a gap, kept far from overflow.
 Interval exact_range(DType dtype) {
@@ -224,7 +226,8 @@ std::optional<std::map<std::string, int64_t>> find_negative_case(const Dim& dim)
   if (dim.is_constant()) return std::map<std::string, int64_t>();
   const std::vector<Symbol> symbols = dim.symbols();
   const auto [first, last] = symbols[0].range;
-  const int64_t span = std::min(last - first, symbols.size() == 1 ? kValuesTried : 1);
+  const int64_t tried = symbols.size() == 1 ? kValuesTried : 1;
+  const int64_t span = symbols.size() > kMostSymbolsVaried ? 0 : std::min(last - first, tried);
   for (int64_t i = 0; i <= span; ++i) {
     const int64_t value = i == span ? last : first + i;
     if (auto found = find_negative_case(dim.substitute(symbols[0], value))) {
