@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -140,6 +141,14 @@ def test_plugins_are_found_by_other_packages_entry_points(monkeypatch, tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(site), prepend=":")
     listed = json.loads(subprocess.check_output([*COMMAND, "plugins", "list", "--json"]))
     assert listed[0]["folder"] == str(manifest.parent)
+
+
+def test_a_failed_installation_names_the_packages_that_it_needs():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["scikit-build"]
+    named = settings["messages"]["after-failure"].partition("apt-get install")[2].split()
+    lists = [ROOT / "scripts" / "packages" / f"{name}.txt" for name in ("product", "wheel")]
+    needed = {line for each in lists for line in each.read_text().splitlines() if "#" not in line}
+    assert set(named) - {"\\"} == needed - {"ccache", "git"}
 
 
 def test_cmake_leaves_the_package_out_without_nanobind(tmp_path):
