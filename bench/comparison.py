@@ -13,7 +13,7 @@ from bench.engines.interface import Engine, EngineError, Runner
 from bench.machine import wait_until_idle
 from bench.tensors import Tensors
 
-# A peer whose first run takes longer than both of these gets no turns: that run is its time.
+# A peer whose warm run takes longer than both of these gets no turns: that run is its time.
 SLOW_SECONDS = 0.5
 SLOW_MULTIPLE_OF_BASELINE = 5
 
@@ -70,17 +70,14 @@ def compare(
             try:
                 start = time.perf_counter()
                 runner = prepare(engine)
-                ready = time.perf_counter()
-                outputs = runner.outputs()
-                first_ms = 1000 * (time.perf_counter() - ready)
-                result.prepare_seconds = ready - start
-                result.error = check(outputs, expected)
+                result.prepare_seconds = time.perf_counter() - start
+                result.error = check(runner.outputs(), expected)
                 if engine not in peers:
                     turns[engine.name] = (runner, runs_in_a_turn(baseline_ms))
-                elif first_ms > slow_ms:
-                    result.only_run_ms = first_ms
+                elif (run_ms := runner.median_ms(1)) > slow_ms:
+                    result.only_run_ms = run_ms
                 else:
-                    turns[engine.name] = (runner, runs_in_a_turn(runner.median_ms(1)))
+                    turns[engine.name] = (runner, runs_in_a_turn(run_ms))
             except (EngineError, OutputMismatchError) as failure:
                 result.failure = str(failure)
 

@@ -1,6 +1,5 @@
 """The benchmark's procedure and arithmetic, on engines whose times and outputs are scripted."""
 
-import itertools
 import json
 from dataclasses import dataclass, field
 
@@ -20,6 +19,7 @@ class ScriptedEngine:
     name: str
     output: float = 1.0
     turns: list = field(default_factory=list)
+    ms: float = 10.0
 
     def prepare(self, model, threads, scratch):
         return self
@@ -29,7 +29,7 @@ class ScriptedEngine:
 
     def median_ms(self, repeat):
         self.turns.append((self.name, repeat))
-        return 10.0
+        return self.ms
 
 
 def report_of(results):
@@ -68,13 +68,12 @@ def test_speeds_pair_the_rounds_and_their_mean_is_geometric():
     assert "2.00 (1.00 to 2.00)" in to_markdown(report)
 
 
-def test_a_slow_peer_has_one_run_and_no_turns(monkeypatch):
-    monkeypatch.setattr("time.perf_counter", itertools.count().__next__)  # A second a reading.
-    peer = ScriptedEngine("peer")
+def test_a_slow_peer_has_one_run_and_no_turns():
+    peer = ScriptedEngine("peer", ms=1000.0)
     results = compare(
         FIRST, ScriptedEngine("base"), [ScriptedEngine("ours")], SETTINGS, peers=[peer]
     )
-    assert peer.turns == []
+    assert peer.turns == [("peer", 1)]
     report = Report("CPU", SETTINGS, dict.fromkeys(results), "base", {FIRST: results}, ["peer"])
     against = json.loads(to_json(report))["against"]["peer"]
     assert against["geometric_mean"]["median"] == pytest.approx(100)
