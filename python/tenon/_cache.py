@@ -11,6 +11,7 @@ import hashlib
 import itertools
 import json
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -19,7 +20,7 @@ from tenon import _native
 from tenon._artifact import Artifact, load_file
 from tenon._context import encode_path
 from tenon._errors import Error, warn
-from tenon._snapshot import Snapshot, stamp
+from tenon._snapshot import Snapshot
 from tenon._specialization import Specialization
 
 DEFAULT_MEGABYTES = 4096
@@ -97,8 +98,9 @@ def open_cache(context: _native.Context, model: Snapshot, options: object) -> Mo
         return None
     for irrelevant in ("plugins", "runtime"):
         settings.pop(irrelevant, None)
-    files = [(str(file), stamp(file)) for file in _compiler_files(context, config["data_dir"])]
-    key = [model.digests(), options, settings, _native.VERSION, files, _processor()]
+    files = [*_compiler_files(context, config["data_dir"]), *_files_named_by(settings)]
+    stamps = [(str(file), _stamp(file)) for file in files]
+    key = [model.digests(), options, settings, _native.VERSION, stamps, _processor()]
     name = _digest(json.dumps(key, sort_keys=True).encode())
     return ModelCache(Path(folder, "sessions", name), limit_bytes)
 
@@ -117,6 +119,25 @@ def _compiler_files(context: _native.Context, data_folder: str) -> Iterator[Path
             yield Path(plugin["folder"], "plugin.toml")
             yield from sorted(Path(plugin["folder"]).glob("presets/**/*.*"))
             yield from (Path(library["path"]) for library in plugin["libraries"].values())
+
+
+def _files_named_by(setting: object) -> Iterator[Path]:
+    """A target's attribute may name a file that goes into the program, as llvm's `link` does."""
+    if isinstance(setting, str):
+        words = dict.fromkeys([setting, *re.split(r"""[\s=,'"]+""", setting)])
+        yield from (Path(word).absolute() for word in filter(os.path.isfile, words))
+    elif isinstance(setting, dict | list):
+        for each in setting.values() if isinstance(setting, dict) else setting:
+            yield from _files_named_by(each)
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    """Returns the size and the date, which copies of one installation share."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
 
 
 def _processor() -> list[str]:
@@ -147,7 +168,7 @@ def _trim(root: Path, limit_bytes: int) -> None:
     programs: dict[Path, dict[Path, tuple[int, int]]] = defaultdict(dict)
     for folder in _list_folder(root):
         for file in _list_folder(folder):
-            if size_and_time := stamp(file):
+            if size_and_time := _stamp(file):
                 programs[file.with_suffix("")][file] = size_and_time
 
     def last_use(files: dict[Path, tuple[int, int]]) -> int:

@@ -12,16 +12,16 @@ from tenon._errors import Error
 from tenon._source import Source, model_file, serialize
 
 
-def stamp(path: Path) -> tuple[int, int] | None:
-    """Returns what changes when a file is written, or None if there is no file."""
+def _version_of(path: Path) -> tuple[int, int, int] | None:
+    """Changes when a file is written or replaced, even by one of the same size and date."""
     try:
         status = path.stat()
     except OSError:
         return None
-    return status.st_size, status.st_mtime_ns
+    return status.st_ino, status.st_size, status.st_ctime_ns
 
 
-def digest_file(path: Path) -> str:
+def _digest_file(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -32,14 +32,14 @@ class Snapshot:
     def __init__(self, source: Source, context: _native.Context) -> None:
         self._model = serialize(source)
         self._name = "the model"
-        self._stamps: dict[Path, tuple[int, int] | None] = {}
+        self._versions: dict[Path, tuple[int, int, int] | None] = {}
         if isinstance(self._model, Path):
             self._name = str(self._model)
             if not self._model.is_file():
                 raise Error(f"cannot read {self._name}: there is no such file")
             if self._model.suffix.lower() == ".onnx":
                 self._model = self._model.absolute()
-                self._stamps[self._model] = stamp(self._model)
+                self._versions[self._model] = _version_of(self._model)
             else:
                 self._model = self._model.read_bytes()
         with self.file() as path:
@@ -49,20 +49,20 @@ class Snapshot:
                 # The importer refuses the others.
                 if not location.is_absolute() and ".." not in location.parts:
                     file = self._model.parent / location
-                    self._stamps[file] = stamp(file)
+                    self._versions[file] = _version_of(file)
 
     def digests(self) -> list[str | None]:
         """Returns those of the model's contents and of its external data."""
         if isinstance(self._model, bytes):
             return [hashlib.sha256(self._model).hexdigest()]
-        return [digest_file(file) if file.is_file() else None for file in self._stamps]
+        return [_digest_file(file) if file.is_file() else None for file in self._versions]
 
     def keep(self) -> None:
         """Reads the model into memory, unless its weights are in other files."""
         if isinstance(self._model, Path) and not self.description["external_data"]:
             with self.file():
                 contents = self._model.read_bytes()
-            self._model, self._stamps = contents, {}
+            self._model, self._versions = contents, {}
 
     @contextlib.contextmanager
     def file(self) -> Iterator[bytes]:
@@ -73,6 +73,6 @@ class Snapshot:
         self._refuse_changes()
 
     def _refuse_changes(self) -> None:
-        for file, earlier in self._stamps.items():
-            if stamp(file) != earlier:
+        for file, earlier in self._versions.items():
+            if _version_of(file) != earlier:
                 raise Error(f"{file} has changed since the session was made; make a new session")

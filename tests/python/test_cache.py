@@ -59,7 +59,11 @@ def test_the_key_covers_external_data(compiles):
 def test_external_data_that_changes_under_a_session_is_refused(cache):
     save_split(adder(1, shapes={"x": ["n"]}))
     session = tenon.InferenceSession("split.onnx")
-    Path("weights").write_bytes((X + 2).tobytes() + b"\0")
+    # Archives often give all their files one date.
+    before = Path("weights").stat()
+    Path("other").write_bytes((X + 2).tobytes())
+    os.utime("other", ns=(before.st_atime_ns, before.st_mtime_ns))
+    Path("other").replace("weights")
     with pytest.raises(tenon.Error, match="weights has changed since the session was made"):
         session.run(None, {"x": X})
     assert not list(cache.rglob("*.tenon"))
@@ -88,6 +92,15 @@ def test_the_key_covers_targets_options_presets_and_plugins(compiles, monkeypatc
     assert is_compiled()
     monkeypatch.setattr(tenon._cache, "_processor", lambda: ["another"])
     assert is_compiled()
+
+
+def test_the_key_covers_the_files_that_a_target_names(compiles):
+    Path("empty.a").write_text("!<arch>\n")
+    for target in ("llvm -link=empty.a", {"kind": "llvm", "link": ["empty.a"]}):
+        for date in (1, 1, 2):
+            os.utime("empty.a", (date, date))
+            assert_adds(adder(1), 1, target=target)
+    assert len(compiles) == 4
 
 
 def test_what_a_python_function_compiled_is_not_kept(cache):
