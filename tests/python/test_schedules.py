@@ -130,6 +130,12 @@ def moved_into_its_producer(p):
     p.s[p.s.cache_write(p.c, "local")].compute_at(p.s[copy], copy.op.axis[0])
 
 
+def split_again_and_again(p):
+    loop = p.i
+    for _ in range(100):
+        loop = p.s[p.c].split(loop, 1)[0]
+
+
 def parallel_inside_another_stage(p):
     sums = p.s[p.s.cache_write(p.c, "local")]
     sums.compute_at(p.s[p.c], p.i)
@@ -159,6 +165,7 @@ def parallel_inside_another_stage(p):
         ),
         (lambda p: p.s[p.c].split(p.i, 0), "by 0"),
         (lambda p: [p.s[p.c].unroll(each) for each in (p.i, p.j)], "more than 1024 copies"),
+        (split_again_and_again, "inside 103 loops, and the limit is 100"),
         (lambda p: p.s.rfactor(p.c, p.i), "does not reduce"),
         (lambda p: p.s[p.a], "it is a placeholder"),
         (lambda p: p.args.pop(0), "'a' is read, but is not among the arguments"),
@@ -241,6 +248,21 @@ def test_a_block_that_differs_from_the_intrinsic_is_refused():
         s[p.c].tensorize(p.i, te.Intrinsic("block", te.compute((4, 4), element), [a, b]))
         with pytest.raises(tenon.Error, match=message):
             te.lower(s, p.args)
+
+
+def test_matmul_update_must_be_declared_as_what_it_computes():
+    p = matmul(4, 4, 4)
+    a, b, k, half = p.a, p.b, p.k, te.reduce_axis((0, 2))
+    for element, inputs in [
+        (lambda i, j: te.sum(a[i, k] * b[k, j], k), [b, a]),
+        (lambda i, j: te.sum(a[i, k] * b[j, k], k), [a, b]),
+        (lambda i, j: te.sum(a[i, k] + b[k, j], k), [a, b]),
+        (lambda i, j: te.max(a[i, k] * b[k, j], axis=k), [a, b]),
+        (lambda i, j: te.sum(a[i, half] * b[half, j], half), [a, b]),
+    ]:
+        intrinsic = te.Intrinsic("matmul_update", te.compute((4, 4), element), inputs)
+        with pytest.raises(tenon.Error, match="declare that"):
+            p.s[p.c].tensorize(p.i, intrinsic)
 
 
 def test_an_intrinsic_works_on_cached_blocks_and_open_sizes():

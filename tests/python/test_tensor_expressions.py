@@ -1,5 +1,7 @@
 """What tensor expressions mean, and what they refuse."""
 
+import functools
+
 import numpy as np
 import pytest
 
@@ -71,6 +73,7 @@ def test_a_wrong_guard_is_an_error_and_reads_nothing():
 
 
 A, N, K = te.placeholder(8, name="a"), te.placeholder(8, "int8"), te.reduce_axis((0, 8), "k")
+TOTAL = te.compute((), lambda: te.sum(A[K], K))
 
 
 @pytest.mark.parametrize(
@@ -81,7 +84,8 @@ A, N, K = te.placeholder(8, name="a"), te.placeholder(8, "int8"), te.reduce_axis
         (lambda i: A[A[i]], "must be an integer"),
         (lambda i: A[K], "the axis 'k', which it neither has nor reduces over"),
         (lambda i: te.sum(A[K], K) + 1, "must be the whole element"),
-        (lambda i: te.sum(A[i], i), "which is no reduce_axis"),
+        (lambda i: te.sum(A[i], i), "give an axis that te.reduce_axis returned"),
+        (lambda i: te.sum(A[0], TOTAL.op.reduce_axis), "give an axis that te.reduce_axis"),
         (lambda i: A[i] + N[i], "cannot mix float32 and int8"),
         (lambda i: N[i] + 300, "300 does not fit int8"),
         (lambda i: N[i] * 0.5, "0.5 meets int8"),
@@ -93,6 +97,14 @@ A, N, K = te.placeholder(8, name="a"), te.placeholder(8, "int8"), te.reduce_axis
 def test_mistakes_are_named(element, message):
     with pytest.raises((tenon.Error, TypeError), match=message):
         te.compute(8, element)
+
+
+def test_a_chain_too_long_to_destroy_is_refused():
+    def extend(tensor):
+        return te.compute(8, lambda i: sum([tensor[i]] * 100))
+
+    with pytest.raises(tenon.Error, match="nested 5000 deep"):
+        functools.reduce(lambda tensor, _: extend(tensor), range(100), A)
 
 
 @pytest.fixture

@@ -13,6 +13,8 @@ using ExprKind = ExprNode::Kind;
 
 // Bounds the depth to which all that works on expressions recurses.
 constexpr int kMostExprDepth = 500;
+// Bounds the depth to which destructors recurse.
+constexpr int kMostTotalDepth = 5000;
 
 // `sources` are what it was made from, if those are not its operands.
 Expr make_expr(ExprNode node, const std::vector<Expr>& sources = {}) {
@@ -23,7 +25,20 @@ Expr make_expr(ExprNode node, const std::vector<Expr>& sources = {}) {
     }
     node.axes.insert(part.axes.begin(), part.axes.end());
     node.has_stray_read |= part.has_stray_read;
-    if (sources.empty()) node.depth = std::max(node.depth, part.depth + 1);
+    if (!sources.empty()) continue;
+    node.depth = std::max(node.depth, part.depth + 1);
+    node.total_depth = std::max(node.total_depth, part.total_depth + 1);
+  }
+  if (node.tensor) {
+    if (const std::optional<Definition>& read = node.tensor->node().definition) {
+      node.total_depth = std::max(node.total_depth, read->body.node().total_depth + 1);
+    }
+  }
+  if (node.total_depth > kMostTotalDepth) {
+    fail(
+        "with the tensors that it reads, an expression may be nested {} deep; build the "
+        "computation in several parts",
+        kMostTotalDepth);
   }
   if (node.depth > kMostExprDepth) {
     fail("an expression may be nested {} deep; use a reduction, or several computes",

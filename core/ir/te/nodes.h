@@ -37,6 +37,8 @@ struct ExprNode {
   Extents axes;
   bool has_stray_read = false;
   int depth = 0;
+  // As `depth`, but on through the definitions of the tensors that it reads.
+  int total_depth = 0;
 };
 
 // The elements of a computed tensor.

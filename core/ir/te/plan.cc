@@ -14,6 +14,8 @@ namespace {
 constexpr int64_t kMostBlockElements = int64_t{1} << 30;
 constexpr size_t kMostReads = 4096;
 constexpr int kMostInlinedDepth = 1000;
+// Bounds the depth to which writing the nests recurses.
+constexpr size_t kMostNestedLoops = 100;
 
 class Planner {
  public:
@@ -26,6 +28,7 @@ class Planner {
       if (stage->is_inlined) continue;
       Nest& nest = nests_.emplace_front(Nest{.stage = stage});
       place(nest);
+      check_depth(nest);
       choose_block(nest);
       make_loops(nest);
       std::set<std::string> seen;
@@ -72,6 +75,17 @@ class Planner {
                                             std::ranges::any_of(stage.annotations, binds_thread));
     std::vector<const Nest*>& attached = parent->loops[nest.parent_loop].attached;
     attached.insert(attached.begin(), &nest);
+  }
+
+  static void check_depth(const Nest& nest) {
+    size_t depth = nest.stage->loops.size();
+    for (const Nest* inner = &nest; inner->parent != nullptr; inner = inner->parent) {
+      depth += inner->parent_loop + 1;
+    }
+    if (depth > kMostNestedLoops) {
+      fail("'{}' is inside {} loops, and the limit is {}; fuse some, or compute it further out",
+           nest.stage->name(), depth, kMostNestedLoops);
+    }
   }
 
   static bool runs_inside(const Nest& nest, const Nest& host, size_t loop) {

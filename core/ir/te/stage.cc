@@ -10,6 +10,8 @@ namespace tenon::te {
 namespace {
 
 constexpr int64_t kMostFactor = int64_t{1} << 30;
+// It means the same on every target that has it, and a target sees only the blocks' sizes.
+constexpr std::string_view kMatmulUpdate = "matmul_update";
 
 // The place of a loop that no primitive has given a way to run.
 size_t position_of_plain(const StageState& stage, const Axis& loop, std::string_view verb) {
@@ -61,6 +63,31 @@ void check_movable(const StageState& stage) {
     fail("'{}' is an output, so all of it must be stored; cache_write it, and move the new stage",
          stage.name());
   }
+}
+
+// Whether `read` is matrix[row, column], where the two run over all of the matrix.
+bool reads_matrix(const Expr& read, const Tensor& matrix, const Axis& row, const Axis& column) {
+  const ExprNode& node = read.node();
+  const auto is_at = [&](size_t axis, const Axis& wanted) {
+    const ExprNode& subscript = node.operands[axis].node();
+    return subscript.kind == ExprNode::Kind::Index && subscript.index == wanted.node().index;
+  };
+  return node.tensor == matrix && matrix.type().shape == Shape{row.extent(), column.extent()} &&
+         is_at(0, row) && is_at(1, column);
+}
+
+bool is_matrix_product(const Definition& block, const std::vector<Tensor>& inputs) {
+  const ExprNode& term = block.body.node();
+  if (block.axes.size() != 2 || block.reduce_axes.size() != 1 || inputs.size() != 2 ||
+      block.combiner != Op::Add || term.kind != ExprNode::Kind::Compute || term.op != Op::Mul) {
+    return false;
+  }
+  const auto multiplies = [&](const Expr& left, const Expr& right) {
+    return reads_matrix(left, inputs[0], block.axes[0], block.reduce_axes[0]) &&
+           reads_matrix(right, inputs[1], block.reduce_axes[0], block.axes[1]);
+  };
+  return multiplies(term.operands[0], term.operands[1]) ||
+         multiplies(term.operands[1], term.operands[0]);
 }
 
 // The extent of every loop that the stage has had.
@@ -230,6 +257,12 @@ void Stage::tensorize(const Axis& loop, const Intrinsic& intrinsic) const {
       std::ranges::any_of(read, [](const Tensor& x) { return x.node().definition.has_value(); })) {
     fail("the inputs of the intrinsic '{}' must be the placeholders that its result reads",
          function);
+  }
+  if (function == kMatmulUpdate && !is_matrix_product(*block, intrinsic.inputs)) {
+    fail(
+        "the intrinsic '{}' computes sum(x[i, k] * y[k, j], k) from the inputs [x, y]; declare "
+        "that",
+        function);
   }
   state_->tensorization = {loop, intrinsic};
 }

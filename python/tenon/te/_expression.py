@@ -122,8 +122,8 @@ class Expr:
 class Axis(Expr):
     """An index in an expression, and a loop in a schedule."""
 
-    def __init__(self, loop: _native.Axis, start: Size = 0) -> None:
-        super().__init__(_native.Expr.elementwise("add", [loop, handle_of(start)]))
+    def __init__(self, loop: _native.Axis) -> None:
+        super().__init__(loop)
         self._loop = loop
 
     @property
@@ -136,6 +136,14 @@ class Axis(Expr):
 
     def __repr__(self) -> str:
         return f"<te.Axis {self.name} of {self.extent}>"
+
+
+class ReduceAxis(Axis):
+    """What `reduce_axis` gives. Its value counts from `start`, and its loop from 0."""
+
+    def __init__(self, loop: _native.Axis, start: Size) -> None:
+        super().__init__(loop)
+        self._handle = _native.Expr.elementwise("add", [loop, handle_of(start)])
 
 
 def var(name: str, sizes: tuple[int, int]) -> Expr:
@@ -155,7 +163,7 @@ def reduce_axis(dom: tuple[Size, Size], name: str = "k") -> Axis:
     if not isinstance(dom, tuple | list):
         raise TypeError(f"reduce_axis takes a range, such as (0, {dom!r})")
     start, stop = dom
-    return Axis(_native.Axis.to_reduce(handle_of(stop - start), name), start)
+    return ReduceAxis(_native.Axis.to_reduce(handle_of(stop - start), name), start)
 
 
 def elementwise(op: str, *operands: Operand) -> Expr:

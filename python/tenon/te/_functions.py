@@ -3,7 +3,8 @@
 import functools
 from collections.abc import Sequence
 
-from tenon.te._expression import Axis, Expr, Operand, elementwise, handle_of, loop_of
+from tenon._errors import Error
+from tenon.te._expression import Axis, Expr, Operand, ReduceAxis, elementwise, handle_of, loop_of
 
 Axes = Axis | Sequence[Axis]
 
@@ -62,4 +63,8 @@ def _extreme(op: str, a: Operand, b: "Operand | None", axis: Axes | None) -> Exp
 
 def _reduce(combiner: str, term: Operand, axis: Axes) -> Expr:
     axes = axis if isinstance(axis, Sequence) else [axis]
+    for each in axes:
+        # One from `op.reduce_axis` or a schedule has lost the start of its range.
+        if not isinstance(each, ReduceAxis):
+            raise Error(f"cannot reduce over {each!r}; give an axis that te.reduce_axis returned")
     return Expr(handle_of(term).reduce(combiner, [loop_of(each) for each in axes]))
