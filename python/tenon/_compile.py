@@ -2,13 +2,12 @@
 
 import json
 import operator
-import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from tenon import _native
 from tenon._artifact import Artifact
-from tenon._context import FilePath, open_compiler_context, open_runtime_context
+from tenon._context import FilePath, encode_path, open_compiler_context, open_runtime_context
 from tenon._errors import warn
 from tenon._model import Model
 from tenon._source import Source, model_file, serialize
@@ -108,7 +107,7 @@ def compile_file(
     report: FilePath | None = None,
 ) -> Artifact:
     """The arguments are members of ImportRequest (core/ir/wire.h) and of CompileOptions."""
-    files = os.fsencode(tuning or ""), os.fsencode(report or "")
+    files = encode_path(tuning or ""), encode_path(report or "")
 
     def write(artifact: bytes) -> None:
         for warning in _native.compile(

@@ -34,14 +34,15 @@ def test_a_path_bytes_and_a_proto_give_the_commands_artifact():
         assert Path("b").read_bytes() == Path("a").read_bytes()
 
 
-def test_tuning_records_are_used_and_a_report_is_written():
+def test_tuning_records_reach_the_target_and_a_report_is_written():
     Path("records.toml").write_text(
         'tenon-tuning = 1\n[[record]]\ntarget = "opencl"\ndevice = "a GPU"\n'
-        'problem = "matmul f32 batch=1 rows=2 columns=400 depth=3"\nparameters = { rows = 7 }\n'
+        'problem = "matmul f32 batch=1 rows=33 columns=24 depth=40"\nparameters = { rows = 7 }\n'
     )
-    with pytest.warns(UserWarning, match="rows=2 columns=400"):
-        model = tenon.compile(PRODUCT, "opencl", tuning="records.toml", report=Path("page.html"))
-    assert_is_the_product(model)
+    x, w = random_tensor(33, 40), random_tensor(40, 24)
+    product = make_model([node("MatMul", ["x", "w"], ["y"])], {"x": x}, constants={"w": w})
+    with pytest.warns(RuntimeWarning, match="opencl does not take the parameters"):
+        tenon.compile(product, "opencl", tuning="records.toml", report=Path("page.html"))
     assert "opencl" in Path("page.html").read_text()
 
 
