@@ -25,6 +25,16 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
 endif()
 
+set(TENON_SANITIZE "" CACHE STRING "What to give clang's -fsanitize")
+if(TENON_SANITIZE)
+  add_compile_definitions(TENON_SANITIZED _GLIBCXX_ASSERTIONS)
+  # The two checks left out need one copy of each type's description, and each plugin has its own.
+  add_compile_options(-O1 -gline-tables-only -fno-omit-frame-pointer -fsanitize=${TENON_SANITIZE}
+                      -fno-sanitize=function,vptr -fno-sanitize-recover=all)
+  # Plugins may leave no symbol undefined, so the sanitizer is a library that they all link.
+  add_link_options(-fsanitize=${TENON_SANITIZE} -shared-libsan -frtlib-add-rpath)
+endif()
+
 # The build tree has the shape of an installation, so the same relative paths hold in both.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR})

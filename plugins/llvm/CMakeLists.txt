@@ -52,18 +52,21 @@ add_library(tenon_llvm_schedule STATIC
 target_include_directories(tenon_llvm_schedule PUBLIC .)
 target_link_libraries(tenon_llvm_schedule PUBLIC Tenon::sdk)
 
-target_sources(tenon_llvm_codegen PRIVATE
-  codegen.cc
+add_library(tenon_llvm_emit STATIC
   emit/arithmetic.cc
+  emit/bounds_checks.cc
   emit/dot_products.cc
   emit/kernel_emitter.cc
   emit/link.cc
   emit/object_code.cc
   emit/target_machine.cc
 )
-target_include_directories(tenon_llvm_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${LLD_INCLUDE_DIRS})
+target_include_directories(tenon_llvm_emit SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${LLD_INCLUDE_DIRS})
 # libLLVM exports some of the standard library's inline variables, and GNU ld leaves an archive's
 # own copies in the dynamic symbol table unless the archive comes first. This puts libLLVM last.
 add_library(tenon_llvm_libraries INTERFACE)
 target_link_libraries(tenon_llvm_libraries INTERFACE lldELF lldCommon LLVM Threads::Threads)
-target_link_libraries(tenon_llvm_codegen PRIVATE tenon_llvm_schedule tenon_llvm_libraries)
+target_link_libraries(tenon_llvm_emit PUBLIC tenon_llvm_schedule PRIVATE tenon_llvm_libraries)
+
+target_sources(tenon_llvm_codegen PRIVATE codegen.cc)
+target_link_libraries(tenon_llvm_codegen PRIVATE tenon_llvm_emit)

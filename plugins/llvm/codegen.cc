@@ -1,4 +1,7 @@
 // The codegen half's hooks.
+#include <algorithm>
+
+#include "emit/bounds_checks.h"
 #include "emit/link.h"
 #include "emit/object_code.h"
 #include "emit/target_machine.h"
@@ -21,7 +24,11 @@ std::vector<std::string> files_to_link(const Graph& region, const wire::Target& 
 Program build(const Graph& region, const wire::Target& target, const wire::BuildOptions& options) {
   const Machine machine = describe_machine(target);
   sdk::ProgramBuilder builder = schedule(region, machine, options);
-  std::vector<ObjectCode> codes = compile_kernels(builder.kernels(), machine, options.dump_code);
+  std::vector<loop::Kernel> kernels = builder.kernels();
+  if (target.get<bool>("check-bounds")) {
+    std::ranges::transform(kernels, kernels.begin(), with_bounds_checks);
+  }
+  std::vector<ObjectCode> codes = compile_kernels(kernels, machine, options.dump_code);
 
   Program program = std::move(builder).finish(options.dump_ir);
   const PayloadHeader header{.kernel_count = static_cast<uint32_t>(codes.size())};
