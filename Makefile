@@ -3,14 +3,18 @@
 
 # Debian's, which python3-venv belongs to, even if another comes first on the path.
 PYTHON ?= /usr/bin/python3
+PYTEST = .venv/bin/pytest --numprocesses auto
 
-.PHONY: build demo test test-full test-cpp test-python test-models bench lint format build-tests
-.PHONY: test-opencl test-vulkan test-emulated test-onnx bench-bounded bench-int8 bench-opencl
-.PHONY: bundle-gpu test-bundle
-.PHONY: build-aarch64 build-aarch64-tests test-libraries
-.PHONY: packages test-packaging bench-plugins record-abi
-.PHONY: test-conformance test-tuning
+SLOW_PARTS = $(addprefix test-,models onnx opencl vulkan emulated libraries tuning conformance \
+  packaging wheel python-full bundle random asan tsan fuzz)
+BENCHMARKS = bench $(addprefix bench-,bounded int8 opencl kernels calls plugins)
+
+.PHONY: build build-tests build-aarch64 build-aarch64-tests build-asan build-tsan demo
+.PHONY: test test-cpp test-python test-full $(SLOW_PARTS) $(BENCHMARKS)
+.PHONY: lint format packages wheel bundle-gpu record-abi
 .NOTPARALLEL:
+
+# Building
 
 # Progress goes to standard error, which leaves standard output to the demo and the benchmark.
 build:
@@ -18,110 +22,83 @@ build:
 	@test -f build/build.ninja || cmake --preset default -DTENON_TESTS=OFF >&2
 	@cmake --build --preset default --target product >&2
 
-demo: build
-	@scripts/install-packages demo
-	@$(PYTHON) examples/demo/demo.py
-
-test: test-cpp test-python
-
-test-full: test test-models test-onnx test-opencl test-vulkan test-bundle test-emulated test-libraries
-test-full: test-packaging
-
-test-cpp: build-tests
-	ctest --preset default
-
-test-python: build-tests build-aarch64-tests .venv/installed
-	.venv/bin/pytest --numprocesses auto -m "not slow" $(ARGS)
-
-test-models: build build-aarch64-tests .venv/installed .venv-bench/installed
-	@scripts/install-packages tests
-	.venv-bench/bin/python -m bench.export
-	.venv/bin/pytest tests/models $(ARGS)
-
-test-onnx: build-tests .venv/installed
-	.venv/bin/pytest tests/onnx tests/differential -m slow $(ARGS)
-
-test-opencl: build-tests .venv/installed
-	@scripts/install-packages clblast
-	.venv/bin/pytest tests/opencl -m slow $(ARGS)
-
-test-vulkan: build-tests .venv/installed
-	.venv/bin/pytest tests/vulkan -m slow $(ARGS)
-
-test-bundle: build-tests .venv/installed .venv-bench/installed
-	.venv/bin/pytest tests/bench -m slow $(ARGS)
-
-test-emulated: build-tests .venv/installed
-	.venv/bin/pytest tests/operators -m slow $(ARGS)
-
-test-libraries: build-tests build-aarch64-tests .venv/installed
-	.venv/bin/pytest tests/libraries tests/llvm/test_cross_compilation.py -m slow $(ARGS)
-
-test-packaging: build-tests .venv/installed
-	@scripts/install-packages debian packaging-tests
-	.venv/bin/pytest tests/packaging -m slow $(ARGS)
-
-packages:
-	@scripts/install-packages product debian
-	@scripts/build-packages $(ARGS)
-
-record-abi:
-	@scripts/install-packages product python tests
-	scripts/abi_record.py
-
-.PHONY: bench-kernels
-bench-kernels: build-tests
-	@PYTHONPATH=build/python .venv/bin/python -m bench.scheduled_matmul $(ARGS)
-
-bench-plugins: build
-	@scripts/install-packages demo
-	@$(PYTHON) -m bench.plugin_listing $(ARGS)
-
-bench: build .venv-bench/peers-installed
-	@.venv-bench/bin/python -m bench $(ARGS)
-
-bench-bounded: build .venv-bench/installed
-	@.venv-bench/bin/python -m bench.bounded $(ARGS)
-
-bench-int8: build .venv-bench/installed
-	@.venv-bench/bin/python -m bench.int8 $(ARGS)
-
-bench-opencl: build .venv/installed
-	@scripts/install-packages clblast
-	@.venv/bin/python -m bench.opencl $(ARGS)
-
-bundle-gpu: build .venv/installed
-	@scripts/install-packages bundle
-	@PYTHONPATH=tests .venv/bin/python -m bench.gpu.pack $(ARGS)
-
-# clang-tidy reads the headers that the build generates.
-lint: build-tests .venv/installed
-	@scripts/install-packages lint
-	scripts/lint $(ARGS)
-
-format: .venv/installed
-	@scripts/install-packages lint
-	scripts/lint --format $(ARGS)
-
 build-tests: .venv/installed
 	@scripts/install-packages product tests bundle
 	cmake --preset default -DTENON_TESTS=ON -DTENON_PYTHON=ON
 	cmake --build --preset default
 
-test-full: test-conformance test-tuning
+build-aarch64 build-aarch64-tests: build-%: .cache/aarch64/unpacked
+	@scripts/install-packages product aarch64
+	cmake --preset $*
+	cmake --build --preset $*
 
-test-tuning: build-tests .venv/installed
-	.venv/bin/pytest tests/tuning -m slow $(ARGS)
+build-asan build-tsan: build-%:
+	@scripts/install-packages product tests bundle sanitizers
+	cmake --preset $*
+	cmake --build --preset $*
 
-test-conformance: build-tests .venv/installed
-	.venv/bin/pytest --numprocesses auto tests/conformance tests/c -m slow $(ARGS)
+demo: build
+	@scripts/install-packages demo
+	@$(PYTHON) examples/demo/demo.py
 
-.PHONY: wheel test-wheel test-python-full bench-calls
-test-full: test-wheel test-python-full
+packages:
+	@scripts/install-packages product debian
+	@scripts/build-packages $(ARGS)
 
 wheel: .venv/installed
 	@scripts/install-packages product wheel
 	.venv/bin/pip wheel --no-deps --wheel-dir dist --config-settings cmake.define.TENON_CCACHE=ON .
+
+bundle-gpu: build .venv/installed
+	@scripts/install-packages bundle
+	@PYTHONPATH=tests .venv/bin/python -m bench.gpu.pack $(ARGS)
+
+# Testing
+
+test: test-cpp test-python
+
+test-cpp: build-tests
+	ctest --preset default
+
+test-python: build-tests build-aarch64-tests
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-full: test $(SLOW_PARTS)
+
+test-models: build build-aarch64-tests .venv/installed .venv-bench/installed
+	@scripts/install-packages tests
+	.venv-bench/bin/python -m bench.export
+	$(PYTEST) tests/models $(ARGS)
+
+test-onnx: build-tests
+	$(PYTEST) tests/onnx tests/differential -m slow $(ARGS)
+
+test-opencl: build-tests
+	@scripts/install-packages clblast
+	$(PYTEST) tests/opencl -m slow $(ARGS)
+
+test-vulkan: build-tests
+	$(PYTEST) tests/vulkan -m slow $(ARGS)
+
+test-emulated: build-tests
+	$(PYTEST) tests/operators -m slow $(ARGS)
+
+test-libraries: build-tests build-aarch64-tests
+	$(PYTEST) tests/libraries tests/llvm/test_cross_compilation.py -m slow $(ARGS)
+
+test-conformance: build-tests
+	$(PYTEST) tests/conformance tests/c -m slow $(ARGS)
+
+test-random: build-tests
+	$(PYTEST) tests/random_graphs -m slow $(ARGS)
+
+# The next five run one test at a time: theirs share a long build, or time kernels.
+test-tuning: build-tests
+	.venv/bin/pytest tests/tuning -m slow $(ARGS)
+
+test-packaging: build-tests
+	@scripts/install-packages debian packaging-tests
+	.venv/bin/pytest tests/packaging -m slow $(ARGS)
 
 test-wheel: build-tests
 	@scripts/install-packages wheel
@@ -130,13 +107,61 @@ test-wheel: build-tests
 test-python-full: build-tests .venv-bench/installed
 	.venv/bin/pytest tests/python --ignore tests/python/test_wheel.py -m slow $(ARGS)
 
+test-bundle: build-tests .venv-bench/installed
+	.venv/bin/pytest tests/bench -m slow $(ARGS)
+
+# A sanitizer's usual exit status is that of a refusal, which some tests expect.
+test-asan test-fuzz: export ASAN_OPTIONS = abort_on_error=1
+test-asan test-fuzz: export UBSAN_OPTIONS = abort_on_error=1:print_stacktrace=1
+test-asan test-fuzz: export LSAN_OPTIONS = suppressions=$(CURDIR)/tests/leaks.supp:print_suppressions=0
+test-asan test-fuzz: export TENON_BIN = build-asan/bin/tenon
+
+test-asan: build-asan build-aarch64-tests .venv/installed
+	ctest --preset asan
+	$(PYTEST) -m "not slow and not unsanitized" --ignore tests/python $(ARGS)
+
+test-fuzz: build-asan .venv/installed
+	$(PYTEST) tests/fuzz -rP $(ARGS)
+
+test-tsan: build-tsan
+	ctest --preset tsan
+
+# clang-tidy reads the headers that the build generates.
+lint: build-tests
+	@scripts/install-packages lint
+	scripts/lint $(ARGS)
+
+format: .venv/installed
+	@scripts/install-packages lint
+	scripts/lint --format $(ARGS)
+
+record-abi:
+	@scripts/install-packages product python tests
+	scripts/abi_record.py
+
+# Benchmarks
+
+bench: build .venv-bench/peers-installed
+	@.venv-bench/bin/python -m bench $(ARGS)
+
+bench-bounded bench-int8: bench-%: build .venv-bench/installed
+	@.venv-bench/bin/python -m bench.$* $(ARGS)
+
+bench-opencl: build .venv/installed
+	@scripts/install-packages clblast
+	@.venv/bin/python -m bench.opencl $(ARGS)
+
+bench-kernels: build-tests
+	@PYTHONPATH=build/python .venv/bin/python -m bench.scheduled_matmul $(ARGS)
+
 bench-calls: build-tests
 	@PYTHONPATH=build/python .venv/bin/python -m bench.call_overhead $(ARGS)
 
-build-aarch64 build-aarch64-tests: build-%: .cache/aarch64/unpacked
-	@scripts/install-packages product aarch64
-	cmake --preset $*
-	cmake --build --preset $*
+bench-plugins: build
+	@scripts/install-packages demo
+	@$(PYTHON) -m bench.plugin_listing $(ARGS)
+
+# What the targets above install
 
 .cache/aarch64/unpacked: scripts/packages/aarch64-libraries.txt
 	@scripts/fetch-aarch64-libraries $(@D)

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Writes the record of the C ABI, against which tests/abi checks every change.
+"""Writes the record of a new version of the C ABI. tests/abi checks each change against all of them.
 
 libabigail sees only what a library's symbols lead to, and no symbol of the runtime leads to a
 plugin's tables or to a constant. So it is given a stand-in for the runtime, made from the headers,
@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 
 ROOT = Path(__file__).resolve().parent.parent
 HEADERS = ROOT / "core" / "abi"
-RECORD = ROOT / "tests" / "abi" / "record.abi"
+RECORDS = ROOT / "tests" / "abi"
 EXPORTS = ROOT / "core" / "runtime" / "exports.map"
 C_HEADERS = ("function.h", "execution.h", "runtime.h")
 
@@ -33,9 +33,14 @@ def write_stand_in(headers: Path) -> str:
     return "\n".join(lines) + "\n"
 
 
+def version_of(headers: Path) -> list[str]:
+    """The major and the minor."""
+    return re.findall(r"#define TENON_ABI_M..OR (\d+)", (headers / "function.h").read_text())
+
+
 def describe(headers: Path) -> str:
     """Returns libabigail's description of the ABI, which names no path and no architecture."""
-    major = re.findall(r"TENON_ABI_MAJOR (\d+)", (headers / "function.h").read_text())[0]
+    major, _ = version_of(headers)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "tenon").mkdir()
@@ -75,15 +80,15 @@ def drop_appended_members(current: ElementTree.Element, recorded: ElementTree.El
                 struct.remove(member)
 
 
-def find_breaks(headers: Path) -> str:
+def find_breaks(headers: Path, record: Path) -> str:
     """Returns how the headers differ from the record other than by additions; empty if not."""
     current = ElementTree.fromstring(describe(headers))
-    drop_appended_members(current, ElementTree.parse(RECORD).getroot())
+    drop_appended_members(current, ElementTree.parse(record).getroot())
     with tempfile.NamedTemporaryFile("w", suffix=".abi") as file:
         file.write(ElementTree.tostring(current, encoding="unicode"))
         file.flush()
         comparison = subprocess.run(
-            ["abidiff", "--no-added-syms", "--no-default-suppression", RECORD, file.name],
+            ["abidiff", "--no-added-syms", "--no-default-suppression", record, file.name],
             capture_output=True,
             text=True,
             check=False,
@@ -94,5 +99,8 @@ def find_breaks(headers: Path) -> str:
 
 
 if __name__ == "__main__":
-    RECORD.write_text(describe(HEADERS))
-    print(f"Wrote {RECORD}")
+    path = RECORDS / f"{'.'.join(version_of(HEADERS))}.abi"
+    if path.exists():
+        raise SystemExit(f"{path} is frozen; raise TENON_ABI_MINOR to record additions")
+    path.write_text(describe(HEADERS))
+    print(f"Wrote {path}")

@@ -1,4 +1,4 @@
-"""The C ABI keeps all that tests/abi/record.abi records, and the comparison sees what breaks it."""
+"""The C ABI keeps all that the records here hold, and the comparison sees what breaks it."""
 
 import re
 import shutil
@@ -7,7 +7,10 @@ from xml.etree import ElementTree
 
 import pytest
 
-from abi_record import HEADERS, RECORD, find_breaks
+from abi_record import HEADERS, RECORDS, find_breaks, version_of
+
+FIRST_RECORD = RECORDS / "1.0.abi"
+EVERY_RECORD = pytest.mark.parametrize("path", sorted(RECORDS.glob("*.abi")), ids=lambda p: p.stem)
 
 BREAKS = {
     "a parameter's type": ("runtime.h", "size_t output_count,", "int output_count,"),
@@ -38,15 +41,21 @@ def grown(tmp_path):
     return headers
 
 
-def test_the_headers_keep_the_recorded_abi():
-    breaks = find_breaks(HEADERS)
+def test_the_present_version_has_a_record():
+    assert (RECORDS / f"{'.'.join(version_of(HEADERS))}.abi").exists(), "run `make record-abi`"
+
+
+@EVERY_RECORD
+def test_the_headers_keep_the_recorded_abi(path):
+    breaks = find_breaks(HEADERS, path)
     assert not breaks, f"this breaks plugins and programs that are already built:\n{breaks}"
 
 
-def test_the_runtime_keeps_the_recorded_symbols_and_soname(tenon_binary):
+@EVERY_RECORD
+def test_the_runtime_keeps_the_recorded_symbols_and_soname(tenon_binary, path):
     (library,) = tenon_binary.parents[1].glob("lib*/**/libtenon_runtime.so")
     listing = subprocess.check_output(["readelf", "-W", "-d", "--dyn-syms", library], text=True)
-    record = ElementTree.parse(RECORD).getroot()
+    record = ElementTree.parse(path).getroot()
     recorded = {
         f"{symbol.get('name')}@@{symbol.get('version')}"
         for symbol in record.findall("elf-function-symbols/*")
@@ -57,10 +66,10 @@ def test_the_runtime_keeps_the_recorded_symbols_and_soname(tenon_binary):
 
 
 def test_additions_are_no_break(grown):
-    assert not find_breaks(grown)
+    assert not find_breaks(grown, FIRST_RECORD)
 
 
 @pytest.mark.parametrize("change", BREAKS)
 def test_a_break_is_seen_among_additions(grown, change):
     edit(grown, *BREAKS[change])
-    assert find_breaks(grown)
+    assert find_breaks(grown, FIRST_RECORD)
