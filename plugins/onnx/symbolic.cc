@@ -30,16 +30,6 @@ bool fits(const Dim& dim, DType dtype) {
   return dim.bounds().min >= exact_range(dtype).min && dim.bounds().max <= exact_range(dtype).max;
 }
 
-int64_t count_factors(const Dim& dim) {
-  int64_t count = 0;
-  for (const Dim::Term& term : dim.terms()) {
-    for (const auto& factor : term.factors) {
-      count += 1 + count_factors(factor->left) + count_factors(factor->right);
-    }
-  }
-  return count;
-}
-
 Dim is_unequal(const Dim& a, const Dim& b) { return is_less(a, b) + is_less(b, a); }
 
 std::optional<Dim> truncating_div(const Dim& a, const Dim& b) {
@@ -127,7 +117,7 @@ std::optional<Elements> reduce_elements(Value value, const Elements& operand) {
     const auto [total, is_first] =
         totals.emplace(flatten_index(index, value.shape()).constant(), operand[i]);
     if (!is_first) total->second = *apply(combiner, {total->second, operand[i]});
-    if (count_factors(total->second) > kMaxFactors) return std::nullopt;
+    if (total->second.factor_count() > kMaxFactors) return std::nullopt;
   }
   Elements result;
   for (const auto& [position, total] : totals) result.push_back(total);
@@ -252,7 +242,7 @@ std::optional<Elements> evaluate_symbolically(
   const auto is_exact = [&](const Dim& dim) {
     if (dim.is_constant() && value.dtype() == DType::I64) return true;
     return (value.dtype() == DType::Bool || fits(dim, value.dtype())) &&
-           count_factors(dim) <= kMaxFactors;
+           dim.factor_count() <= kMaxFactors;
   };
   return result && std::ranges::all_of(*result, is_exact) ? result : std::nullopt;
 }
