@@ -32,7 +32,7 @@ def make_source_tree(root: Path, tree: Path, without: Collection[str]) -> None:
     def left_out(folder: str, names: list[str]) -> list[str]:
         if Path(folder) == root / "plugins":
             return list(without)
-        unwanted = r"\..*|build.*" if Path(folder) == root else "__pycache__"
+        unwanted = r"\..*|build.*|dist" if Path(folder) == root else "__pycache__"
         return [
             name
             for name in names
