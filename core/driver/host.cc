@@ -24,7 +24,7 @@ std::string canonical_triple(const Located& triple) {
   }
   if (parts[0] == "amd64") parts[0] = "x86_64";
   if (parts[0] == "arm64") parts[0] = "aarch64";
-  if (parts.size() > 2 && (parts[1] == "pc" || parts[1] == "unknown"))
+  while (parts.size() > 2 && (parts[1] == "pc" || parts[1] == "unknown"))
     parts.erase(parts.begin() + 1);
   return fmt::to_string(fmt::join(parts, "-"));
 }

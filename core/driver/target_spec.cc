@@ -15,8 +15,9 @@ constexpr std::string_view kWordEnds = " \t\r\n,";
 
 class Parser {
  public:
-  Parser(std::string_view text, const std::string& origin, const IsTargetName& is_target_name)
-      : text_(text), rest_(text), origin_(origin), is_target_name_(is_target_name) {}
+  Parser(std::string_view text, const std::string& origin, const IsTargetName& is_target_name,
+         int depth = 0)
+      : text_(text), rest_(text), origin_(origin), is_target_name_(is_target_name), depth_(depth) {}
 
   std::vector<TargetSpec> list() {
     skip_spaces();
@@ -57,7 +58,9 @@ class Parser {
       const char c = rest_[end];
       if (in_string && c == '\\') ++end;
       if (c == '"') in_string = !in_string;
-      if (!in_string && (c == '{' || c == '[') && ++depth > kDeepest) refuse("it nests too deeply");
+      if (!in_string && (c == '{' || c == '[') && depth_ + ++depth > kDeepest) {
+        refuse(fmt::format("it nests too deeply, past {} levels", kDeepest));
+      }
       if (!in_string && (c == '}' || c == ']')) --depth;
     }
     try {
@@ -118,7 +121,8 @@ class Parser {
 
   void add_json(const OrderedJson& json) {
     if (json.is_string()) {
-      for (TargetSpec& spec : parse_targets(json.get<std::string>(), origin_, is_target_name_)) {
+      const auto& text = json.get_ref<const std::string&>();
+      for (TargetSpec& spec : Parser(text, origin_, is_target_name_, depth_ + 1).list()) {
         specs_.push_back(std::move(spec));
       }
     } else if (json.is_array()) {
@@ -182,6 +186,7 @@ class Parser {
   std::string_view rest_;
   const std::string& origin_;
   const IsTargetName& is_target_name_;
+  int depth_;  // The JSON strings around the text.
   std::vector<TargetSpec> specs_;
 };
 

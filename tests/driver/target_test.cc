@@ -2,6 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include <nlohmann/json.hpp>
+#include <random>
+
 #include "tenon/driver/host.h"
 #include "tenon/driver/target_status.h"
 #include "tests/driver/fake_machine.h"
@@ -22,6 +25,31 @@ device = 1
 kind = "acme/board"
 device = 3
 )";
+
+std::string in_json_strings(std::string text, int depth) {
+  for (int i = 0; i < depth; ++i) text = nlohmann::json::array({text}).dump();
+  return text;
+}
+
+// Made of all that means something to the parser. It may be empty.
+std::string awkward_text(std::mt19937& random) {
+  static const std::vector<std::string> kPieces{
+      " ", "\t", "\n", ",", ",+", ",-",   "'",   "\"",         "\\", "=",      "-",
+      "{", "[",  "}",  "a", "1",  "true", "gpu", "acme/board", "é",  "модель", "模型"};
+  std::string text;
+  for (size_t count = random() % 5; count > 0; --count) text += kPieces[random() % kPieces.size()];
+  return text;
+}
+
+std::vector<std::string> awkward_list(std::mt19937& random) {
+  std::vector<std::string> items(random() % 4);
+  for (std::string& item : items) {
+    item = awkward_text(random);
+    std::erase(item, ',');
+    if (item.empty()) item = "+";
+  }
+  return items;
+}
 
 class Targets : public testing::Test {
  protected:
@@ -75,6 +103,8 @@ TEST_F(Targets, EveryFormHasOneCanonicalFormThatParsesBack) {
       {"acme/board -device=0", "gpu H -arch=new -device=0"},
       {"gpu, gpu -name=other", "gpu H -arch=old, gpu -name=other H -arch=old"},
       {"npu, second", "npu H -arch=new, npu -name=second H -arch=old -device=1"},
+      {in_json_strings("cpu", 8), "cpu H"},
+      {"cpu -host=riscv64-pc-unknown-linux-gnu", "cpu H"},
       {"npu -arch=old", "npu H -arch=old"},
       {"boxed -half", "gpu -name=boxed H -arch=new -device=3 -half=true"},
   };
@@ -87,6 +117,35 @@ TEST_F(Targets, EveryFormHasOneCanonicalFormThatParsesBack) {
     EXPECT_EQ(to_string(targets), canonical);
     EXPECT_TRUE(resolve(kTables, canonical) == targets);
     EXPECT_TRUE(resolve("", canonical) == targets);
+  }
+}
+
+TEST_F(Targets, RandomTargetsPrintAndParseBack) {
+  const Environment environment(machine_.context(""));
+  TargetResolver resolver(environment);
+  for (unsigned seed = 0; seed < 500; ++seed) {
+    std::mt19937 random(seed);
+    const std::string model = awkward_text(random);
+    const std::vector<std::string> features = awkward_list(random);
+    const int64_t device = static_cast<int64_t>(random() % 2001) - 1000;
+    const nlohmann::json on_host{{"kind", "cpu"},
+                                 {"name", awkward_text(random) + '0'},
+                                 {"model", model},
+                                 {"features", features}};
+    const nlohmann::json on_device{{"kind", "gpu"},
+                                   {"name", '#' + awkward_text(random) + '#'},
+                                   {"device", device},
+                                   {"half", random() % 2 == 0},
+                                   {"refuses", awkward_list(random)}};
+    const std::string given = nlohmann::json::array({on_host, on_device, "library"}).dump();
+    SCOPED_TRACE(given);
+
+    const std::vector<Target> targets = resolver.resolve({Located{given}});
+    ASSERT_EQ(targets.size(), 3);
+    EXPECT_EQ(targets[0].get<std::string>("model", "absent"), model);
+    EXPECT_EQ(targets[0].get<std::vector<std::string>>("features", {"absent"}), features);
+    EXPECT_EQ(targets[1].get<int64_t>("device"), device);
+    ASSERT_TRUE(resolver.resolve({Located{to_string(targets)}}) == targets) << to_string(targets);
   }
 }
 
@@ -115,6 +174,7 @@ TEST_F(Targets, MistakesNameTheCauseAndTheFix) {
       {"cpu -model='x", "a quote is not closed"},
       {R"({"kind": "cpu")", "not valid JSON"},
       {std::string(100000, '['), "nests too deeply"},
+      {in_json_strings("cpu", 9), "nests too deeply"},
       {"[1]", "neither a string nor an object"},
       {R"({"kind": 1})", "'kind' must be a string"},
       {R"({"device": 1})", "lacks the key 'kind'"},
