@@ -32,6 +32,7 @@ add_library(tenon_driver STATIC
   isolation.cc
   record_book.cc
   tuning_file.cc
+  region_order.cc
 )
 target_link_libraries(tenon_driver
   PUBLIC tenon_ir Tenon::runtime

@@ -58,14 +58,14 @@ class BlobTable {
 
 // The algebra with which Dim::fold yields postfix code.
 struct Postfix {
-  const std::vector<Symbol>& symbols;
+  const std::map<Symbol, int64_t>& symbols;  // With their indices.
 
   static Code constant(int64_t value) { return {{artifact::DimOp::Constant, value}}; }
   Code symbol(const Symbol& symbol) const {
-    const auto found = std::ranges::find(symbols, symbol);
+    const auto found = symbols.find(symbol);
     if (found == symbols.end())
       bug("a program uses the dim '{}', which its model lacks", symbol.name);
-    return {{artifact::DimOp::Symbol, found - symbols.begin()}};
+    return {{artifact::DimOp::Symbol, found->second}};
   }
   static Code add(const Code& a, const Code& b) { return join(a, b, artifact::DimOp::Add); }
   static Code multiply(const Code& a, const Code& b) {
@@ -108,7 +108,7 @@ class ProgramEncoder {
  private:
   uint32_t dim(const Dim& value) {
     const auto [entry, is_new] = dims_.try_emplace(value, encoded_.dims.size());
-    Postfix postfix{program_.symbols};
+    Postfix postfix{symbols_};
     if (is_new) append(encoded_.dims).code = value.fold(postfix);
     return entry->second;
   }
@@ -136,6 +136,7 @@ class ProgramEncoder {
   }
 
   void add_symbol(const Symbol& symbol) {
+    symbols_.emplace(symbol, std::ssize(encoded_.symbols));
     artifact::SymbolT& added = append(encoded_.symbols);
     added.name = symbol.name;
     added.min = symbol.range.min;
@@ -241,7 +242,7 @@ class ProgramEncoder {
   }
 
   uint32_t symbol_index(const Dim& dim) const {
-    return Postfix{program_.symbols}.symbol(*dim.as_symbol())[0].operand();
+    return Postfix{symbols_}.symbol(*dim.as_symbol())[0].operand();
   }
 
   std::string memory_name(size_t buffer) const {
@@ -253,6 +254,7 @@ class ProgramEncoder {
   const BufferAssignment& buffers_;
   BlobTable& blobs_;
   artifact::ProgramT& encoded_;
+  std::map<Symbol, int64_t> symbols_;
   std::map<Dim, uint32_t, DimOrder> dims_;
   std::map<std::pair<uint32_t, Memory>, uint32_t> constants_;  // By blob.
   std::vector<uint32_t> slices_;                               // By buffer.

@@ -10,8 +10,10 @@ using Role = Program::Buffer::Role;
 
 constexpr int64_t kHostAlignment = 64;
 constexpr int64_t kDeviceAlignment = 256;
-// No processor addresses more, and sums of such sizes do not overflow.
+// No processor addresses more.
 constexpr int64_t kLargestBuffer = int64_t{1} << 47;
+// For all temporaries together, so that no address in a workspace overflows.
+constexpr int64_t kMostTemporaryBytes = int64_t{1} << 58;
 
 MemoryLimits limits_of(const LinkedProgram& program, Memory memory) {
   if (memory == kHostMemory) return {.alignment = kHostAlignment};
@@ -37,24 +39,42 @@ Block covering(const Block& a, const Block& b) {
   return {std::max(a.bytes, b.bytes), std::min(a.first, b.first), std::max(a.last, b.last)};
 }
 
+// The steps of a loop that ends in the jump at `step`.
+std::optional<Block> loop_ending_at(const LinkedProgram& program, size_t step) {
+  const auto* jump = std::get_if<LinkedProgram::Jump>(&program.steps[step]);
+  if (jump == nullptr || jump->distance > 0) return std::nullopt;
+  return Block{0, step + jump->distance, step};
+}
+
+// For each step, the innermost loop around it. For the jump that ends a loop, it is the next one.
+std::vector<std::optional<Block>> enclosing_loops(const LinkedProgram& program) {
+  std::vector<std::optional<Block>> loops(program.steps.size());
+  std::vector<Block> open;
+  for (size_t step = loops.size(); step-- > 0;) {
+    while (!open.empty() && open.back().first > step) open.pop_back();
+    if (!open.empty()) loops[step] = open.back();
+    if (const std::optional<Block> loop = loop_ending_at(program, step)) open.push_back(*loop);
+  }
+  return loops;
+}
+
 // What enters a loop, leaves it or is carried through it is live for the whole of it. Two buffers
 // that swap may each be in the other's memory.
 void extend_over_loops(const LinkedProgram& program, std::vector<std::optional<Block>>& blocks) {
-  std::vector<const LinkedProgram::Swap*> swaps;
+  const std::vector<std::optional<Block>> loops = enclosing_loops(program);
   for (size_t step = 0; step < program.steps.size(); ++step) {
     if (const auto* swap = std::get_if<LinkedProgram::Swap>(&program.steps[step])) {
-      swaps.push_back(swap);
-    }
-    const auto* jump = std::get_if<LinkedProgram::Jump>(&program.steps[step]);
-    if (jump == nullptr || jump->distance > 0) continue;
-    const Block loop{0, step + jump->distance, step};
-    for (std::optional<Block>& block : blocks) {
-      if (!block || block->last < loop.first || block->first > loop.last) continue;
-      if (block->first < loop.first || block->last > loop.last) block = covering(*block, loop);
-    }
-    for (const LinkedProgram::Swap* swap : std::exchange(swaps, {})) {
       blocks[swap->first] = blocks[swap->second] =
-          covering(loop, covering(*blocks[swap->first], *blocks[swap->second]));
+          covering(loops[step].value(), covering(*blocks[swap->first], *blocks[swap->second]));
+    }
+  }
+  for (std::optional<Block>& block : blocks) {
+    if (!block) continue;
+    for (const size_t end : {block->first, block->last}) {
+      for (std::optional<Block> loop = loops[end]; loop; loop = loops[loop->last]) {
+        if (block->first >= loop->first && block->last <= loop->last) break;
+        block = covering(*block, *loop);
+      }
     }
   }
 }
@@ -88,8 +108,8 @@ void check_size(const LinkedProgram& program, const LinkedProgram::Buffer& buffe
   if (block.bytes <= limit) return;
   fail(
       "a tensor of the node '{}' takes {} bytes, but target {} allows {} in one allocation. Pin "
-      "the "
-      "node to another target, give the model {}, or raise max-allocation if the device allows it",
+      "the node to another target, give the model {}, or raise max-allocation if the device "
+      "allows it",
       origin, block.bytes, program.targets[buffer.memory].name, limit, fix);
 }
 
@@ -114,12 +134,20 @@ BufferAssignment assign_buffers(const LinkedProgram& program) {
   result.positions.resize(program.buffers.size());
 
   std::map<Memory, std::vector<size_t>> temporaries;
+  int64_t temporary_bytes = 0;
   for (size_t index = 0; index < program.buffers.size(); ++index) {
     if (!blocks[index]) continue;
     const LinkedProgram::Buffer& buffer = program.buffers[index];
     check_size(program, buffer, *blocks[index]);
     if (buffer.role == Role::Temporary) {
       temporaries[buffer.memory].push_back(index);
+      temporary_bytes += blocks[index]->bytes + limits_of(program, buffer.memory).alignment;
+      if (temporary_bytes > kMostTemporaryBytes) {
+        fail(
+            "the model's intermediate tensors take over {} bytes in all. Give it smaller shapes, "
+            "or lower bounds for the dims",
+            kMostTemporaryBytes);
+      }
     } else {
       result.positions[index] = {result.allocations.size(), 0};
       result.allocations.push_back(

@@ -52,16 +52,6 @@ std::vector<TargetReport> target_reports(const std::vector<Target>& targets,
   return reports;
 }
 
-void add_refusal(VariantReport& report, Refusal refusal) {
-  const auto same = std::ranges::find_if(report.refusals, [&](const Refusal& earlier) {
-    return earlier.target == refusal.target && earlier.reason == refusal.reason;
-  });
-  if (same == report.refusals.end()) return report.refusals.push_back(std::move(refusal));
-  for (std::string& node : refusal.nodes) {
-    if (!contains(same->nodes, node)) same->nodes.push_back(std::move(node));
-  }
-}
-
 }  // namespace
 
 Compilation::Compilation(const abi::Context& context, const CompileOptions& options)
@@ -186,7 +176,7 @@ void Compilation::add_variant(const Graph& graph, const std::vector<Target>& tar
     claimants.push_back({target.name, claim});
   }
   std::vector<BuiltRegion> regions;
-  VariantReport report;
+  RefusalList refusals;
   for (const StraightLine& line : straight_lines(graph)) {
     Pinned line_pins;
     for (const NodeId id : line.source) line_pins.push_back(pinned[id]);
@@ -198,9 +188,9 @@ void Compilation::add_variant(const Graph& graph, const std::vector<Target>& tar
       }
       regions.push_back(std::move(built));
     }
-    for (Refusal& refusal : partitioner.refusals()) add_refusal(report, std::move(refusal));
+    partitioner.list_refusals(refusals);
   }
-  report.targets = target_reports(targets, regions);
+  VariantReport report{target_reports(targets, regions), std::move(refusals).take()};
 
   const Stopwatch stopwatch(report_, "link");
   LinkedProgram program = link(graph, targets, std::move(regions));

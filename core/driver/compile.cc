@@ -1,6 +1,7 @@
 #include "tenon/driver/compile.h"
 
 #include <algorithm>
+#include <set>
 
 #include "tenon/driver/compilation.h"
 #include "tenon/driver/import.h"
@@ -17,7 +18,7 @@ class ModuleJoiner {
     std::vector<Value> values(module.size());
     for (const auto& [name, id] : module.inputs()) {
       values[id] = connect(name, module[id].type);
-      if (live[id]) std::erase(unread_, name);
+      if (live[id]) read_.insert(name);
     }
     pinned_.resize(graph_.size());
     for (NodeId id = 0; id < module.size(); ++id) {
@@ -31,12 +32,14 @@ class ModuleJoiner {
       if (!named_.emplace(name, values[id]).second) {
         fail("a module's output '{}' has the name of an earlier input or output", name);
       }
-      unread_.push_back(name);
+      outputs_.push_back(name);
     }
   }
 
   std::pair<Graph, Pinned> finish() && {
-    for (const std::string& name : unread_) graph_.add_output(name, named_.at(name).id());
+    for (const std::string& name : outputs_) {
+      if (!read_.contains(name)) graph_.add_output(name, named_.at(name).id());
+    }
     return {std::move(graph_), std::move(pinned_)};
   }
 
@@ -54,7 +57,8 @@ class ModuleJoiner {
   Graph graph_;
   Pinned pinned_;
   std::map<std::string, Value> named_;
-  std::vector<std::string> unread_;
+  std::vector<std::string> outputs_;  // Of the modules.
+  std::set<std::string> read_;
 };
 
 }  // namespace

@@ -28,6 +28,7 @@ ControlLinker::ControlLinker(const Graph& graph, LinkedProgram& linked, LinkedVa
     const Node& node = graph[id];
     if (node.op != Op::Carried && node.op != Op::Result) continue;
     readers_.emplace(Slot(node.operands[0], node.integer("position")), id);
+    if (node.op == Op::Result) made_in_[id] = memory_for_result(node);
   }
 }
 
@@ -156,8 +157,10 @@ std::optional<NodeId> ControlLinker::reader(const Slot& slot) const {
 
 // Where a value will be made. Any answer is right, and a poor one costs copies.
 Memory ControlLinker::best_memory(NodeId id) const {
-  const Node& node = graph_[id];
-  if (node.op != Op::Result) return made_in_.contains(id) ? made_in_.at(id) : kHostMemory;
+  return made_in_.contains(id) ? made_in_.at(id) : kHostMemory;
+}
+
+Memory ControlLinker::memory_for_result(const Node& node) const {
   const NodeId end = node.operands[0];
   const size_t position = node.integer("position");
   const Node& opener = graph_[graph_[end].operands[0]];

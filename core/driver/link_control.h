@@ -34,6 +34,8 @@ class ControlLinker {
   // The Carried or Result node of a slot, unless it is dead.
   std::optional<NodeId> reader(const Slot& slot) const;
   Memory best_memory(NodeId id) const;
+  // That of every earlier result must be in `made_in_`.
+  Memory memory_for_result(const Node& node) const;
   bool changes_shape(NodeId end, size_t position) const;
   void prefer_within(NodeId scope, NodeId id, size_t buffer);
   Dim add_counter(int64_t most);

@@ -32,6 +32,13 @@ inline bool is_computed(const Node& node) {
   return node.op != Op::Input && node.op != Op::Constant && class_of(node.op) != OpClass::Control;
 }
 
+// For each node, whether it is an output.
+inline std::vector<bool> output_flags(const Graph& graph) {
+  std::vector<bool> flags(graph.size());
+  for (const Graph::Port& output : graph.outputs()) flags[output.node] = true;
+  return flags;
+}
+
 // `graph` must have no dead nodes.
 Offer solicit(const Graph& graph, const ClaimHook& claim);
 

@@ -15,6 +15,7 @@ Partitioner::Partitioner(const Graph& graph, std::vector<Claimant> targets, Pinn
                          std::string fix)
     : graph_(graph),
       users_(graph.users()),
+      is_output_(output_flags(graph)),
       targets_(std::move(targets)),
       pinned_(std::move(pinned)),
       fix_(std::move(fix)),
@@ -22,13 +23,12 @@ Partitioner::Partitioner(const Graph& graph, std::vector<Claimant> targets, Pinn
       declined_(targets_.size()) {}
 
 std::vector<Region> Partitioner::partition() {
-  std::optional<std::vector<Region>> regions;
-  while (!regions) {
-    place_nodes();
-    regions = schedule();
-  }
-  for (Region& region : *regions) extract(region);
-  return std::move(*regions);
+  std::vector<Region> regions;
+  RegionOrder order = schedule();
+  for (auto& [target, nodes] : order.regions) regions.push_back({target, std::move(nodes)});
+  const std::vector<std::vector<NodeId>> pieces = pieces_of(regions);
+  for (size_t i = 0; i < regions.size(); ++i) extract(regions[i], pieces[i]);
+  return regions;
 }
 
 void Partitioner::decline(size_t target, const std::vector<NodeId>& nodes,
@@ -36,20 +36,13 @@ void Partitioner::decline(size_t target, const std::vector<NodeId>& nodes,
   for (const NodeId id : nodes) declined_[target].emplace(id, reason);
 }
 
-std::vector<Refusal> Partitioner::refusals() const {
-  std::vector<Refusal> result;
+void Partitioner::list_refusals(RefusalList& list) const {
   for (size_t target = 0; target < targets_.size(); ++target) {
-    std::map<std::string, size_t> by_reason;
-    std::set<std::pair<size_t, std::string>> listed;
     for (NodeId id = 0; id < graph_.size(); ++id) {
       if (places_[id].target <= target) continue;
-      const auto [entry, is_new] = by_reason.emplace(why_not(target, id), result.size());
-      if (is_new) result.push_back({targets_[target].name, entry->first});
-      const std::string name = node_name(graph_, id);
-      if (listed.emplace(entry->second, name).second) result[entry->second].nodes.push_back(name);
+      list.add(targets_[target].name, why_not(target, id), node_name(graph_, id));
     }
   }
-  return result;
 }
 
 void Partitioner::place_nodes() {
@@ -100,81 +93,39 @@ void Partitioner::refuse(const std::vector<NodeId>& nodes) const {
        pinned_[id] ? "Pin it to a target that takes it, or remove its pin" : fix_);
 }
 
-// For each node, the most times that the target changes along a path to an output.
-std::vector<size_t> Partitioner::changes_of_target_ahead() const {
-  std::vector<size_t> changes(graph_.size());
-  for (NodeId id = graph_.size(); id-- > 0;) {
-    for (const NodeId user : users_[id]) {
-      const size_t change = places_[user].target == places_[id].target ? 0 : 1;
-      changes[id] = std::max(changes[id], changes[user] + change);
-    }
+// A group that stands in the way is declined.
+RegionOrder Partitioner::schedule() {
+  while (true) {
+    place_nodes();
+    RegionOrder order = order_regions(users_, places_, targets_.size());
+    if (!order.stuck) return order;
+    const Placement& stuck = places_[*order.stuck];
+    decline(stuck.target, *stuck.group, "taken only in a group that other targets' work divides");
   }
-  return changes;
 }
 
-// All that a target can compute next, in whole groups.
-std::vector<NodeId> Partitioner::ready_nodes(size_t target, const std::vector<NodeId>& waiting,
-                                             const std::vector<bool>& done) const {
-  std::vector<bool> ready = done;
-  for (const NodeId id : waiting) ready[id] = places_[id].target == target;
-  std::vector<NodeId> nodes;
-  std::ranges::copy_if(waiting, std::back_inserter(nodes), [&](NodeId id) { return ready[id]; });
-
-  const auto is_ready = [&](NodeId id) -> bool { return ready[id]; };
-  size_t count = 0;
-  while (count != nodes.size()) {
-    count = nodes.size();
-    for (const NodeId id : nodes) {
-      if (!ready[id] || std::ranges::all_of(graph_[id].operands, is_ready)) continue;
-      for (const NodeId mate : *places_[id].group) ready[mate] = false;
-    }
-    std::erase_if(nodes, std::not_fn(is_ready));
+// For each region, the nodes of its target's expansion that it computes.
+std::vector<std::vector<NodeId>> Partitioner::pieces_of(const std::vector<Region>& regions) const {
+  std::vector<size_t> region_of(graph_.size());
+  for (size_t i = 0; i < regions.size(); ++i) {
+    for (const NodeId id : regions[i].nodes) region_of[id] = i;
   }
-  return nodes;
+  std::vector<std::vector<NodeId>> pieces(regions.size());
+  for (size_t target = 0; target < targets_.size(); ++target) {
+    if (!offers_[target]) continue;
+    const Expansion& whole = offers_[target]->expansion;
+    for (NodeId piece = 0; piece < whole.graph.size(); ++piece) {
+      const NodeId id = whole.source[piece];
+      if (!is_computed(whole.graph[piece]) || places_[id].target != target) continue;
+      pieces[region_of[id]].push_back(piece);
+    }
+  }
+  return pieces;
 }
 
-// Each region takes all that its target can compute by then. The next is the one that starts the
-// longest chain of regions. Where a group stands in the way, it is declined and there is no result.
-std::optional<std::vector<Region>> Partitioner::schedule() {
-  const std::vector<size_t> changes = changes_of_target_ahead();
-  std::vector<bool> done(graph_.size());
-  std::vector<NodeId> waiting;
-  for (NodeId id = 0; id < graph_.size(); ++id) {
-    done[id] = !is_computed(graph_[id]);
-    if (!done[id]) waiting.push_back(id);
-  }
-
-  std::vector<Region> regions;
-  while (!waiting.empty()) {
-    Region next;
-    size_t longest = 0;
-    for (size_t target = 0; target < targets_.size(); ++target) {
-      std::vector<NodeId> nodes = ready_nodes(target, waiting, done);
-      size_t chain = 0;
-      for (const NodeId id : nodes) chain = std::max(chain, changes[id] + 1);
-      if (chain <= longest) continue;
-      longest = chain;
-      next = {.target = target, .nodes = std::move(nodes)};
-    }
-    if (next.nodes.empty()) {
-      const Place& stuck = places_[waiting.front()];
-      decline(stuck.target, *stuck.group, "taken only in a group that other targets' work divides");
-      return std::nullopt;
-    }
-    for (const NodeId id : next.nodes) done[id] = true;
-    std::erase_if(waiting, [&](NodeId id) { return done[id]; });
-    regions.push_back(std::move(next));
-  }
-  return regions;
-}
-
-void Partitioner::extract(Region& region) const {
+void Partitioner::extract(Region& region, const std::vector<NodeId>& pieces) const {
   const Expansion& whole = offers_[region.target]->expansion;
   const auto inside = [&](NodeId id) { return std::ranges::binary_search(region.nodes, id); };
-  std::vector<NodeId> pieces;
-  for (NodeId piece = 0; piece < whole.graph.size(); ++piece) {
-    if (is_computed(whole.graph[piece]) && inside(whole.source[piece])) pieces.push_back(piece);
-  }
 
   // A region's inputs come before its other nodes.
   std::map<NodeId, Value> values;
@@ -202,7 +153,7 @@ void Partitioner::extract(Region& region) const {
   }
 
   for (const NodeId id : region.nodes) {
-    if (!graph_.is_output(id) && std::ranges::all_of(users_[id], inside)) continue;
+    if (!is_output_[id] && std::ranges::all_of(users_[id], inside)) continue;
     region.graph.add_output(fmt::format("v{}", id), values.at(whole.image[id]).id());
     region.outputs.push_back(id);
   }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tenon/driver/offer.h"
+#include "tenon/driver/region_order.h"
 #include "tenon/driver/report.h"
 
 namespace tenon::driver {
@@ -44,35 +45,29 @@ class Partitioner {
   // Keeps a target from these nodes in later partitions.
   void decline(size_t target, const std::vector<NodeId>& nodes, const std::string& reason);
 
-  // For the last partition.
-  std::vector<Refusal> refusals() const;
+  // Adds those of the last partition.
+  void list_refusals(RefusalList& list) const;
 
  private:
-  struct Place {
-    size_t target = 0;
-    const std::vector<NodeId>* group = nullptr;  // Null for a node that is nowhere.
-  };
-
   void place_nodes();
   bool is_open_to(size_t target, NodeId id) const;
   std::string why_not(size_t target, NodeId id) const;
   [[noreturn]] void refuse(const std::vector<NodeId>& nodes) const;
 
-  std::vector<size_t> changes_of_target_ahead() const;
-  std::vector<NodeId> ready_nodes(size_t target, const std::vector<NodeId>& waiting,
-                                  const std::vector<bool>& done) const;
-  std::optional<std::vector<Region>> schedule();
-  void extract(Region& region) const;
+  RegionOrder schedule();
+  std::vector<std::vector<NodeId>> pieces_of(const std::vector<Region>& regions) const;
+  void extract(Region& region, const std::vector<NodeId>& pieces) const;
 
   const Graph& graph_;
   std::vector<std::vector<NodeId>> users_;
+  std::vector<bool> is_output_;
   std::vector<Claimant> targets_;
   Pinned pinned_;
   std::string fix_;
   std::vector<std::unique_ptr<const Offer>> offers_;  // Null for a target not yet asked.
   // For each target, with the reasons.
   std::vector<std::map<NodeId, std::string>> declined_;
-  std::vector<Place> places_;
+  std::vector<Placement> places_;
 };
 
 // The model's name for a node, or else its number.

@@ -39,6 +39,13 @@ std::string summary(const VariantReport& variant, std::string_view indent) {
 
 }  // namespace
 
+void RefusalList::add(const std::string& target, const std::string& reason,
+                      const std::string& node) {
+  const auto [entry, is_new] = positions_.try_emplace({target, reason}, refusals_.size());
+  if (is_new) refusals_.push_back({target, reason});
+  if (listed_.emplace(entry->second, node).second) refusals_[entry->second].nodes.push_back(node);
+}
+
 std::string placement_summary(const Report& report) {
   if (report.variants.size() == 1) return summary(report.variants.front(), "");
   std::string text;

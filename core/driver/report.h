@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -22,6 +23,18 @@ struct Refusal {
   std::string target;
   std::string reason;
   std::vector<std::string> nodes;  // By the model's names.
+};
+
+// Gathers nodes by target and reason. Each is listed once, in the order of first mention.
+class RefusalList {
+ public:
+  void add(const std::string& target, const std::string& reason, const std::string& node);
+  std::vector<Refusal> take() && { return std::move(refusals_); }
+
+ private:
+  std::vector<Refusal> refusals_;
+  std::map<std::pair<std::string, std::string>, size_t> positions_;
+  std::set<std::pair<size_t, std::string>> listed_;
 };
 
 struct VariantReport {

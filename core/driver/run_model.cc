@@ -1,6 +1,6 @@
 #include "tenon/driver/run_model.h"
 
-#include <cstring>
+#include <algorithm>
 
 namespace tenon::driver {
 namespace {
@@ -57,7 +57,8 @@ std::vector<Tensor> RunBuffers::run(abi::Session& session) {
 
 void RunBuffers::spoil_outputs() {
   for (size_t i = 0; i < outputs_.size(); ++i) {
-    std::memset(output_views_[i].tensor.data, 0xff, outputs_[i].bytes().size());
+    std::fill_n(static_cast<uint8_t*>(output_views_[i].tensor.data), outputs_[i].bytes().size(),
+                0xff);
   }
 }
 

@@ -28,7 +28,7 @@ Value clone_onto(Graph& graph, const Node& node, const std::map<NodeId, Value>& 
 }
 
 StraightLine cut_out(const Graph& graph, const std::vector<std::vector<NodeId>>& users,
-                     const std::vector<NodeId>& nodes) {
+                     const std::vector<bool>& is_output, const std::vector<NodeId>& nodes) {
   const auto inside = [&](NodeId id) { return std::ranges::binary_search(nodes, id); };
   std::set<NodeId> needed(nodes.begin(), nodes.end());
   for (const NodeId id : nodes) needed.insert(graph[id].operands.begin(), graph[id].operands.end());
@@ -46,7 +46,7 @@ StraightLine cut_out(const Graph& graph, const std::vector<std::vector<NodeId>>&
     line.source.push_back(id);
   }
   for (const NodeId id : nodes) {
-    if (!graph.is_output(id) && std::ranges::all_of(users[id], inside)) continue;
+    if (!is_output[id] && std::ranges::all_of(users[id], inside)) continue;
     line.graph.add_output(fmt::format("v{}", id), values[id].id());
   }
   return line;
@@ -86,11 +86,12 @@ std::vector<StraightLine> straight_lines(const Graph& graph) {
     return lines;
   }
   const std::vector<std::vector<NodeId>> users = graph.users();
+  const std::vector<bool> is_output = output_flags(graph);
   std::vector<NodeId> nodes;
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (is_computed(graph[id])) nodes.push_back(id);
     if (!nodes.empty() && (ends_a_line(graph[id]) || id + 1 == graph.size())) {
-      lines.push_back(cut_out(graph, users, std::exchange(nodes, {})));
+      lines.push_back(cut_out(graph, users, is_output, std::exchange(nodes, {})));
     }
   }
   return lines;

@@ -20,8 +20,8 @@ struct TargetStatus {
   std::string reason;
 };
 
-// Each installed kind, then each named target of the settings. It opens their runtime libraries and
-// devices, but no codegen library.
+// Each installed kind, then each named target of the settings. It opens their libraries and
+// devices.
 std::vector<TargetStatus> target_statuses(const abi::Context& context);
 
 }  // namespace tenon::driver

@@ -19,8 +19,7 @@ Graph with_outputs(const Graph& graph, const std::vector<NodeId>& outputs) {
   Graph result;
   for (NodeId id = 0; id < graph.size(); ++id) {
     if (graph[id].op == Op::Input) {
-      result.add_input(std::ranges::find(graph.inputs(), id, &Graph::Port::node)->name,
-                       graph[id].type);
+      result.add_input(graph.inputs()[result.inputs().size()].name, graph[id].type);
     } else {
       result.add(graph[id]);
     }
@@ -34,13 +33,14 @@ Graph with_outputs(const Graph& graph, const std::vector<NodeId>& outputs) {
 std::vector<NodeId> checkpoints(const Graph& graph) {
   const std::vector<NodeId> ends = scope_ends(graph);
   const std::vector<std::vector<NodeId>> users = graph.users();
+  const std::vector<bool> is_output = output_flags(graph);
   std::vector<NodeId> result;
   for (NodeId id = 0; id < graph.size(); ++id) {
     const auto is_foreign = [&](NodeId user) {
       return graph[user].origin != graph[id].origin || graph[id].origin.empty();
     };
     if ((is_computed(graph[id]) || graph[id].op == Op::Result) && ends[id] == graph.size() &&
-        (graph.is_output(id) || std::ranges::any_of(users[id], is_foreign))) {
+        (is_output[id] || std::ranges::any_of(users[id], is_foreign))) {
       result.push_back(id);
     }
   }
@@ -113,9 +113,10 @@ class Verifier {
   // The checkpoints up to `cut` that are needed after it.
   std::vector<NodeId> crossing(NodeId cut) const {
     const std::vector<std::vector<NodeId>> users = model_.graph.users();
+    const std::vector<bool> is_output = output_flags(model_.graph);
     std::vector<NodeId> nodes;
     for (const auto& [id, value] : expected_) {
-      if (id <= cut && (model_.graph.is_output(id) || users[id].back() > cut)) nodes.push_back(id);
+      if (id <= cut && (is_output[id] || users[id].back() > cut)) nodes.push_back(id);
     }
     return nodes;
   }
@@ -123,7 +124,7 @@ class Verifier {
   // Compiles the model up to `nodes`, with those as its outputs.
   std::optional<std::pair<NodeId, Comparison>> first_difference(
       const std::vector<NodeId>& nodes) const {
-    Compilation compilation(context_, {.progress = options_.progress});
+    Compilation compilation(context_, {.progress = options_.progress, .tuning = options_.tuning});
     compilation.add_variants({with_outputs(model_.graph, nodes), {}, model_.operators}, variants_);
     std::move(compilation).write(artifact_.path());
     const std::vector<Tensor> actual =

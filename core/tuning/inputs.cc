@@ -63,7 +63,7 @@ Graph with_bound_dims(const Graph& graph) {
     Node node = graph[id];
     for (NodeId& operand : node.operands) operand += shift;
     if (node.op == Op::Input) {
-      bound.add_input(std::ranges::find(graph.inputs(), id, &Graph::Port::node)->name, node.type);
+      bound.add_input(graph.inputs()[bound.inputs().size() - shift].name, node.type);
     } else {
       bound.add(std::move(node));
     }

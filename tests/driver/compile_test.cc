@@ -190,6 +190,17 @@ TEST_F(Compile, AGroupGoesTogetherOrNotAtAll) {
             "cpu:/a cpu:/side/b cpu:/side/c cpu:/d");
 }
 
+TEST_F(Compile, GroupsThatReadEachOtherShareARegion) {
+  const Value x = input();
+  const Value a = node("a", Op::Neg, {x});
+  const Value b = node("b", Op::Sin, {a});
+  const Value c = node("c", Op::Add, {b, a});
+  output(node("d", Op::Add, {a, c}));
+  EXPECT_EQ(steps("targets = ['library -fuses=add', 'cpu']\npasses.opt-level = 0"),
+            "library:a library:b library:c library:d");
+  EXPECT_EQ(machine_.calls.builds.size(), 1);
+}
+
 TEST_F(Compile, ADeclinedRegionGoesToTheNextTarget) {
   diamond();
   EXPECT_EQ(steps("targets = ['library -refuses=sin -declines=add', 'cpu']"),

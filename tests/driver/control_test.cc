@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "tenon/driver/compilation.h"
 #include "tenon/driver/run_model.h"
 #include "tenon/driver/verify.h"
 #include "tenon/ir/evaluate.h"
@@ -135,6 +136,18 @@ TEST_F(ControlFlow, OnlyTheArmThatIsTakenRunsAndItsShapeIsTheResults) {
   expect({{{2, 5, 6}, {6}}, {{3, 5, 6}, {3, 5, 6}}});
 }
 
+TEST_F(ControlFlow, BranchesMayHandEachOthersResultsOn) {
+  const Value x = input(1);
+  const Dim is_small = as_condition(is_below(x, 3));
+  Values pair{x, -x};
+  for (int i = 0; i < 101; ++i) {
+    pair =
+        branch(graph(), is_small, [&] { return Values{pair[1], pair[0]}; }, [&] { return pair; });
+  }
+  output(pair);
+  expect({{{1}, {-1}}, {{5}, {5}}});
+}
+
 TEST_F(ControlFlow, PluginsSeeNoControlFlow) {
   output(running_sum(input(4) * 3.0).stacked);
   compile("['gpu']", "[passes]\nenable = ['early']");
@@ -225,6 +238,93 @@ TEST_F(ControlFlow, RandomProgramsAgreeWithTheEvaluatorOnEverySplit) {
     for (const Ints& values : {Ints{1, 2}, Ints{2, 5}, Ints{7, 3}}) {
       ASSERT_EQ(run(values), evaluate(graph(), {integers(values)})) << to_text(graph());
     }
+  }
+}
+
+// Follows one path through a program, and keeps track of which buffers still hold what was written.
+class MemoryTrace {
+ public:
+  explicit MemoryTrace(const Variant& variant)
+      : program_(variant.program),
+        positions_(variant.buffers.positions),
+        states_(positions_.size(), State::Unwritten) {}
+
+  // A jump that may go either way goes at random, but no loop is skipped.
+  void follow(std::mt19937& random) {
+    for (size_t at = 0; at < program_.steps.size() && !testing::Test::HasFailure();) {
+      const LinkedProgram::Step& step = program_.steps[at];
+      const auto* jump = std::get_if<LinkedProgram::Jump>(&step);
+      if (jump == nullptr) take(step);
+      const bool jumps = jump != nullptr && !skips_a_loop(at, *jump) &&
+                         (jump->condition == 1 || random() % 2 == 0);
+      at += jumps ? jump->distance : 1;
+    }
+  }
+
+ private:
+  enum class State : uint8_t { Unwritten, Held, Lost };
+
+  bool skips_a_loop(size_t at, const LinkedProgram::Jump& jump) const {
+    if (jump.distance <= 1) return false;
+    const auto* last = std::get_if<LinkedProgram::Jump>(&program_.steps[at + jump.distance - 1]);
+    return last != nullptr && last->distance == 2 - jump.distance;
+  }
+
+  void take(const LinkedProgram::Step& step) {
+    if (const auto* launch = std::get_if<LinkedProgram::Launch>(&step)) {
+      for (const Program::Argument& argument : launch->arguments) {
+        if (argument.written) write(argument.buffer);
+      }
+      if (launch->scratch) write(*launch->scratch);
+      for (const Program::Argument& argument : launch->arguments) read(argument.buffer);
+    } else if (const auto* copy = std::get_if<LinkedProgram::Copy>(&step)) {
+      write(copy->destination);
+      read(copy->source);
+    } else if (const auto* dim = std::get_if<LinkedProgram::ReadDim>(&step)) {
+      read(dim->source);
+    } else if (const auto* swap = std::get_if<LinkedProgram::Swap>(&step)) {
+      std::swap(positions_[swap->first], positions_[swap->second]);
+      std::swap(states_[swap->first], states_[swap->second]);
+    }
+  }
+
+  int64_t end_of(size_t buffer) const {
+    return positions_[buffer]->offset + program_.buffers[buffer].bytes.bounds().max;
+  }
+
+  void write(size_t buffer) {
+    for (size_t other = 0; other < states_.size(); ++other) {
+      if (states_[other] == State::Held &&
+          positions_[other]->allocation == positions_[buffer]->allocation &&
+          std::max(positions_[other]->offset, positions_[buffer]->offset) <
+              std::min(end_of(other), end_of(buffer))) {
+        states_[other] = State::Lost;
+      }
+    }
+    states_[buffer] = State::Held;
+  }
+
+  void read(size_t buffer) const {
+    EXPECT_TRUE(states_[buffer] != State::Lost) << "buffer " << buffer << " was overwritten";
+  }
+
+  const LinkedProgram& program_;
+  std::vector<std::optional<Packing::Position>> positions_;
+  std::vector<State> states_;
+};
+
+TEST_F(ControlFlow, NoPathThroughARandomProgramOverwritesALiveBuffer) {
+  for (unsigned seed = 0; seed < 40 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    graph() = {};
+    const Value x = input(2);
+    output(RandomProgram(graph(), 100 + seed).add({x, -x}, 2));
+    const abi::Context context =
+        machine_.context(fmt::format("targets = {}", kSplits[seed % kSplits.size()]));
+    Compilation compilation(context, {});
+    compilation.add_variants(machine_.model, compilation.resolve_variants());
+    std::mt19937 random(seed);
+    for (int path = 0; path < 4; ++path) MemoryTrace(compilation.last_variant()).follow(random);
   }
 }
 

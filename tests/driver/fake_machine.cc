@@ -142,7 +142,7 @@ void compute(const Graph& graph, const TenonLaunch& launch) {
   }
   const Tensor result = evaluate_node(graph, node, operands, dims);
   char* destination = address(launch.buffers[operands.size()]);
-  std::memcpy(destination, result.bytes().data(), result.bytes().size());
+  std::ranges::copy(result.bytes(), reinterpret_cast<std::byte*>(destination));
   constexpr float kWrong = 100;
   if (*scalar != 0) std::memcpy(destination + sizeof(float), &kWrong, sizeof(float));
 }
@@ -181,11 +181,11 @@ constexpr TenonDeviceApi kDevice{
     .create_queue = [](void*, void**, TenonResult*) -> TenonStatus { return TENON_OK; },
     .destroy_queue = [](void*) {},
     .write = [](void*, TenonSlice to, const void* from, TenonResult*) -> TenonStatus {
-      std::memcpy(address(to), from, to.bytes);
+      std::copy_n(static_cast<const char*>(from), to.bytes, address(to));
       return TENON_OK;
     },
     .read = [](void*, void* to, TenonSlice from, TenonResult*) -> TenonStatus {
-      std::memcpy(to, address(from), from.bytes);
+      std::copy_n(address(from), from.bytes, static_cast<char*>(to));
       return TENON_OK;
     },
     .synchronize = [](void*, TenonResult*) -> TenonStatus { return TENON_OK; }};

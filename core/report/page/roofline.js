@@ -90,7 +90,8 @@ function rooflineView(program, parent) {
   }
   const targets = [...new Set(steps.map((step) => step.target))];
   const chart = html("div", { class: "scrolls" });
-  const others = program.steps.filter((step) => step.ms > 0 && !steps.includes(step));
+  const plotted = new Set(steps);
+  const others = program.steps.filter((step) => step.ms > 0 && !plotted.has(step));
   show(parent,
     html("div", { class: "toolbar" }, html("span", { class: "legend" }, targets.map((target) =>
       html("span", {}, chip(target), target.peak
