@@ -141,6 +141,17 @@ def test_a_record_that_changes_the_models_outputs_is_withdrawn(tenon):
     assert records(tenon) == {"negate 500": None}
 
 
+def test_verify_names_the_node_whose_record_is_wrong(tenon):
+    save_model(tenon, 500)
+    (tenon.directory / "found.toml").write_text(
+        'tenon-tuning = 1\n[[record]]\ntarget = "dial"\ndevice = "cpu"\n'
+        'problem = "negate 500"\nparameters = { effort = 1, quirk = 2 }\n'
+    )
+    process = tenon("verify", "negations.onnx", "--tuning", "found.toml", *target("wrong"))
+    assert process.returncode == 1
+    assert "first node that differs from the reference evaluator is 'negate x0'" in process.stderr
+
+
 def test_a_record_that_the_target_no_longer_takes_is_replaced(tenon):
     save_model(tenon, 500)
     tenon.ok(*tune(1))
