@@ -35,7 +35,7 @@ Covering cover_with(Graph& graph, std::span<const Rule> rules) {
     const auto objection = matcher.objections().find(id);
     covering.reasons[id] = objection != matcher.objections().end()
                                ? objection->second
-                               : "it is in none of the library's patterns";
+                               : fmt::format("its {} is in none of the library's patterns", name_of(graph[id].op));
   }
   std::ranges::reverse(covering.matches);
   return covering;
@@ -49,7 +49,7 @@ Ints shape_seen(const Ints& asked, Value value) {
   return asked;
 }
 
-std::string to_text(const LibraryCall& call) {
+std::string spell_call(const LibraryCall& call) {
   std::string text = call.function + '\n';
   for (const LibraryCall::Operand& operand : call.operands) {
     text += fmt::format("  {}: {}{}{}\n", operand.name,
@@ -92,7 +92,7 @@ class CallList {
     if (dump_code) {
       std::string text;
       for (size_t entry = 0; entry < calls_.size(); ++entry) {
-        text += fmt::format("call_{}: {}", entry, to_text(calls_[entry]));
+        text += fmt::format("call_{}: {}", entry, spell_call(calls_[entry]));
       }
       program_.code_dumps.emplace_back("calls.txt", text);
     }
