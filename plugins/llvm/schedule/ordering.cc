@@ -6,6 +6,7 @@
 #include "schedule/tasks.h"
 #include "schedule/templates.h"
 #include "tenon/ir/searches.h"
+#include "tenon/ir/semantics.h"
 #include "tenon/sdk/indices.h"
 
 namespace tenon::cpu {
