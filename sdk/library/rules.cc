@@ -33,9 +33,10 @@ Covering cover_with(Graph& graph, std::span<const Rule> rules) {
     }
     if (taken[id]) continue;
     const auto objection = matcher.objections().find(id);
-    covering.reasons[id] = objection != matcher.objections().end()
-                               ? objection->second
-                               : fmt::format("its {} is in none of the library's patterns", name_of(graph[id].op));
+    covering.reasons[id] =
+        objection != matcher.objections().end()
+            ? objection->second
+            : fmt::format("its {} is in none of the library's patterns", name_of(graph[id].op));
   }
   std::ranges::reverse(covering.matches);
   return covering;

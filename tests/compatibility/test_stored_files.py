@@ -37,7 +37,11 @@ def leaves(table, prefix=""):
 
 def test_no_frozen_file_has_changed():
     listed = {line.split()[1] for line in (HERE / "frozen.sha256").read_text().splitlines()}
-    frozen = [*HERE.glob("format-*/**/*"), *HERE.glob("../abi/*.abi"), *HERE.glob("../abi/first_abi/*")]
+    frozen = [
+        *HERE.glob("format-*/**/*"),
+        *HERE.glob("../abi/*.abi"),
+        *HERE.glob("../abi/first_abi/*"),
+    ]
     assert listed == {str(path.relative_to(HERE)) for path in frozen if path.is_file()}
     subprocess.run(["sha256sum", "--check", "--quiet", "frozen.sha256"], cwd=HERE, check=True)
 

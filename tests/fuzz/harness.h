@@ -30,18 +30,19 @@ inline void expect_equal(std::string_view first, std::string_view second) {
 // In the working directory, for readers that take a path.
 inline std::string as_file(const std::string& name, std::string_view contents) {
   std::remove(name.c_str());
-  if (!(std::ofstream(name, std::ios::binary) << contents << std::flush)) bug("cannot write {}", name);
+  if (!(std::ofstream(name, std::ios::binary) << contents << std::flush))
+    bug("cannot write {}", name);
   return name;
 }
 
 }  // namespace tenon::fuzz
 
 // Defines the function that libFuzzer calls. The body that follows reads `input`.
-#define TENON_FUZZ()                                                                            \
-  static void fuzz(std::string_view input);                                                     \
+#define TENON_FUZZ()                                                                              \
+  static void fuzz(std::string_view input);                                                       \
   extern "C" int test_one_input(const char* data, size_t size) __asm__("LLVMFuzzerTestOneInput"); \
-  extern "C" int test_one_input(const char* data, size_t size) {                                \
-    fuzz({data, size});                                                                         \
-    return 0;                                                                                   \
-  }                                                                                             \
+  extern "C" int test_one_input(const char* data, size_t size) {                                  \
+    fuzz({data, size});                                                                           \
+    return 0;                                                                                     \
+  }                                                                                               \
   static void fuzz(std::string_view input)

@@ -52,7 +52,10 @@ def onnx_models(_):
         yield case.model().SerializeToString()
     for operator, generate in GENERATORS.items():
         for opset in (11, 24):
-            if not onnx.defs.has(operator, opset) or onnx.defs.get_schema(operator, opset).deprecated:
+            if (
+                not onnx.defs.has(operator, opset)
+                or onnx.defs.get_schema(operator, opset).deprecated
+            ):
                 continue
             node, operands = generate(Draw(operator, opset, 0))
             inputs = dict(list(operands.items())[:1])

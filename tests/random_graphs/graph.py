@@ -76,5 +76,7 @@ class Graph:
         """Large constants are shown by their shapes alone."""
         lines = [f"{name} = input {sizes_of(self.values[name])}" for name in self.inputs]
         for name, array in self.constants.items():
-            lines.append(f"{name} = {array.dtype} {array.tolist() if array.size < 9 else array.shape}")
+            lines.append(
+                f"{name} = {array.dtype} {array.tolist() if array.size < 9 else array.shape}"
+            )
         return "\n".join(lines + [onnx.helper.printable_node(node) for node in self.nodes])

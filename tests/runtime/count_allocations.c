@@ -11,7 +11,9 @@ int64_t count_allocations(void) { return allocations; }
 #ifdef TENON_SANITIZED /* The sanitizer's allocator has taken glibc's place. */
 #include <sanitizer/allocator_interface.h>
 
-static void count(const volatile void* memory, size_t bytes) { (void)memory, (void)bytes, ++allocations; }
+static void count(const volatile void* memory, size_t bytes) {
+  (void)memory, (void)bytes, ++allocations;
+}
 static void ignore(const volatile void* memory) { (void)memory; }
 
 __attribute__((constructor)) static void install(void) {
