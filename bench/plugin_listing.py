@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-# A real manifest: two libraries, a target with four attributes, and four hooks.
+# A real manifest: two libraries, a target with four attributes, and five hooks.
 MODEL_PLUGIN = "cuda"
 RUNS = 31
 
