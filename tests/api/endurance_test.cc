@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstring>
 #include <latch>
 #include <random>
+#include <string_view>
 #include <thread>
 
 #include "tenon/abi/read_file.h"
@@ -13,8 +13,7 @@
 #include "tests/runtime/sandbox.h"
 
 // Only a sanitizer's runtime defines this.
-// NOLINTNEXTLINE(clang-diagnostic-reserved-identifier)
-extern "C" [[gnu::weak]] size_t __sanitizer_get_current_allocated_bytes();
+[[gnu::weak]] size_t sanitized_heap_bytes() asm("__sanitizer_get_current_allocated_bytes");
 
 namespace tenon::test {
 namespace {
@@ -58,12 +57,14 @@ class Runner {
   }
   // Whether a run writes just these bits.
   bool gives(const Matrix& expected) {
-    std::memset(y_.data(), 0, kBytes);
-    return std::memcmp(static_cast<const void*>(run().data()), expected.data(), kBytes) == 0;
+    std::ranges::fill(y_, 0.0F);
+    return bits(run()) == bits(expected);
   }
 
  private:
-  static constexpr size_t kBytes = kSide * kSide * sizeof(float);
+  static std::string_view bits(const Matrix& matrix) {
+    return {reinterpret_cast<const char*>(matrix.data()), matrix.size() * sizeof(float)};
+  }
 
   Session session_;
   Matrix x_;
@@ -102,7 +103,7 @@ void expect_flat_memory(int times, const std::function<void()>& body) {
   const Holdings after;
   EXPECT_EQ(after.descriptors, before.descriptors);
   EXPECT_EQ(after.libraries, before.libraries);
-  if (&__sanitizer_get_current_allocated_bytes != nullptr) {
+  if (&sanitized_heap_bytes != nullptr) {
     GTEST_SKIP() << "a sanitizer maps memory of its own, and holds back what is freed";
   }
   // A worker that starts late maps a heap, and touches its stack and its scratch.

@@ -1,4 +1,4 @@
-"""Runs each fuzzer from valid inputs. `make test-fuzz` builds them, and points TENON_BIN at them."""
+"""Runs each fuzzer from valid inputs. `make test-fuzz` builds them, and sets TENON_BIN."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-// Tensor expressions from C++. tests/python/te runs their kernels on the targets.
+// Tensor expressions from C++. tests/python runs their kernels on the targets.
 #include <gtest/gtest.h>
 
 #include "refusal.h"
@@ -13,8 +13,7 @@ namespace tenon {
 namespace {
 
 // The sums of the squares of rows of 5.
-class TensorExpressions : public testing::Test {
- protected:
+struct TensorExpressions : testing::Test {
   Graph graph() const { return graph_of(schedule, {x, sums}); }
 
   const Symbol rows = Symbol::named("rows", {1, 9});

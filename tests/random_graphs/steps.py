@@ -1,4 +1,4 @@
-"""The steps from which graphs are grown. Each adds a node or a familiar few, and returns a value."""
+"""The steps that grow a graph. Each adds a node or a familiar few, and returns a value."""
 
 import math
 
