@@ -14,7 +14,6 @@ class ArtifactFile {
   // Maps the file, and verifies all of it but the blobs' contents.
   explicit ArtifactFile(std::string path);
 
-  const std::string& path() const { return path_; }
   size_t size() const { return mapping_.size(); }
   const artifact::ArtifactT& metadata() const { return metadata_; }
 

@@ -52,8 +52,8 @@ Model::Model(std::shared_ptr<const Context> context, std::string path, const Opt
 void Model::check_options(const Options& options) const {
   const auto& programs = file_.metadata().programs;
   if (options.variant && (*options.variant < 0 || *options.variant >= std::ssize(programs))) {
-    fail("{} has no variant {}; its variants are numbered from 0 to {}", file_.path(),
-         *options.variant, programs.size() - 1);
+    fail("the model has no variant {}; its variants are numbered from 0 to {}", *options.variant,
+         programs.size() - 1);
   }
   std::set<std::string> names;
   for (const auto& variant : programs) {
@@ -61,7 +61,7 @@ void Model::check_options(const Options& options) const {
   }
   for (const auto& [name, device] : options.devices) {
     if (names.contains(name)) continue;
-    fail("--device {}={}: {} has no target '{}', only {}{}", name, device, file_.path(), name,
+    fail("--device {}={}: the model has no target '{}', only {}{}", name, device, name,
          fmt::join(names, ", "), did_you_mean(name, names));
   }
 }
@@ -143,15 +143,16 @@ void Model::load_target(const ProgramT& program, size_t index, Loaded& loaded) c
   backend.synchronize(queue.get());
 }
 
+// It names no file, since that is often a temporary one which the user never saw.
 void Model::refuse() const {
   if (file_.metadata().programs.size() == 1) {
-    unavailable("{} cannot run on this machine: {}", file_.path(), skipped_.begin()->second);
+    unavailable("the model cannot run on this machine: {}", skipped_.begin()->second);
   }
   std::string reasons;
   for (const auto& [variant, reason] : skipped_) {
     reasons += fmt::format("\n  variant {}: {}", variant, reason);
   }
-  unavailable("{} cannot run on this machine:{}", file_.path(), reasons);
+  unavailable("the model cannot run on this machine:{}", reasons);
 }
 
 void* Model::constant(size_t allocation) const {

@@ -11,7 +11,6 @@ from typing import Any
 
 from tenon import _native
 from tenon._context import FilePath, encode_path
-from tenon._errors import Error
 
 
 class Artifact:
@@ -38,11 +37,7 @@ class Artifact:
         return os.fstat(self._descriptor).st_size
 
     def load(self, context: _native.Context) -> _native.Runner:
-        try:
-            return load_file(context, self._path)
-        except Error as error:
-            error.args = (str(error).replace(self._path, "the compiled model"),)
-            raise
+        return load_file(context, self._path)
 
     def save(self, path: FilePath) -> None:
         with mmap.mmap(self._descriptor, 0, access=mmap.ACCESS_READ) as contents:

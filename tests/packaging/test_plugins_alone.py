@@ -13,6 +13,7 @@ pytestmark = pytest.mark.slow
 ROOT = Path(__file__).resolve().parents[2]
 DEMO = (ROOT / "examples/demo/digits.onnx", "-i", ROOT / "examples/demo/sample.npy")
 PLUGINS = sorted(path.parent.name for path in ROOT.glob("plugins/*/plugin.toml"))
+TARGETS = {"llvm": "llvm", "onnx": "llvm", "cuda": "cuda -arch=sm_80, llvm"}
 
 
 def replace_plugin(name, installed, *options):
@@ -31,7 +32,7 @@ def replace_plugin(name, installed, *options):
 
 @pytest.mark.parametrize("name", PLUGINS)
 def test_a_plugin_builds_alone_and_does_as_before(installed, name):
-    target = "llvm" if name in ("llvm", "onnx") else f"{name}, llvm"
+    target = TARGETS.get(name, f"{name}, llvm")
 
     def behaviour():
         process = installed("verify", *DEMO, "--target", target)

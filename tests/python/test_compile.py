@@ -96,9 +96,9 @@ def test_options_win_over_the_config_file():
 def test_a_model_for_another_machine_can_be_saved_but_not_called():
     model = tenon.compile(PRODUCT, "llvm -mtriple=aarch64-linux-gnu")
     model.save("arm.tenon")
-    with pytest.raises(tenon.UnavailableError, match=r"^the compiled model cannot run.*aarch64"):
+    with pytest.raises(tenon.UnavailableError, match=r"^the model cannot run.*aarch64"):
         model(X)
-    with pytest.raises(tenon.UnavailableError, match=r"arm\.tenon cannot run"):
+    with pytest.raises(tenon.UnavailableError, match=r"^the model cannot run.*aarch64"):
         tenon.load("arm.tenon")
 
 
