@@ -3,7 +3,7 @@
 
 # Debian's, which python3-venv belongs to, even if another comes first on the path.
 PYTHON ?= /usr/bin/python3
-PYTEST = .venv/bin/pytest --numprocesses auto
+PYTEST = .venv/bin/pytest --numprocesses auto --dist worksteal
 
 SLOW_PARTS = $(addprefix test-,models onnx opencl vulkan emulated libraries tuning conformance \
   packaging wheel python-full bundle random asan tsan fuzz)
@@ -127,7 +127,7 @@ test-tsan: build-tsan
 	ctest --preset tsan
 
 # clang-tidy reads the headers that the build generates.
-lint: build-tests
+lint: build-tests build-aarch64-tests
 	@scripts/install-packages lint
 	scripts/lint $(ARGS)
 

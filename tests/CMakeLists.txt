@@ -14,6 +14,13 @@ function(tenon_add_test name)
   set_tests_properties(${name} PROPERTIES LABELS offline)
 endfunction()
 
+# Sources that only projects outside this one build. Listing them here gives clang-tidy their flags.
+file(GLOB outside_sources CONFIGURE_DEPENDS ../templates/*/*.cc ../examples/*/*.c ../examples/*/*.cc
+     packaging/application/*.c)
+add_library(outside_sources OBJECT EXCLUDE_FROM_ALL ${outside_sources})
+set_target_properties(outside_sources PROPERTIES UNITY_BUILD OFF)
+target_link_libraries(outside_sources PRIVATE Tenon::sdk)
+
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite IN LISTS suites)
   cmake_path(GET suite PARENT_PATH folder)

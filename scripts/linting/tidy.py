@@ -74,22 +74,27 @@ class _Tidy:
         return process.stdout or f"{unit.source}: clang-tidy failed:\n{process.stderr}"
 
     def _is_ours(self, file: Path) -> bool:
-        return file.is_relative_to(self._root) and not file.is_relative_to(self._build)
+        elsewhere = (self._build, self._root / ".cache")
+        return file.is_relative_to(self._root) and not any(map(file.is_relative_to, elsewhere))
 
 
-def run_tidy(files: Sequence[Path], root: Path, build: Path) -> bool:
+def run_tidy(files: Sequence[Path], root: Path, *builds: Path) -> bool:
     """Checks the sources among `files`, with the project's headers that they include.
 
-    Prints the complaints, names the files that no compiled source reaches, and returns whether
-    everything was clean.
+    Each gets its flags from the first of `builds` that compiles it. Prints the complaints, names
+    the files that no compiled source reaches, and returns whether everything was clean.
     """
-    compiled = read_compile_commands(build)
+    compiled: dict[Path, tuple[_Tidy, TranslationUnit]] = {}
+    for build in builds:
+        tidy = _Tidy(root, build)
+        for file, unit in read_compile_commands(build).items():
+            compiled.setdefault(file, (tidy, unit))
     units = list(dict.fromkeys(compiled[file] for file in files if file in compiled))
     unreached = set(files)
     printed: set[str] = set()
     cached = failed = 0
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        for verdict in pool.map(_Tidy(root, build).check, units):
+        for verdict in pool.map(lambda job: _Tidy.check(*job), units):
             unreached -= set(map(_resolve, verdict.files_read))
             cached += verdict.cached
             if verdict.complaints is not None:

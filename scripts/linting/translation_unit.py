@@ -61,8 +61,10 @@ def _members(source: Path) -> list[Path]:
 
 
 def _flags_for_clang(command: str, source: str) -> tuple[str, ...]:
-    words = iter(shlex.split(command)[1:])
-    flags = []
+    words = iter(shlex.split(command))
+    # A cross compiler is named after its target, as aarch64-linux-gnu-g++ is.
+    triple = re.match(r"\w+-linux-\w+", Path(next(words)).name)
+    flags = [f"--target={triple[0]}"] if triple else []
     for word in words:
         if word in DROPPED_WITH_VALUE:
             next(words)

@@ -54,6 +54,13 @@ def test_verdict_carries_to_another_checkout_and_build_folder(project, tmp_path,
     assert "1 units, 1 cached" in capsys.readouterr().err
 
 
+def test_a_later_build_checks_what_the_first_does_not_compile(project, tmp_path, capsys):
+    (tmp_path / "compile_commands.json").write_text("[]")
+    project.header.write_text("int BadName();\n")
+    assert not run_tidy([project.source], project.root, tmp_path, project.build)
+    assert "BadName" in capsys.readouterr().out
+
+
 def test_edited_header_is_checked_again_until_it_is_clean(project, capsys):
     project.header.write_text("int BadName();\n")
     assert not project.is_clean()
