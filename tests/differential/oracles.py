@@ -15,7 +15,6 @@ RUNTIME_IS_RIGHT = {
     "Conv": "the reference pads for VALID",
     "ConvTranspose": "the reference gives every group the first one's bias",
     "GridSample": "the reference clamps a cubic sample's centre, and not only its taps",
-    "ReduceLogSumExp": "the reference gives NaN for infinities",
     "ReduceSumSquare": "the reference widens integers",
     "ScatterElements": "the reference replaces where it should multiply",
     **dict.fromkeys(["Gather", "GatherElements"], "the reference drops the axes of empty results"),
@@ -68,9 +67,20 @@ def _attempt(oracle):
         return None
 
 
+def _log_sum_exp(model, operands):
+    """The reference gives NaN for infinities, and the runtime drops a NaN that is beside one."""
+    name = model.graph.node[0].input[0]
+    only_nans = np.where(np.isnan(operands[name]), operands[name], 0)
+    (has_nan,) = np.isnan(ReferenceEvaluator(model).run(None, operands | {name: only_nans}))
+    (result,) = run_onnxruntime(model, operands).values()
+    return [np.where(has_nan, np.nan, result).astype(result.dtype)]
+
+
 def expected_outputs(node, operands, opset):
     """Returns the node's outputs in order, or None if no oracle can be relied on for it."""
     model = make_model([node], operands, opset=opset)
+    if node.op_type == "ReduceLogSumExp":
+        return _attempt(lambda: _log_sum_exp(model, operands))
     runtime = _attempt(lambda: run_onnxruntime(model, operands).values())
     reference = _attempt(lambda: ReferenceEvaluator(model).run(None, operands))
     if node.op_type in RUNTIME_IS_RIGHT:

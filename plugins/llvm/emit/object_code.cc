@@ -2,6 +2,9 @@
 
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <llvm/ADT/SmallString.h>
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
@@ -26,6 +29,32 @@ namespace {
 constexpr const char* kPipeline =
     "function(sroa,early-cse,simplifycfg,instsimplify,loop-mssa(licm),early-cse<memssa>,"
     "instcombine<no-verify-fixpoint>,loop-mssa(licm),simplifycfg)";
+
+// LLVM leaves an address undefined in a lane that is known to be off. If that holds for all lanes
+// of an x86 gather, LLVM 19 may give it one register for both indices and result, which is an
+// illegal instruction. So where some lanes are known to be off, the others are loaded one by one.
+void spell_out_partial_gathers(llvm::Function& function) {
+  for (llvm::Instruction& each : llvm::make_early_inc_range(llvm::instructions(function))) {
+    auto* gather = llvm::dyn_cast<llvm::IntrinsicInst>(&each);
+    if (gather == nullptr || gather->getIntrinsicID() != llvm::Intrinsic::masked_gather) continue;
+    const auto* mask = llvm::dyn_cast<llvm::Constant>(gather->getArgOperand(2));
+    if (mask == nullptr || mask->isAllOnesValue()) continue;
+
+    llvm::IRBuilder<> ir(gather);
+    const auto* type = llvm::cast<llvm::FixedVectorType>(gather->getType());
+    const llvm::Align alignment =
+        llvm::cast<llvm::ConstantInt>(gather->getArgOperand(1))->getAlignValue();
+    llvm::Value* result = gather->getArgOperand(3);
+    for (unsigned lane = 0; lane < type->getNumElements(); ++lane) {
+      if (!mask->getAggregateElement(lane)->isOneValue()) continue;
+      llvm::Value* address = ir.CreateExtractElement(gather->getArgOperand(0), lane);
+      result = ir.CreateInsertElement(
+          result, ir.CreateAlignedLoad(type->getElementType(), address, alignment), lane);
+    }
+    gather->replaceAllUsesWith(result);
+    gather->eraseFromParent();
+  }
+}
 
 class Compiler {
  public:
@@ -77,6 +106,7 @@ class Compiler {
                           reinterpret_cast<LLVMTargetMachineRef>(target_.get()), options.get())) {
       bug("LLVM's passes failed: {}", llvm::toString(llvm::unwrap(error)));
     }
+    for (llvm::Function& function : module) spell_out_partial_gathers(function);
   }
 
   const Machine& machine_;

@@ -61,6 +61,7 @@ Results import_prelu(Call& call) {
 }
 
 Value hardmax(Value x, int64_t axis) {
+  if (x.shape()[axis] == 0) return x;
   const Value index = positions(x.graph(), DType::I64, x.shape()[axis], axis, x.rank());
   return cast(equal(index, position_of_extreme(Op::ReduceMax, x, axis, false)), x.dtype());
 }
