@@ -46,7 +46,7 @@ def run_with_open_sizes(tenon, target, case, sizes):
                     dim.dim_param = f"n{dim.dim_value}"
     onnx.save(model, tenon.directory / "model.onnx")
     np.savez(tenon.directory / "inputs.npz", **inputs)
-    options = ["--target", target, *(f"--dim=n{size}={size}..{2 * size + 3}" for size in sizes)]
+    options = ["--target", target, *(f"--dim=n{size}={size}..{2 * size + 1}" for size in sizes)]
     process = tenon("run", "model.onnx", "-i", "inputs.npz", "-o", "outputs.npz", *options)
     if process.returncode == 1:
         return None
