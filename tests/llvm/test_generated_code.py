@@ -122,18 +122,6 @@ def test_lanes_are_shuffled_rightly(tenon, dtype):
         np.testing.assert_array_equal(actual[f"s{i}"], inputs["x"][..., ::step])
 
 
-def test_no_gather_has_lanes_that_are_known_to_be_off(tenon):
-    """LLVM can make an illegal instruction of one, depending on how it allocates registers."""
-    inputs = {"x": random_tensor(100), "at": np.arange(99, 19, -2)}
-    model = make_model([node("Gather", ["x", "at"], ["y"])], inputs)
-    np.testing.assert_array_equal(run_tenon(tenon, model, inputs)["y"], inputs["x"][inputs["at"]])
-    tenon.ok("compile", "model.onnx", "--target", f"{X86} -mcpu=znver4", "--dump-code", "code")
-    (code,) = (tenon.directory / "code").rglob("*.ll")
-    gathers = re.findall(r"call .*masked\.gather.*", code.read_text())
-    assert gathers
-    assert not [each for each in gathers if "i1 false" in each]
-
-
 def test_an_index_out_of_range_is_an_error_that_names_the_node(tenon):
     inputs = {"x": random_tensor(4, 9), "at": np.array([1, 4])}
     model = make_model([node("Gather", ["x", "at"], ["y"], name="lookup")], inputs)

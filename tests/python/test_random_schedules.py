@@ -61,6 +61,17 @@ def test_results_are_numpys(target, first, count):
         assert_right(model(*case.arrays), case, label)
 
 
+def test_a_gather_of_40_lanes_is_made_of_legal_instructions(tmp_path):
+    """LLVM would widen it with undefined indices, and put those in the result's register."""
+    ((_, _, model),) = built_cases("llvm -mtriple=x86_64-linux-gnu -mcpu=znver4", [1189])
+    model.save("case.tenon")
+    artifact = (tmp_path / "case.tenon").read_bytes()
+    (tmp_path / "case.so").write_bytes(artifact[artifact.index(b"\x7fELF") :])
+    assembly = subprocess.check_output(["objdump", "--disassemble", "case.so"], text=True)
+    assert "vpgather" in assembly
+    assert "(bad)" not in assembly
+
+
 def test_the_first_seeds_use_every_primitive():
     assert {step[0] for seed in range(40) for step in random_case(seed)[1].log} == PRIMITIVES
 

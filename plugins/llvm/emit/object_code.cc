@@ -2,6 +2,7 @@
 
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <llvm/ADT/SmallString.h>
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -13,6 +14,7 @@
 #include <llvm/Transforms/Utils/Cloning.h>
 
 #include <atomic>
+#include <bit>
 #include <future>
 
 #include "emit/kernel_emitter.h"
@@ -30,28 +32,36 @@ constexpr const char* kPipeline =
     "function(sroa,early-cse,simplifycfg,instsimplify,loop-mssa(licm),early-cse<memssa>,"
     "instcombine<no-verify-fixpoint>,loop-mssa(licm),simplifycfg)";
 
-// LLVM leaves an address undefined in a lane that is known to be off. If that holds for all lanes
-// of an x86 gather, LLVM 19 may give it one register for both indices and result, which is an
-// illegal instruction. So where some lanes are known to be off, the others are loaded one by one.
-void spell_out_partial_gathers(llvm::Function& function) {
+// LLVM leaves an address undefined in a lane that is known to be off, and in those that it adds to
+// reach a power of two. If that is all of an x86 gather's lanes, LLVM 19 may give it one register
+// for both indices and result, which is an illegal instruction. So such lanes get a null address.
+void define_gathered_addresses(llvm::Function& function) {
   for (llvm::Instruction& each : llvm::make_early_inc_range(llvm::instructions(function))) {
     auto* gather = llvm::dyn_cast<llvm::IntrinsicInst>(&each);
     if (gather == nullptr || gather->getIntrinsicID() != llvm::Intrinsic::masked_gather) continue;
-    const auto* mask = llvm::dyn_cast<llvm::Constant>(gather->getArgOperand(2));
-    if (mask == nullptr || mask->isAllOnesValue()) continue;
+    const auto* type = llvm::cast<llvm::FixedVectorType>(gather->getType());
+    const unsigned lanes = type->getNumElements();
+    const auto* known = llvm::dyn_cast<llvm::Constant>(gather->getArgOperand(2));
+    if (std::has_single_bit(lanes) && (known == nullptr || known->isAllOnesValue())) continue;
 
     llvm::IRBuilder<> ir(gather);
-    const auto* type = llvm::cast<llvm::FixedVectorType>(gather->getType());
-    const llvm::Align alignment =
-        llvm::cast<llvm::ConstantInt>(gather->getArgOperand(1))->getAlignValue();
-    llvm::Value* result = gather->getArgOperand(3);
-    for (unsigned lane = 0; lane < type->getNumElements(); ++lane) {
-      if (!mask->getAggregateElement(lane)->isOneValue()) continue;
-      llvm::Value* address = ir.CreateExtractElement(gather->getArgOperand(0), lane);
-      result = ir.CreateInsertElement(
-          result, ir.CreateAlignedLoad(type->getElementType(), address, alignment), lane);
-    }
-    gather->replaceAllUsesWith(result);
+    const auto widened = [&](unsigned operand, bool clears_lanes_that_are_off) {
+      std::vector<int> picks(std::bit_ceil(lanes), static_cast<int>(lanes));
+      for (unsigned lane = 0; lane < lanes; ++lane) {
+        const bool is_off = known != nullptr && !known->getAggregateElement(lane)->isOneValue();
+        if (!is_off || !clears_lanes_that_are_off) picks[lane] = static_cast<int>(lane);
+      }
+      llvm::Value* value = gather->getArgOperand(operand);
+      return ir.CreateShuffleVector(value, llvm::Constant::getNullValue(value->getType()), picks);
+    };
+    llvm::Value* addresses = widened(0, true);
+    llvm::Value* mask = widened(2, true);
+    llvm::Value* otherwise = widened(3, false);
+    llvm::Value* wide = ir.CreateMaskedGather(
+        otherwise->getType(), addresses,
+        llvm::cast<llvm::ConstantInt>(gather->getArgOperand(1))->getAlignValue(), mask, otherwise);
+    gather->replaceAllUsesWith(
+        ir.CreateShuffleVector(wide, llvm::createSequentialMask(0, lanes, 0)));
     gather->eraseFromParent();
   }
 }
@@ -106,7 +116,9 @@ class Compiler {
                           reinterpret_cast<LLVMTargetMachineRef>(target_.get()), options.get())) {
       bug("LLVM's passes failed: {}", llvm::toString(llvm::unwrap(error)));
     }
-    for (llvm::Function& function : module) spell_out_partial_gathers(function);
+    if (target_->getTargetTriple().isX86()) {
+      for (llvm::Function& function : module) define_gathered_addresses(function);
+    }
   }
 
   const Machine& machine_;
