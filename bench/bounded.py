@@ -1,7 +1,7 @@
 """Times MiniLM compiled once for any length against builds for one length."""
 
 import argparse
-import statistics
+import operator
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,7 @@ from bench.catalog import PUBLISHED_MINILM, Model
 from bench.comparison import Settings, compare
 from bench.engines.tenon import TenonRunner, call_tenon
 from bench.options import positive_integer
+from bench.report import summarize
 from bench.tensors import load_tensors, save_tensors
 
 ANY_LENGTH = "1..512"
@@ -56,8 +57,10 @@ def main() -> None:
         results = compare(PUBLISHED_MINILM, fixed, [bounded], settings).values()
         for failure in filter(None, (result.failure for result in results)):
             sys.exit(failure)
-        fixed_ms, bounded_ms = (statistics.median(result.rounds_ms) for result in results)
-        print(f"| {length} | {fixed_ms:.2f} | {bounded_ms:.2f} | {bounded_ms / fixed_ms:.2f} |")
+        fixed_ms, bounded_ms = (result.rounds_ms for result in results)
+        ratios = list(map(operator.truediv, bounded_ms, fixed_ms))
+        cells = (f"{summarize(rounds):.2f}" for rounds in (fixed_ms, bounded_ms, ratios))
+        print(f"| {length} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

@@ -249,7 +249,7 @@ class Gemm {
         return (panel_ * block_rows_ + first_row + row) * layout_.columns + vector * tiling_.lanes +
                lane;
       };
-      sum_over_depth(sums, tile, lane);
+      sum_over_depth(sums, tile, rows, lane);
       // Adding earlier chunks last, rather than starting from them, rounds less.
       b_.branch(b_.less(0, chunk_), [&] {
         sums.for_each([&](int64_t row, int64_t vector) {
@@ -272,7 +272,7 @@ class Gemm {
     });
   }
 
-  void sum_over_depth(const RegisterTile& sums, const Dim& tile, const Dim& lane) {
+  void sum_over_depth(const RegisterTile& sums, const Dim& tile, int64_t rows, const Dim& lane) {
     b_.serial("tap", sdk::leading(depth_, 1), [&](const Index& outer) {
       const auto multiply_add = [&](const Dim& inner) {
         const Index k = sdk::extended(outer, {inner});
@@ -285,7 +285,7 @@ class Gemm {
             });
       };
       unrolled(b_, depth_.back(), unroll_, multiply_add, [&](const Dim& inner) {
-        prefetch_panel(tile, step_of(sdk::extended(outer, {inner})));
+        prefetch_panel(tile, rows, step_of(sdk::extended(outer, {inner})));
       });
     });
   }
@@ -302,16 +302,24 @@ class Gemm {
     return operands_.left(left_batch(), row, k);
   }
 
-  // Each tile of the block fetches its share of the next panel while it computes.
-  void prefetch_panel(const Dim& tile, const Dim& step) {
+  // Each tile of the block fetches its share of the next panel while it computes. Where the rows
+  // are bounded, the last tile may be over much sooner than the others, so shares follow heights.
+  void prefetch_panel(const Dim& tile, int64_t rows, const Dim& step) {
     if (!right_is_packed_ || !tiling_.prefetch_weights) return;
     const int64_t columns = layout_.columns;
-    const Dim share = ceil_div(columns, max(min(tiles_, tiling_.block_tiles), 1));
-    const Dim next =
-        panel_start_ + layout_.panel_size + (tile * (layout_.panel_size / columns) + step) * share;
-    // Constant offsets spare registers. Where the share is not known, they do for three tiles.
+    const auto share_of = [&](int64_t height) {
+      return shape_.rows.is_constant()
+                 ? ceil_div(columns, max(min(tiles_, tiling_.block_tiles), 1))
+                 : ceil_div(columns * height, max(min(shape_.rows, block_rows_), height));
+    };
+    const Dim share = share_of(rows);
+    const Dim next = panel_start_ + layout_.panel_size +
+                     tile * (layout_.panel_size / columns) * share_of(tiling_.tile_rows) +
+                     step * share;
+    // Constant offsets spare registers. Where the share is not known, they do for two whole tiles.
     const int64_t covered =
-        share.is_constant() ? share.constant() : std::min(most(share), parts(columns, 3));
+        share.is_constant() ? share.constant()
+                            : std::min(most(share), parts(columns * rows, 2 * tiling_.tile_rows));
     for (int64_t ahead = 0; ahead < covered * unroll_; ahead += kCacheLineBytes / right_bytes_) {
       b_.prefetch(right_, next + ahead);
     }
