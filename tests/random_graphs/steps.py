@@ -214,6 +214,12 @@ def indices(b, size, shape):
     return b.node("Mod", b.input(shape, np.int64), size)
 
 
+def shape_of_elements(b, x, axis, size):
+    """An input gets a dim of its own for a derived size, which could then exceed the data's."""
+    require(all(isinstance(each, int) or each in b.open_sizes for each in x.shape))
+    return with_size(x, axis, size)
+
+
 @step(2)
 def gather(b):
     x = b.earlier(range(1, 5))
@@ -221,7 +227,7 @@ def gather(b):
     if b.chance(0.6):
         operator, shape = "Gather", [b.size() for _ in range(b.integer(0, 2))]
     else:
-        operator, shape = "GatherElements", with_size(x, axis, b.size())
+        operator, shape = "GatherElements", shape_of_elements(b, x, axis, b.size())
     return b.node(operator, x, indices(b, x.shape[axis], shape), axis=axis, exact=True)
 
 
@@ -229,7 +235,7 @@ def gather(b):
 def scatter(b):
     x = b.earlier(range(1, 4), "if")
     axis = fixed_axis(b, x)
-    shape = with_size(x, axis, b.pick(1, 2, 5))
+    shape = shape_of_elements(b, x, axis, b.pick(1, 2, 5))
     operands = x, indices(b, x.shape[axis], shape), b.operand(shape, x.dtype)
     return b.node("ScatterElements", *operands, axis=axis, reduction=b.pick("add", "max"))
 

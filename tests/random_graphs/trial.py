@@ -1,6 +1,7 @@
 """Compiles a graph in one way, and says what is wrong with the result."""
 
 import json
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,7 +67,12 @@ def find_fault(tenon, graph, setup):
     for command in commands:
         process = tenon(*command)
         if process.returncode != 0 or "emulator: " in process.stderr:
-            return Fault(f"{command[0]} exits with {process.returncode}", process.stderr.strip())
+            message = process.stderr.strip()
+            kind = f"{command[0]} exits with {process.returncode}"
+            # Shrinking must not turn one refusal into another, so the words of an error count.
+            if message.startswith("error: "):
+                kind += ": " + re.sub(r"'.*?'|\[.*?\]|\d+", "", message.splitlines()[0])
+            return Fault(kind, message)
     for sample in range(len(commands) - 2):
         expected = run_onnxruntime(tenon.directory / "model.onnx", graph.feed(sample))
         with np.load(tenon.directory / f"outputs{sample}.npz") as archive:
