@@ -9,6 +9,7 @@ option(TENON_CCACHE "Compile through ccache where it is installed" OFF)
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(GNUInstallDirs)
 include(TenonBuild)
+include(TenonLinking)
 include(TenonPlugin)
 
 find_package(PkgConfig REQUIRED)

@@ -25,9 +25,6 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
 endif()
 
-# Clang and GCC mangle the name of fmt's vformat_to differently, so clang cannot link a GCC build's.
-add_compile_definitions($<$<COMPILE_LANG_AND_ID:CXX,Clang>:FMT_HEADER_ONLY>)
-
 set(TENON_SANITIZE "" CACHE STRING "What to give clang's -fsanitize")
 if(TENON_SANITIZE)
   add_compile_definitions(TENON_SANITIZED _GLIBCXX_ASSERTIONS)

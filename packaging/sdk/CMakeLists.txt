@@ -44,7 +44,8 @@ configure_package_config_file(TenonConfig.cmake.in ${built}/TenonConfig.cmake
   PATH_VARS CMAKE_INSTALL_BINDIR CMAKE_INSTALL_INCLUDEDIR CMAKE_INSTALL_LIBDIR source_folder
   NO_SET_AND_CHECK_MACRO)
 write_basic_package_version_file(${built}/TenonConfigVersion.cmake COMPATIBILITY SameMajorVersion)
-foreach(module ${PROJECT_SOURCE_DIR}/cmake/TenonPlugin.cmake TenonModel.cmake TenonSdk.cmake)
+foreach(module ${PROJECT_SOURCE_DIR}/cmake/TenonLinking.cmake
+               ${PROJECT_SOURCE_DIR}/cmake/TenonPlugin.cmake TenonModel.cmake TenonSdk.cmake)
   configure_file(${module} ${built} COPYONLY)
 endforeach()
 install(DIRECTORY ${built}/ DESTINATION ${package_folder})

@@ -1,27 +1,12 @@
 # The C++ part of find_package(Tenon).
 #
-# A plugin may use any compiler and standard library, but C++ libraries link only with their like.
-# So where the installed fmt or SDK does not link, the plugin compiles its own copy.
+# A plugin may use any compiler and standard library. Where the installed fmt or SDK does not link
+# with those, the plugin compiles its own copy.
 
-function(_tenon_check_link result source)
-  include(CheckCXXSourceCompiles)
-  set(CMAKE_CXX_STANDARD 20)
-  set(CMAKE_TRY_COMPILE_TARGET_TYPE EXECUTABLE)
-  set(CMAKE_REQUIRED_LIBRARIES ${ARGN})
-  set(CMAKE_REQUIRED_QUIET ON)
-  check_cxx_source_compiles("${source}" ${result})
-endfunction()
+include("${CMAKE_CURRENT_LIST_DIR}/TenonLinking.cmake")
 
-_tenon_check_link(TENON_LINKS_INSTALLED_FMT [[
-  #include <fmt/core.h>
-  int main() { return fmt::format("{}", 0).empty(); }
-]] fmt::fmt)
 target_compile_features(Tenon::abi INTERFACE cxx_std_20)
-if(TENON_LINKS_INSTALLED_FMT)
-  target_link_libraries(Tenon::abi INTERFACE fmt::fmt)
-else()
-  target_link_libraries(Tenon::abi INTERFACE fmt::fmt-header-only)
-endif()
+_tenon_use_fmt(Tenon::abi)
 
 # An installation without the compiler has no SDK.
 if(NOT _tenon_sources)

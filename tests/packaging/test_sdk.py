@@ -117,3 +117,23 @@ def test_a_c_plugin_installs_into_the_tenon_that_it_was_built_against(installed,
     run("cmake", "--install", build)
     assert "Fake 0" in devices()
     assert (plugins / "fake/presets/acme/large.toml").exists()
+
+
+def test_clang_links_fmt_beside_the_standard_library_of_gcc(prefix, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.25)\n"
+        "project(formatting LANGUAGES CXX)\n"
+        "find_package(Tenon REQUIRED)\n"
+        "add_executable(main main.cc)\n"
+        "target_link_libraries(main PRIVATE Tenon::abi)\n"
+    )
+    (tmp_path / "main.cc").write_text(
+        "#include <fmt/core.h>\n"
+        "int main(int count, char**) {\n"
+        "  std::string text;\n"
+        '  fmt::format_to(std::back_inserter(text), "{:03}", count);\n'
+        "  std::puts(text.c_str());\n"
+        "}\n"
+    )
+    build_project(tmp_path, tmp_path / "build", prefix, "-DCMAKE_CXX_COMPILER=clang++-19")
+    assert run(tmp_path / "build" / "main") == "001\n"
