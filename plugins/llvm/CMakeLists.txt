@@ -56,6 +56,7 @@ add_library(tenon_llvm_emit STATIC
   emit/arithmetic.cc
   emit/bounds_checks.cc
   emit/dot_products.cc
+  emit/gathers.cc
   emit/kernel_emitter.cc
   emit/link.cc
   emit/object_code.cc

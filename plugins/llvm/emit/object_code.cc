@@ -2,10 +2,6 @@
 
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <llvm/ADT/SmallString.h>
-#include <llvm/Analysis/VectorUtils.h>
-#include <llvm/IR/IRBuilder.h>
-#include <llvm/IR/InstIterator.h>
-#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
@@ -14,9 +10,9 @@
 #include <llvm/Transforms/Utils/Cloning.h>
 
 #include <atomic>
-#include <bit>
 #include <future>
 
+#include "emit/gathers.h"
 #include "emit/kernel_emitter.h"
 #include "emit/target_machine.h"
 #include "payload.h"
@@ -31,40 +27,6 @@ namespace {
 constexpr const char* kPipeline =
     "function(sroa,early-cse,simplifycfg,instsimplify,loop-mssa(licm),early-cse<memssa>,"
     "instcombine<no-verify-fixpoint>,loop-mssa(licm),simplifycfg)";
-
-// LLVM leaves an address undefined in a lane that is known to be off, and in those that it adds to
-// reach a power of two. If that is all of an x86 gather's lanes, LLVM 19 may give it one register
-// for both indices and result, which is an illegal instruction. So such lanes get a null address.
-void define_gathered_addresses(llvm::Function& function) {
-  for (llvm::Instruction& each : llvm::make_early_inc_range(llvm::instructions(function))) {
-    auto* gather = llvm::dyn_cast<llvm::IntrinsicInst>(&each);
-    if (gather == nullptr || gather->getIntrinsicID() != llvm::Intrinsic::masked_gather) continue;
-    const auto* type = llvm::cast<llvm::FixedVectorType>(gather->getType());
-    const unsigned lanes = type->getNumElements();
-    const auto* known = llvm::dyn_cast<llvm::Constant>(gather->getArgOperand(2));
-    if (std::has_single_bit(lanes) && (known == nullptr || known->isAllOnesValue())) continue;
-
-    llvm::IRBuilder<> ir(gather);
-    const auto widened = [&](unsigned operand, bool clears_lanes_that_are_off) {
-      std::vector<int> picks(std::bit_ceil(lanes), static_cast<int>(lanes));
-      for (unsigned lane = 0; lane < lanes; ++lane) {
-        const bool is_off = known != nullptr && !known->getAggregateElement(lane)->isOneValue();
-        if (!is_off || !clears_lanes_that_are_off) picks[lane] = static_cast<int>(lane);
-      }
-      llvm::Value* value = gather->getArgOperand(operand);
-      return ir.CreateShuffleVector(value, llvm::Constant::getNullValue(value->getType()), picks);
-    };
-    llvm::Value* addresses = widened(0, true);
-    llvm::Value* mask = widened(2, true);
-    llvm::Value* otherwise = widened(3, false);
-    llvm::Value* wide = ir.CreateMaskedGather(
-        otherwise->getType(), addresses,
-        llvm::cast<llvm::ConstantInt>(gather->getArgOperand(1))->getAlignValue(), mask, otherwise);
-    gather->replaceAllUsesWith(
-        ir.CreateShuffleVector(wide, llvm::createSequentialMask(0, lanes, 0)));
-    gather->eraseFromParent();
-  }
-}
 
 class Compiler {
  public:
