@@ -9,6 +9,7 @@
 #include "schedule/custom_kernel.h"
 #include "schedule/schedule.h"
 #include "tenon/sdk/claims.h"
+#include "tenon/sdk/payload_bytes.h"
 
 namespace tenon::cpu {
 namespace {
@@ -31,9 +32,10 @@ Program build(const Graph& region, const wire::Target& target, const wire::Build
   std::vector<ObjectCode> codes = compile_kernels(kernels, machine, options.dump_code);
 
   Program program = std::move(builder).finish(options.dump_ir);
-  const PayloadHeader header{.kernel_count = static_cast<uint32_t>(codes.size())};
-  program.payload.assign(reinterpret_cast<const char*>(&header), sizeof header);
-  program.payload += link_library(codes, machine, files_to_link(region, target));
+  sdk::PayloadWriter payload(kPayloadFormat);
+  payload.number(codes.size());
+  payload.text(link_library(codes, machine, files_to_link(region, target)));
+  program.payload = std::move(payload).finish();
   program.features = machine.features;
   for (size_t i = 0; options.dump_code && i < codes.size(); ++i) {
     program.code_dumps.emplace_back(fmt::format("{}{}.ll", kKernelPrefix, i),

@@ -5,12 +5,8 @@
 
 namespace tenon::cpu {
 
-// The payload is this header and then an ELF shared object, which exports "kernel_<entry>".
-struct PayloadHeader {
-  uint32_t version = 1;
-  uint32_t kernel_count = 0;
-};
-
+// The payload is the number of kernels, and an ELF shared object that exports "kernel_<entry>".
+inline constexpr uint64_t kPayloadFormat = 1;
 inline constexpr const char* kKernelPrefix = "kernel_";
 
 // Runs the iterations [begin, end) of a kernel's parallel loop. `slices` points to TenonSlices.

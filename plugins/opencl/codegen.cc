@@ -52,23 +52,18 @@ std::string pragmas_for(const std::set<std::string>& features) {
   return pragmas;
 }
 
-template <typename Record>
-void append(std::string& payload, const Record& record) {
-  payload.append(reinterpret_cast<const char*>(&record), sizeof record);
-}
-
 Program build(const Graph& region, const Limits& limits, const wire::BuildOptions& options) {
   sdk::ProgramBuilder builder = sdk::gpu::schedule(region, limits, options);
   const std::vector<loop::Kernel>& kernels = builder.kernels();
 
-  std::string payload;
-  std::string source(sdk::gpu::uses(kernels, DType::F16) ? float16_prelude() : "");
+  Payload payload;
+  std::string& source = payload.source;
+  if (sdk::gpu::uses(kernels, DType::F16)) source = float16_prelude();
   std::set<std::string> features;
-  append(payload, PayloadHeader{.kernel_count = static_cast<uint32_t>(kernels.size())});
   for (size_t entry = 0; entry < kernels.size(); ++entry) {
     const KernelInfo info = describe(kernels[entry], limits);
     const bool shuffles = info.subgroup_size != 0;
-    append(payload, info);
+    payload.kernels.push_back(info);
     source += '\n' + sdk::print_kernel(kernels[entry], kernel_name(entry), dialect(shuffles));
     if (shuffles) features.insert(kSubgroups);
     for (const DType dtype : sdk::gpu::dtypes_of(kernels[entry])) {
@@ -78,7 +73,7 @@ Program build(const Graph& region, const Limits& limits, const wire::BuildOption
   source.insert(0, pragmas_for(features));
 
   Program program = std::move(builder).finish(options.dump_ir);
-  program.payload = payload + source;
+  program.payload = payload.encode();
   program.features.assign(features.begin(), features.end());
   if (options.dump_code) program.code_dumps.emplace_back("kernels.cl", std::move(source));
   return program;

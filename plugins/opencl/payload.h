@@ -1,16 +1,15 @@
 // What the codegen half and the runtime half agree on.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
+#include <string_view>
+#include <vector>
+
+#include "tenon/sdk/payload_bytes.h"
 
 namespace tenon::opencl {
-
-// The payload is this header, a KernelInfo for each entry, and then the program in OpenCL C.
-struct PayloadHeader {
-  uint32_t version = 1;
-  uint32_t kernel_count = 0;
-};
 
 // A kernel takes a buffer and a uint offset for each of its slices, then the fault flag if it has
 // one, then an int for each of its dims.
@@ -22,6 +21,39 @@ struct KernelInfo {
   uint32_t slices = 0;
   uint32_t has_fault_flag = 0;
   uint32_t dims = 0;
+};
+
+struct Payload {
+  // By entry.
+  std::vector<KernelInfo> kernels;
+  // In OpenCL C.
+  std::string source;
+
+  static constexpr uint64_t kFormat = 1;
+  static constexpr std::array kFields{&KernelInfo::threads,        &KernelInfo::shared_bytes,
+                                      &KernelInfo::subgroup_size,  &KernelInfo::slices,
+                                      &KernelInfo::has_fault_flag, &KernelInfo::dims};
+
+  std::string encode() const {
+    sdk::PayloadWriter writer(kFormat);
+    writer.number(kernels.size());
+    for (const KernelInfo& kernel : kernels) {
+      for (const auto field : kFields) writer.number(kernel.*field);
+    }
+    writer.text(source);
+    return std::move(writer).finish();
+  }
+
+  static Payload decode(std::string_view bytes) {
+    sdk::PayloadReader reader(bytes, kFormat);
+    Payload payload;
+    for (uint64_t left = reader.number(); left > 0; --left) {
+      KernelInfo& kernel = payload.kernels.emplace_back();
+      for (const auto field : kFields) kernel.*field = reader.number();
+    }
+    payload.source = reader.text();
+    return payload;
+  }
 };
 
 inline std::string kernel_name(size_t entry) { return "kernel_" + std::to_string(entry); }

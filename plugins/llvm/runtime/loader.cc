@@ -2,13 +2,13 @@
 #include <sys/auxv.h>
 
 #include <atomic>
-#include <cstring>
 #include <optional>
 #include <vector>
 
 #include "payload.h"
 #include "tenon/sdk/host_loader.h"
 #include "tenon/sdk/memory_library.h"
+#include "tenon/sdk/payload_bytes.h"
 
 namespace tenon::cpu {
 namespace {
@@ -29,16 +29,10 @@ bool cpu_has([[maybe_unused]] std::string_view feature) {
 class Module {
  public:
   explicit Module(std::string_view payload) {
-    PayloadHeader header;
-    if (payload.size() < sizeof header) fail("the llvm target's code is truncated");
-    std::memcpy(&header, payload.data(), sizeof header);
-    if (header.version != PayloadHeader().version) {
-      unavailable(
-          "the llvm target's code has format {}, and this plugin reads format {}; upgrade it",
-          header.version, PayloadHeader().version);
-    }
-    library_.emplace(payload.substr(sizeof header));
-    for (uint32_t entry = 0; entry < header.kernel_count; ++entry) {
+    sdk::PayloadReader reader(payload, kPayloadFormat);
+    const uint64_t count = reader.number();
+    library_.emplace(reader.text());
+    for (uint64_t entry = 0; entry < count; ++entry) {
       kernels_.push_back(library_->function<KernelFunction>(kKernelPrefix + std::to_string(entry)));
     }
   }

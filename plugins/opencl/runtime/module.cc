@@ -10,15 +10,6 @@
 namespace tenon::opencl {
 namespace {
 
-template <typename Record>
-Record take(std::string_view& payload) {
-  Record record;
-  if (payload.size() < sizeof record) fail("the opencl target's code is truncated");
-  payload.copy(reinterpret_cast<char*>(&record), sizeof record);
-  payload.remove_prefix(sizeof record);
-  return record;
-}
-
 void check_threads(const Device& device, size_t needed, size_t limit) {
   if (needed <= limit) return;
   unavailable(
@@ -96,19 +87,14 @@ void check_kernel_limits(const Device& device, cl_kernel kernel, const KernelInf
 
 }  // namespace
 
-Module::Module(const Device& device, std::string_view payload) {
-  const auto header = take<PayloadHeader>(payload);
-  if (header.version != PayloadHeader().version) {
-    unavailable(
-        "the opencl target's code has format {}, and this plugin reads format {}; upgrade it",
-        header.version, PayloadHeader().version);
-  }
-  while (kernels_.size() < header.kernel_count) kernels_.push_back(take<KernelInfo>(payload));
+Module::Module(const Device& device, std::string_view bytes) {
+  Payload payload = Payload::decode(bytes);
+  kernels_ = std::move(payload.kernels);
   if (kernels_.empty()) return;
 
   check_device_limits(device, kernels_);
-  program_ =
-      build_program(device, payload, std::ranges::any_of(kernels_, &KernelInfo::subgroup_size));
+  program_ = build_program(device, payload.source,
+                           std::ranges::any_of(kernels_, &KernelInfo::subgroup_size));
   for (size_t entry = 0; entry < kernels_.size(); ++entry) {
     check_kernel_limits(device, create_kernel(entry).get(), kernels_[entry]);
   }

@@ -12,7 +12,7 @@ namespace tenon::opencl {
 class Module {
  public:
   // A kernel that is beyond the device's limits makes it unavailable.
-  Module(const Device& device, std::string_view payload);
+  Module(const Device& device, std::string_view bytes);
 
   const std::vector<KernelInfo>& kernels() const { return kernels_; }
   Kernel create_kernel(size_t entry) const;
