@@ -46,7 +46,7 @@ def run_with_open_sizes(tenon, target, case, sizes):
                     dim.dim_param = f"n{dim.dim_value}"
     onnx.save(model, tenon.directory / "model.onnx")
     np.savez(tenon.directory / "inputs.npz", **inputs)
-    options = ["--target", target, *(f"--dim=n{size}={size}..{2 * size + 1}" for size in sizes)]
+    options = ["--target", target, *(f"--dim=n{size}={size}..{2 * size + 3}" for size in sizes)]
     process = tenon("run", "model.onnx", "-i", "inputs.npz", "-o", "outputs.npz", *options)
     if process.returncode == 1:
         return None
@@ -56,7 +56,9 @@ def run_with_open_sizes(tenon, target, case, sizes):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("target", ["llvm", "vulkan"])
+@pytest.mark.parametrize(
+    "target", ["llvm", f"vulkan -max-allocation={128 << 20}"], ids=["llvm", "vulkan"]
+)
 def test_each_operator_gives_the_same_for_open_sizes_as_for_fixed_ones(tenon, target, subtests):
     for operator, (case, sizes) in case_of_each_operator().items():
         expected = run_with_open_sizes(tenon, "llvm", case, set())

@@ -9,6 +9,7 @@ import pytest
 from random_graphs.shrink import shrink
 from random_graphs.steps import grow
 from random_graphs.trial import Setup, find_fault, save
+from support.cli import Tenon
 from support.emulator import EMULATED
 
 LLVM = "llvm -check-bounds=true"
@@ -64,6 +65,20 @@ def test_random_graphs(tenon, name, seeds):
         setup = Setup.draw(seed, LISTS[name][0], graph, split=name == "split")
         if fault := find_fault(tenon, graph, setup):
             pytest.fail(f"seed {seed}: {report(tenon, graph, setup, fault)}", pytrace=False)
+
+
+@pytest.mark.parametrize("name", ["llvm", "opencl", "vulkan", "c", "dnnl", "split", "metal"])
+def test_compiling_again_elsewhere_gives_the_same_bytes(tenon, name):
+    for seed in (2, 3):
+        graph = grow(seed)
+        setup = Setup.draw(seed, LISTS[name][0], graph, split=name == "split")
+        artifacts = set()
+        for folder in ("here", "a longer path"):
+            elsewhere = Tenon(tenon.binary, tenon.directory / folder, tenon.directory / folder)
+            elsewhere.directory.mkdir(exist_ok=True)
+            elsewhere.ok(*save(elsewhere.directory, graph, setup)[0])
+            artifacts.add((elsewhere.directory / "model.tenon").read_bytes())
+        assert len(artifacts) == 1
 
 
 def test_equal_seeds_give_equal_models():
