@@ -11,9 +11,7 @@ namespace {
 
 void refuse_foreign_file(std::string_view file) {
   if (file.empty()) fail("it is empty; save or copy it again");
-  if (is_lfs_pointer(file)) {
-    fail("it is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`");
-  }
+  refuse_lfs_pointer("it", file);
   if (is_pytorch_file(file)) {
     fail("it was written by torch.save; write each tensor with numpy.save(path, tensor.numpy())");
   }

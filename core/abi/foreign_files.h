@@ -3,10 +3,15 @@
 
 #include <string_view>
 
+#include "tenon/abi/error.h"
+
 namespace tenon {
 
-inline bool is_lfs_pointer(std::string_view contents) {
-  return contents.starts_with("version https://git-lfs");
+// Refuses the small text file that Git leaves in place of a large one. `file` starts the message.
+inline void refuse_lfs_pointer(std::string_view file, std::string_view contents) {
+  if (contents.starts_with("version https://git-lfs")) {
+    fail("{} is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`", file);
+  }
 }
 
 // What torch.save writes: a zip archive that starts with a pickle, or in its older format, a pickle

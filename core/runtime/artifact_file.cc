@@ -13,9 +13,7 @@ namespace tenon::runtime {
 namespace {
 
 [[noreturn]] void refuse_other_file(const std::string& path, std::string_view contents) {
-  if (is_lfs_pointer(contents)) {
-    fail("{} is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`", path);
-  }
+  refuse_lfs_pointer(path, contents);
   if (is_pytorch_file(contents)) {
     fail(
         "{} is not a Tenon artifact, but a PyTorch checkpoint; export the model with "

@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "tenon/abi/error.h"
+#include "tenon/abi/foreign_files.h"
 
 namespace tenon::onnx {
 namespace {
@@ -85,12 +86,6 @@ std::vector<std::string> ExternalData::paths() const {
   std::vector<std::string> paths;
   for (const auto& [location, file] : by_location_) paths.push_back(file.path);
   return paths;
-}
-
-void refuse_lfs_pointer(const std::string& path, std::string_view contents) {
-  if (contents.starts_with("version https://git-lfs")) {
-    fail("{} is a Git LFS pointer, not the file itself; fetch that with `git lfs pull`", path);
-  }
 }
 
 }  // namespace tenon::onnx

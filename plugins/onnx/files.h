@@ -37,7 +37,4 @@ class ExternalData {
   std::map<std::string, File> by_location_;
 };
 
-// Refuses the small text file that Git leaves in place of a large one.
-void refuse_lfs_pointer(const std::string& path, std::string_view contents);
-
 }  // namespace tenon::onnx
