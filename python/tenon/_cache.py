@@ -12,6 +12,7 @@ import itertools
 import json
 import os
 import re
+import tomllib
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -113,12 +114,20 @@ def _user_cache_folder() -> Path | None:
 def _compiler_files(context: _native.Context, data_folder: str) -> Iterator[Path]:
     """A version number does not tell apart two builds, or edits to a preset."""
     yield Path(_native.__file__)
-    yield from sorted(Path(data_folder).glob("presets/**/*.*"))
+    yield from _preset_files(data_folder)
     for plugin in json.loads(context.plugins()):
         if plugin["available"]:
             yield Path(plugin["folder"], "plugin.toml")
-            yield from sorted(Path(plugin["folder"]).glob("presets/**/*.*"))
+            yield from _preset_files(plugin["folder"])
             yield from (Path(library["path"]) for library in plugin["libraries"].values())
+
+
+def _preset_files(folder: str) -> Iterator[Path]:
+    for preset in sorted(Path(folder).glob("presets/**/*.toml")):
+        yield preset
+        # The compiler reports a broken one, if it is used.
+        with contextlib.suppress(OSError, ValueError):
+            yield from _files_named_by(tomllib.loads(preset.read_text("utf-8-sig")))
 
 
 def _files_named_by(setting: object) -> Iterator[Path]:

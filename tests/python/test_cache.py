@@ -74,7 +74,8 @@ def test_the_key_covers_targets_options_presets_and_plugins(compiles, monkeypatc
     shutil.copytree(Path(tenon.__file__).parent / "lib/tenon/plugins/llvm", plugin)
     preset = plugin / "presets" / "mine.toml"
     preset.parent.mkdir(exist_ok=True)
-    preset.write_text('kind = "llvm"')
+    preset.write_text('kind = "llvm"\nlink = ["my code.a"]')
+    Path("my code.a").write_text("!<arch>\n")
     monkeypatch.setenv("TENON_PLUGIN_PATH", str(plugin))
 
     def is_compiled(**options):
@@ -85,7 +86,7 @@ def test_the_key_covers_targets_options_presets_and_plugins(compiles, monkeypatc
     assert [is_compiled(), is_compiled()] == [True, False]
     assert is_compiled(opt_level=1)
     assert is_compiled(target="llvm -mcpu=x86-64")
-    for changed in (preset, plugin / "libtenon_llvm_codegen.so"):
+    for changed in (preset, "my code.a", plugin / "libtenon_llvm_codegen.so"):
         os.utime(changed, (1, 1))
         assert is_compiled()
     monkeypatch.setattr(tenon._native, "VERSION", "99")
