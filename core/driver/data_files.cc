@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <sstream>
 
-#include "tenon/driver/toml_reading.h"
+#include "tenon/abi/read_toml.h"
 
 namespace tenon::driver {
 namespace {

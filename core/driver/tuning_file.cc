@@ -8,7 +8,7 @@
 #include <sstream>
 
 #include "tenon/abi/atomic_file.h"
-#include "tenon/driver/toml_reading.h"
+#include "tenon/abi/read_toml.h"
 
 namespace tenon::driver {
 namespace {

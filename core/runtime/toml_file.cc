@@ -1,15 +1,9 @@
 #include "tenon/runtime/toml_file.h"
 
-#include "tenon/abi/error.h"
-#include "tenon/abi/read_file.h"
+#include "tenon/abi/read_toml.h"
 
 namespace tenon::runtime {
 namespace {
-
-std::string locate(const std::string& path, const toml::source_region& region) {
-  if (!region.begin) return path;
-  return fmt::format("{}:{}:{}", path, region.begin.line, region.begin.column);
-}
 
 // Dates and times, which no setting takes, become null.
 Json convert(const toml::node& node) {
@@ -33,7 +27,7 @@ Json convert(const toml::node& node) {
 void locate_parts(const toml::node& node, const Pointer& where, const std::string& path,
                   std::map<std::string, std::string>& origins) {
   const auto child = [&](const toml::node& item, const Pointer& at, const auto& written) {
-    origins[at.to_string()] = locate(path, written.source());
+    origins[at.to_string()] = origin_of(path, written.source());
     locate_parts(item, at, path, origins);
   };
   if (const toml::table* table = node.as_table()) {
@@ -45,13 +39,7 @@ void locate_parts(const toml::node& node, const Pointer& where, const std::strin
 
 }  // namespace
 
-TomlFile::TomlFile(std::string file) : path(std::move(file)) {
-  try {
-    root = toml::parse(read_to_end(path));
-  } catch (const toml::parse_error& thrown) {
-    fail("{}: {}", locate(path, thrown.source()), thrown.description());
-  }
-}
+TomlFile::TomlFile(std::string file) : path(std::move(file)), root(read_toml(path)) {}
 
 Document TomlFile::document() const {
   Document result;

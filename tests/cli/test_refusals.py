@@ -210,3 +210,10 @@ def test_names_cannot_control_the_terminal(tenon, tmp_path, save_model):
         assert text.replace("\n", "").isprintable()
     assert tenon.ok("inspect", model, "--json").stdout.isascii()
     assert tenon.json("inspect", model)["inputs"][0]["name"] == name
+
+
+@pytest.mark.parametrize("option", ["--config", "--tuning"])
+def test_a_key_of_very_many_parts_does_not_overflow_the_stack(tmp_path, dense, refused, option):
+    (tmp_path / "deep.toml").write_text("part." * 200_000 + "last = 1")
+    message = refused("compile", dense.model, "--dim", "batch=2", option, "deep.toml")
+    assert "deep.toml: a key or a value has over 1000 dots" in message

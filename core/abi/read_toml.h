@@ -1,0 +1,36 @@
+// Reads TOML files, with errors that say where they are.
+#pragma once
+
+#include <toml++/toml.h>
+
+#include <string>
+
+#include "tenon/abi/error.h"
+#include "tenon/abi/read_file.h"
+
+namespace tenon {
+
+inline std::string origin_of(const std::string& path, const toml::source_region& region) {
+  if (!region.begin) return path;
+  return fmt::format("{}:{}:{}", path, region.begin.line, region.begin.column);
+}
+
+inline toml::table read_toml(const std::string& path) {
+  // toml++ limits the nesting of values, but recurses for each part of a key without any limit.
+  constexpr int kMostDots = 1000;
+  const std::string text = read_to_end(path);
+  int dots = 0;
+  for (const char letter : text) {
+    if (letter == '\n' || letter == ',') dots = 0;
+    if (letter == '.' && ++dots > kMostDots) {
+      fail("{}: a key or a value has over {} dots, which is the limit", path, kMostDots);
+    }
+  }
+  try {
+    return toml::parse(text);
+  } catch (const toml::parse_error& error) {
+    fail("{}: {}", origin_of(path, error.source()), error.description());
+  }
+}
+
+}  // namespace tenon
