@@ -110,8 +110,9 @@ test-python-full: build-tests .venv-bench/installed
 test-bundle: build-tests .venv-bench/installed
 	.venv/bin/pytest tests/bench -m slow $(ARGS)
 
-# A sanitizer's usual exit status is that of a refusal, which some tests expect.
-test-asan test-fuzz: export ASAN_OPTIONS = abort_on_error=1
+# A sanitizer's usual exit status is that of a refusal, which some tests expect. The LLVM in a
+# driver replaces a thread's signal stack, which the sanitizer would then free as its own.
+test-asan test-fuzz: export ASAN_OPTIONS = abort_on_error=1:use_sigaltstack=0
 test-asan test-fuzz: export UBSAN_OPTIONS = abort_on_error=1:print_stacktrace=1
 test-asan test-fuzz: export LSAN_OPTIONS = suppressions=$(CURDIR)/tests/leaks.supp:print_suppressions=0
 test-asan test-fuzz: export TENON_BIN = build-asan/bin/tenon

@@ -32,7 +32,11 @@ if(TENON_SANITIZE)
   add_compile_options(-O1 -gline-tables-only -fno-omit-frame-pointer -fsanitize=${TENON_SANITIZE}
                       -fno-sanitize=function,vptr -fno-sanitize-recover=all)
   # Plugins may leave no symbol undefined, so the sanitizer is a library that they all link.
-  add_link_options(-fsanitize=${TENON_SANITIZE} -shared-libsan -frtlib-add-rpath)
+  # -frtlib-add-rpath misses the folder that Debian keeps it in.
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-resource-dir
+                  OUTPUT_VARIABLE resources OUTPUT_STRIP_TRAILING_WHITESPACE)
+  add_link_options(-fsanitize=${TENON_SANITIZE} -shared-libsan -frtlib-add-rpath
+                   LINKER:-rpath,${resources}/lib/linux)
 endif()
 
 # The build tree has the shape of an installation, so the same relative paths hold in both.

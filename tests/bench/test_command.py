@@ -40,6 +40,7 @@ def bench(tenon, tmp_path, pytestconfig):
     return run
 
 
+@pytest.mark.unsanitized("it loads the runtime into Python")
 def test_parts_go_into_one_file_from_which_the_plot_is_drawn(bench, tmp_path):
     results, plot = tmp_path / "results.json", tmp_path / "plot.svg"
     results.write_text('{"matmul": "from an earlier run"}')

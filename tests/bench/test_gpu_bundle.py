@@ -15,6 +15,8 @@ from bench.tensors import load_tensors, save_tensors
 from support.emulator import stand_ins
 from support.operator_cases import CASES, OWN_RULE_CASES
 
+pytestmark = pytest.mark.unsanitized("a bundle is made of the plain build")
+
 OPERATORS = ("--stages", "operators", "--cases")
 SANITIZER = ("--stages", "sanitizer", "--cases", "unary-7")
 

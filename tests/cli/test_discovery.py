@@ -123,6 +123,7 @@ def make_set_uid(binary):
     binary.chmod(0o755 | stat.S_ISUID)
 
 
+@pytest.mark.unsanitized("a set-uid process ignores the sanitizer's settings")
 def test_a_set_uid_process_takes_no_path_from_its_caller(tenon_binary, public_folder):
     binary, _ = copy_command(tenon_binary, public_folder)
     libraries = public_folder / "lib"
@@ -159,6 +160,7 @@ def test_a_set_uid_process_takes_no_path_from_its_caller(tenon_binary, public_fo
     assert "is ignored in a set-uid process" in tenon.ok("config", *flag).stderr
 
 
+@pytest.mark.unsanitized("a set-uid process ignores the sanitizer's settings")
 def test_a_set_uid_process_runs_no_external_tool(tenon_binary, public_folder):
     binary, plugins = copy_command(tenon_binary, public_folder)
     shutil.copytree(plugins / "c", public_folder / "lib" / "tenon" / "plugins" / "c")

@@ -1,5 +1,6 @@
 """`tenon plugins check` reports each fault, as the failure of the cases that it touches."""
 
+import os
 import shutil
 import subprocess
 
@@ -55,6 +56,8 @@ def test_without_a_fault_it_passes_what_it_claims_and_skips_the_rest(tenon, npu)
     ],
 )
 def test_a_fault_on_a_device_fails_one_case(tenon, npu, fault, message):
+    # A sanitizer would turn the signal into another.
+    tenon.environment["ASAN_OPTIONS"] = os.environ.get("ASAN_OPTIONS", "") + ":handle_segv=0"
     report = failures(tenon, "npu", "--target", f"npu -fault={fault}", *BIAS_AND_RELU)
     assert list(report.failed) == ["npu/add-bias"]
     assert message in report.failed["npu/add-bias"]

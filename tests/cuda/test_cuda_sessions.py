@@ -1,5 +1,6 @@
 """Graphs, staging, events, sessions and device tensors, on the stand-in for the driver."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ import onnx
 import pytest
 
 from support import cuda_client
+from support.commands import run
 from support.emulator import stand_ins
 from support.onnx_models import make_model, node
 from support.oracle import run_tenon
@@ -42,10 +44,13 @@ def compile_model(tenon, *options):
 def play(tenon, scenario):
     """Returns the stand-in's complaints."""
     (library,) = tenon.binary.parent.parent.glob("lib*/**/libtenon_runtime.so")
+    # A sanitized runtime needs its sanitizer loaded first. Python itself leaks.
+    sanitizer = re.findall(r"=> (\S*clang_rt\.asan\S*)", run("ldd", library))
     process = subprocess.run(
         [sys.executable, cuda_client.__file__, library, "model.tenon", scenario.__name__],
         cwd=tenon.directory,
-        env=tenon.environment,
+        env=tenon.environment
+        | {"LD_PRELOAD": "".join(sanitizer), "LSAN_OPTIONS": "detect_leaks=0"},
         capture_output=True,
         text=True,
         check=False,

@@ -2,11 +2,17 @@
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 # Kernels take the time, so the rest is built quickly.
 add_compile_options(-Og)
+# They switch stacks in a way that sanitizers cannot follow.
+add_compile_options(-fno-sanitize=all)
+add_link_options(-fno-sanitize=all)
+
+# Clang refuses the attributes of a GPU's kernel on a host's function, where GCC ignores them.
+find_program(EMULATOR_COMPILER g++ REQUIRED)
 
 add_library(emulator STATIC driver.cc grid.cc memory.cc program.cc rejection.cc)
 target_link_libraries(emulator PUBLIC Tenon::abi PRIVATE PkgConfig::xxhash ${CMAKE_DL_LIBS})
 target_compile_definitions(emulator PRIVATE
-  EMULATOR_COMPILER="${CMAKE_CXX_COMPILER}"
+  EMULATOR_COMPILER="${EMULATOR_COMPILER}"
   EMULATOR_DEVICE_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/device"
   EMULATOR_BUILD_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")
 

@@ -3,6 +3,7 @@
 
 #include "grid.h"
 
+#include <dlfcn.h>
 #include <ucontext.h>
 
 #include <algorithm>
@@ -20,6 +21,13 @@ namespace {
 constexpr size_t kStackSize = 64 << 10;
 constexpr unsigned kMaxLanes = 64;
 constexpr std::array kSignals = {SIGSEGV, SIGBUS, SIGILL, SIGTRAP, SIGFPE};
+
+// By glibc's own longjmp: those of _FORTIFY_SOURCE and of the sanitizers object to another stack.
+void switch_to(jmp_buf place) {
+  static const auto jump =
+      reinterpret_cast<void (*)(jmp_buf, int)>(dlsym(dlopen("libc.so.6", RTLD_NOW), "_longjmp"));
+  jump(place, 1);
+}
 
 // Where a thread has stopped.
 struct Stop {
@@ -78,7 +86,7 @@ Fiber& current() { return scheduler.fibers[scheduler.thread->index]; }
 void wait(Stop stop) {
   if (!scheduler.is_on_fiber) diverge(stop, {Stop::Kind::End});
   current().stop = stop;
-  if (_setjmp(current().resume) == 0) _longjmp(scheduler.yield, 1);
+  if (_setjmp(current().resume) == 0) switch_to(scheduler.yield);
 }
 
 void barrier(int line) { wait({Stop::Kind::Barrier, line}); }
@@ -93,7 +101,7 @@ void fiber_main() {
   _setjmp(current().start);
   (*scheduler.run_thread)();
   current().stop = {Stop::Kind::End};
-  _longjmp(scheduler.yield, 1);
+  switch_to(scheduler.yield);
 }
 
 void enter_new_stack(Fiber& fiber) {
@@ -116,7 +124,7 @@ void advance(unsigned index, bool may_wait) {
     fiber.stop = {Stop::Kind::End};
   } else if (_setjmp(scheduler.yield) == 0) {
     if (fiber.stack == nullptr) enter_new_stack(fiber);
-    _longjmp(fiber.stop.kind == Stop::Kind::Start ? fiber.start : fiber.resume, 1);
+    switch_to(fiber.stop.kind == Stop::Kind::Start ? fiber.start : fiber.resume);
   }
 }
 

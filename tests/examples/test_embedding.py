@@ -14,6 +14,7 @@ EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 MODEL = EXAMPLES / "demo" / "digits.onnx"
 
 
+@pytest.mark.unsanitized("the program would need the sanitizer too")
 def test_c_classifies_its_drawing_as_onnxruntime_does(tenon, tmp_path):
     strict = "-DCMAKE_C_FLAGS=-std=c99 -pedantic -Wall -Wextra -Werror"
     build_project(EXAMPLES / "c", tmp_path, tenon.binary.parents[1], strict)
@@ -29,6 +30,7 @@ def test_c_classifies_its_drawing_as_onnxruntime_does(tenon, tmp_path):
     assert float(probability) == pytest.approx(expected[7], abs=2e-4)
 
 
+@pytest.mark.unsanitized("the program would need the sanitizer too")
 def test_cpp_builds_and_runs_a_graph_against_an_installation(tenon, tmp_path):
     run("cmake", "--install", tenon.binary.parents[1], "--prefix", tmp_path / "prefix")
     build_project(EXAMPLES / "cpp", tmp_path / "out", tmp_path / "prefix")

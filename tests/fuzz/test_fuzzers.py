@@ -1,6 +1,7 @@
 """Runs each fuzzer from valid inputs. `make test-fuzz` builds them, and sets TENON_BIN."""
 
 import os
+import re
 import subprocess
 
 import pytest
@@ -32,5 +33,5 @@ def test_fuzzer_runs_clean(tenon, name):
         errors="backslashreplace",
         check=False,
     )
-    print("\n".join(process.stderr.splitlines()[-3:]))
+    print(*re.findall(r"^(?:#\d+\s+DONE|Done) .*", process.stderr, re.MULTILINE), sep="\n")
     assert process.returncode == 0, process.stderr[-8000:]

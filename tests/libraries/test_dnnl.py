@@ -77,6 +77,7 @@ def test_layouts_change_only_at_a_regions_edges_and_weights_once(dnnl, tenon):
 
 
 @pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.unsanitized("it reads what GCC's OpenMP prints, and clang links its own")
 def test_it_obeys_the_number_of_threads_and_leaves_none_spinning(dnnl, tenon, threads):
     m = Layers()
     m.conv("conv", m.input(1, 32, 32, 32), (32, 32, 3, 3))

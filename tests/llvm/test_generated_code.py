@@ -135,6 +135,7 @@ def test_an_index_out_of_range_is_an_error_that_names_the_node(tenon):
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="emulates an older x86-64 CPU")
 @pytest.mark.parametrize(("cpu", "status"), [("x86-64", 0), ("x86-64-v3", 3)])
+@pytest.mark.unsanitized("QEMU runs out of memory on the sanitizer's shadow")
 def test_an_old_cpu_runs_only_the_code_that_it_can(tenon, cpu, status):
     assert compile_dense(tenon, f"llvm -mcpu={cpu}").returncode == 0
     emulator = Tenon("qemu-x86_64", tenon.directory, tenon.directory)
@@ -152,6 +153,7 @@ def test_long_sums_keep_their_precision(tenon, shape, axes):
     np.testing.assert_allclose(run_tenon(tenon, model, inputs)["y"], 0.1, rtol=2e-5)
 
 
+@pytest.mark.unsanitized("it replaces the allocator")
 def test_more_runs_allocate_no_more(tenon):
     assert compile_dense(tenon, "llvm").returncode == 0
 

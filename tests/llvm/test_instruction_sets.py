@@ -85,6 +85,7 @@ def test_each_level_computes_the_same(tenon, artifact, level):
     assert_outputs_match(actual, run_onnxruntime(layers(), INPUTS))
 
 
+@pytest.mark.unsanitized("QEMU runs out of memory on the sanitizer's shadow")
 def test_a_cpu_without_avx_falls_back_to_v2(tenon, artifact):
     actual = run_tenon(EmulatedCpu(tenon, "Nehalem"), artifact, INPUTS)
     assert_outputs_match(actual, run_onnxruntime(layers(), INPUTS))

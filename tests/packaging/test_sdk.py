@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from support.commands import build_project, run
 from support.scaling import save_scaling_model
@@ -36,6 +37,7 @@ def test_no_installed_text_names_the_build_or_the_sources(prefix, tenon_binary):
             assert not re.search(rf'[\s"=;]{re.escape(str(folder))}/', path.read_text()), path
 
 
+@pytest.mark.unsanitized("instrumented code is larger")
 def test_the_stripped_runtime_and_cpu_loader_are_under_a_megabyte(prefix, tmp_path):
     libraries = [
         *prefix.glob("**/libtenon_runtime.so"),
@@ -47,6 +49,7 @@ def test_the_stripped_runtime_and_cpu_loader_are_under_a_megabyte(prefix, tmp_pa
     assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 1_000_000
 
 
+@pytest.mark.unsanitized("the program would need the sanitizer too")
 def test_a_c_program_builds_with_pkg_config(prefix, tenon, tmp_path):
     (pc_file,) = prefix.glob("**/tenon-runtime.pc")
     environment = tenon.environment | {"PKG_CONFIG_PATH": str(pc_file.parent)}
@@ -61,6 +64,7 @@ def test_a_c_program_builds_with_pkg_config(prefix, tenon, tmp_path):
     assert run(program, tmp_path / "scaling.tenon", env=environment) == "2 6 12 20\n"
 
 
+@pytest.mark.unsanitized("the program would need the sanitizer too")
 def test_a_model_is_compiled_again_only_when_what_it_needs_changes(own_prefix, tmp_path):
     source = shutil.copytree(APPLICATION, tmp_path / "source")
     build = tmp_path / "build"

@@ -73,9 +73,10 @@ class Sessions : public Sandbox {
  protected:
   Sessions() { set("TENON_PLUGIN_PATH", TEST_PLUGINS); }
 
-  abi::Model load(const ProgramBuilder& builder) const {
-    return {abi::Context(R"({"settings": {"runtime": {"threads": 3}}})"),
-            write("m.tenon", serialize({builder}))};
+  abi::Model load(const ProgramBuilder& builder, int threads = 3) const {
+    return {
+        abi::Context(fmt::format(R"({{"settings": {{"runtime": {{"threads": {}}}}}}})", threads)),
+        write("m.tenon", serialize({builder}))};
   }
 };
 
@@ -120,8 +121,14 @@ TEST_F(Sessions, ADeviceIsWaitedForOnlyWhenTheHostNeedsIt) {
 }
 
 TEST_F(Sessions, ASteadyRunAllocatesNothing) {
+#ifdef TENON_SANITIZED
+  // A sanitizer allocates in each new thread, whenever that gets to start.
+  constexpr int kThreads = 1;
+#else
+  constexpr int kThreads = 3;
+#endif
   for (const ProgramBuilder& builder : {on_host(), on_device(), on_both(), with_loop()}) {
-    const abi::Model model = load(builder);
+    const abi::Model model = load(builder, kThreads);
     const int64_t at_first = count_allocations();
     abi::Session session(model);
     EXPECT_GT(count_allocations(), at_first) << "the count must see the runtime's allocations";
