@@ -1,6 +1,7 @@
 """Operators that are long compositions, compiled once for a range of sizes."""
 
 import numpy as np
+import pytest
 
 from support.onnx_models import random_tensor
 
@@ -12,6 +13,22 @@ def test_ordering(cases):
     cases.add("ScatterElements", x, order, best, axis=1, reduction="mul")
     cases.add("CumSum", x, 1, reverse=1, exclusive=1)
     cases.check_sizes({"rows": (1, 4), "n": (3, 50)}, [(1, 3), (4, 50), (3, 17)])
+
+
+@pytest.mark.parametrize("op_type", ["GatherElements", "ScatterElements"])
+def test_indices_with_a_dim_of_their_own(cases, op_type):
+    x = cases.input(random_tensor(3, 5), ["rows", 5])
+    scores = cases.input(random_tensor(2, 5), ["picked", 5])
+    best, order = cases.step("TopK", scores, [3], outputs=2)
+    cases.add(op_type, x, order, *([best] if op_type == "ScatterElements" else []), axis=1)
+    cases.check_sizes({"rows": (1, 6), "picked": (1, 9)}, [(1, 1), (6, 2), (6, 6)])
+
+    np.savez(
+        cases.tenon.directory / "more.npz", **{x: random_tensor(2, 5), scores: random_tensor(3, 5)}
+    )
+    process = cases.tenon("run", "model.tenon", "-i", "more.npz")
+    assert process.returncode == 1
+    assert "out of range" in process.stderr
 
 
 def test_a_count_that_some_sizes_lack_is_refused(cases):

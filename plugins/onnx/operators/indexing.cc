@@ -23,9 +23,22 @@ Results import_gather(Call& call) {
   return gather(x, indices, axis);
 }
 
+// Along the other axes, the indices may be no larger than the data. Where only the run can tell, a
+// gather checks that.
+Value gather_elements_within(Value x, Value indices, int64_t axis) {
+  require_count("the indices' shape", indices.rank(), x.rank());
+  for (int64_t other = 0; other < x.rank(); ++other) {
+    const Dim wanted = indices.shape()[other];
+    const Dim size = x.shape()[other];
+    if (other == axis || provably_at_most(wanted, size) || provably_less(size, wanted)) continue;
+    x = gather(x, positions(x.graph(), DType::I64, wanted), other);
+  }
+  return gather_elements(x, indices, axis);
+}
+
 Results import_gather_elements(Call& call) {
   const Value x = call.input(0);
-  return gather_elements(x, call.input(1), resolve_axis(call.integer("axis", 0), x.rank()));
+  return gather_elements_within(x, call.input(1), resolve_axis(call.integer("axis", 0), x.rank()));
 }
 
 // The row-major positions, within the leading axes of `shape`, that the last axis of `indices`
@@ -120,7 +133,7 @@ Results import_scatter_elements(Call& call) {
   const Value indices = call.input(1);
   const int64_t axis = resolve_axis(call.integer("axis", 0), x.rank());
   // The indices may cover only a corner of the data.
-  const Value targets = gather_elements(numbered(call.graph(), x.shape()), indices, axis);
+  const Value targets = gather_elements_within(numbered(call.graph(), x.shape()), indices, axis);
   Shape covered = indices.shape();
   covered[axis] = x.shape()[axis];
   if (covered != x.shape() || call.input(2).shape() != indices.shape()) {
