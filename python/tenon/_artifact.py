@@ -11,13 +11,18 @@ from typing import Any
 
 from tenon import _native
 from tenon._context import FilePath, encode_path
+from tenon._errors import Error
 
 
 class Artifact:
     """An open artifact, which outlives its file's removal or replacement."""
 
     def __init__(self, path: FilePath) -> None:
-        self._descriptor = os.open(path, os.O_RDONLY)
+        self._name = os.fsdecode(path)
+        try:
+            self._descriptor = os.open(encode_path(path), os.O_RDONLY)
+        except OSError as error:
+            raise Error(f"cannot open {self._name}: {error.strerror}") from None
         weakref.finalize(self, os.close, self._descriptor).atexit = False
         self._path = f"/dev/fd/{self._descriptor}"
 
@@ -36,16 +41,15 @@ class Artifact:
     def size(self) -> int:
         return os.fstat(self._descriptor).st_size
 
-    def load(self, context: _native.Context) -> _native.Runner:
-        return load_file(context, self._path)
+    def load(
+        self, context: _native.Context, options: Mapping[str, Any] | None = None
+    ) -> _native.Runner:
+        """`options` are those of tenon_model_load."""
+        try:
+            return _native.Runner(context, self._path.encode(), json.dumps(options or {}))
+        except Error as error:
+            raise type(error)(str(error).replace(self._path, self._name)) from None
 
     def save(self, path: FilePath) -> None:
         with mmap.mmap(self._descriptor, 0, access=mmap.ACCESS_READ) as contents:
             _native.write_file(encode_path(path), contents)
-
-
-def load_file(
-    context: _native.Context, path: FilePath, options: Mapping[str, Any] | None = None
-) -> _native.Runner:
-    """`options` are those of tenon_model_load."""
-    return _native.Runner(context, encode_path(path), json.dumps(options or {}))

@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from tenon import _native
-from tenon._artifact import Artifact, load_file
+from tenon._artifact import Artifact
 from tenon._context import encode_path
 from tenon._errors import Error, warn
 from tenon._snapshot import Snapshot
@@ -63,7 +63,7 @@ class ModelCache:
         with contextlib.suppress(OSError):
             os.utime(file)
         try:
-            return load_file(context, file)
+            return Artifact(file).load(context)
         except Error:
             return None
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from tenon import _native
-from tenon._artifact import Artifact, load_file
+from tenon._artifact import Artifact
 from tenon._context import FilePath, open_runtime_context
 from tenon._errors import InputError
 
@@ -107,7 +107,7 @@ def load(
     if variant is not None:
         options["variant"] = operator.index(variant)
     context = open_runtime_context(config, threads)
-    runner = load_file(context, path, options)
-    model = Model(Artifact(path), context)
-    model._runner = runner
+    artifact = Artifact(path)
+    model = Model(artifact, context)
+    model._runner = artifact.load(context, options)
     return model

@@ -56,6 +56,31 @@ def test_a_loaded_model_outlives_its_file():
     assert_is_the_product(tenon.load("second.tenon"))
 
 
+def test_a_file_replaced_during_a_load_does_not_mix_two_models(monkeypatch):
+    tenon.compile(PRODUCT).save("model.tenon")
+    other = tenon.compile(BATCHED, dims={"batch": 5})
+    make_runner = tenon._native.Runner
+
+    def make_and_replace(*arguments):
+        runner = make_runner(*arguments)
+        other.save("model.tenon")
+        return runner
+
+    with monkeypatch.context() as patch:
+        patch.setattr(tenon._native, "Runner", make_and_replace)
+        model = tenon.load("model.tenon")
+    model.save("copy.tenon")
+    assert_is_the_product(tenon.load("copy.tenon"))
+
+
+def test_a_failed_load_names_the_file():
+    with pytest.raises(tenon.Error, match=r"cannot open absent\.tenon: No such file"):
+        tenon.load("absent.tenon")
+    Path("notes.txt").write_text("These are notes. " * 20)
+    with pytest.raises(tenon.Error, match=r"^notes\.txt is not a Tenon artifact"):
+        tenon.load("notes.txt")
+
+
 def test_a_model_describes_itself():
     model = tenon.compile(BATCHED, ["llvm"], dims={"batch": (1, np.int64(8))})
     assert model.inputs == (tenon.TensorInfo("x", "float32", ("batch", 3)),)
