@@ -20,6 +20,8 @@ constexpr size_t kRefinementRounds = 64;
 // The same for the random search from one order.
 constexpr size_t kSearchPlacements = 100'000;
 constexpr size_t kSearchRounds = 500;
+// A block that is live with many others takes longer to place, and counts once for each so many.
+constexpr size_t kNeighboursOfAPlacement = 32;
 
 constexpr int64_t kAddressSpaceBytes = int64_t{1} << 60;
 
@@ -160,6 +162,16 @@ std::vector<int64_t> live_bytes_by_step(std::span<const Block> blocks) {
   return live;
 }
 
+// What packing all the blocks once counts as, which is at least 1.
+size_t placements(std::span<const Block> blocks) {
+  std::vector<Block> counted(blocks.begin(), blocks.end());
+  for (Block& block : counted) block.bytes = 1;
+  const std::vector<int64_t> live = live_bytes_by_step(counted);
+  size_t neighbours = 0;
+  for (const Block& block : blocks) neighbours += live[block.first];
+  return std::max({size_t{1}, blocks.size(), neighbours / kNeighboursOfAPlacement});
+}
+
 // Largest first; largest in size times lifetime first; those of the fullest steps first; as made.
 std::vector<Order> starting_orders(std::span<const Block> blocks) {
   const std::vector<int64_t> live = live_bytes_by_step(blocks);
@@ -211,7 +223,7 @@ Packing search(std::span<const Block> blocks, Order order, const MemoryLimits& l
     });
   };
   Packing best = pack_in_order(blocks, order, limits);
-  const size_t rounds = std::min(kSearchRounds, kSearchPlacements / blocks.size());
+  const size_t rounds = std::min(kSearchRounds, kSearchPlacements / placements(blocks));
   for (size_t round = 0; round < rounds && best.total_bytes() > good_enough; ++round) {
     const size_t high = pick([&](size_t i) { return is_highest(blocks, best, i); });
     Order changed = order;
@@ -248,7 +260,7 @@ Packing pack(std::span<const Block> blocks, const MemoryLimits& limits) {
   const int64_t good_enough = peak_live_bytes(padded);
 
   std::vector<Order> orders = starting_orders(blocks);
-  const size_t placements_a_round = std::max<size_t>(1, orders.size() * blocks.size());
+  const size_t placements_a_round = orders.size() * placements(blocks);
   const size_t rounds = 1 + std::min(kRefinementRounds, kRefinementPlacements / placements_a_round);
   std::optional<Packing> best;
   for (size_t attempt = 0; attempt < rounds * orders.size(); ++attempt) {
