@@ -17,6 +17,7 @@ from support.onnx_models import make_model
 
 MOST_ELEMENTS = 40_000
 LARGEST_VALUE = 1e5
+LEAST_SCALE = 1e-3
 # As shares of a tensor's largest value: what each inexact node adds, and what may build up.
 NOISE = 2e-6
 MOST_NOISE = 4e-5
@@ -66,6 +67,10 @@ def at_sample(shape, sample):
 
 def largest(array):
     return float(np.abs(array.astype(np.float64)).max(initial=0))
+
+
+def has_vanished(array):
+    return array.dtype.kind == "f" and array.size > 0 and largest(array) <= LEAST_SCALE
 
 
 class Builder:
@@ -146,6 +151,8 @@ class Builder:
         arrays = [run({each.name: each.arrays[i] for each in given}) for i in range(SAMPLES)]
         require(all(each.size <= MOST_ELEMENTS for each in arrays))
         require(all(largest(each) <= LARGEST_VALUE for each in arrays))
+        # ONNX Runtime's approximations cut off their tails: its sigmoid of -30 is 0, not 1e-13.
+        require(exact or not any(map(has_vanished, arrays)))
 
         noisy = None
         if not (exact and all(each.is_exact for each in given) and all(map(on_grid, arrays))):
@@ -187,7 +194,7 @@ class Builder:
         # Each compiler rounds 16-bit floats at places of its own.
         require(clean.dtype != np.float16)
         scale = largest(clean)
-        require(scale > 1e-3 or np.array_equal(noisy, clean))
+        require(scale > LEAST_SCALE or np.array_equal(noisy, clean))
         require(largest(noisy - clean) <= MOST_NOISE * scale)
         noise = self.random.uniform(-NOISE, NOISE, clean.shape) * max(scale, 0.1)
         return np.array(noisy + noise, clean.dtype)

@@ -274,6 +274,8 @@ def softmax(b):
 def normalize(b):
     x = floats(b, range(2, 5))
     kind = b.pick("Layer", "Layer", "Batch", "Instance")
+    # ONNX Runtime can crash on an empty instance.
+    require(kind != "Instance" or x.arrays[0].size > 0)
     size = x.shape[-1 if kind == "Layer" else 1]
     operands = [x, weights(b, x, size), weights(b, x, size)]
     if kind == "Batch":
