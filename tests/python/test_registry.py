@@ -86,6 +86,15 @@ def test_a_pass_that_breaks_the_graph_is_named(rewrite):
         tenon.compile(MODEL, enable_passes=["mine"])
 
 
+@pytest.fixture
+def interruptible():
+    """A shell starts a background job with SIGINT ignored, and Python leaves it so."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+@pytest.mark.usefixtures("interruptible")
 def test_an_interrupt_ends_a_compile():
     registry.register("pass.mine", lambda graph: signal.raise_signal(signal.SIGINT))
     with pytest.raises(KeyboardInterrupt):
