@@ -100,6 +100,7 @@ def test_the_runtime_exports_just_its_c_api(runtime_library):
     assert exports(runtime_library) == set(re.findall(r"TENON_EXPORT \w+ (\w+)\(", header))
 
 
+@pytest.mark.unsanitized("that build has no Python module")
 def test_the_python_module_exports_just_its_entry_point(tenon_binary):
     (module,) = tenon_binary.parent.parent.glob("python/tenon/_native.*.so")
     assert exports(module) == {"PyInit__native"}

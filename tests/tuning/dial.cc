@@ -86,7 +86,10 @@ struct Module {
   void launch(const TenonLaunch& launch) const {
     const std::string_view quirk = kQuirks[launch.scalars[2]];
     if (quirk == "idle") return;
-    if (quirk == "crash") std::raise(SIGSEGV);
+    if (quirk == "crash") {
+      std::signal(SIGSEGV, SIG_DFL);  // A sanitizer's handler would end in another signal.
+      std::raise(SIGSEGV);
+    }
     const bool signals =
         (quirk == "interrupt" || quirk == "kill") && std::filesystem::create_directory("signalled");
     if (signals) kill(getppid(), quirk == "kill" ? SIGKILL : SIGINT);
