@@ -124,6 +124,7 @@ test-asan: build-asan build-aarch64-tests .venv/installed
 test-fuzz: build-asan .venv/installed
 	$(PYTEST) tests/fuzz -rP $(ARGS)
 
+test-tsan: export TSAN_OPTIONS = suppressions=$(CURDIR)/tests/races.supp
 test-tsan: build-tsan
 	ctest --preset tsan
 
