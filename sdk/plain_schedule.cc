@@ -4,7 +4,7 @@
 
 #include "tenon/ir/decompose.h"
 #include "tenon/ir/ops.h"
-#include "tenon/ir/rewrite.h"
+#include "tenon/ir/short_floats.h"
 #include "tenon/sdk/indices.h"
 #include "tenon/sdk/kernel_writer.h"
 
@@ -112,8 +112,7 @@ ProgramBuilder schedule_plainly(const Graph& region, const wire::BuildOptions& o
       .fuse = options.opt_level > 0 && std::ranges::count(options.disabled_passes, "fuse") == 0,
       .max_inputs = kMostPlainInputs,
   };
-  const Graph wide =
-      rewrite(region, [](Value value, NodeId) { return with_wide_arithmetic(value); });
+  const Graph wide = lower_short_floats(region);
   ProgramBuilder program(decompose_all(wide, [](Value value) { return value.op() == Op::Conv; }),
                          policy);
   for (const Group& group : program.groups()) {

@@ -1,10 +1,8 @@
 #include "tenon/sdk/short_floats.h"
 
-#include <algorithm>
+#include <array>
 #include <utility>
 
-#include "tenon/ir/ops.h"
-#include "tenon/ir/rewrite.h"
 #include "tenon/sdk/fusion.h"
 
 namespace tenon::sdk {
@@ -115,35 +113,7 @@ void spell_out_block(loop::Kernel& kernel, loop::Block& block, bool converts_flo
   }
 }
 
-// Rounding keeps order, so it can as well follow a minimum or a maximum. And a product's bias is
-// part of its sum, where the model has the two as one operator.
-bool takes_unrounded(const Node& user, const Node& operand) {
-  if (user.type.shape != operand.type.shape) return false;
-  if (user.op == Op::Min || user.op == Op::Max) return true;
-  return user.op == Op::Add && (operand.op == Op::Conv || operand.op == Op::MatMul) &&
-         !user.origin.empty() && user.origin == operand.origin;
-}
-
 }  // namespace
-
-Graph lower_short_floats(const Graph& graph) {
-  const std::vector<std::vector<NodeId>> users = graph.users();
-  return rewrite(graph, [&](Value value, NodeId original) {
-    const Value result = with_wide_arithmetic(value);
-    if (result == value || !is_short_float(value.dtype())) return result;
-    Node wide = result.operand(0).node();
-    for (size_t i = 0; i < wide.operands.size(); ++i) {
-      const Value operand = value.operand(i);
-      const NodeId source = graph[original].operands[i];
-      if (operand.op() == Op::Cast && operand.operand(0).dtype() == DType::F32 &&
-          users[source].size() == 1 && !graph.is_output(source) &&
-          takes_unrounded(graph[original], graph[source])) {
-        wide.operands[i] = operand.operand(0).id();
-      }
-    }
-    return cast(value.graph().add(std::move(wide)), value.dtype());
-  });
-}
 
 DType source_dtype(const Graph& graph, NodeId node) {
   const auto keeps_values = [&](const Node& step) {

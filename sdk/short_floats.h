@@ -6,10 +6,6 @@
 
 namespace tenon::sdk {
 
-// Puts casts around all arithmetic on 16-bit floats, as a target must before it writes kernels.
-// Fusion keeps the widened tensors out of memory.
-Graph lower_short_floats(const Graph& graph);
-
 // The type that a node's elements had before they were widened and moved about; else its own.
 DType source_dtype(const Graph& graph, NodeId node);
 

@@ -8,6 +8,7 @@
 #include "tenon/ir/control.h"
 #include "tenon/ir/evaluate.h"
 #include "tenon/ir/rewrite.h"
+#include "tenon/ir/short_floats.h"
 
 namespace tenon::driver {
 namespace {
@@ -87,7 +88,7 @@ class Verifier {
     if (options_.progress) options_.progress("running the reference evaluator");
     std::vector<Tensor> ordered;
     for (const Graph::Port& input : graph.inputs()) ordered.push_back(inputs_.at(input.name));
-    return evaluate(graph, ordered);
+    return evaluate(lower_short_floats(graph), ordered);
   }
 
   // Halves the checkpoints until all that crosses the cut before one agrees, and it does not.

@@ -43,5 +43,7 @@ add_library(tenon_ir STATIC
   te/stage.cc
   te/tensorize.cc
   wire_tuning.cc
+  exactness.cc
+  short_floats.cc
 )
 target_link_libraries(tenon_ir PUBLIC Tenon::abi PRIVATE nlohmann_json::nlohmann_json)

@@ -23,7 +23,8 @@ enum class Op : uint8_t {
 
   // Elementwise. Operands have one type and broadcast as in NumPy. Floats follow IEEE 754, infinity
   // and NaN included; integers wrap. Nothing traps. Here and below, an operation on 16-bit floats
-  // is done in F32 and rounded once at its end, and casts to them go by way of F32.
+  // is done in F32 and rounded at its end, unless only more arithmetic uses it (short_floats.h).
+  // Casts to them go by way of F32.
   Neg,
   Abs,
   Not,  // Logical on bool, bitwise on integers, as are And, Or and Xor.

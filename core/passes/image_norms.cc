@@ -15,10 +15,14 @@ constexpr int64_t kLeastChannels = 8;
 Value group_means(Value image, const Dim& groups) {
   Ints pixels = identity_permutation(image.rank() - 2);
   for (int64_t& axis : pixels) ++axis;
-  const Value means = mean(image, pixels);
-  if (groups == image.shape().back()) return means;
+  if (groups == image.shape().back()) return mean(image, pixels);
+  // One division, so that the mean of whole numbers is exact wherever it can be.
+  const Value sums = reduce(Op::ReduceSum, image, pixels);
   const Shape grouped{image.shape()[0], groups, floor_div(image.shape().back(), groups)};
-  return reshape(broadcast(mean(reshape(means, grouped), {2}), grouped), means.shape());
+  const Dim count = element_count(permute(image.shape(), pixels)) * grouped.back();
+  const Value means = reduce(Op::ReduceSum, reshape(sums, grouped), {2}) /
+                      cast(dim_value(image.graph(), count), image.dtype());
+  return reshape(broadcast(means, grouped), sums.shape());
 }
 
 std::optional<Value> match_image_norm(Value norm, const Uses& /*uses*/) {
@@ -40,8 +44,8 @@ std::optional<Value> match_image_norm(Value norm, const Uses& /*uses*/) {
   // Its sign sets it apart from the difference below, so that neither needs storing.
   const Value distance = centre - image;
   const Value variance = group_means(distance * distance, groups);
-  const Value scale = scalar_like(image, 1.0) / operation(Op::Sqrt, {variance + norm.operand(1)});
-  const Value result = cast((image - centre) * scale, norm.dtype());
+  const Value deviation = operation(Op::Sqrt, {variance + norm.operand(1)});
+  const Value result = cast((image - centre) / deviation, norm.dtype());
   return reshape(transpose(result, channels_first), norm.shape());
 }
 

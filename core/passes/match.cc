@@ -45,11 +45,13 @@ std::vector<int64_t> count_uses(const Graph& graph) {
 }
 
 Graph rewrite_matches(const Graph& graph,
-                      const std::function<std::optional<Value>(Value, const Uses&)>& rule) {
+                      const std::function<std::optional<Value>(Value, const Uses&)>& rule,
+                      const std::vector<bool>& kept) {
   const std::vector<int64_t> counts = count_uses(graph);
   Uses uses;
   return rewrite(graph, [&](Value copy, NodeId original) {
-    const Value result = rule(copy, uses).value_or(copy);
+    const bool is_kept = !kept.empty() && kept[original];
+    const Value result = is_kept ? copy : rule(copy, uses).value_or(copy);
     uses.add(result, counts[original]);
     return result;
   });

@@ -27,9 +27,11 @@ class Uses {
 // For each node, its uses by live nodes and by outputs.
 std::vector<int64_t> count_uses(const Graph& graph);
 
-// Like `rewrite`. The rule returns nothing to leave a node as it is.
+// Like `rewrite`. The rule returns nothing to leave a node as it is, and is not tried on those that
+// are `kept`.
 Graph rewrite_matches(const Graph& graph,
-                      const std::function<std::optional<Value>(Value, const Uses&)>& rule);
+                      const std::function<std::optional<Value>(Value, const Uses&)>& rule,
+                      const std::vector<bool>& kept = {});
 
 // The element of a constant whose elements all have the same bits.
 std::optional<Scalar> uniform_element(const Node& node);

@@ -11,13 +11,20 @@ namespace {
 
 // How many scalings, reshapes and transposes a scale is looked for behind.
 constexpr int kScaleDepth = 6;
+// A factor further from 1 may be what keeps the product from overflowing or vanishing.
+constexpr double kLargestMovedFactor = 1 << 16;
+
+bool is_moderate(double factor) {
+  return std::abs(factor) <= kLargestMovedFactor && std::abs(factor) >= 1 / kLargestMovedFactor;
+}
 
 // `value` without the constant factors that it alone uses, and their product.
 Scaled without_scale(Value value, const Uses& uses, int depth = kScaleDepth) {
   if (depth == 0 || !uses.once(value)) return {value};
-  if (const std::optional<Scaled> outer = as_scaled(value)) {
+  if (const std::optional<Scaled> outer = as_scaled(value); outer && is_moderate(outer->factor)) {
     const Scaled inner = without_scale(outer->operand, uses, depth - 1);
-    return {inner.operand, inner.factor * outer->factor};
+    const double factor = inner.factor * outer->factor;
+    return is_moderate(factor) ? Scaled{inner.operand, factor} : *outer;
   }
   if (value.op() != Op::Transpose && value.op() != Op::Reshape) return {value};
   const Scaled inner = without_scale(value.operand(0), uses, depth - 1);
@@ -31,7 +38,6 @@ std::optional<Value> attend(Value scores, std::optional<Value> mask, Value v, co
   const Scaled q = without_scale(product.operand(0), uses);
   const Scaled keys = without_scale(product.operand(1), uses);
   const double scale = factor * q.factor * keys.factor;
-  if (!std::isnormal(static_cast<float>(scale))) return std::nullopt;
   const Tensor factors = Tensor::scalar(arithmetic_dtype(v.dtype()), scale);
   return attention(q.operand, transpose_matrix(keys.operand), v, v.graph().add_constant(factors),
                    mask);

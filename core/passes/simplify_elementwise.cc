@@ -30,10 +30,18 @@ Value unbroadcast_operands(Value value) {
   return changed ? clone(value.graph(), value.node(), operands) : value;
 }
 
+// Unlike ==, this tells the two zeros apart.
+bool has_bits_of(Value constant, Scalar number) {
+  const std::optional<Scalar> element = uniform_element(constant.node());
+  const DType dtype = constant.dtype();
+  return element && Tensor::scalar(dtype, *element) == Tensor::scalar(dtype, number);
+}
+
+// Adding a positive zero is no identity: it turns a negative zero into a positive one.
 Value drop_identity_operand(Value value) {
-  const Scalar identity = identity_of(value.op(), value.dtype());
+  const Scalar identity = value.op() == Op::Add ? -0.0 : identity_of(value.op(), value.dtype());
   for (const auto& [x, other] : operand_orders(value, value.op())) {
-    if (uniform_element(other.node()) == identity) return x;
+    if (has_bits_of(other, identity)) return x;
   }
   return value;
 }
@@ -162,7 +170,7 @@ Value apply_identity(Value value) {
     case Op::Mul:
     case Op::Min:
     case Op::Max: return drop_identity_operand(value);
-    case Op::Sub: return is_uniformly(value.operand(1), 0) ? x : value;
+    case Op::Sub: return has_bits_of(value.operand(1), 0.0) ? x : value;
     case Op::Div: return simplify_division(value);
     case Op::Pow: return simplify_power(value);
     case Op::And:

@@ -83,6 +83,7 @@ target_sources(tenon_onnx_import PRIVATE
   plugin_operators.cc
   run_time_dims.cc
   short_floats.cc
+  short_float_formulas.cc
   sparse_tensor.cc
   structured.cc
   symbolic.cc

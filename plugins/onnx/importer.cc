@@ -6,6 +6,7 @@
 #include "input_relations.h"
 #include "messages.h"
 #include "operators/operators.h"
+#include "short_float_formulas.h"
 #include "short_floats.h"
 #include "structured.h"
 #include "tenon/ir/rewrite.h"
@@ -127,7 +128,7 @@ class Importer {
     }
     std::vector<std::string> files = model_.data_files();
     files.insert(files.begin(), request_.path);
-    return {without_dead_nodes(graph_), files, operators_};
+    return {widen_formulas(graph_, seams_), files, operators_};
   }
 
   KnownValues& known() { return known_; }
@@ -222,7 +223,7 @@ class Importer {
         return structured({call, std::move(inputs), subgraph});
       }
       const ImportFunction own = find_operator(node.type);
-      const Results results = own != nullptr ? import_rounding_once(node.type, own, call)
+      const Results results = own != nullptr ? import_rounding_once(node.type, own, call, seams_)
                                              : Results(foreign_.at(node.type)(node, call));
       return {results.values.begin(), results.values.end()};
     } catch (const SizeConflict& conflict) {
@@ -258,6 +259,7 @@ class Importer {
   std::vector<SizeConflict> conflicts_;
   std::set<Dim, DimOrder> checked_sizes_;
   std::map<std::string, std::string> operators_;
+  std::set<NodeId> seams_;
 };
 
 // The graph, or else the inputs whose samples must become constants first.

@@ -17,8 +17,16 @@ constexpr auto kTakeShortFloats = std::to_array<std::string_view>(
      "SpaceToDepth", "Split", "Squeeze", "Tile", "Transpose", "Trilu", "Unsqueeze", "Where",
      // Passes and targets look for these, which are one operation of the IR, or a product and a
      // bias.
-     "Add", "Conv", "ConvTranspose", "Div", "Erf", "Gemm", "IsNaN", "MatMul", "Mul", "Neg",
-     "Softmax", "Sub", "Tanh"});
+     "Add", "Conv", "ConvTranspose", "Div", "Equal", "Erf", "Gemm", "Greater", "GreaterOrEqual",
+     "IsNaN", "Less", "LessOrEqual", "MatMul", "Mul", "Neg", "Softmax", "Sub", "Tanh"});
+
+// As opposed to a whole layer, whose result belongs in memory in 16 bits.
+bool is_part_of_formulas(std::string_view type) {
+  constexpr auto kParts = std::to_array<std::string_view>(
+      {"Abs", "AveragePool", "CumSum", "Einsum", "Exp", "GlobalAveragePool", "Log", "Max", "Mean",
+       "Min", "Pow", "Reciprocal", "Sqrt", "Sum"});
+  return type.starts_with("Reduce") || std::ranges::count(kParts, type) != 0;
+}
 
 // The input whose type an output has, where that is not the first float.
 std::optional<size_t> deciding_input(std::string_view type, size_t output) {
@@ -30,7 +38,8 @@ std::optional<size_t> deciding_input(std::string_view type, size_t output) {
 
 }  // namespace
 
-Results import_rounding_once(std::string_view type, ImportFunction import, Call& call) {
+Results import_rounding_once(std::string_view type, ImportFunction import, Call& call,
+                             std::set<NodeId>& seams) {
   const std::vector<std::optional<Value>> given = call.given_inputs();
   const auto is_short = [](const auto& input) { return input && is_short_float(input->dtype()); };
   // An operator of another domain has types of its own.
@@ -38,9 +47,14 @@ Results import_rounding_once(std::string_view type, ImportFunction import, Call&
       type.find('.') != std::string_view::npos) {
     return import(call);
   }
+  const auto convert = [&](Value value, DType dtype) {
+    const Value converted = cast(value, dtype);
+    if (is_part_of_formulas(type)) seams.insert(converted.id());
+    return converted;
+  };
   std::vector<std::optional<Value>> wide = given;
   for (std::optional<Value>& input : wide) {
-    if (input) input = widen(*input);
+    if (is_short(input)) input = convert(*input, DType::F32);
   }
   call.replace_inputs(std::move(wide));
   Results results = import(call);
@@ -52,7 +66,7 @@ Results import_rounding_once(std::string_view type, ImportFunction import, Call&
   for (size_t i = 0; i < count; ++i) {
     Value& result = results.values[i];
     const std::optional<Value>& like = given.at(deciding_input(type, i).value_or(first_float));
-    if (result.dtype() == DType::F32 && is_short(like)) result = cast(result, like->dtype());
+    if (result.dtype() == DType::F32 && is_short(like)) result = convert(result, like->dtype());
   }
   return results;
 }

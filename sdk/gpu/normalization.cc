@@ -31,15 +31,16 @@ class ResidentRow {
     return writer().compute(kind, operands);
   }
 
-  // `scale` runs once the row is loaded. The result is the row, as it then is, times its value.
-  void write(const std::function<loop::Value()>& scale) {
+  // `scale` runs once the row is loaded. The result is the row, as it then is, multiplied or
+  // divided by its value.
+  void write(Op scaling, const std::function<loop::Value()>& scale) {
     teams_.launch(1, [&](const Dim&) {
       for_each([&](const Index& index, const Dim& slot) {
         values_.set(slot, writer().read_operand(0, index));
       });
       const loop::Value factor = scale();
       for_each([&](const Index& index, const Dim& slot) {
-        writer().write_result(index, op(Op::Mul, {values_[slot], factor}));
+        writer().write_result(index, op(scaling, {values_[slot], factor}));
       });
     });
   }
@@ -94,7 +95,7 @@ Rows normalized_rows(const Node& node) {
 
 void write_softmax(const Job& job) {
   ResidentRow row(job);
-  row.write([&] {
+  row.write(Op::Mul, [&] {
     const loop::Value largest = row.reduce(Op::Max, [](loop::Value& x) { return x; });
     return row.reciprocal(row.reduce(Op::Add, [&](loop::Value& x) {
       return x = row.op(Op::Exp, {row.op(Op::Sub, {x, largest})});
@@ -104,7 +105,7 @@ void write_softmax(const Job& job) {
 
 void write_layer_norm(const Job& job) {
   ResidentRow row(job);
-  row.write([&] {
+  row.write(Op::Div, [&] {
     const loop::Value mean = row.mean([](loop::Value& x) { return x; });
     // A second pass: the mean of squares less the square of the mean would cancel.
     const loop::Value variance = row.mean([&](loop::Value& x) {
@@ -112,7 +113,7 @@ void write_layer_norm(const Job& job) {
       return row.op(Op::Mul, {x, x});
     });
     const loop::Value spread = row.op(Op::Add, {variance, row.writer().read_operand(1, {})});
-    return row.reciprocal(row.op(Op::Sqrt, {spread}));
+    return row.op(Op::Sqrt, {spread});
   });
 }
 

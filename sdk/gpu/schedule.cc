@@ -9,13 +9,13 @@
 #include "tenon/ir/ops.h"
 #include "tenon/ir/ordering.h"
 #include "tenon/ir/rewrite.h"
+#include "tenon/ir/short_floats.h"
 #include "tenon/sdk/canonical_forms.h"
 #include "tenon/sdk/gpu/custom_kernel.h"
 #include "tenon/sdk/gpu/templates.h"
 #include "tenon/sdk/gpu/usage.h"
 #include "tenon/sdk/math.h"
 #include "tenon/sdk/projections.h"
-#include "tenon/sdk/short_floats.h"
 
 namespace tenon::sdk::gpu {
 namespace {

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "tenon/ir/evaluate.h"
+#include "tenon/ir/exactness.h"
 #include "tenon/ir/ops.h"
 
 namespace tenon::sdk {
@@ -129,8 +130,13 @@ std::optional<bool> counts_padding(const Match& match) {
 }
 
 Objection is_an_average(Value quotient, const Match& match) {
-  if (quotient.shape() == match["pool"].shape() && counts_padding(match)) return std::nullopt;
-  return "it divides a pool only by the size of its window, with all of the padding or none";
+  if (quotient.shape() != match["pool"].shape() || !counts_padding(match)) {
+    return "it divides a pool only by the size of its window, with all of the padding or none";
+  }
+  if (quotient.op() == Op::Div && reaches_a_step(quotient.graph())[quotient.id()]) {
+    return "it may multiply by a rounded reciprocal, and the average is then compared or rounded";
+  }
+  return std::nullopt;
 }
 
 }  // namespace

@@ -237,7 +237,8 @@ class Simplify : public Model {
 
 TEST_F(Simplify, Identities) {
   const Value x = special_input();
-  EXPECT_EQ(simplified(x * 1.0 + 0.0), "");
+  EXPECT_EQ(simplified(x * 1.0 + -0.0), "");
+  EXPECT_EQ(simplified(x + 0.0), "add");
   EXPECT_EQ(simplified(binary(Op::Div, binary(Op::Sub, -(-x), 0), 1)), "");
   EXPECT_EQ(simplified(binary(Op::Max, binary(Op::Min, x, kInfinity), -kInfinity)), "");
   EXPECT_EQ(simplified(x * constant(DType::F32, {2, 1}, {1.0, 1.0})), "broadcast");

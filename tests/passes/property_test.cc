@@ -11,8 +11,7 @@
 namespace tenon {
 namespace {
 
-// Simplifying may change the sign of a zero and the last bit of a power. So nothing here divides by
-// a computed value, and nothing uses a power.
+// Simplifying may change the last bit of a power, so nothing here uses one.
 class EdgyGraphs : public Model {
  protected:
   // Starts a new graph, and returns its outputs.

@@ -92,15 +92,12 @@ class Row {
         Op::Div, {reduce(Op::Add, element), b.convert(Op::Cast, b.index_value(length_), dtype)});
   }
 
-  // Writes `values[position] * scale` as the row of the result.
-  void write_scaled(loop::BufferId values, loop::Value scale) {
+  // Writes `values[position]`, multiplied or divided by `scale`, as the row of the result.
+  void write_scaled(loop::BufferId values, Op op, loop::Value scale) {
     b.vectorized(lanes_, length_, [&](const Dim& position, const Dim&) {
-      writer.write_result(index_of(position),
-                          b.compute(Op::Mul, {b.load(values, position), scale}));
+      writer.write_result(index_of(position), b.compute(op, {b.load(values, position), scale}));
     });
   }
-
-  loop::Value reciprocal(loop::Value x) { return b.compute(Op::Div, {b.literal(dtype, 1.0), x}); }
 
   sdk::KernelWriter writer;
   loop::Builder& b;
@@ -152,7 +149,8 @@ void write_softmax(const Job& job) {
       b.store(values, position, exponential);
       return exponential;
     });
-    row.write_scaled(values, row.reciprocal(sum));
+    // The only exact exponentials are 0 and 1, and for those this product is the quotient.
+    row.write_scaled(values, Op::Mul, b.compute(Op::Div, {b.literal(row.dtype, 1.0), sum}));
   });
 }
 
@@ -170,7 +168,7 @@ void write_layer_norm(const Job& job) {
       return b.compute(Op::Mul, {centred, centred});
     });
     const loop::Value spread = b.compute(Op::Add, {variance, row.writer.read_operand(1, {})});
-    row.write_scaled(values, row.reciprocal(b.compute(Op::Sqrt, {spread})));
+    row.write_scaled(values, Op::Div, b.compute(Op::Sqrt, {spread}));
   });
 }
 

@@ -9,9 +9,9 @@
 #include "tenon/ir/ops.h"
 #include "tenon/ir/ordering.h"
 #include "tenon/ir/rewrite.h"
+#include "tenon/ir/short_floats.h"
 #include "tenon/sdk/canonical_forms.h"
 #include "tenon/sdk/projections.h"
-#include "tenon/sdk/short_floats.h"
 
 namespace tenon::cpu {
 namespace {
@@ -126,8 +126,8 @@ class Scheduler {
   }
 
   Graph lower(const Graph& region) const {
-    const Graph wide = sdk::lower_short_floats(
-        runs("merge-projections", 2) ? sdk::merge_projections(region) : region);
+    const Graph wide =
+        lower_short_floats(runs("merge-projections", 2) ? sdk::merge_projections(region) : region);
     Graph graph = decompose_all(wide, has_template);
     // Words are read from the narrow tensor, so the cast that widens it must not be a kernel.
     if (runs("fuse", 1) && runs("integer-products", 1)) {

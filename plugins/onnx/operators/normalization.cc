@@ -34,8 +34,9 @@ Results import_batch_normalization(Call& call) {
   const auto parameter = [&](size_t index) { return cast(call.float_input(index), x.dtype()); };
   if (!trains) {
     const Value scale = parameter(1) / sqrt(parameter(4) + epsilon(call));
-    const Value shift = parameter(2) - parameter(3) * scale;
-    return reshape(x * per_channel(scale, x) + per_channel(shift, x), given.shape());
+    // The mean goes first: scaling a large one would round away the distance from it.
+    const Value centred = x - per_channel(parameter(3), x);
+    return reshape(centred * per_channel(scale, x) + per_channel(parameter(2), x), given.shape());
   }
   Ints axes = axes_from(1, x.rank());
   axes[0] = 0;
