@@ -42,6 +42,7 @@ add_library(tenon_sdk STATIC
   gpu/custom_kernel.cc
   tuning.cc
   gpu/tuned_tilings.cc
+  winograd.cc
 )
 add_library(Tenon::sdk ALIAS tenon_sdk)
 target_link_libraries(tenon_sdk PUBLIC tenon_ir)

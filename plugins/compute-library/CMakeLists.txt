@@ -41,6 +41,7 @@ add_library(tenon_compute_library_calls OBJECT
   runtime/scheduler.cc
   runtime/session.cc
   runtime/step.cc
+  runtime/winograd_guard.cc
 )
 set_target_properties(tenon_compute_library_calls PROPERTIES
   CXX_STANDARD 17

@@ -6,6 +6,7 @@
 #include "tenon/sdk/canonical_forms.h"
 #include "tenon/sdk/claims.h"
 #include "tenon/sdk/library/layers.h"
+#include "tenon/sdk/winograd.h"
 
 namespace tenon::compute_library {
 namespace {
@@ -44,7 +45,11 @@ CallRequest convolution_call(const Match& match, bool may_use_winograd) {
     return call;
   }
   CallRequest call = sdk::convolution_call(match, {3, 0, 1, 2}, Layout::RowMajor);
-  if (may_use_winograd) call.set("may_use_winograd", {1});
+  const Tensor weights = match.tensor("weights");
+  const bool is_3x3 = sdk::window_of(match["product"]).sizes == Ints{3, 3};
+  if (may_use_winograd && is_3x3 && sdk::has_trained_filters(weights)) {
+    call.set("may_use_winograd", {1});
+  }
   return call;
 }
 

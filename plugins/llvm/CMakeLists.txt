@@ -45,6 +45,7 @@ add_library(tenon_llvm_schedule STATIC
   schedule/tasks.cc
   schedule/transposition.cc
   schedule/winograd.cc
+  schedule/winograd_guard.cc
   schedule/winograd_transforms.cc
   schedule/custom_kernel.cc
   schedule/tuned.cc

@@ -9,6 +9,9 @@ import pytest
 
 from support.aarch64 import LIBRARY_FOLDERS, EmulatedTenon
 from support.layers import Layers
+from support.oracle import assert_outputs_match
+from support.outlier_cases import Outliers
+from support.step_cases import patterns_behind_steps
 
 
 def one_convolution():
@@ -36,16 +39,19 @@ def test_it_adds_takes_maxima_and_reshapes(compute_library):
         assert re.search(f"not on compute-library: '{name}': .*{reason}", compute_library.summary)
 
 
+def test_an_output_depends_on_its_own_window_alone(compute_library):
+    m = Outliers(channels=32, filters=12, side=18)
+    compute_library.compile(m.model(), "--dump-code", "code")
+    (calls,) = (compute_library.compiler.directory / "code").rglob("*calls.txt")
+    assert "may_use_winograd" in calls.read_text()
+    m.check(compute_library.run(m.inputs)["y"])
+
+
 @pytest.mark.slow
-def test_winograd_can_be_disabled(compute_library):
-    m = one_convolution()
-    m.inputs["input0"][0, 0, 0, 0] = np.nan
-
-    def pixels_reached(*options):
-        compute_library.compile(m.model(), *options)
-        return np.isnan(compute_library.run(m.inputs)["conv"]).any(axis=1).sum()
-
-    assert pixels_reached("--disable-pass", "winograd") == 4 < pixels_reached()
+def test_nothing_flips_a_comparison_a_rounding_or_a_cast(compute_library):
+    m, expected = patterns_behind_steps(seed=0, rounds=2)
+    compute_library.compile(m.model())
+    assert_outputs_match(compute_library.run(m.inputs), expected, tolerance=0)
 
 
 def test_for_another_host_it_takes_nothing_and_says_why(tenon):

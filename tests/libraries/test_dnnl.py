@@ -7,6 +7,7 @@ import pytest
 
 from support.cli import Tenon
 from support.layers import Layers
+from support.outlier_cases import Outliers
 
 SAME = {"pads": [1, 1, 1, 1]}
 
@@ -103,3 +104,10 @@ def test_concurrent_sessions_share_primitives_and_weights(dnnl, tenon):
     assert log.endswith("4 of 4 agree\n")
     # Four convolutions, in the shared model and in each of the four that it is compared with.
     assert len(re.findall(r"create:\w+,cpu,convolution", log)) == 4 * 5
+
+
+def test_an_output_depends_on_its_own_window_alone(dnnl):
+    m = Outliers(channels=32, filters=32, side=28)
+    dnnl.compile(m.model())
+    assert "conv" in dnnl.calls
+    m.check(dnnl.run(m.inputs)["y"])

@@ -41,7 +41,7 @@ class Configurer {
   Function convolution() const {
     if (prefers_winograd()) {
       return configured(std::make_unique<arm::NEWinogradConvolutionLayer>(workspace_), at("x"),
-                        at("weights"), bias(), at("result"), sliding(), activation());
+                        at("weights"), bias(), at("result"), sliding(), arm::ActivationLayerInfo());
     }
     return configured(std::make_unique<arm::NEGEMMConvolutionLayer>(workspace_), at("x"),
                       at("weights"), bias(), at("result"), sliding(), arm::WeightsInfo(),
@@ -120,6 +120,10 @@ class Configurer {
 };
 
 }  // namespace
+
+bool is_winograd(const arm::IFunction& function) {
+  return dynamic_cast<const arm::NEWinogradConvolutionLayer*>(&function) != nullptr;
+}
 
 bool fuses_clamp(const sdk::LibraryCall& call) {
   const sdk::LibraryCall::Operand& result = call.operand("result");

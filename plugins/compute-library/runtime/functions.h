@@ -18,7 +18,9 @@ inline constexpr int64_t kFloatLanes = 4;
 // Holds the scratch memory that a session's functions share.
 using Workspace = std::shared_ptr<arm_compute::IMemoryManager>;
 
-// Whether the call's function also clamps its result.
+// Such a function never clamps, since its guard needs the plain results.
+bool is_winograd(const arm_compute::IFunction& function);
+// Whether any other function for the call also clamps its result.
 bool fuses_clamp(const sdk::LibraryCall& call);
 
 // `buffers` has one for each operand. The function packs its weights when it first runs.

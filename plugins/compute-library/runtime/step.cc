@@ -40,6 +40,7 @@ Step::Step(const sdk::LibraryCall& call, const Workspace& workspace) : call_(cal
   for (const sdk::LibraryCall::Operand& operand : call.operands)
     buffers_.emplace_back(call, operand);
   function_ = configure_function(call, buffers_, workspace);
+  if (is_winograd(*function_)) guard_.emplace(call);
 }
 
 void Step::run(const TenonLaunch& launch) {
@@ -57,8 +58,9 @@ void Step::run(const TenonLaunch& launch) {
   function_->run();
   buffers_.back().copy_out();
 
+  if (guard_) guard_->redo_spoiled_tiles(launch);
   if (call_.function == "maximum") redo_maximum_tails(call_, launch);
-  if (sdk::Clamp(call_).does_nothing() || fuses_clamp(call_)) return;
+  if (sdk::Clamp(call_).does_nothing() || (fuses_clamp(call_) && !guard_)) return;
   switch (call_.operand("result").dtype) {
     case DType::U8: return clamp_result<uint8_t>(call_, launch);
     case DType::I8: return clamp_result<int8_t>(call_, launch);

@@ -1,7 +1,10 @@
 // One library call: its function, and what Tenon does around it.
 #pragma once
 
+#include <optional>
+
 #include "runtime/functions.h"
+#include "runtime/winograd_guard.h"
 
 namespace tenon::compute_library {
 
@@ -16,6 +19,7 @@ class Step {
   // The function points to them.
   std::deque<Buffer> buffers_;
   std::unique_ptr<arm_compute::IFunction> function_;
+  std::optional<WinogradGuard> guard_;
 };
 
 }  // namespace tenon::compute_library

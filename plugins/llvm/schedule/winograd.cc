@@ -1,5 +1,6 @@
 // A 3x3 convolution in three stages: transform tiles of the input; at each point of a transformed
 // tile, multiply a matrix of tiles by one of filters; transform back, and run the epilogue.
+// A tile whose pixels differ too much in size is then redone directly (winograd_guard.h).
 // Where the weights are few and the tiles many, each task takes a block of tiles through all three,
 // in its own cache. Otherwise each stage is a kernel.
 #include <algorithm>
@@ -9,9 +10,11 @@
 #include "schedule/sizes.h"
 #include "schedule/tasks.h"
 #include "schedule/templates.h"
+#include "schedule/winograd_guard.h"
 #include "schedule/winograd_transforms.h"
 #include "scratch.h"
 #include "tenon/ir/ops.h"
+#include "tenon/sdk/winograd.h"
 
 namespace tenon::cpu {
 namespace {
@@ -66,6 +69,7 @@ class Winograd {
         size_(outputs + 2),
         transforms_(winograd_transforms(outputs)),
         weights_(sdk::value_of_constant_view(job.program.graph(), job.subject().operands[1])),
+        filters_(job.program, weights_),
         tiles_(tiles_of(job.subject(), outputs)),
         inputs_{weights_.shape()[2], size_ * size_},
         products_{weights_.shape()[3], size_ * size_} {}
@@ -152,15 +156,10 @@ class Winograd {
   }
 
   void transform_input(const Index& tile, loop::BufferId to, const Dim& slot) {
-    const Shape& image = writer_.operand_type(0).shape;
-    const Shape& low = job_.subject().dims("low");
     b_.vectorized(lanes(), inputs_.channels, [&](const Dim& channel, const Dim&) {
       const auto pixel = [&](int64_t y, int64_t x) {
-        const Index at{tile[0], tile[1] * outputs_ + y - low[0], tile[2] * outputs_ + x - low[1],
-                       channel};
-        const loop::Value row_exists = b_.within(at[1], image[1]);
-        return writer_.read_stored_operand(0, flatten_index(at, image),
-                                           b_.both(row_exists, b_.within(at[2], image[2])));
+        return read_padded_input(
+            writer_, {tile[0], tile[1] * outputs_ + y, tile[2] * outputs_ + x, channel});
       };
       transform(b_, transforms_.input, pixel, [&](int64_t y, int64_t x, loop::Value value) {
         b_.store(to, inputs_.position(slot, (y * size_) + x, channel), value);
@@ -191,17 +190,22 @@ class Winograd {
 
   void transform_output(const Index& tile, loop::BufferId from, const Dim& slot) {
     const Shape& image = job_.subject().type.shape;
-    b_.vectorized(lanes(), products_.channels, [&](const Dim& filter, const Dim&) {
+    const Index corner{tile[0], tile[1] * outputs_, tile[2] * outputs_};
+    const TileGuard guard(writer_, filters_, lanes(), outputs_, corner);
+    b_.vectorized(lanes(), products_.channels, [&](const Dim& filter, const Dim& lane) {
       const auto product = [&](int64_t y, int64_t x) {
         return b_.load(from, products_.position(slot, (y * size_) + x, filter));
       };
       transform(b_, transforms_.output, product, [&](int64_t y, int64_t x, loop::Value value) {
-        const Index at{tile[0], tile[1] * outputs_ + y, tile[2] * outputs_ + x, filter};
+        const Index at{corner[0], corner[1] + y, corner[2] + x, filter};
         const loop::Value row_exists = b_.less(at[1], image[1]);
-        b_.branch(b_.compute(Op::And, {row_exists, b_.less(at[2], image[2])}),
-                  [&] { writer_.write_result(at, value); });
+        b_.branch(b_.compute(Op::And, {row_exists, b_.less(at[2], image[2])}), [&] {
+          guard.weigh(y, x, filter, lane, value);
+          writer_.write_result(at, value);
+        });
       });
     });
+    guard.redo_if_spoiled();
   }
 
   int64_t lanes() const { return job_.machine.lanes(DType::F32); }
@@ -220,6 +224,7 @@ class Winograd {
   int64_t size_;
   WinogradTransforms transforms_;
   Tensor weights_;
+  TileGuard::Filters filters_;
   Shape tiles_;
   Planes inputs_;
   Planes products_;
@@ -231,7 +236,8 @@ bool suits_winograd(const Graph& graph, const Node& conv) {
   const Sliding sliding = sliding_of(graph, conv);
   return conv.type.dtype == DType::F32 && conv.integer("groups") == 1 &&
          sliding.sizes == Ints{3, 3} && sliding.strides == Ints{1, 1} &&
-         sliding.dilations == Ints{1, 1} && sdk::is_constant_view(graph, conv.operands[1]);
+         sliding.dilations == Ints{1, 1} && sdk::is_constant_view(graph, conv.operands[1]) &&
+         sdk::has_trained_filters(sdk::value_of_constant_view(graph, conv.operands[1]));
 }
 
 int64_t choose_winograd_tile(const Graph& graph, const Node& conv, const Machine& machine) {
