@@ -76,9 +76,14 @@ def parse_arguments() -> argparse.Namespace:
         default=Path(os.environ.get("TENON_BIN", DEFAULT_BINARY)),
         help="the command (default: $TENON_BIN, or else build/bin/tenon)",
     )
+    parser.add_argument(
+        "--baseline", type=Path, metavar="TENON", help="another build's command, for more columns"
+    )
     arguments = parser.parse_args()
     if not arguments.tenon.is_file():
         parser.error(f"{arguments.tenon} does not exist: run `make build`, or pass --tenon")
+    if arguments.baseline and not arguments.baseline.is_file():
+        parser.error(f"{arguments.baseline} does not exist: name another build's bin/tenon")
     if arguments.check_only and not {"speed", "held-out", "batch-8"}.issuperset(arguments.parts):
         parser.error("--check-only goes with the parts speed, held-out and batch-8")
     if arguments.json:
@@ -129,8 +134,11 @@ def main() -> int:
     parts = {part: prepare_part(part, arguments) for part in wanted}
     failures = []
     with tempfile.TemporaryDirectory(prefix="tenon-bench-") as scratch:
+        builds = {"Tenon": arguments.tenon, "Baseline": arguments.baseline}
         tenons = [
-            TenonEngine(arguments.tenon.absolute(), target, Path(tempfile.mkdtemp(dir=scratch)))
+            TenonEngine(binary.absolute(), target, Path(tempfile.mkdtemp(dir=scratch)), build)
+            for build, binary in builds.items()
+            if binary
             for target in dict.fromkeys(arguments.target or DEFAULT_TARGETS)
         ]
         rounds = 0 if arguments.check_only else arguments.rounds

@@ -49,10 +49,11 @@ class TenonEngine:
     target: str
     # Where each model is compiled once, for all its runners; else each compiles it anew.
     artifacts: Path | None = None
+    build: str = "Tenon"
 
     @property
     def name(self) -> str:
-        return f"Tenon ({self.target})"
+        return f"{self.build} ({self.target})"
 
     def version(self) -> str:
         return call_tenon(self.binary, "--version").strip()
