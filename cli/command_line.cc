@@ -181,14 +181,19 @@ class Parser {
     command.option_defaults()->group(group);
   }
 
+  void add_threads(CLI::App& command) {
+    command
+        .add_option("--threads", options_.run.threads,
+                    "Threads to work on; 0 is one for each processor")
+        ->type_name("N")
+        ->check(at_least(0));
+  }
+
   void add_run_options(CLI::App& command) {
     RunFlags& flags = options_.run;
     add_repeated(command, "-i,--input", "[NAME=]FILE", "Inputs, in a .npz or a .npy file", flags,
                  add_input);
-    command
-        .add_option("--threads", flags.threads, "Threads to run on; 0 is one for each processor")
-        ->type_name("N")
-        ->check(at_least(0));
+    add_threads(command);
     add_repeated(command, "--device", "TARGET=DEVICE", "Choose a target's device", flags,
                  add_device);
     command.add_option("--variant", flags.variant, "Take this variant, counted from 0")
@@ -208,6 +213,7 @@ class Parser {
         .add_option("--export", options_.export_folder,
                     "Also write the model as source that needs no Tenon")
         ->type_name("DIR");
+    add_threads(command);
     add_compile_options(command);
   }
 

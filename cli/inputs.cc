@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <random>
+#include <set>
 
 #include "array_file.h"
 #include "tenon/abi/error.h"
@@ -62,17 +64,17 @@ void check_dtype(const Array& array, const Port& port, const std::string& path) 
 
 NamedArrays load_inputs(const std::vector<InputFile>& files, const std::vector<Port>& ports) {
   NamedArrays inputs;
-  const auto is_given = [&](const std::string& name) {
-    return std::ranges::find(inputs, name, &NamedArray::name) != inputs.end();
-  };
+  std::set<std::string> given;
+  std::map<std::string_view, const Port*> ports_by_name;
+  for (const Port& port : ports) ports_by_name.emplace(port.name, &port);
   std::vector<std::string> unknown;
   for (const InputFile& file : files) {
     for (const auto& [name, array] : load_named(file, ports)) {
-      if (is_given(name)) {
+      if (!given.insert(name).second) {
         fail("the input '{}' is given twice, the second time in '{}'; keep one", name, file.path);
       }
-      if (const auto port = std::ranges::find(ports, name, &Port::name); port != ports.end()) {
-        check_dtype(array, *port, file.path);
+      if (const auto port = ports_by_name.find(name); port != ports_by_name.end()) {
+        check_dtype(array, *port->second, file.path);
       } else {
         unknown.push_back(name);
       }
@@ -82,7 +84,7 @@ NamedArrays load_inputs(const std::vector<InputFile>& files, const std::vector<P
 
   std::vector<std::string> missing;
   for (const Port& port : ports) {
-    if (!is_given(port.name)) missing.push_back(port.name);
+    if (!given.contains(port.name)) missing.push_back(port.name);
   }
   if (missing.empty()) return inputs;
   if (!unknown.empty()) reject_name(unknown.front(), missing, ports);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "compiler.h"
 #include "context.h"
@@ -38,15 +39,11 @@ NamedArrays allocate(abi::Session::Tensors tensors) {
   return arrays;
 }
 
-NamedArrays make_up_largest_inputs(const abi::Model& model) {
-  const TenonSignature* signature = nullptr;
-  abi::perform(tenon_model_signature, model.get(), &signature);
+NamedArrays make_up_largest_inputs(const std::vector<Port>& ports, const Json& shapes) {
   NamedArrays inputs;
-  for (const TenonPort& port : std::span(signature->inputs, signature->input_count)) {
-    const DLTensor& tensor = port.largest.tensor;
-    inputs.push_back({std::string(abi::name_of(port.largest)),
-                      make_up_input(find_dtype(tensor.dtype).value(),
-                                    {tensor.shape, tensor.shape + tensor.ndim}, inputs.size())});
+  for (size_t i = 0; i < ports.size(); ++i) {
+    inputs.push_back(
+        {ports[i].name, make_up_input(find_dtype(ports[i].dtype).value(), shapes.at(i), i)});
   }
   return inputs;
 }
@@ -81,14 +78,14 @@ Runner::Runner(const Options& options, AbsentInputs absent) : context_(open_cont
 
   const std::vector<Port> ports = parse_ports(program.at("inputs"));
   if (make_up) {
-    inputs_ = make_up_largest_inputs(model);
+    inputs_ = make_up_largest_inputs(ports, program.at("input_shapes"));
   } else if (compiled) {
     inputs_ = load_inputs(options.run.inputs, ports);
   } else {
     // An input that decides a shape has become a constant.
-    std::erase_if(inputs_, [&](const NamedArray& input) {
-      return std::ranges::find(ports, input.name, &Port::name) == ports.end();
-    });
+    std::set<std::string_view> names;
+    for (const Port& port : ports) names.insert(port.name);
+    std::erase_if(inputs_, [&](const NamedArray& input) { return !names.contains(input.name); });
   }
 
   session_.emplace(model);

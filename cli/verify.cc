@@ -20,7 +20,8 @@ NamedArrays make_up_inputs(const abi::Context& context, const Options& options) 
   for (const Graph::Port& port : graph.inputs()) {
     const TensorType& type = graph[port.node].type;
     Ints shape;
-    for (const Dim& dim : type.shape) shape.push_back(dim.bounds().max);
+    const auto largest = [](const Symbol& symbol) { return Dim(symbol.range.max); };
+    for (const Dim& dim : type.shape) shape.push_back(dim.substitute(largest).constant());
     inputs.push_back({port.name, make_up_input(type.dtype, std::move(shape), inputs.size())});
   }
   return inputs;

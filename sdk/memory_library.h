@@ -13,6 +13,7 @@
 #include <system_error>
 
 #include "tenon/abi/error.h"
+#include "tenon/abi/fork_guard.h"
 
 namespace tenon::sdk {
 
@@ -29,6 +30,7 @@ class MemoryLibrary {
         std::fflush(file.get()) != 0 || fstat(descriptor, &status) != 0) {
       fail("cannot hold the generated code in memory: {}", std::generic_category().message(errno));
     }
+    const ForkGuard no_fork;
     library_.reset(dlopen(unique_path(descriptor, status.st_ino).c_str(), RTLD_NOW | RTLD_LOCAL));
     if (!library_) unavailable("cannot load the generated code: {}", dlerror());
   }
@@ -49,7 +51,12 @@ class MemoryLibrary {
     return path + std::to_string(descriptor);
   }
 
-  std::unique_ptr<void, int (*)(void*)> library_{nullptr, dlclose};
+  static void unload(void* library) {
+    const ForkGuard no_fork;
+    dlclose(library);
+  }
+
+  std::unique_ptr<void, void (*)(void*)> library_{nullptr, unload};
 };
 
 }  // namespace tenon::sdk

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "tenon/abi/cancellation.h"
 #include "tenon/ir/evaluate.h"
 #include "tenon/ir/ops.h"
 #include "tenon/ir/rewrite.h"
@@ -70,6 +71,7 @@ Storage ProgramBuilder::add_temporary(DType dtype, const Dim& size) {
 
 Program::Launch& ProgramBuilder::add_launch(loop::Kernel kernel,
                                             const std::vector<size_t>& buffers) {
+  check_cancellation();
   Program::Launch launch{.scalars = {kernel.dims.begin(), kernel.dims.end()}};
   for (const loop::Buffer& buffer : kernel.buffers) {
     if (!buffer.is_parameter()) continue;

@@ -12,6 +12,18 @@
 /* The `device` of a target that works in host memory, and so needs no `runtime.device` hook. */
 #define TENON_HOST_DEVICE "cpu"
 
+/* Lets a caller end long work early. Since ABI 1.1. */
+typedef struct TenonCancellation {
+  size_t size;
+  void* self;
+  /* Not 0 asks for the work to end. It is called often, by the caller's thread and by those that
+   * work for it, perhaps at once; so it should do no more than read an atomic flag or a clock. */
+  int (*is_requested)(void* self);
+} TenonCancellation;
+
+/* The TenonStatus of work that ended so. */
+enum { TENON_CANCELLED = 5 };
+
 /* Part of a device's allocation. On the host, `memory` is an address, and a slice of a caller's
  * tensor may be aligned to no more than its element's size. */
 typedef struct TenonSlice {
@@ -48,7 +60,9 @@ typedef struct TenonDeviceInfo {
 } TenonDeviceInfo;
 
 /* What `runtime.device.<device>` returns, as a pointer to static storage. A device is opened once
- * for a model. Each session has its own queue, whose work happens in order. */
+ * for a model. Each session has its own queue, whose work happens in order. Drivers do not survive
+ * a fork, so once a process has called `open`, its children call nothing in this table or in the
+ * loaders of the device's targets. */
 typedef struct TenonDeviceApi {
   size_t size;
   /* `target` is the target's JSON object, with its load-time attributes settled. Its "cache-dir"
@@ -85,6 +99,9 @@ typedef struct TenonLaunch {
   /* For a target on the host: the step's scratch memory for each worker, aligned to 64 bytes. */
   void* const* scratch;
   const TenonThreadPool* pool;
+  /* Since ABI 1.1. Null unless the run can be cancelled and the step is long. A launch may ask it
+   * as it works, and return TENON_CANCELLED with its state fit for the next run. */
+  const TenonCancellation* cancellation;
 } TenonLaunch;
 
 /* What `runtime.load.<target>` returns, as a pointer to static storage. For a target on the host,

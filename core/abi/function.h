@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 #define TENON_ABI_MAJOR 1
-#define TENON_ABI_MINOR 0
+#define TENON_ABI_MINOR 1
 /* The version of the IR's text form. */
 #define TENON_IR_VERSION 1
 

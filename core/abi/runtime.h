@@ -3,8 +3,8 @@
  * The caller zeroes each TenonResult and releases it afterwards. On failure it holds a message. One
  * named `error` may be null, and is untouched on success. A JSON document comes back as bytes;
  * later versions may add keys to it. A model keeps its context alive and a session its model, so
- * they may be destroyed in any order; destroying null does nothing. Contexts and models may be used
- * from several threads at once, a session from one at a time. */
+ * they may be destroyed in any order; destroying null does nothing. All three may be used from
+ * several threads at once, and in the child of a fork. Calls on one session take turns. */
 #ifndef TENON_ABI_RUNTIME_H
 #define TENON_ABI_RUNTIME_H
 
@@ -27,9 +27,10 @@ typedef struct TenonNamedTensor {
 
 /* An input or an output of a model. */
 typedef struct TenonPort {
-  /* With every dim at its largest, and null data. Here, the name does end in a zero. */
+  /* With each axis at the largest that it can be, and null data. Here, the name does end in a zero.
+   */
   TenonNamedTensor largest;
-  /* The size of that tensor, or SIZE_MAX if it is larger. */
+  /* The size of that tensor, which is enough for any run; or SIZE_MAX if it is larger. */
   size_t bytes;
   /* For each axis: null where its size is fixed, and else a formula over the dims, such as "seq".
    */
@@ -84,6 +85,7 @@ TENON_EXPORT void tenon_context_destroy(TenonContext* context);
  *    "entries": [{"key": "passes.opt-level", "value": TOML text, "origin": origin}],   for display
  *    "files": [path...],                    those that were read, in order
  *    "data_dir": path,                      holds the shipped tenon.toml, presets and packages.toml
+ *    "threads": n,                        the setting, or the number that 0 stands for
  *    "warnings": [text...]}                 for the caller to show
  * An origin is "FILE:LINE:COLUMN", an environment variable's name, or "command line". */
 TENON_EXPORT TenonStatus tenon_context_config(const TenonContext* context, TenonResult* json);
@@ -143,14 +145,16 @@ TENON_EXPORT TenonStatus tenon_function_register(TenonContext* context, const ch
  *               "origin", "target": name, or null for the executor's own work, "reads": [slice...],
  *               "writes": [slice...], "scratch": slice or null, "flops",
  *               and for a jump "to": the step that comes next if it is taken}]}
- * Steps give slices by index. Sizes are those with every symbol at its largest. */
+ * Steps give slices by index. Sizes in bytes are the largest that they can be, and "flops" is with
+ * every symbol at its largest. */
 TENON_EXPORT TenonStatus tenon_artifact_describe(const char* path, TenonResult* json);
 
-/* Maps an artifact, and loads the first of its programs that can run here. `options` is null or
+/* Reads an artifact, and loads the first of its programs that can run here. `options` is null or
  *   {"variant": index,             counted from 0; no other is tried
- *    "devices": {target: text}}    each target's `device` attribute, as in --device cuda=1
- * If none can, the status is TENON_UNAVAILABLE, and the message gives each one's reason. The file
- * may be removed or replaced afterwards, but not written to. */
+ *    "devices": {target: text},    each target's `device` attribute, as in --device cuda=1
+ *    "mmap": bool}                 share the file's pages; it must not be written to afterwards
+ * If none can, the status is TENON_UNAVAILABLE, and the message gives each one's reason. Without
+ * "mmap", nothing that happens to the file afterwards affects the model. */
 TENON_EXPORT TenonStatus tenon_model_load(const TenonContext* context, const char* path,
                                           const char* options, TenonModel** model,
                                           TenonResult* error);
@@ -163,7 +167,8 @@ TENON_EXPORT TenonStatus tenon_model_signature(const TenonModel* model,
 
 /* The keys of the loaded program (see tenon_artifact_describe), and
  *   {"variant": index, "variant_count": n, "skipped": [{"variant": index, "reason": text}],
- *    "devices": {target: the device's name}, "threads": the size of the context's pool} */
+ *    "devices": {target: the device's name}, "threads": the size of the context's pool,
+ *    "input_shapes": [[size...]...] with every symbol at its largest} */
 TENON_EXPORT TenonStatus tenon_model_describe(const TenonModel* model, TenonResult* json);
 
 /* `pool` must outlive the session. If it is null, the session uses the context's pool. */
@@ -172,9 +177,9 @@ TENON_EXPORT TenonStatus tenon_session_create(const TenonModel* model, const Ten
 TENON_EXPORT void tenon_session_destroy(TenonSession* session);
 
 /* Checks the inputs, whose data may be null, and gives the name, type and shape of each output, in
- * the model's order and with null data. They are valid until the session's next call; the names,
- * while it lives. A size that only a run can tell, such as a number of detections, is given at its
- * largest. */
+ * the model's order and with null data. They are valid until this thread next calls this function
+ * on the session; the names, while it lives. A size that only a run can tell, such as a number of
+ * detections, is given at its largest. */
 TENON_EXPORT TenonStatus tenon_session_output_shapes(TenonSession* session,
                                                      const TenonNamedTensor* inputs,
                                                      size_t input_count,
@@ -190,8 +195,16 @@ TENON_EXPORT TenonStatus tenon_session_run(TenonSession* session, const TenonNam
                                            size_t input_count, const TenonNamedTensor* outputs,
                                            size_t output_count, TenonResult* error);
 
+/* The same, but it ends with TENON_CANCELLED soon after `cancellation`, which may be null, asks for
+ * that. The outputs then hold anything, and the session can run again. Since ABI 1.1. */
+TENON_EXPORT TenonStatus tenon_session_run_cancellable(
+    TenonSession* session, const TenonNamedTensor* inputs, size_t input_count,
+    const TenonNamedTensor* outputs, size_t output_count, const TenonCancellation* cancellation,
+    TenonResult* error);
+
 /* Gives the outputs as tenon_session_output_shapes does, with their true shapes in the run that has
- * just succeeded. Each lies dense at that shape, from the start of the memory given for it. */
+ * just succeeded. Each lies dense at that shape, from the start of the memory given for it. It
+ * fails if another thread's run, with results of other shapes, has followed this thread's. */
 TENON_EXPORT TenonStatus tenon_session_result_shapes(TenonSession* session,
                                                      const TenonNamedTensor** outputs,
                                                      size_t* output_count, TenonResult* error);

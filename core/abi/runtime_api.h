@@ -90,17 +90,18 @@ class Session {
     handle_.reset(created);
   }
 
-  // Valid until the session's next call.
+  // Valid until this thread calls it again.
   Tensors output_shapes(Tensors inputs) {
     const TenonNamedTensor* outputs = nullptr;
     size_t count = 0;
     perform(tenon_session_output_shapes, get(), inputs.data(), inputs.size(), &outputs, &count);
     return {outputs, count};
   }
-  void run(Tensors inputs, Tensors outputs) {
-    perform(tenon_session_run, get(), inputs.data(), inputs.size(), outputs.data(), outputs.size());
+  void run(Tensors inputs, Tensors outputs, const TenonCancellation* cancellation = nullptr) {
+    perform(tenon_session_run_cancellable, get(), inputs.data(), inputs.size(), outputs.data(),
+            outputs.size(), cancellation);
   }
-  // Valid until the session's next call.
+  // Valid until this thread calls it again.
   Tensors result_shapes() {
     const TenonNamedTensor* outputs = nullptr;
     size_t count = 0;

@@ -18,7 +18,10 @@ Result<T> attempt(const Body& body) {
 }
 
 driver::CompileOptions driver_options(const CompileOptions& options) {
-  return {.target = options.target, .report = options.report, .tuning = options.tuning};
+  return {.target = options.target,
+          .report = options.report,
+          .tuning = options.tuning,
+          .cancellation = options.cancellation != nullptr ? options.cancellation->get() : nullptr};
 }
 
 CompileSummary summarize(const driver::Report& report) {

@@ -21,6 +21,8 @@ struct CompileOptions {
   std::string report;
   // A file of records that `tenon tune` wrote.
   std::string tuning;
+  // If not null, it can end the compile with TENON_CANCELLED.
+  const Cancellation* cancellation = nullptr;
 };
 
 struct CompileSummary {

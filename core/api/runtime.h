@@ -2,6 +2,7 @@
 // It needs C++17 and no exceptions. Failures are returned, and the caller owns every buffer.
 #pragma once
 
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
@@ -107,6 +108,29 @@ struct TensorView {
 
 using TensorViews = std::vector<TensorView>;
 
+// Ends the runs and compiles that are given it with TENON_CANCELLED, from request() until reset().
+class Cancellation {
+ public:
+  Cancellation() = default;
+  Cancellation(const Cancellation&) = delete;
+  Cancellation& operator=(const Cancellation&) = delete;
+  ~Cancellation() = default;
+
+  // From any thread, or from a signal's handler.
+  void request() { is_requested_ = true; }
+  void reset() { is_requested_ = false; }
+
+  const TenonCancellation* get() const { return &table_; }
+
+ private:
+  static int is_requested(void* self) {
+    return static_cast<const Cancellation*>(self)->is_requested_ ? 1 : 0;
+  }
+
+  std::atomic<bool> is_requested_{false};
+  TenonCancellation table_{sizeof(TenonCancellation), this, is_requested};
+};
+
 // The configuration, the plugins and a thread pool. Copies share them, and so may threads.
 class Context {
  public:
@@ -144,7 +168,7 @@ class Model {
     return model;
   }
 
-  // Without data, and with every dim at its largest.
+  // Without data, and with each axis at the largest that it can be.
   TensorViews inputs() const { return views_of(signature_->inputs, signature_->input_count); }
   TensorViews outputs() const { return views_of(signature_->outputs, signature_->output_count); }
   // It also tells which sizes may vary, and how far.
@@ -165,7 +189,7 @@ class Model {
   const TenonSignature* signature_ = nullptr;
 };
 
-// The memory in which a model runs, for one thread at a time. It may outlive its model.
+// The memory in which a model runs. Threads that share one take turns. It may outlive its model.
 class Session {
  public:
   // `pool` must outlive the session. If it is null, the session uses the context's.
@@ -178,20 +202,22 @@ class Session {
 
   // The outputs that a run on inputs of these shapes needs, without data.
   Result<TensorViews> output_shapes(const TensorViews& inputs) {
-    point_at(inputs, inputs_);
-    return shapes_from(tenon_session_output_shapes, inputs_.data(), inputs_.size());
+    const Arguments arguments(*spare_, inputs, {});
+    return shapes_from(tenon_session_output_shapes, arguments.inputs(), inputs.size());
   }
 
-  // Takes every input and every output, each in any order. It allocates only on failure.
-  Status run(const TensorViews& inputs, const TensorViews& outputs) {
+  // Takes every input and every output, each in any order. It allocates only on failure, or
+  // while another thread has the session.
+  Status run(const TensorViews& inputs, const TensorViews& outputs,
+             const Cancellation* cancellation = nullptr) {
     for (const TensorView& output : outputs) {
       if (!output.is_read_only) continue;
       return {TENON_FAILED, "the output '" + output.name + "' is const; give it writable memory"};
     }
-    point_at(inputs, inputs_);
-    point_at(outputs, outputs_);
-    return Status::of(tenon_session_run, get(), inputs_.data(), inputs_.size(), outputs_.data(),
-                      outputs_.size());
+    const Arguments arguments(*spare_, inputs, outputs);
+    return Status::of(tenon_session_run_cancellable, get(), arguments.inputs(), inputs.size(),
+                      arguments.inputs() + inputs.size(), outputs.size(),
+                      cancellation != nullptr ? cancellation->get() : nullptr);
   }
 
   // The outputs' true shapes in the last run, which are smaller where the data decide a size.
@@ -200,23 +226,46 @@ class Session {
   TenonSession* get() { return handle_.get(); }
 
  private:
-  Session(TenonSession* created, const TenonSignature& signature)
-      : handle_(created, tenon_session_destroy),
-        inputs_(signature.input_count),
-        outputs_(signature.output_count) {}
+  // Room for one call's Arguments.
+  struct Spare {
+    std::atomic<bool> is_taken{false};
+    std::vector<TenonNamedTensor> tensors;
+  };
 
-  static void point_at(const TensorViews& views, std::vector<TenonNamedTensor>& tensors) {
-    tensors.clear();
-    for (const TensorView& view : views) {
-      tensors.push_back({view.name.data(),
-                         view.name.size(),
-                         {view.data, view.device, static_cast<int>(view.shape.size()), view.dtype,
-                          const_cast<int64_t*>(view.shape.data()), nullptr, 0}});
+  // A call's inputs and then its outputs, as the C API takes them.
+  class Arguments {
+   public:
+    Arguments(Spare& spare, const TensorViews& inputs, const TensorViews& outputs)
+        : taken_(spare.is_taken.exchange(true) ? nullptr : &spare, give_back),
+          tensors_(taken_ ? spare.tensors : own_) {
+      tensors_.clear();
+      for (const TensorViews* views : {&inputs, &outputs}) {
+        for (const TensorView& view : *views) {
+          tensors_.push_back({view.name.data(),
+                              view.name.size(),
+                              {view.data, view.device, static_cast<int>(view.shape.size()),
+                               view.dtype, const_cast<int64_t*>(view.shape.data()), nullptr, 0}});
+        }
+      }
     }
+
+    const TenonNamedTensor* inputs() const { return tensors_.data(); }
+
+   private:
+    static void give_back(Spare* spare) { spare->is_taken = false; }
+
+    std::unique_ptr<Spare, void (*)(Spare*)> taken_;
+    std::vector<TenonNamedTensor> own_;
+    std::vector<TenonNamedTensor>& tensors_;
+  };
+
+  Session(TenonSession* created, const TenonSignature& signature)
+      : handle_(created, tenon_session_destroy) {
+    spare_->tensors.reserve(signature.input_count + signature.output_count);
   }
 
-  template <typename Function, typename... Arguments>
-  Result<TensorViews> shapes_from(Function* function, Arguments... arguments) {
+  template <typename Function, typename... Leading>
+  Result<TensorViews> shapes_from(Function* function, Leading... arguments) {
     const TenonNamedTensor* tensors = nullptr;
     size_t count = 0;
     Status status = Status::of(function, get(), arguments..., &tensors, &count);
@@ -225,8 +274,7 @@ class Session {
   }
 
   std::unique_ptr<TenonSession, void (*)(TenonSession*)> handle_;
-  std::vector<TenonNamedTensor> inputs_;
-  std::vector<TenonNamedTensor> outputs_;
+  std::unique_ptr<Spare> spare_ = std::make_unique<Spare>();
 };
 
 }  // namespace tenon

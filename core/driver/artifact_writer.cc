@@ -4,6 +4,7 @@
 #include <map>
 
 #include "tenon/abi/artifact_format.h"
+#include "tenon/abi/cancellation.h"
 
 namespace tenon::driver {
 namespace {
@@ -42,6 +43,7 @@ class BlobTable {
     static constexpr std::array<char, artifact::kPageBytes> kZeros{};
     uint64_t position = sizeof(artifact::FileHeader);
     for (size_t i = 0; i < blobs_.size(); ++i) {
+      check_cancellation();
       file.write(kZeros.data(), blobs_[i].offset() - position);
       file.write(contents_[i].data(), contents_[i].size());
       position = blobs_[i].offset() + blobs_[i].bytes();

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <filesystem>
 
+#include "tenon/abi/cancellation.h"
 #include "tenon/driver/explanation.h"
 #include "tenon/driver/import.h"
 #include "tenon/driver/pins.h"
@@ -93,7 +94,9 @@ wire::Imported Compilation::import(const wire::ImportRequest& request) {
   announce("reading the model");
   model_file_ = request.path;
   const Stopwatch stopwatch(report_, "import");
-  return wire::decode_imported(call_importer(environment_, request));
+  wire::ImportRequest watched = request;
+  watched.cancellation = options_.cancellation;
+  return wire::decode_imported(call_importer(environment_, watched));
 }
 
 // A plugin's pass that does not run is just a known name, so it cannot upset the compile.
@@ -275,6 +278,8 @@ wire::BuildOptions Compilation::build_options(const Target& target) {
   const bool reports = !options_.report.empty();
   wire::BuildOptions options{environment_.settings.opt_level, environment_.settings.disabled_passes,
                              reports || ir_dumps_.enabled(), reports || code_dumps_.enabled()};
+  options.threads = environment_.settings.threads;
+  options.cancellation = options_.cancellation;
   if (records_) options.records = records_->offer(environment_.context, target);
   return options;
 }
@@ -292,6 +297,7 @@ Report Compilation::write(const std::string& path) && {
     const Stopwatch stopwatch(report_, "write");
     AtomicFile file(path);
     report_.artifact_bytes = write_artifact(variants_, file);
+    check_cancellation();
     report_.exported = write_exported(exported_, options_.export_folder);
     file.commit();
   }
@@ -327,6 +333,7 @@ void Compilation::check_outputs(const std::string& artifact) const {
 }
 
 void Compilation::announce(const std::string& activity) const {
+  check_cancellation();
   if (options_.progress) options_.progress(activity);
 }
 

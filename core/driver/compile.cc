@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "tenon/abi/cancellation.h"
 #include "tenon/driver/compilation.h"
 #include "tenon/driver/import.h"
 #include "tenon/ir/rewrite.h"
@@ -61,34 +62,8 @@ class ModuleJoiner {
   std::set<std::string> read_;
 };
 
-}  // namespace
-
-std::string describe_model(const abi::Context& context, const std::string& path) {
-  return std::string(
-      call_importer(Environment(context), {.path = path, .describe = true}).as_bytes());
-}
-
-wire::Imported import_model(const abi::Context& context, const wire::ImportRequest& request) {
-  return wire::decode_imported(call_importer(Environment(context), request));
-}
-
-Report compile_model(const abi::Context& context, const wire::ImportRequest& request,
-                     const std::string& artifact, const CompileOptions& options) {
-  Compilation compilation(context, options);
-  const std::vector<std::vector<Target>> variants = compilation.resolve_variants();
-  compilation.add_variants(compilation.import(request), variants);
-  return std::move(compilation).write(artifact);
-}
-
-Report compile_graph(const abi::Context& context, wire::Imported model, const std::string& artifact,
-                     const CompileOptions& options) {
-  Compilation compilation(context, options);
-  compilation.add_variants(std::move(model), compilation.resolve_variants());
-  return std::move(compilation).write(artifact);
-}
-
-Report compile_modules(const abi::Context& context, std::vector<TargetModule> modules,
-                       const std::string& artifact, const CompileOptions& options) {
+Report join_and_compile(const abi::Context& context, std::vector<TargetModule> modules,
+                        const std::string& artifact, const CompileOptions& options) {
   Compilation compilation(context, options);
   std::vector<Located> list;
   std::vector<size_t> target_of;
@@ -111,6 +86,43 @@ Report compile_modules(const abi::Context& context, std::vector<TargetModule> mo
   auto [graph, pinned] = std::move(joiner).finish();
   compilation.add_variant(graph, targets, pinned);
   return std::move(compilation).write(artifact);
+}
+
+}  // namespace
+
+std::string describe_model(const abi::Context& context, const std::string& path) {
+  return std::string(
+      call_importer(Environment(context), {.path = path, .describe = true}).as_bytes());
+}
+
+wire::Imported import_model(const abi::Context& context, const wire::ImportRequest& request) {
+  return wire::decode_imported(call_importer(Environment(context), request));
+}
+
+Report compile_model(const abi::Context& context, const wire::ImportRequest& request,
+                     const std::string& artifact, const CompileOptions& options) {
+  return cancellable(options.cancellation, [&] {
+    Compilation compilation(context, options);
+    const std::vector<std::vector<Target>> variants = compilation.resolve_variants();
+    compilation.add_variants(compilation.import(request), variants);
+    return std::move(compilation).write(artifact);
+  });
+}
+
+Report compile_graph(const abi::Context& context, wire::Imported model, const std::string& artifact,
+                     const CompileOptions& options) {
+  return cancellable(options.cancellation, [&] {
+    Compilation compilation(context, options);
+    compilation.add_variants(std::move(model), compilation.resolve_variants());
+    return std::move(compilation).write(artifact);
+  });
+}
+
+Report compile_modules(const abi::Context& context, std::vector<TargetModule> modules,
+                       const std::string& artifact, const CompileOptions& options) {
+  return cancellable(options.cancellation, [&] {
+    return join_and_compile(context, std::move(modules), artifact, options);
+  });
 }
 
 }  // namespace tenon::driver

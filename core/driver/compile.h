@@ -29,6 +29,8 @@ struct CompileOptions {
   std::string report;
   // If not empty, the file of records that `tenon tune` wrote.
   std::string tuning;
+  // If not null, it can end the compile with TENON_CANCELLED.
+  const TenonCancellation* cancellation = nullptr;
 };
 
 // The JSON object of ImportRequest::describe.

@@ -148,6 +148,7 @@ void add_plugin(const Json& plugin, Environment& environment) {
 Environment::Environment(const abi::Context& source) : context(source) {
   const Json config = Json::parse(context.config());
   settings = SettingsReader(config).read();
+  settings.threads = config.at("threads");
   data_folder = config.at("data_dir");
   Json::parse(context.functions()).get_to(functions);
   for (const Json& plugin : Json::parse(context.plugins())) add_plugin(plugin, *this);

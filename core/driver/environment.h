@@ -32,6 +32,7 @@ struct Settings {
   std::map<std::string, TargetSpec> tables;
   std::vector<Pin> pins;
   int opt_level = 2;
+  int threads = 1;
   std::vector<std::string> enabled_passes;
   std::vector<std::string> disabled_passes;
 };

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "tenon/abi/error.h"
+#include "tenon/abi/cancellation.h"
 #include "tenon/ir/control.h"
 #include "tenon/ir/type_rules.h"
 
@@ -52,6 +52,8 @@ Value Graph::add(Node node) {
 }
 
 Value Graph::append(Node node) {
+  // Every importer and every pass comes by here often.
+  check_cancellation();
   if (size() == kMaxNodes) {
     fail("the graph needs more than {} nodes, which is the limit; split the model, or use a loop",
          kMaxNodes);

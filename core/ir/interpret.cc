@@ -9,6 +9,7 @@
 #include <numeric>
 #include <utility>
 
+#include "tenon/abi/cancellation.h"
 #include "tenon/abi/error.h"
 #include "tenon/ir/lane_functions.h"
 #include "tenon/ir/verify.h"
@@ -329,7 +330,10 @@ class Interpreter {
     int64_t* variable = (symbols_[loop.variable] = constant(0)).integers();
     Steps body = compile(loop.body);
     steps_.emplace_back([variable, extent, body = std::move(body)] {
-      for (*variable = 0; *variable < *extent; ++*variable) run(body);
+      for (*variable = 0; *variable < *extent; ++*variable) {
+        check_cancellation();
+        run(body);
+      }
     });
   }
 

@@ -185,6 +185,15 @@ Target::Attribute decode_attribute(const Json& json) {
   return integer<int64_t>(json);
 }
 
+void write_cancellation(const TenonCancellation* cancellation, Json& json) {
+  if (cancellation != nullptr) json["cancellation"] = reinterpret_cast<uintptr_t>(cancellation);
+}
+
+const TenonCancellation* read_cancellation(const Json& json) {
+  if (!json.contains("cancellation")) return nullptr;
+  return reinterpret_cast<const TenonCancellation*>(integer<uintptr_t>(json.at("cancellation")));
+}
+
 }  // namespace
 
 abi::Value encode(const Graph& graph) {
@@ -295,6 +304,8 @@ abi::Value encode(const BuildOptions& options) {
   json["disabled_passes"] = utf8(options.disabled_passes);
   json["dump_ir"] = options.dump_ir;
   json["dump_code"] = options.dump_code;
+  json["threads"] = options.threads;
+  write_cancellation(options.cancellation, json);
   for (const TuningRecord& record : options.records) {
     json["records"].push_back({{"machine", utf8(record.machine)},
                                {"problem", utf8(record.problem)},
@@ -310,6 +321,8 @@ BuildOptions decode_build_options(const abi::Value& value) {
     options.disabled_passes = strings(items(json, "disabled_passes"));
     options.dump_ir = json.value("dump_ir", false);
     options.dump_code = json.value("dump_code", false);
+    if (json.contains("threads")) options.threads = integer<int>(json.at("threads"));
+    options.cancellation = read_cancellation(json);
     for (const Json& item : items(json, "records")) {
       TuningRecord record{string(item.at("machine")), string(item.at("problem"))};
       for (const auto& [name, number] : members(item, "parameters")) {
@@ -326,6 +339,7 @@ abi::Value encode(const ImportRequest& request) {
   std::vector<Tensor> tensors;
   json["path"] = utf8(request.path);
   json["describe"] = request.describe;
+  write_cancellation(request.cancellation, json);
   for (const auto& [name, shape] : request.shapes) json["shapes"][utf8(name)] = shape;
   for (const auto& [name, range] : request.dims) {
     json["dims"][utf8(name)] = Ints{range.min, range.max};
@@ -344,6 +358,7 @@ ImportRequest decode_import_request(const abi::Value& value) {
   read_json(value[0], "import request", [&](const Json& json) {
     request.path = string(json.at("path"));
     request.describe = json.value("describe", false);
+    request.cancellation = read_cancellation(json);
     for (const auto& [name, shape] : members(json, "shapes")) {
       request.shapes[name] = integers<int64_t>(shape);
     }

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "tenon/abi/call.h"
+#include "tenon/abi/execution.h"
 #include "tenon/ir/graph.h"
 #include "tenon/ir/program.h"
 
@@ -73,6 +74,10 @@ struct BuildOptions {
   bool dump_ir = false;
   bool dump_code = false;
   std::vector<TuningRecord> records;
+  // How many the hook may work on, its caller's included.
+  int threads = 1;
+  // It may be null, and crosses as its address. It is valid during the call.
+  const TenonCancellation* cancellation = nullptr;
 };
 abi::Value encode(const BuildOptions& options);
 BuildOptions decode_build_options(const abi::Value& value);
@@ -110,6 +115,8 @@ struct ImportRequest {
   // Asks for no graph, but for a JSON object with the model's `inputs` and `outputs` (each a name,
   // a dtype and a shape of numbers and names) and its `operators` (name to count).
   bool describe = false;
+  // As in BuildOptions. The driver sets it.
+  const TenonCancellation* cancellation = nullptr;
 };
 abi::Value encode(const ImportRequest& request);
 ImportRequest decode_import_request(const abi::Value& value);

@@ -17,6 +17,7 @@ add_library(
   config_schema.cc
   describe.cc
   device_tensors.cc
+  dim_maxima.cc
   dims.cc
   document.cc
   json_text.cc
@@ -29,6 +30,7 @@ add_library(
   program.cc
   registry.cc
   session.cc
+  shared_session.cc
   signature.cc
   toml_file.cc)
 add_library(Tenon::runtime ALIAS tenon_runtime)
@@ -39,7 +41,7 @@ target_link_libraries(
           PkgConfig::tomlplusplus ${CMAKE_DL_LIBS})
 
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-set_target_properties(tenon_runtime PROPERTIES VERSION 1.0.0 SOVERSION 1 LINK_DEPENDS ${exports})
+set_target_properties(tenon_runtime PROPERTIES VERSION 1.1.0 SOVERSION 1 LINK_DEPENDS ${exports})
 target_link_options(tenon_runtime PRIVATE LINKER:--version-script=${exports} LINKER:--no-undefined)
 
 # A folder inside the installation is found from the library's own, so that the whole can be moved.

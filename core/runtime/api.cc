@@ -5,6 +5,7 @@
 #include "tenon/abi/runtime.h"
 #include "tenon/runtime/describe.h"
 #include "tenon/runtime/document.h"
+#include "tenon/runtime/shared_session.h"
 #include "tenon/runtime/signature.h"
 
 namespace rt = tenon::runtime;
@@ -23,7 +24,7 @@ struct TenonModel {
 };
 
 struct TenonSession {
-  rt::Session session;
+  rt::SharedSession session;
 };
 
 namespace {
@@ -47,6 +48,16 @@ rt::Tensors tensors(const TenonNamedTensor* first, size_t count, const char* nam
   return {count == 0 ? first : not_null(first, name), count};
 }
 
+const TenonCancellation* checked_cancellation(const TenonCancellation* given) {
+  // The table of ABI 1.1, which stays enough however this one grows.
+  constexpr size_t kLeastSize =
+      offsetof(TenonCancellation, is_requested) + sizeof given->is_requested;
+  if (given != nullptr && (given->size < kLeastSize || given->is_requested == nullptr)) {
+    fail("a cancellation needs its size and its function");
+  }
+  return given;
+}
+
 rt::Document parse_object(const char* text, const char* name,
                           std::initializer_list<std::string_view> keys) {
   Json parsed = rt::parse_json(text != nullptr ? text : "{}");
@@ -57,7 +68,7 @@ rt::Document parse_object(const char* text, const char* name,
 }
 
 rt::Model::Options parse_load_options(const char* text) {
-  const rt::Document document = parse_object(text, "options", {"variant", "devices"});
+  const rt::Document document = parse_object(text, "options", {"variant", "devices", "mmap"});
   rt::Model::Options options;
   if (const Json* variant = document.find(Pointer("/variant"), Type::Integer)) {
     options.variant = variant->get<int64_t>();
@@ -65,6 +76,7 @@ rt::Model::Options parse_load_options(const char* text) {
   for (const Pointer& device : document.members(Pointer("/devices"))) {
     options.devices[device.back()] = document.require(device, Type::String);
   }
+  if (const Json* mmap = document.find(Pointer("/mmap"), Type::Boolean)) options.mmap = *mmap;
   return options;
 }
 
@@ -99,7 +111,11 @@ TenonStatus tenon_context_create(const char* options, TenonContext** context, Te
 void tenon_context_destroy(TenonContext* context) { delete context; }
 
 TenonStatus tenon_context_config(const TenonContext* context, TenonResult* json) {
-  return answer(json, [&] { return describe(not_null(context, "context")->context->config()); });
+  return answer(json, [&] {
+    Json described = describe(not_null(context, "context")->context->config());
+    described["threads"] = context->context->threads();
+    return described;
+  });
 }
 
 TenonStatus tenon_context_plugins(const TenonContext* context, TenonResult* json) {
@@ -147,7 +163,7 @@ TenonStatus tenon_function_register(TenonContext* context, const char* name, Ten
 TenonStatus tenon_artifact_describe(const char* path, TenonResult* json) {
   return answer(json, [&] {
     const rt::ArtifactFile file(not_null(path, "path"));
-    for (const auto& program : file.metadata().programs) file.verify_blobs(*program);
+    file.verify_blobs();
     return describe(file);
   });
 }
@@ -199,10 +215,20 @@ TenonStatus tenon_session_output_shapes(TenonSession* session, const TenonNamedT
 TenonStatus tenon_session_run(TenonSession* session, const TenonNamedTensor* inputs,
                               size_t input_count, const TenonNamedTensor* outputs,
                               size_t output_count, TenonResult* error) {
+  return tenon_session_run_cancellable(session, inputs, input_count, outputs, output_count, nullptr,
+                                       error);
+}
+
+TenonStatus tenon_session_run_cancellable(TenonSession* session, const TenonNamedTensor* inputs,
+                                          size_t input_count, const TenonNamedTensor* outputs,
+                                          size_t output_count,
+                                          const TenonCancellation* cancellation,
+                                          TenonResult* error) {
   return guard(error, [&] {
     not_null(session, "session")
         ->session.run(tensors(inputs, input_count, "inputs"),
-                      tensors(outputs, output_count, "outputs"));
+                      tensors(outputs, output_count, "outputs"),
+                      checked_cancellation(cancellation));
   });
 }
 
@@ -219,10 +245,10 @@ TenonStatus tenon_session_profile(TenonSession* session, const TenonNamedTensor*
                                   size_t input_count, const TenonNamedTensor* outputs,
                                   size_t output_count, TenonResult* json) {
   return answer(json, [&] {
-    rt::Session& executor = not_null(session, "session")->session;
+    rt::SharedSession& executor = not_null(session, "session")->session;
     std::vector<rt::StepCost> costs(executor.program().steps.size());
     executor.run(tensors(inputs, input_count, "inputs"), tensors(outputs, output_count, "outputs"),
-                 costs);
+                 nullptr, costs);
     return describe_profile(executor.program(), costs);
   });
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
-#include <set>
+#include <vector>
 
 #include "tenon/abi/error.h"
 #include "tenon/abi/foreign_files.h"
@@ -28,8 +28,8 @@ namespace {
 using artifact::checksum;
 using artifact::FileHeader;
 
-ArtifactFile::ArtifactFile(std::string path)
-    : path_(std::move(path)), mapping_(Mapping::of_file(path_)) {
+ArtifactFile::ArtifactFile(std::string path, bool will_not_change)
+    : path_(std::move(path)), file_(path_), size_(file_->size()) {
   read_metadata(read_header());
   if (metadata_.programs.empty()) damaged("it holds no program");
   for (const auto& blob : metadata_.blobs) {
@@ -40,15 +40,16 @@ ArtifactFile::ArtifactFile(std::string path)
   } catch (const Error& fault) {
     damaged(fault.what());
   }
+  if (will_not_change || is_immutable(*file_)) mapping_ = Mapping::of_file(*file_);
 }
 
 FileHeader ArtifactFile::read_header() const {
   if (size() == 0) damaged("it is empty");
   FileHeader header;
-  std::memcpy(&header, mapping_.data(), std::min(size(), sizeof header));
-  if (header.magic != artifact::kMagic) {
-    refuse_other_file(path_, {reinterpret_cast<const char*>(mapping_.data()), size()});
-  }
+  std::string start(std::min(size(), artifact::kPageBytes), '\0');
+  file_->read(0, start.data(), start.size());
+  std::memcpy(&header, start.data(), std::min(start.size(), sizeof header));
+  if (header.magic != artifact::kMagic) refuse_other_file(path_, start);
   if (size() < sizeof header) damaged("it is truncated within its header");
   if (header.format_version != artifact::kFormatVersion) {
     fail("{} has format version {}, but this Tenon reads version {}; compile the model again",
@@ -68,7 +69,9 @@ void ArtifactFile::read_metadata(const FileHeader& header) {
       header.metadata_bytes >= FLATBUFFERS_MAX_BUFFER_SIZE) {
     damaged("its metadata is misplaced");
   }
-  const auto* start = reinterpret_cast<const uint8_t*>(mapping_.data() + header.metadata_offset);
+  std::vector<uint8_t> copy(header.metadata_bytes);
+  file_->read(header.metadata_offset, copy.data(), copy.size());
+  const uint8_t* start = copy.data();
   if (checksum(start, header.metadata_bytes) != header.metadata_checksum) {
     damaged("its metadata fails its checksum");
   }
@@ -76,22 +79,48 @@ void ArtifactFile::read_metadata(const FileHeader& header) {
   artifact::GetArtifact(start)->UnPackTo(&metadata_);
 }
 
-std::span<const std::byte> ArtifactFile::blob(uint32_t index) const {
-  const artifact::Blob& entry = metadata_.blobs[index];
-  return {mapping_.data() + entry.offset(), entry.bytes()};
-}
-
-void ArtifactFile::verify_blobs(const artifact::ProgramT& program) const {
-  std::set<uint32_t> used;
-  for (const auto& module : program.modules) used.insert(module->payload);
-  for (const auto& allocation : program.allocations) {
-    if (allocation->kind == artifact::AllocationKind::Constant) used.insert(allocation->index);
+Blobs ArtifactFile::read_blobs(const std::set<uint32_t>& indices) const {
+  // Copies are aligned as the file is. Blobs that overlap there overlap here, so that the copies
+  // take no more than the file does.
+  std::vector<uint32_t> in_order(indices.begin(), indices.end());
+  std::ranges::sort(in_order, {}, [&](uint32_t i) { return metadata_.blobs[i].offset(); });
+  std::vector<uint64_t> places;
+  uint64_t end = 0;
+  uint64_t skipped = 0;
+  for (const uint32_t index : in_order) {
+    const artifact::Blob& entry = metadata_.blobs[index];
+    const uint64_t gap = entry.offset() - std::min(entry.offset(), end);
+    skipped += gap - (gap % artifact::kPageBytes);
+    places.push_back(entry.offset() - skipped);
+    end = std::max(end, entry.offset() + entry.bytes());
   }
-  for (const uint32_t index : used) {
-    if (checksum(blob(index).data(), blob(index).size()) != metadata_.blobs[index].checksum()) {
+
+  const bool is_mapped = mapping_.data() != nullptr;
+  // The extra byte gives an empty blob an address.
+  Blobs blobs{.copies = is_mapped ? Mapping() : Mapping::of_zeros(end - skipped + 1)};
+  for (size_t i = 0; i < in_order.size(); ++i) {
+    const artifact::Blob& entry = metadata_.blobs[in_order[i]];
+    std::byte* data =
+        is_mapped ? mapping_.data() + entry.offset() : blobs.copies.data() + places[i];
+    if (!is_mapped) file_->read(entry.offset(), data, entry.bytes());
+    if (checksum(data, entry.bytes()) != entry.checksum()) {
       damaged("its code or weights fail their checksum");
     }
+    blobs.by_index[in_order[i]] = {data, entry.bytes()};
   }
+  blobs.copies.make_read_only();
+  return blobs;
+}
+
+void ArtifactFile::verify_blobs() const {
+  std::set<uint32_t> used;
+  for (const auto& program : metadata_.programs) {
+    for (const auto& module : program->modules) used.insert(module->payload);
+    for (const auto& allocation : program->allocations) {
+      if (allocation->kind == artifact::AllocationKind::Constant) used.insert(allocation->index);
+    }
+  }
+  for (const uint32_t index : used) read_blobs({index});
 }
 
 bool ArtifactFile::holds(uint64_t offset, uint64_t bytes) const {

@@ -1,6 +1,9 @@
 // Reads an artifact.
 #pragma once
 
+#include <map>
+#include <optional>
+#include <set>
 #include <span>
 #include <string>
 
@@ -9,17 +12,29 @@
 
 namespace tenon::runtime {
 
+// Some of an artifact's blobs. They must not outlive their ArtifactFile.
+struct Blobs {
+  std::map<uint32_t, std::span<const std::byte>> by_index;
+  // Empty where they lie in the mapped file.
+  Mapping copies;
+};
+
+// What it gives stays as it is when the file is written: it maps only a file that cannot change,
+// or one that the caller vouches for, and otherwise copies what is asked for.
 class ArtifactFile {
  public:
-  // Maps the file, and verifies all of it but the blobs' contents.
-  explicit ArtifactFile(std::string path);
+  // Verifies all of the file but the blobs' contents.
+  explicit ArtifactFile(std::string path, bool will_not_change = false);
 
-  size_t size() const { return mapping_.size(); }
+  size_t size() const { return size_; }
   const artifact::ArtifactT& metadata() const { return metadata_; }
 
-  std::span<const std::byte> blob(uint32_t index) const;
-  // Verifies the checksums of the blobs that a program uses, which reads them all.
-  void verify_blobs(const artifact::ProgramT& program) const;
+  // Verifies their checksums.
+  Blobs read_blobs(const std::set<uint32_t>& indices) const;
+  // The same for all that the programs use, in no more memory than the largest takes.
+  void verify_blobs() const;
+  // No blob can be read afterwards.
+  void close() { file_.reset(); }
 
  private:
   artifact::FileHeader read_header() const;
@@ -28,6 +43,9 @@ class ArtifactFile {
   [[noreturn]] void damaged(std::string_view how) const;
 
   std::string path_;
+  std::optional<RegularFile> file_;
+  size_t size_;
+  // Empty unless the file is mapped.
   Mapping mapping_;
   artifact::ArtifactT metadata_;
 };

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
+#include <mutex>
 #include <nlohmann/json.hpp>
 
 #include "tenon/abi/call.h"
+#include "tenon/abi/fork_guard.h"
 #include "tenon/runtime/attributes.h"
 #include "tenon/runtime/document.h"
 #include "tenon/runtime/locations.h"
@@ -60,6 +63,15 @@ TenonDeviceApi fetch_device(const Registry& registry, const std::string& hook) {
   return api;
 }
 
+// A driver's threads and connections belong to the process, whichever context started them.
+uint32_t generation_that_first_used(const std::string& device) {
+  static std::mutex mutex;
+  const ForkGuard no_fork;
+  const std::lock_guard lock(mutex);
+  static auto& generations = *new std::map<std::string, uint32_t>;
+  return generations.try_emplace(device, ForkGuard::generation()).first->second;
+}
+
 }  // namespace
 
 Backend::Backend(const Context& context, Json target, const std::optional<std::string>& device) {
@@ -78,15 +90,34 @@ Backend::Backend(const Context& context, Json target, const std::optional<std::s
 void Backend::open_device(const Registry& registry, const std::string& device, const Json& target) {
   const std::string hook = "runtime.device." + device;
   device_api_ = fetch_device(registry, hook);
+  device_kind_ = device;
+  generation_ = generation_that_first_used(device);
+  require_device();
   void* opened = nullptr;
   TenonDeviceInfo info{
       .size = sizeof info, .name = device.c_str(), .largest_allocation = INT64_MAX};
   perform(device_api_.open, to_text(target).c_str(), &opened, &info);
-  device_ = Handle(opened, device_api_.close);
+  device_ = own(opened, device_api_.close);
   device_name_ = info.name != nullptr ? info.name : device;
   info_ = info;
   if (info.dlpack_type == 0) return;
   require_members(hook, {{"check_tensor", device_api_.check_tensor}, {"copy", device_api_.copy}});
+}
+
+// A forked child leaves what a driver gave its parent alone.
+Handle Backend::own(void* held, std::function<void(void*)> release) const {
+  if (is_on_host()) return {held, std::move(release)};
+  return {held, [generation = generation_, release = std::move(release)](void* owned) {
+            if (generation == ForkGuard::generation()) release(owned);
+          }};
+}
+
+void Backend::require_device() const {
+  if (is_on_host() || generation_ == ForkGuard::generation()) return;
+  unavailable(
+      "the {} driver was in use before this process forked, and cannot work in the child; fork "
+      "before its first use, or start the child afresh, as multiprocessing's 'spawn' does",
+      device_kind_);
 }
 
 void Backend::require_feature(const std::string& feature) const {
@@ -108,14 +139,14 @@ void Backend::require_allocation(uint64_t bytes) const {
 Handle Backend::load(std::span<const std::byte> payload) const {
   void* module = nullptr;
   perform(loader_.load, device_.get(), payload.data(), payload.size(), &module);
-  return {module, loader_.unload};
+  return own(module, loader_.unload);
 }
 
 Handle Backend::create_state(void* module, void* queue) const {
   if (loader_.create_state == nullptr) return {module, [](void*) {}};
   void* state = nullptr;
   perform(loader_.create_state, module, queue, &state);
-  return {state, loader_.destroy_state};
+  return own(state, loader_.destroy_state);
 }
 
 void Backend::launch(void* state, const TenonLaunch& launch, int64_t* nanoseconds) const {
@@ -129,15 +160,15 @@ void Backend::launch(void* state, const TenonLaunch& launch, int64_t* nanosecond
 Handle Backend::allocate(uint64_t bytes) const {
   void* memory = nullptr;
   perform(device_api_.allocate, device_.get(), std::max<uint64_t>(bytes, 1), &memory);
-  return {memory, [deallocate = device_api_.deallocate, device = device_.get()](void* held) {
-            deallocate(device, held);
-          }};
+  return own(memory, [deallocate = device_api_.deallocate, device = device_.get()](void* held) {
+    deallocate(device, held);
+  });
 }
 
 Handle Backend::create_queue() const {
   void* queue = nullptr;
   perform(device_api_.create_queue, device_.get(), &queue);
-  return {queue, device_api_.destroy_queue};
+  return own(queue, device_api_.destroy_queue);
 }
 
 void Backend::write(void* queue, TenonSlice to, const void* from) const {

@@ -23,7 +23,9 @@ class Backend {
 
   const std::string& device_name() const { return device_name_; }
   bool is_on_host() const { return device_api_.open == nullptr; }
-  // These two raise TENON_UNAVAILABLE if the machine falls short.
+  // These three raise TENON_UNAVAILABLE if the machine falls short, as it does of a device that was
+  // opened before a fork.
+  void require_device() const;
   void require_feature(const std::string& feature) const;
   void require_allocation(uint64_t bytes) const;
 
@@ -49,10 +51,14 @@ class Backend {
 
  private:
   void open_device(const Registry& registry, const std::string& device, const Json& target);
+  Handle own(void* held, std::function<void(void*)> release) const;
 
   TenonLoaderApi loader_{};
   // All null for a target on the host.
   TenonDeviceApi device_api_{};
+  std::string device_kind_;
+  // That of the process which first used the device's driver; 0 for a target on the host.
+  uint32_t generation_ = 0;
   Handle device_;
   std::string device_name_ = TENON_HOST_DEVICE;
   // But for its name.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "tenon/abi/error.h"
 #include "tenon/abi/suggest.h"
@@ -63,19 +64,24 @@ std::span<std::byte> memory_of(const DLTensor& tensor) {
 }
 
 // Puts the given tensors in the order of `wanted`, and checks their types.
-void match(const ProgramT& program, const char* role, const Signature& wanted, Tensors given,
-           std::vector<const DLTensor*>& matched) {
+void match(const ProgramT& program, const char* role, const Signature& wanted,
+           const PortIndex& ports, Tensors given, std::vector<const DLTensor*>& matched) {
   std::ranges::fill(matched, nullptr);
+  const auto name_at = [&](size_t i) { return std::string_view(wanted[i]->name); };
+  const auto is_free = [&](size_t i) { return matched[i] == nullptr; };
   for (size_t position = 0; position < given.size(); ++position) {
     const std::string_view name(given[position].name, given[position].name_size);
-    const auto is_it = [&](size_t i) { return matched[i] == nullptr && wanted[i]->name == name; };
-    size_t index = position < wanted.size() && is_it(position) ? position : 0;
-    while (index < wanted.size() && !is_it(index)) ++index;
-    if (index == wanted.size()) reject_name(role, name, wanted);
+    size_t index = position;
+    if (index >= wanted.size() || !is_free(index) || name_at(index) != name) {
+      const auto named = std::ranges::equal_range(ports.by_name, name, {}, name_at);
+      const auto found = std::ranges::find_if(named, is_free);
+      if (found == named.end()) reject_name(role, name, wanted);
+      index = *found;
+    }
     matched[index] = &given[position].tensor;
   }
   for (size_t i = 0; i < wanted.size(); ++i) {
-    const DType type = dtype_of(*wanted[i]);
+    const DType type = ports.dtypes[i];
     const std::string& name = wanted[i]->name;
     if (matched[i] == nullptr) {
       fail("the {} '{}' is missing; give it as {} of shape {}", role, name, info(type).numpy_name,
@@ -115,34 +121,31 @@ void check_memory(const char* role, const std::string& name, const DLTensor& ten
 
 }  // namespace
 
-Binding::OutputShapes::OutputShapes(const ProgramT& program) {
-  shapes.reserve(program.outputs.size());
-  for (const auto& output : program.outputs) {
-    std::vector<int64_t>& shape = shapes.emplace_back(output->shape.size());
-    tensors.push_back({output->name.data(),
-                       output->name.size(),
-                       {.device = {kDLCPU, 0},
-                        .ndim = static_cast<int>(shape.size()),
-                        .dtype = info(dtype_of(*output)).dlpack,
-                        .shape = shape.data()}});
-  }
+PortIndex::PortIndex(const Signature& ports) : by_name(ports.size()) {
+  for (const auto& port : ports) dtypes.push_back(dtype_of(*port));
+  std::iota(by_name.begin(), by_name.end(), 0);
+  std::ranges::stable_sort(by_name, {}, [&](size_t i) { return std::string_view(ports[i]->name); });
 }
 
 Binding::Binding(const ProgramT& program)
     : program_(program),
+      input_index_(program.inputs),
+      output_index_(program.outputs),
       inputs_(program.inputs.size()),
       outputs_(program.outputs.size()),
       binders_(program.symbols.size()),
       dims_(program),
       wanted_outputs_(program),
       results_(program) {
+  for (size_t i = 0; i < inputs_.size(); ++i) extents_.push_back({false, i});
+  for (size_t i = 0; i < outputs_.size(); ++i) extents_.push_back({true, i});
   for (const auto& symbol : program.symbols) symbols_.push_back(symbol->max);
   settled_symbols_ = symbols_;
   for (const auto& allocation : program.allocations) allocation_bytes_.push_back(allocation->bytes);
 }
 
 void Binding::bind_inputs(Tensors inputs) {
-  match(program_, "input", program_.inputs, inputs, inputs_);
+  match(program_, "input", program_.inputs, input_index_, inputs, inputs_);
   bind_symbols();
   if (!is_settled_ || symbols_ != settled_symbols_) {
     is_settled_ = false;
@@ -236,7 +239,7 @@ void Binding::settle_shapes() {
 }
 
 void Binding::bind_outputs(Tensors outputs) {
-  match(program_, "output", program_.outputs, outputs, outputs_);
+  match(program_, "output", program_.outputs, output_index_, outputs, outputs_);
   for (size_t i = 0; i < inputs_.size(); ++i) {
     check_memory("input", program_.inputs[i]->name, *inputs_[i]);
   }
@@ -277,16 +280,31 @@ Tensors Binding::results() {
   return results_.tensors;
 }
 
-void Binding::check_overlaps() const {
-  for (size_t output = 0; output < outputs_.size(); ++output) {
-    const std::span<std::byte> memory = output_memory(output);
-    const auto check = [&](const TensorT& other, std::span<std::byte> others_memory) {
-      if (!overlap(memory, others_memory)) return;
-      fail("the output '{}' overlaps '{}'; give it memory of its own",
-           program_.outputs[output]->name, other.name);
-    };
-    for (size_t i = 0; i < inputs_.size(); ++i) check(*program_.inputs[i], input_memory(i));
-    for (size_t i = 0; i < output; ++i) check(*program_.outputs[i], output_memory(i));
+// In the order of addresses, a tensor overlaps an earlier one if it overlaps the one that reaches
+// furthest.
+void Binding::check_overlaps() {
+  for (Extent& extent : extents_) {
+    const auto memory = extent.is_output ? output_memory(extent.index) : input_memory(extent.index);
+    extent.begin = reinterpret_cast<uintptr_t>(memory.data());
+    extent.end = extent.begin + memory.size();
+  }
+  if (!std::ranges::is_sorted(extents_, {}, &Extent::begin)) {
+    std::ranges::sort(extents_, {}, &Extent::begin);
+  }
+
+  const auto reject = [&](const Extent& output, const Extent& other) {
+    fail("the output '{}' overlaps '{}'; give it memory of its own",
+         program_.outputs[output.index]->name,
+         (other.is_output ? program_.outputs : program_.inputs)[other.index]->name);
+  };
+  Extent furthest;
+  Extent furthest_output;
+  for (const Extent& extent : extents_) {
+    if (extent.begin == extent.end) continue;
+    if (extent.is_output && extent.begin < furthest.end) reject(extent, furthest);
+    if (extent.begin < furthest_output.end) reject(furthest_output, extent);
+    if (extent.end > furthest.end) furthest = extent;
+    if (extent.is_output) furthest_output = extent;
   }
 }
 

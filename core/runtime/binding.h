@@ -4,14 +4,21 @@
 #include <span>
 #include <vector>
 
-#include "tenon/abi/runtime.h"
 #include "tenon/runtime/dims.h"
+#include "tenon/runtime/output_shapes.h"
 
 namespace tenon::runtime {
 
-using Tensors = std::span<const TenonNamedTensor>;
-
 bool overlap(std::span<const std::byte> a, std::span<const std::byte> b);
+
+// What matching needs of a program's inputs or of its outputs, worked out once.
+struct PortIndex {
+  explicit PortIndex(const std::vector<std::unique_ptr<artifact::TensorT>>& ports);
+
+  std::vector<DType> dtypes;
+  // Their positions, sorted by name.
+  std::vector<size_t> by_name;
+};
 
 // After it is made, it allocates only on failure. It refers to the tensors that it was last given.
 class Binding {
@@ -37,22 +44,27 @@ class Binding {
   std::span<std::byte> output_memory(size_t index) const;
 
  private:
-  struct OutputShapes {
-    explicit OutputShapes(const artifact::ProgramT& program);
-
-    std::vector<std::vector<int64_t>> shapes;
-    std::vector<TenonNamedTensor> tensors;
+  // The memory of an input or an output.
+  struct Extent {
+    bool is_output = false;
+    size_t index = 0;
+    uintptr_t begin = 0;
+    uintptr_t end = 0;
   };
 
   void bind_symbols();
   void check_input_sizes() const;
   void settle_shapes();
-  void check_overlaps() const;
+  void check_overlaps();
   [[noreturn]] void reject_input(size_t input, const std::string& detail) const;
 
   const artifact::ProgramT& program_;
+  PortIndex input_index_;
+  PortIndex output_index_;
   std::vector<const DLTensor*> inputs_;
   std::vector<const DLTensor*> outputs_;
+  // Sorted by address, which the next run's tensors then usually are too.
+  std::vector<Extent> extents_;
   std::vector<int64_t> symbols_;
   // The input that gave each symbol its value.
   std::vector<std::optional<size_t>> binders_;

@@ -1,9 +1,10 @@
 // All that the runtime would otherwise keep in globals.
 #pragma once
 
-#include <memory>
+#include <map>
 #include <mutex>
 
+#include "tenon/abi/fork_guard.h"
 #include "tenon/runtime/config.h"
 #include "tenon/runtime/processors.h"
 #include "tenon/runtime/registry.h"
@@ -23,11 +24,11 @@ class Context {
   const Registry& registry() const { return registry_; }
 
   int threads() const { return threads_; }
-  // The first call starts the threads.
+  // The first call in each process starts the threads.
   const TenonThreadPool& pool() const {
+    const ForkGuard no_fork;
     const std::lock_guard lock(mutex_);
-    if (!pool_) pool_ = std::make_unique<ThreadPool>(threads_);
-    return pool_->table();
+    return pools_.try_emplace(ForkGuard::generation(), threads_).first->second.table();
   }
 
  private:
@@ -35,7 +36,8 @@ class Context {
   Registry registry_;
   int threads_;
   mutable std::mutex mutex_;
-  mutable std::unique_ptr<ThreadPool> pool_;
+  // By generation, since sessions from before a fork keep theirs.
+  mutable std::map<uint32_t, ThreadPool> pools_;
 };
 
 }  // namespace tenon::runtime

@@ -71,7 +71,7 @@ void add_targets(const ProgramT& program, Json& described) {
   described["requires"] = {{"plugins", plugins}, {"features", features}};
 }
 
-void add_memory(const ProgramT& program, const DimValues& dims, Json& described) {
+void add_memory(const ProgramT& program, Json& described) {
   static constexpr std::array kKinds{"input", "output", "constant", "workspace"};
   std::map<AllocationKind, uint64_t> totals;
   Json& allocations = described["allocations"] = Json::array();
@@ -82,11 +82,12 @@ void add_memory(const ProgramT& program, const DimValues& dims, Json& described)
                            {"bytes", allocation->bytes},
                            {"device", target_name(program, allocation->target)}});
   }
+  DimMaxima largest(program);
   Json& slices = described["slices"] = Json::array();
   for (const artifact::Slice& slice : program.slices) {
     slices.push_back({{"allocation", slice.allocation()},
                       {"offset", slice.offset()},
-                      {"bytes", dims[slice.bytes()]}});
+                      {"bytes", largest[slice.bytes()]}});
   }
   described["constant_bytes"] = totals[AllocationKind::Constant];
   described["workspace_bytes"] = totals[AllocationKind::Workspace];
@@ -121,10 +122,9 @@ Json describe_program(const ProgramT& program) {
                  {"symbols", describe_symbols(program)},
                  {"inputs", describe_tensors(program, program.inputs)},
                  {"outputs", describe_tensors(program, program.outputs)}};
-  const DimValues largest(program);
   add_targets(program, described);
-  add_memory(program, largest, described);
-  add_steps(program, largest, described);
+  add_memory(program, described);
+  add_steps(program, DimValues(program), described);
   return described;
 }
 
@@ -157,6 +157,12 @@ Json describe(const Model& model) {
   described["variant"] = model.variant();
   described["variant_count"] = model.file().metadata().programs.size();
   described["threads"] = model.context().threads();
+  const DimValues dims(model.program());
+  Json& input_shapes = described["input_shapes"] = Json::array();
+  for (const auto& input : model.program().inputs) {
+    Json& shape = input_shapes.emplace_back(Json::array());
+    for (const uint32_t dim : input->shape) shape.push_back(dims[dim]);
+  }
   Json& skipped = described["skipped"] = Json::array();
   for (const auto& [variant, reason] : model.skipped()) {
     skipped.push_back({{"variant", variant}, {"reason", reason}});

@@ -11,20 +11,7 @@ namespace {
 using artifact::DimOp;
 
 int64_t calculate(DimOp op, int64_t left, int64_t right) {
-  const auto floor_div = [&]() -> __int128_t {
-    if (right == 0) return 0;
-    const __int128_t quotient = __int128_t{left} / right;
-    return quotient * right != left && (left < 0) != (right < 0) ? quotient - 1 : quotient;
-  };
-  __int128_t exact = 0;
-  switch (op) {
-    case DimOp::Add: exact = __int128_t{left} + right; break;
-    case DimOp::Multiply: exact = __int128_t{left} * right; break;
-    case DimOp::FloorDiv: exact = floor_div(); break;
-    case DimOp::Mod: exact = left - floor_div() * right; break;
-    case DimOp::Min: return std::min(left, right);
-    default: return std::max(left, right);
-  }
+  const __int128_t exact = calculate_exactly(op, left, right);
   const auto result = static_cast<int64_t>(exact);
   if (result != exact) fail("a size overflows 64 bits; compile with smaller bounds on the dims");
   return result;
@@ -59,23 +46,23 @@ Spelling spell(DimOp op, const Spelling& left, const Spelling& right) {
   }
 }
 
-// Runs a dim's code on any kind of value.
-template <typename T, typename Leaf, typename Combine>
-T interpret(const artifact::DimT& dim, std::vector<T>& stack, Leaf leaf, Combine combine) {
-  stack.clear();
-  for (const artifact::DimInstruction& instruction : dim.code) {
-    if (instruction.op() == DimOp::Constant || instruction.op() == DimOp::Symbol) {
-      stack.push_back(leaf(instruction.op() == DimOp::Symbol, instruction.operand()));
-      continue;
-    }
-    const T right = std::move(stack.back());
-    stack.pop_back();
-    stack.back() = combine(instruction.op(), stack.back(), right);
-  }
-  return stack.back();
-}
-
 }  // namespace
+
+__int128_t calculate_exactly(DimOp op, int64_t left, int64_t right) {
+  const auto floor_div = [&]() -> __int128_t {
+    if (right == 0) return 0;
+    const __int128_t quotient = __int128_t{left} / right;
+    return quotient * right != left && (left < 0) != (right < 0) ? quotient - 1 : quotient;
+  };
+  switch (op) {
+    case DimOp::Add: return __int128_t{left} + right;
+    case DimOp::Multiply: return __int128_t{left} * right;
+    case DimOp::FloorDiv: return floor_div();
+    case DimOp::Mod: return left - floor_div() * right;
+    case DimOp::Min: return std::min(left, right);
+    default: return std::max(left, right);
+  }
+}
 
 // The first evaluation also grows the stack to all that it will need.
 DimValues::DimValues(const artifact::ProgramT& program)

@@ -11,6 +11,25 @@
 
 namespace tenon::runtime {
 
+__int128_t calculate_exactly(artifact::DimOp op, int64_t left, int64_t right);
+
+// Runs a dim's code on any kind of value.
+template <typename T, typename Leaf, typename Combine>
+T interpret(const artifact::DimT& dim, std::vector<T>& stack, Leaf leaf, Combine combine) {
+  stack.clear();
+  for (const artifact::DimInstruction& instruction : dim.code) {
+    if (instruction.op() == artifact::DimOp::Constant ||
+        instruction.op() == artifact::DimOp::Symbol) {
+      stack.push_back(leaf(instruction.op() == artifact::DimOp::Symbol, instruction.operand()));
+      continue;
+    }
+    const T right = std::move(stack.back());
+    stack.pop_back();
+    stack.back() = combine(instruction.op(), stack.back(), right);
+  }
+  return stack.back();
+}
+
 // The value of each of a verified program's dims. It allocates only when it is made.
 class DimValues {
  public:

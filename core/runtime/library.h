@@ -33,6 +33,7 @@ class Library {
 
  private:
   bool is_for_this_machine() const;
+  void open() const;
 
   std::string path_;
   std::string package_;

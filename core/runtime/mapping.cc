@@ -1,9 +1,9 @@
 #include "tenon/runtime/mapping.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <sys/statfs.h>
 
 #include <cerrno>
 #include <system_error>
@@ -21,21 +21,24 @@ std::string last_error() { return std::generic_category().message(errno); }
 
 void Mapping::Unmap::operator()(void* pages) const { munmap(pages, bytes); }
 
-Mapping Mapping::of_file(const std::string& path) {
-  // Without O_NONBLOCK, opening a pipe would wait for a writer.
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (file < 0) fail("cannot read {}: {}", path, last_error());
-  const std::unique_ptr<const int, void (*)(const int*)> closer(
-      &file, [](const int* descriptor) { close(*descriptor); });
+bool is_immutable(const RegularFile& file) {
+  constexpr int kSeals = F_SEAL_WRITE | F_SEAL_SHRINK;
+  const int seals = fcntl(file.descriptor(), F_GET_SEALS);
+  if (seals >= 0 && (seals & kSeals) == kSeals) return true;
+  struct statfs system{};
+  return fstatfs(file.descriptor(), &system) == 0 &&
+         (system.f_type == SQUASHFS_MAGIC || system.f_type == EROFS_SUPER_MAGIC_V1);
+}
 
-  struct stat status{};
-  if (fstat(file, &status) != 0) fail("cannot read {}: {}", path, last_error());
-  if (!S_ISREG(status.st_mode)) fail("cannot read {}: it is not a file", path);
-  const auto bytes = static_cast<size_t>(status.st_size);
-  if (bytes == 0) return {};
-  void* pages = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE, file, 0);
-  if (pages == MAP_FAILED) fail("cannot map {}: {}", path, last_error());
-  return {pages, bytes};
+void Mapping::make_read_only() const {
+  if (pages_) mprotect(pages_.get(), pages_.get_deleter().bytes, PROT_READ);
+}
+
+Mapping Mapping::of_file(const RegularFile& file) {
+  if (file.size() == 0) return {};
+  void* pages = mmap(nullptr, file.size(), PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
+  if (pages == MAP_FAILED) fail("cannot map {}: {}", file.path(), last_error());
+  return {pages, file.size()};
 }
 
 Mapping Mapping::of_zeros(size_t bytes) {

@@ -3,20 +3,26 @@
 
 #include <cstddef>
 #include <memory>
-#include <string>
+
+#include "tenon/abi/regular_file.h"
 
 namespace tenon::runtime {
+
+// Whether nobody can write to it. A mount that is read-only does not tell: the file may be writable
+// through another, as with a container's volume.
+bool is_immutable(const RegularFile& file);
 
 // Starts on a page. An empty one has no address.
 class Mapping {
  public:
   Mapping() = default;
   // Read-only.
-  static Mapping of_file(const std::string& path);
+  static Mapping of_file(const RegularFile& file);
   static Mapping of_zeros(size_t bytes);
 
   std::byte* data() const { return data_; }
   size_t size() const { return size_; }
+  void make_read_only() const;
 
  private:
   struct Unmap {

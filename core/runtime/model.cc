@@ -30,15 +30,26 @@ void for_each_target(const ProgramT& program, const Body& body) {
   }
 }
 
+std::set<uint32_t> blobs_to_keep(const ProgramT& program) {
+  std::set<uint32_t> kept;
+  for (const auto& module : program.modules) kept.insert(module->payload);
+  for (const auto& allocation : program.allocations) {
+    if (allocation->kind != AllocationKind::Constant || allocation->target != kHost) continue;
+    kept.insert(allocation->index);
+  }
+  return kept;
+}
+
 }  // namespace
 
 Model::Model(std::shared_ptr<const Context> context, std::string path, const Options& options)
-    : context_(std::move(context)), file_(std::move(path)) {
+    : context_(std::move(context)), file_(std::move(path), options.mmap) {
   check_options(options);
   for (; variant_ < file_.metadata().programs.size(); ++variant_) {
     if (options.variant && std::cmp_not_equal(*options.variant, variant_)) continue;
     try {
       loaded_ = load(program(), options);
+      file_.close();
       return;
     } catch (const Error& error) {
       // Any other failure, such as a full device, must not quietly move the work elsewhere.
@@ -78,7 +89,7 @@ Model::Loaded Model::load(const ProgramT& program, const Options& options) const
   for_each_target(program, [&](size_t index) {
     loaded.backends[index] = open_target(program, index, options);
   });
-  file_.verify_blobs(program);
+  loaded.blobs = file_.read_blobs(blobs_to_keep(program));
   for_each_target(program, [&](size_t index) { load_target(program, index, loaded); });
   return loaded;
 }
@@ -121,7 +132,9 @@ void Model::load_target(const ProgramT& program, size_t index, Loaded& loaded) c
   const Backend& backend = *loaded.backends[index];
   for (size_t i = 0; i < program.modules.size(); ++i) {
     const artifact::ModuleT& module = *program.modules[i];
-    if (module.target == index) loaded.modules[i] = backend.load(file_.blob(module.payload));
+    if (module.target == index) {
+      loaded.modules[i] = backend.load(loaded.blobs.by_index.at(module.payload));
+    }
   }
   if (backend.is_on_host()) return;
 
@@ -131,10 +144,11 @@ void Model::load_target(const ProgramT& program, size_t index, Loaded& loaded) c
       const artifact::AllocationT& allocation = *program.allocations[i];
       if (allocation.kind != AllocationKind::Constant) continue;
       if (std::cmp_not_equal(allocation.target, index)) continue;
+      const Blobs contents = file_.read_blobs({allocation.index});
       loaded.uploads[i] = backend.allocate(allocation.bytes);
       if (allocation.bytes == 0) continue;
       backend.write(queue.get(), {loaded.uploads[i].get(), 0, allocation.bytes},
-                    file_.blob(allocation.index).data());
+                    contents.by_index.at(allocation.index).data());
     }
   } catch (const Error&) {
     backend.drain(queue.get());
@@ -158,7 +172,13 @@ void Model::refuse() const {
 void* Model::constant(size_t allocation) const {
   const artifact::AllocationT& constant = *program().allocations[allocation];
   if (constant.target != kHost) return loaded_.uploads[allocation].get();
-  return const_cast<std::byte*>(file_.blob(constant.index).data());
+  return const_cast<std::byte*>(loaded_.blobs.by_index.at(constant.index).data());
+}
+
+void Model::require_devices() const {
+  for (const auto& backend : loaded_.backends) {
+    if (backend) backend->require_device();
+  }
 }
 
 }  // namespace tenon::runtime

@@ -18,6 +18,7 @@ class Model {
   struct Options {
     std::optional<int64_t> variant;
     std::map<std::string, std::string> devices;
+    bool mmap = false;
   };
 
   Model(std::shared_ptr<const Context> context, std::string path, const Options& options);
@@ -34,9 +35,13 @@ class Model {
   void* module(size_t index) const { return loaded_.modules[index].get(); }
   // The memory of a constant allocation.
   void* constant(size_t allocation) const;
+  // Fails in the child of a fork, if the model has a device.
+  void require_devices() const;
 
  private:
   struct Loaded {
+    // The payloads, and the constants on the host.
+    Blobs blobs;
     std::vector<std::unique_ptr<const Backend>> backends;
     std::vector<Handle> modules;
     // By allocation; null but for the constants on devices.

@@ -16,7 +16,7 @@ class Queue {
   // It waits rather than have more than `most_reads` outstanding, and so allocates nothing.
   Queue(const Backend& backend, size_t most_reads)
       : backend_(backend), handle_(backend.create_queue()) {
-    arriving_.reserve(most_reads);
+    arriving_.reserve(std::min(most_reads, kMostReads));
   }
 
   void* handle() const { return handle_.get(); }
@@ -53,6 +53,9 @@ class Queue {
   }
 
  private:
+  // Keeps is_filling quick, however many outputs a model has.
+  static constexpr size_t kMostReads = 256;
+
   bool become_idle() {
     arriving_.clear();
     return std::exchange(is_busy_, false);

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "tenon/abi/error.h"
+#include "tenon/abi/fork_guard.h"
 #include "tenon/abi/suggest.h"
 #include "tenon/runtime/locations.h"
 #include "tenon/runtime/processors.h"
@@ -30,7 +31,8 @@ std::vector<std::string> candidate_folders(const Config& config) {
 }
 
 // Parsing manifests is most of the work of starting, so very many are shared among threads.
-std::vector<std::optional<Plugin>> read_plugins(const std::vector<std::string>& folders) {
+std::vector<std::optional<Plugin>> read_plugins(const std::vector<std::string>& folders,
+                                                int most_threads) {
   constexpr size_t kLeastForAThread = 32;
   std::vector<std::optional<Plugin>> plugins(folders.size());
   std::atomic<size_t> next;
@@ -40,7 +42,9 @@ std::vector<std::optional<Plugin>> read_plugins(const std::vector<std::string>& 
     }
   };
   size_t threads = folders.size() / kLeastForAThread;
-  if (threads > 1) threads = std::min<size_t>(threads, usable_processors());
+  if (threads > 1) {
+    threads = std::min<size_t>(threads, most_threads > 0 ? most_threads : usable_processors());
+  }
   // If no thread can be started, the default policy defers the call.
   std::vector<std::future<void>> helpers;
   while (helpers.size() + 1 < threads) helpers.push_back(std::async(read_rest));
@@ -52,7 +56,7 @@ std::vector<std::optional<Plugin>> read_plugins(const std::vector<std::string>& 
 }  // namespace
 
 Registry::Registry(const Config& config) {
-  for (std::optional<Plugin>& plugin : read_plugins(candidate_folders(config))) {
+  for (std::optional<Plugin>& plugin : read_plugins(candidate_folders(config), config.threads)) {
     if (plugin) admit(plugins_.emplace_back(std::move(*plugin)), config);
   }
 }
@@ -93,6 +97,7 @@ const Plugin* Registry::declarer(const std::string& target) const {
 }
 
 void Registry::add(const std::string& name, Callable callable) {
+  const ForkGuard no_fork;
   const std::lock_guard lock(mutex_);
   if (!registered_.emplace(name, callable).second) {
     fail("a function is already registered as '{}'", name);
@@ -101,6 +106,7 @@ void Registry::add(const std::string& name, Callable callable) {
 
 Callable Registry::find(const std::string& name) const {
   {
+    const ForkGuard no_fork;
     const std::lock_guard lock(mutex_);
     if (const auto found = registered_.find(name); found != registered_.end()) return found->second;
   }
@@ -120,6 +126,7 @@ std::vector<std::string> Registry::names() const {
   for (const auto& [name, plugin] : providers_) {
     if (plugin->hooks.at(name).reason.empty()) names.insert(name);
   }
+  const ForkGuard no_fork;
   const std::lock_guard lock(mutex_);
   for (const auto& entry : registered_) names.insert(entry.first);
   return {names.begin(), names.end()};

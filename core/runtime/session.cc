@@ -5,7 +5,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "tenon/abi/error.h"
+#include "tenon/abi/cancellation.h"
 #include "tenon/runtime/program.h"
 
 namespace tenon::runtime {
@@ -37,6 +37,7 @@ Session::Session(std::shared_ptr<const Model> model, const TenonThreadPool* pool
       device_tensors_(*model_),
       holders_(program_.slices.size()) {
   std::iota(holders_.begin(), holders_.end(), 0);
+  model_->require_devices();
   allocate();
   open_queues();
   prepare_launches();
@@ -92,19 +93,14 @@ void Session::prepare_launches() {
 }
 
 Tensors Session::output_shapes(Tensors inputs) {
-  has_results_ = false;
   binding_.bind_inputs(inputs);
   return binding_.wanted_outputs();
 }
 
-Tensors Session::result_shapes() {
-  if (!has_results_)
-    fail("there are no results: the session's last call was no run that succeeded");
-  return binding_.results();
-}
-
-void Session::run(Tensors inputs, Tensors outputs, std::span<StepCost> costs) {
-  has_results_ = false;
+Tensors Session::run(Tensors inputs, Tensors outputs, const TenonCancellation* cancellation,
+                     std::span<StepCost> costs) {
+  model_->require_devices();
+  cancellation_ = cancellation;
   binding_.bind_inputs(inputs);
   binding_.bind_outputs(outputs);
   device_tensors_.bind(binding_);
@@ -118,6 +114,7 @@ void Session::run(Tensors inputs, Tensors outputs, std::span<StepCost> costs) {
   }
   try {
     for (int64_t i = 0; i < std::ssize(program_.steps);) {
+      if (is_requested(cancellation)) throw_cancelled();
       const artifact::StepT& step = *program_.steps[i];
       i += costs.empty() ? perform(step, nullptr) : measure(step, costs[i]);
     }
@@ -129,7 +126,7 @@ void Session::run(Tensors inputs, Tensors outputs, std::span<StepCost> costs) {
     }
     throw;
   }
-  has_results_ = true;
+  return binding_.results();
 }
 
 int64_t Session::measure(const artifact::StepT& step, StepCost& cost) {
@@ -153,7 +150,7 @@ int64_t Session::perform(const artifact::StepT& step, int64_t* nanoseconds) {
   const artifact::ActionUnion& action = step.action;
   try {
     switch (action.type) {
-      case artifact::Action::Launch: launch(*action.AsLaunch(), nanoseconds); break;
+      case artifact::Action::Launch: launch(step, nanoseconds); break;
       case artifact::Action::Copy: copy(*action.AsCopy()); break;
       case artifact::Action::ReadDim: read_dim(*action.AsReadDim()); break;
       case artifact::Action::SetDims: set_dims(*action.AsSetDims()); break;
@@ -166,6 +163,7 @@ int64_t Session::perform(const artifact::StepT& step, int64_t* nanoseconds) {
       finish(performer(program_, step));
     return 1;
   } catch (const Error& error) {
+    if (error.status() == TENON_CANCELLED) throw;
     throw Error(
         error.status(),
         fmt::format("the step '{}'{} failed: {}", step.label,
@@ -173,7 +171,11 @@ int64_t Session::perform(const artifact::StepT& step, int64_t* nanoseconds) {
   }
 }
 
-void Session::launch(const artifact::LaunchT& launch, int64_t* nanoseconds) {
+void Session::launch(const artifact::StepT& step, int64_t* nanoseconds) {
+  // A step with fewer operations ends too soon for asking within it to be worth the time.
+  constexpr int64_t kLongStepFlops = int64_t{1} << 27;
+  const artifact::LaunchT& launch = *step.action.AsLaunch();
+  const bool is_long = step.flops != -1 && dims()[step.flops] >= kLongStepFlops;
   TenonLaunch call{.size = sizeof call,
                    .entry = launch.entry,
                    .buffers = buffers_.data(),
@@ -182,7 +184,8 @@ void Session::launch(const artifact::LaunchT& launch, int64_t* nanoseconds) {
                    .scalar_count = launch.scalars.size(),
                    .grid = {1, 1, 1},
                    .scratch = scratch_.data(),
-                   .pool = &pool_};
+                   .pool = &pool_,
+                   .cancellation = is_long ? cancellation_ : nullptr};
   for (size_t axis = 0; axis < launch.grid.size(); ++axis) {
     call.grid[axis] = dims()[launch.grid[axis]];
     if (call.grid[axis] <= 0) return;

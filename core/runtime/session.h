@@ -20,17 +20,19 @@ struct StepCost {
   int64_t bytes = 0;
 };
 
-// After it is made, it allocates only on failure.
+// For one thread at a time. After it is made, it allocates only on failure.
 class Session {
  public:
   Session(std::shared_ptr<const Model> model, const TenonThreadPool* pool);
 
   const artifact::ProgramT& program() const { return program_; }
 
+  // Both return shapes that the next call changes.
   Tensors output_shapes(Tensors inputs);
-  // Unless `costs` is empty, each step is waited for and its cost is added there.
-  void run(Tensors inputs, Tensors outputs, std::span<StepCost> costs = {});
-  Tensors result_shapes();
+  // `cancellation` may be null. Unless `costs` is empty, each step is waited for and its cost is
+  // added there.
+  Tensors run(Tensors inputs, Tensors outputs, const TenonCancellation* cancellation,
+              std::span<StepCost> costs);
 
  private:
   const DimValues& dims() const { return binding_.dims(); }
@@ -43,7 +45,7 @@ class Session {
   // with a clock puts a launch's time there.
   int64_t perform(const artifact::StepT& step, int64_t* nanoseconds);
   int64_t measure(const artifact::StepT& step, StepCost& cost);
-  void launch(const artifact::LaunchT& launch, int64_t* nanoseconds);
+  void launch(const artifact::StepT& step, int64_t* nanoseconds);
   void copy(const artifact::CopyT& copy);
   void read_dim(const artifact::ReadDimT& read);
   void set_dims(const artifact::SetDimsT& set);
@@ -72,7 +74,8 @@ class Session {
   std::vector<uint32_t> holders_;
   // Where a device puts the value of a dim.
   int64_t dim_read_ = 0;
-  bool has_results_ = false;
+  // That of the run in progress.
+  const TenonCancellation* cancellation_ = nullptr;
   // What a TenonLaunch points to.
   std::vector<TenonSlice> buffers_;
   std::vector<int64_t> scalars_;

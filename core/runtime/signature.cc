@@ -15,7 +15,7 @@ std::set<int64_t> signature_symbols(const artifact::ProgramT& program) {
 }
 
 ModelSignature::ModelSignature(const artifact::ProgramT& program) {
-  const DimValues largest(program);
+  DimMaxima largest(program);
   for (const auto& input : program.inputs) inputs_.push_back(make_port(program, largest, *input));
   for (const auto& output : program.outputs) {
     outputs_.push_back(make_port(program, largest, *output));
@@ -28,7 +28,7 @@ ModelSignature::ModelSignature(const artifact::ProgramT& program) {
             outputs_.size(), dims_.data(),   dims_.size()};
 }
 
-TenonPort ModelSignature::make_port(const artifact::ProgramT& program, const DimValues& largest,
+TenonPort ModelSignature::make_port(const artifact::ProgramT& program, DimMaxima& largest,
                                     const artifact::TensorT& tensor) {
   std::vector<const char*>& axes = axes_.emplace_back();
   for (const uint32_t dim : tensor.shape) {

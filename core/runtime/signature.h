@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "tenon/abi/runtime.h"
-#include "tenon/runtime/dims.h"
+#include "tenon/runtime/dim_maxima.h"
 
 namespace tenon::runtime {
 
@@ -25,7 +25,7 @@ class ModelSignature {
   const TenonSignature& table() const { return table_; }
 
  private:
-  TenonPort make_port(const artifact::ProgramT& program, const DimValues& largest,
+  TenonPort make_port(const artifact::ProgramT& program, DimMaxima& largest,
                       const artifact::TensorT& tensor);
 
   std::deque<std::string> formulas_;

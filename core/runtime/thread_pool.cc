@@ -4,9 +4,11 @@
 #include <bit>
 #include <chrono>
 #include <limits>
+#include <memory>
 #include <system_error>
 
 #include "tenon/abi/error.h"
+#include "tenon/abi/fork_guard.h"
 
 namespace tenon::runtime {
 namespace {
@@ -73,7 +75,8 @@ ThreadPool::ThreadPool(int threads)
                    static_cast<ThreadPool*>(self)->parallel_for(count, tasks, closure);
                  },
              .park = [](void* self) { static_cast<ThreadPool*>(self)->parked_ = true; }},
-      shares_(threads) {
+      shares_(threads),
+      generation_(ForkGuard::generation()) {
   workers_.reserve(threads - 1);
   try {
     for (int worker = 1; worker < threads; ++worker) {
@@ -88,6 +91,11 @@ ThreadPool::ThreadPool(int threads)
 ThreadPool::~ThreadPool() { stop(); }
 
 void ThreadPool::stop() {
+  if (generation_ != ForkGuard::generation()) {
+    // The handles can be neither joined nor detached: the child's own threads may have reused them.
+    for (std::thread& worker : workers_) std::construct_at(&worker);
+    return;
+  }
   stopping_ = true;
   ++epoch_;
   epoch_.notify_all();
@@ -96,7 +104,8 @@ void ThreadPool::stop() {
 
 void ThreadPool::parallel_for(int64_t count, TenonTasks tasks, void* closure) {
   if (count <= 0) return;
-  if (count == 1 || workers_.empty() || taken_.exchange(true, std::memory_order_acquire)) {
+  if (count == 1 || workers_.empty() || generation_ != ForkGuard::generation() ||
+      taken_.exchange(true, std::memory_order_acquire)) {
     tasks(closure, 0, count, 0);
     return;
   }

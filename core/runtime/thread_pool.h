@@ -16,7 +16,8 @@ namespace tenon::runtime {
 // when every worker has been heard from: one that is asleep or descheduled holds up only its own
 // chunk.
 //
-// The caller is worker 0. While one caller has the workers, others run their tasks themselves.
+// The caller is worker 0. While one caller has the workers, others run their tasks themselves. So
+// does every caller in the child of a fork, which has no workers.
 class ThreadPool {
  public:
   explicit ThreadPool(int threads);
@@ -58,6 +59,8 @@ class ThreadPool {
   TenonThreadPool table_;
   std::vector<Share> shares_;
   std::vector<std::thread> workers_;
+  // That of the process which has the workers.
+  uint32_t generation_;
 
   alignas(kApart) std::atomic<bool> taken_;
   alignas(kApart) std::atomic<uint32_t> unfinished_;

@@ -4,6 +4,7 @@
 #include "kernels.h"
 #include "payload.h"
 #include "standalone.h"
+#include "tenon/sdk/build_hook.h"
 #include "tenon/sdk/claims.h"
 #include "tenon/sdk/custom_kernel.h"
 #include "tenon/sdk/gpu/limits.h"
@@ -46,7 +47,8 @@ std::string prefix_of(const wire::Target& target) {
   return prefix;
 }
 
-Program build(const Graph& region, const wire::BuildOptions& options) {
+Program build(const wire::Target& /*target*/, const Graph& region,
+              const wire::BuildOptions& options) {
   Kernels kernels(region, options);
   std::string cases;
   for (size_t entry = 0; entry < kernels.by_entry.size(); ++entry) {
@@ -76,10 +78,7 @@ TENON_HOOK(c_claim) {
       graph, [&](const tenon::Node& node) { return tenon::c99::objection(graph, node); }));
 }
 
-TENON_HOOK(c_build) {
-  return wire::encode(tenon::c99::build(wire::decode_graph(arguments[1]),
-                                        wire::decode_build_options(arguments[2])));
-}
+TENON_HOOK(c_build) { return tenon::sdk::answer_build(arguments, tenon::c99::build); }
 
 TENON_HOOK(c_export) {
   using tenon::abi::Value;

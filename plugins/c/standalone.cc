@@ -14,7 +14,7 @@ namespace {
 
 using Role = Program::Buffer::Role;
 
-// Fields: the prefix, the prefix in capitals, the macros, the parameters.
+// Fields: the prefix, the prefix in capitals, the macros, the parameters, the workspace's members.
 constexpr std::string_view kHeader = R"(/* A model, compiled by Tenon. */
 #ifndef {1}_H_INCLUDED
 #define {1}_H_INCLUDED
@@ -26,17 +26,65 @@ extern "C" {{
 #endif
 
 {2}
-enum {{ {1}_OK = 0, {1}_INDEX_OUT_OF_RANGE = 1, {1}_DIM_OUT_OF_RANGE = 2 }};
+enum {{ {1}_OK = 0, {1}_INDEX_OUT_OF_RANGE = 1, {1}_DIM_OUT_OF_RANGE = 2, {1}_BUSY = 3 }};
+
+/* The intermediate results of one call. It need not be initialised. */
+typedef struct {0}_workspace {{
+{4}}} {0}_workspace;
 
 /* Tensors are dense and row-major at their true sizes, and an output overlaps no other tensor.
- * The workspace is static, so only one call may run at a time. */
+ * It works in a static workspace. While another call has that, it does nothing and returns
+ * {1}_BUSY. */
 int {0}_run({3});
+
+/* The same in the caller's workspace. Calls with one each may overlap. */
+int {0}_run_in({0}_workspace* workspace, {3});
 
 #ifdef __cplusplus
 }}
 #endif
 
 #endif
+)";
+
+// Fields: the prefix, the prefix in capitals, the parameters, their names.
+constexpr std::string_view kRunInStaticWorkspace = R"(
+#if defined(__GCC_ATOMIC_INT_LOCK_FREE) && __GCC_ATOMIC_INT_LOCK_FREE == 2
+static int is_busy;
+#define CLAIM_WORKSPACE() (!__atomic_exchange_n(&is_busy, 1, __ATOMIC_ACQUIRE))
+#define RELEASE_WORKSPACE() __atomic_store_n(&is_busy, 0, __ATOMIC_RELEASE)
+#elif defined(_MSC_VER)
+#include <intrin.h>
+static volatile long is_busy;
+#define CLAIM_WORKSPACE() (!_InterlockedExchange(&is_busy, 1))
+#define RELEASE_WORKSPACE() _InterlockedExchange(&is_busy, 0)
+#elif __STDC_VERSION__ >= 201112L && !defined(__STDC_NO_ATOMICS__) && !defined(__GNUC__)
+#include <stdatomic.h>
+static atomic_flag is_busy = ATOMIC_FLAG_INIT;
+#define CLAIM_WORKSPACE() (!atomic_flag_test_and_set(&is_busy))
+#define RELEASE_WORKSPACE() atomic_flag_clear(&is_busy)
+#else
+/* Without an atomic exchange, this is sure to refuse only a call from an interrupt's handler. */
+static volatile int is_busy;
+#define CLAIM_WORKSPACE() (is_busy ? 0 : (is_busy = 1))
+#define RELEASE_WORKSPACE() (is_busy = 0)
+#endif
+
+int {0}_run({2}) {{
+  static {0}_workspace workspace;
+  /* Through a volatile pointer, so that no work is moved past the flag. */
+  int (*volatile run)({0}_workspace*, {2}) = {0}_run_in;
+  int status;
+  if (!CLAIM_WORKSPACE()) return {1}_BUSY;
+  status = run(&workspace, {3});
+  RELEASE_WORKSPACE();
+  return status;
+}}
+)";
+
+// The same fields, for a model that has no intermediate result.
+constexpr std::string_view kRunWithoutWorkspace = R"(
+int {0}_run({2}) {{ return {0}_run_in(0, {3}); }}
 )";
 
 std::string capitals(std::string text) {
@@ -73,12 +121,16 @@ class StandaloneWriter {
     define_constants();
     define_workspace();
     const std::string parameters = fmt::to_string(fmt::join(parameters_, ", "));
-    return {fmt::format(kHeader, prefix_, capitals(prefix_), macros_, parameters),
-            fmt::format("#include \"{0}.h\"\n\n{1}\n{2}\nint {0}_run({3}) {{\n"
-                        "  uint32_t fault = 0;\n{4}{5}"
-                        "  return fault ? {6}_INDEX_OUT_OF_RANGE : {6}_OK;\n}}\n",
-                        prefix_, kernels_.definitions(), data_, parameters, preamble_, calls(),
-                        capitals(prefix_))};
+    const std::string run =
+        fmt::format(fmt::runtime(has_workspace_ ? kRunInStaticWorkspace : kRunWithoutWorkspace),
+                    prefix_, capitals(prefix_), parameters, fmt::join(arguments_, ", "));
+    return {fmt::format(kHeader, prefix_, capitals(prefix_), macros_, parameters, members_),
+            fmt::format(
+                "#include \"{0}.h\"\n\n{1}\n{2}\nint {0}_run_in({0}_workspace* workspace, {3}) {{\n"
+                "  uint32_t fault = 0;\n{4}{5}"
+                "  return fault ? {6}_INDEX_OUT_OF_RANGE : {6}_OK;\n}}\n{7}",
+                prefix_, kernels_.definitions(), data_, parameters, preamble_, calls(),
+                capitals(prefix_), run)};
   }
 
  private:
@@ -127,6 +179,7 @@ class StandaloneWriter {
       if (is_short_float(stored)) stored = DType::U16;
       parameters_.push_back(
           fmt::format("{}{}* {}", is_input ? "const " : "", type_name(stored), place));
+      arguments_.push_back(place);
       if (!uses_.contains(buffer)) preamble_ += fmt::format("  (void){};\n", place);
       macros_ += comment(fmt::format("{} is '{}', {}", place, name, to_string(type))) + '\n';
       define_macro(place + "_elements", element_count(type.shape).bounds().max);
@@ -137,6 +190,7 @@ class StandaloneWriter {
     for (const Symbol& symbol : model_.symbols()) {
       const std::string& name = dims_[symbol] = new_identifier("dim_", symbol.name);
       parameters_.push_back("int32_t " + name);
+      arguments_.push_back(name);
       macros_ += comment(fmt::format("{} is '{}'", name, symbol.name)) + '\n';
       define_macro(name + "_min", symbol.range.min);
       define_macro(name + "_max", symbol.range.max);
@@ -160,7 +214,7 @@ class StandaloneWriter {
     }
   }
 
-  // C lets static memory be used as one type only, so each type has an array of its own.
+  // C lets declared memory be used as one type only, so each type has an array of its own.
   void define_workspace() {
     std::map<DType, std::vector<size_t>> temporaries;
     for (const auto& [buffer, use] : uses_) {
@@ -172,16 +226,20 @@ class StandaloneWriter {
       std::vector<Block> blocks;
       for (const size_t buffer : buffers) blocks.push_back(uses_.at(buffer).block);
       const Packing packing = pack(blocks, {.alignment = size_of(dtype)});
-      const std::string array = fmt::format("workspace_{}", info(dtype).name);
+      const std::string array = fmt::format("of_{}", info(dtype).name);
       for (size_t i = 0; i < buffers.size(); ++i) {
         places_[buffers[i]] =
-            fmt::format("{} + {}", array, packing.positions[i].offset / size_of(dtype));
+            fmt::format("workspace->{} + {}", array, packing.positions[i].offset / size_of(dtype));
       }
-      data_ += fmt::format("static {} {}[{}];\n", type_name(dtype), array,
-                           std::max<int64_t>(packing.total_bytes() / size_of(dtype), 1));
+      members_ += fmt::format("  {} {}[{}];\n", type_name(dtype), array,
+                              std::max<int64_t>(packing.total_bytes() / size_of(dtype), 1));
       bytes += packing.total_bytes();
     }
     define_macro("workspace_bytes", bytes);
+    has_workspace_ = !temporaries.empty();
+    if (has_workspace_) return;
+    members_ = "  char unused;\n";
+    preamble_ += "  (void)workspace;\n";
   }
 
   std::string calls() const {
@@ -210,7 +268,12 @@ class StandaloneWriter {
   // For each identifier that is taken, how many have been numbered after it.
   std::map<std::string, int> copies_;
   std::vector<std::string> parameters_;
+  // The parameters' names.
+  std::vector<std::string> arguments_;
   std::string macros_;
+  bool has_workspace_ = false;
+  // Of the workspace's struct.
+  std::string members_;
   std::string data_;
   // What the model's function does before it calls the kernels.
   std::string preamble_;

@@ -7,11 +7,12 @@ find_package(Tenon REQUIRED)
 set(roles codegen)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   list(APPEND roles runtime)
-  # Debian's pkg-config files name the wrong libraries.
-  find_library(ARM_COMPUTE_LIBRARY arm_compute)
-  find_library(ARM_COMPUTE_CORE_LIBRARY arm_compute_core)
+  # Debian's pkg-config files name the wrong libraries. The archives give the plugin a copy of its
+  # own: the library's scheduler is a global, and the application may be using the shared one's.
+  find_library(ARM_COMPUTE_ARCHIVE arm_compute-static)
+  find_library(ARM_COMPUTE_CORE_ARCHIVE arm_compute_core-static)
   find_path(ARM_COMPUTE_INCLUDE_DIR arm_compute/runtime/IScheduler.h)
-  if(NOT ARM_COMPUTE_LIBRARY OR NOT ARM_COMPUTE_CORE_LIBRARY OR NOT ARM_COMPUTE_INCLUDE_DIR)
+  if(NOT ARM_COMPUTE_ARCHIVE OR NOT ARM_COMPUTE_CORE_ARCHIVE OR NOT ARM_COMPUTE_INCLUDE_DIR)
     set(missing "the Arm Compute Library (libarm-compute-dev)")
   endif()
 elseif(NOT TENON_COMPILER)
@@ -54,4 +55,4 @@ target_include_directories(tenon_compute_library_calls SYSTEM PRIVATE ${ARM_COMP
 
 target_sources(tenon_compute_library_runtime PRIVATE runtime/loader.cc)
 target_link_libraries(tenon_compute_library_runtime PRIVATE
-  tenon_compute_library_calls ${ARM_COMPUTE_LIBRARY} ${ARM_COMPUTE_CORE_LIBRARY})
+  tenon_compute_library_calls ${ARM_COMPUTE_ARCHIVE} ${ARM_COMPUTE_CORE_ARCHIVE})

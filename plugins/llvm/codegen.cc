@@ -8,6 +8,7 @@
 #include "payload.h"
 #include "schedule/custom_kernel.h"
 #include "schedule/schedule.h"
+#include "tenon/sdk/build_hook.h"
 #include "tenon/sdk/claims.h"
 #include "tenon/sdk/payload_bytes.h"
 
@@ -22,14 +23,14 @@ std::vector<std::string> files_to_link(const Graph& region, const wire::Target& 
   return {};
 }
 
-Program build(const Graph& region, const wire::Target& target, const wire::BuildOptions& options) {
+Program build(const wire::Target& target, const Graph& region, const wire::BuildOptions& options) {
   const Machine machine = describe_machine(target);
   sdk::ProgramBuilder builder = schedule(region, machine, options);
   std::vector<loop::Kernel> kernels = builder.kernels();
   if (target.get<bool>("check-bounds")) {
     std::ranges::transform(kernels, kernels.begin(), with_bounds_checks);
   }
-  std::vector<ObjectCode> codes = compile_kernels(kernels, machine, options.dump_code);
+  std::vector<ObjectCode> codes = compile_kernels(kernels, machine, options);
 
   Program program = std::move(builder).finish(options.dump_ir);
   sdk::PayloadWriter payload(kPayloadFormat);
@@ -61,11 +62,7 @@ TENON_HOOK(llvm_claim) {
       [&](const tenon::Node& node) { return tenon::cpu::objection_to_kernel(node, links_files); }));
 }
 
-TENON_HOOK(llvm_build) {
-  return wire::encode(tenon::cpu::build(wire::decode_graph(arguments[1]),
-                                        wire::decode_target(arguments[0]),
-                                        wire::decode_build_options(arguments[2])));
-}
+TENON_HOOK(llvm_build) { return tenon::sdk::answer_build(arguments, tenon::cpu::build); }
 
 TENON_HOOK(llvm_candidates) {
   return wire::encode(

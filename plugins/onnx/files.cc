@@ -1,11 +1,6 @@
 #include "files.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <filesystem>
 #include <system_error>
 
@@ -23,20 +18,10 @@ bool is_inside(const fs::path& path, const fs::path& folder) {
 
 }  // namespace
 
-SharedBytes map_file(const std::string& path) {
-  std::error_code error;
-  const size_t size = fs::file_size(path, error);
-  if (error) fail("cannot read {}: {}", path, error.message());
-  if (size == 0) return {};
-
-  const int descriptor = ::open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  void* data =
-      descriptor < 0 ? MAP_FAILED : ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  error.assign(errno, std::generic_category());
-  if (descriptor >= 0) ::close(descriptor);
-  if (data == MAP_FAILED) fail("cannot read {}: {}", path, error.message());
-  return {{static_cast<const char*>(data), size},
-          std::shared_ptr<void>(data, [size](void* held) { ::munmap(held, size); })};
+SharedBytes read_part(const RegularFile& file, uint64_t offset, uint64_t length) {
+  const std::shared_ptr<char[]> bytes = std::make_unique_for_overwrite<char[]>(length);
+  file.read(offset, bytes.get(), length);
+  return {{bytes.get(), length}, bytes};
 }
 
 std::string ExternalData::resolve(const std::string& location) const {
@@ -67,19 +52,26 @@ std::string ExternalData::resolve(const std::string& location) const {
 }
 
 SharedBytes ExternalData::read(const std::string& location, uint64_t offset, uint64_t length) {
-  if (!by_location_.contains(location)) {
-    const std::string path = resolve(location);
-    by_location_[location] = {path, map_file(path)};
-  }
-  const auto& [path, bytes] = by_location_.at(location);
-  refuse_lfs_pointer(path, bytes.view);
-  if (offset > bytes.view.size() || length > bytes.view.size() - offset) {
+  constexpr uint64_t kBytesToTellTheKind = 64;
+  const auto known = by_location_.find(location);
+  // It is opened each time, since a model may have more files than a process may keep open.
+  const RegularFile file(known == by_location_.end() ? resolve(location) : known->second.path);
+  File& entry = by_location_.try_emplace(location, File{file.path(), file.version()}).first->second;
+  refuse_lfs_pointer(file.path(),
+                     read_part(file, 0, std::min(file.size(), kBytesToTellTheKind)).view);
+  if (offset > file.size() || length > file.size() - offset) {
     fail(
         "it needs {} bytes at offset {} of {}, which has only {}; that file is truncated or "
         "belongs to another model, so copy it again",
-        length, offset, path, bytes.view.size());
+        length, offset, file.path(), file.size());
   }
-  return {bytes.view.substr(offset, length), bytes.owner};
+  std::weak_ptr<const void>& earlier = entry.parts[{offset, length}];
+  if (const auto held = earlier.lock())
+    return {{static_cast<const char*>(held.get()), length}, held};
+  SharedBytes part = read_part(file, offset, length);
+  file.require_version(entry.version);
+  earlier = part.owner;
+  return part;
 }
 
 std::vector<std::string> ExternalData::paths() const {

@@ -1,4 +1,5 @@
-// The model's file and its external data, mapped into memory.
+// The model's file and its external data, read into memory. They are not mapped, since a write to
+// the file would then change the weights during a compile, or end the process.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "tenon/abi/regular_file.h"
+
 namespace tenon::onnx {
 
 struct SharedBytes {
@@ -15,9 +18,10 @@ struct SharedBytes {
   std::shared_ptr<const void> owner;
 };
 
-SharedBytes map_file(const std::string& path);
+// The range must be within the file.
+SharedBytes read_part(const RegularFile& file, uint64_t offset, uint64_t length);
 
-// Reads only inside the model's folder, and maps each file once.
+// Reads only inside the model's folder, and only the parts that are asked for.
 class ExternalData {
  public:
   explicit ExternalData(std::string model_path) : model_path_(std::move(model_path)) {}
@@ -30,7 +34,9 @@ class ExternalData {
 
   struct File {
     std::string path;
-    SharedBytes bytes;
+    RegularFile::Version version;
+    // Those that are still in use, by offset and length.
+    std::map<std::pair<uint64_t, uint64_t>, std::weak_ptr<const void>> parts;
   };
 
   std::string model_path_;

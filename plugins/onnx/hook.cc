@@ -2,6 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "importer.h"
+#include "tenon/abi/cancellation.h"
 
 namespace tenon::onnx {
 namespace {
@@ -42,7 +43,8 @@ abi::Value answer(const abi::Value& arguments) {
   if (request.describe) return abi::Value::text(describe(model));
   PluginOperators foreign;
   if (arguments.size() > 1) foreign = read_plugin_operators(arguments[1]);
-  return wire::encode(import_model(model, request, foreign));
+  return cancellable(request.cancellation,
+                     [&] { return wire::encode(import_model(model, request, foreign)); });
 }
 
 }  // namespace

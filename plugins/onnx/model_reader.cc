@@ -21,7 +21,13 @@ std::string qualified(const std::string& domain, const std::string& name) {
 }
 
 std::shared_ptr<const proto::ModelProto> parse(const std::string& path) {
-  const SharedBytes file = map_file(path);
+  // Of a file that is too large, the start tells what else it is.
+  constexpr uint64_t kStartBytes = 64;
+  const RegularFile source(path);
+  const RegularFile::Version version = source.version();
+  const bool is_too_large = source.size() > std::numeric_limits<int>::max();
+  const SharedBytes file = read_part(source, 0, is_too_large ? kStartBytes : source.size());
+  source.require_version(version);
   if (file.view.empty()) fail("{} is empty; export or download the model again", path);
   refuse_lfs_pointer(path, file.view);
   // torch.save writes a zip archive, and before that wrote a pickle of protocol 2.
@@ -31,7 +37,7 @@ std::shared_ptr<const proto::ModelProto> parse(const std::string& path) {
         "export the model with torch.onnx.export",
         path);
   }
-  if (file.view.size() > std::numeric_limits<int>::max()) {
+  if (is_too_large) {
     fail("{} is over the 2 GiB that an ONNX file can hold; save its weights as external data",
          path);
   }

@@ -4,6 +4,7 @@
 
 #include "dialect.h"
 #include "payload.h"
+#include "tenon/sdk/build_hook.h"
 #include "tenon/sdk/gpu/attributes.h"
 #include "tenon/sdk/gpu/claims.h"
 #include "tenon/sdk/gpu/schedule.h"
@@ -52,7 +53,8 @@ std::string pragmas_for(const std::set<std::string>& features) {
   return pragmas;
 }
 
-Program build(const Graph& region, const Limits& limits, const wire::BuildOptions& options) {
+Program build(const wire::Target& target, const Graph& region, const wire::BuildOptions& options) {
+  const Limits limits = limits_of(target);
   sdk::ProgramBuilder builder = sdk::gpu::schedule(region, limits, options);
   const std::vector<loop::Kernel>& kernels = builder.kernels();
 
@@ -90,11 +92,7 @@ TENON_HOOK(opencl_claim) {
   return wire::encode(sdk::gpu::claim(wire::decode_graph(arguments[1]), limits));
 }
 
-TENON_HOOK(opencl_build) {
-  return wire::encode(tenon::opencl::build(
-      wire::decode_graph(arguments[1]), tenon::opencl::limits_of(wire::decode_target(arguments[0])),
-      wire::decode_build_options(arguments[2])));
-}
+TENON_HOOK(opencl_build) { return tenon::sdk::answer_build(arguments, tenon::opencl::build); }
 
 TENON_HOOK(opencl_candidates) {
   const auto limits = tenon::opencl::limits_of(wire::decode_target(arguments[0]));

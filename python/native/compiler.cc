@@ -32,12 +32,6 @@ std::map<std::string, Tensor> to_tensors(const nb::dict& arrays) {
   return tensors;
 }
 
-// Lets Ctrl-C end a compile between two of its stages.
-void handle_signals(std::string_view) {
-  const nb::gil_scoped_acquire gil;
-  if (PyErr_CheckSignals() != 0) throw nb::python_error();
-}
-
 std::vector<std::string> compile_file(Context& context, const nb::bytes& model,
                                       const nb::bytes& artifact,
                                       const std::map<std::string, Ints>& shapes, const Ranges& dims,
@@ -49,10 +43,12 @@ std::vector<std::string> compile_file(Context& context, const nb::bytes& model,
                               .samples = to_tensors(samples)};
   for (const auto& [name, range] : dims) request.dims[name] = {range.first, range.second};
   const std::string destination = artifact.c_str();
-  const driver::CompileOptions options{
-      .progress = handle_signals, .report = report.c_str(), .tuning = tuning.c_str()};
-  return context.use([&](const abi::Context& runtime) {
-    return driver::compile_model(runtime, request, destination, options).warnings;
+  return Interruption().watch([&](const TenonCancellation* cancellation) {
+    const driver::CompileOptions options{
+        .report = report.c_str(), .tuning = tuning.c_str(), .cancellation = cancellation};
+    return context.use([&](const abi::Context& runtime) {
+      return driver::compile_model(runtime, request, destination, options).warnings;
+    });
   });
 }
 
@@ -70,7 +66,7 @@ std::string describe_artifact_file(const nb::bytes& artifact) {
 
 void write_whole_file(const nb::bytes& file, nb::handle contents) {
   const std::string path = file.c_str();
-  const Tensor bytes = to_tensor(contents);
+  const Tensor bytes = parking_at_exit([&] { return to_tensor(contents); });
   const WithoutGil released;
   write_file(path, {reinterpret_cast<const char*>(bytes.bytes().data()), bytes.bytes().size()});
 }

@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/string.h>
 
+#include "tenon/abi/cancellation.h"
 #include "values.h"
 
 namespace tenon::python {
@@ -30,10 +31,16 @@ TenonStatus Context::forward(void* closure, const TenonValue* arguments, size_t 
                              TenonResult* result) {
   const Function& function = *static_cast<const Function*>(closure);
   return abi::guard(result, [&] {
-    const nb::gil_scoped_acquire gil;
+    const WithGil gil;
     try {
-      const nb::object list = to_python({TENON_VALUE_LIST, count, {.items = arguments}});
-      abi::set_result(result, from_python(function.callable(*list)));
+      const nb::tuple values(parking_at_exit(
+          [&] { return to_python({TENON_VALUE_LIST, count, {.items = arguments}}); }));
+      const auto call = [&] { return PyObject_CallObject(function.callable.ptr(), values.ptr()); };
+      // Python code meets signals by itself.
+      const nb::object answer =
+          nb::steal(cancellable(nullptr, [&] { return parking_at_exit(call); }));
+      if (!answer.is_valid()) throw nb::python_error();
+      abi::set_result(result, from_python(answer));
     } catch (const nb::python_error& error) {
       function.context->raised_ = nb::borrow(error.value());
       fail("{}", error.what());

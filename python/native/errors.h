@@ -1,6 +1,7 @@
 // A tenon::Error that leaves a bound function becomes the exception that its status stands for.
 #pragma once
 
+#include "interpreter.h"
 #include "tenon/abi/error.h"
 
 namespace tenon::python {
@@ -11,11 +12,12 @@ class InputError : public Error {
   explicit InputError(const std::string& message) : Error(TENON_FAILED, message) {}
 };
 
-// Runs `body`, and starts the message of its InputError with what it is about.
+// Runs `body`, and starts the message of its InputError with what it is about. NumPy lets
+// go of the interpreter's lock to copy an array.
 template <typename Body>
 auto about(std::string_view role, std::string_view name, const Body& body) {
   try {
-    return body();
+    return parking_at_exit(body);
   } catch (const InputError& error) {
     throw InputError(fmt::format("the {} '{}' {}", role, name, error.what()));
   }

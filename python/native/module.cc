@@ -1,11 +1,13 @@
 #include "arrays.h"
 #include "bindings.h"
+#include "interpreter.h"
 
 NB_MODULE(_native, module) {
   using namespace tenon::python;
   // A daemon thread keeps its models past the interpreter's end, which is no leak.
   nb::set_leak_warnings(false);
   module.attr("VERSION") = TENON_VERSION;
+  stop_work_at_exit();
   import_numpy();
   bind_errors();
   bind_context(module);

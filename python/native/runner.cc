@@ -1,6 +1,5 @@
 // Calling a loaded model.
 #include <nanobind/stl/string.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <map>
@@ -12,12 +11,15 @@
 namespace tenon::python {
 namespace {
 
-// A context owns a pool of threads, so models with equal settings share one. It is never destroyed:
-// a forked child could not join the pool's threads, and starts a pool of its own instead.
+// A context owns a pool of threads, so models with equal settings share one. It is never destroyed,
+// since daemon threads keep their models past the interpreter's end.
 abi::Context shared_context(const abi::Context& context) {
-  static auto& contexts = *new std::map<std::pair<pid_t, std::string>, abi::Context>;
-  return contexts.try_emplace({getpid(), context.config() + context.plugins()}, context)
-      .first->second;
+  static auto& contexts = *new std::map<std::string, abi::Context>;
+  return contexts.try_emplace(context.config() + context.plugins(), context).first->second;
+}
+
+nb::object parse_json(const std::string& text) {
+  return parking_at_exit([&] { return nb::module_::import_("json").attr("loads")(text); });
 }
 
 std::string_view text_of(nb::handle name) {
@@ -54,7 +56,7 @@ class Runner {
  public:
   Runner(const Context& context, const nb::bytes& path, const std::string& options)
       : model_(load(shared_context(context.get()), path.c_str(), options)),
-        description_(nb::module_::import_("json").attr("loads")(model_.describe())) {
+        description_(parse_json(model_.describe())) {
     for (const nb::handle port : description_["inputs"]) {
       input_names_.push_back(port["name"]);
       input_types_[text_of(input_names_.back())] = find_dtype(text_of(port["dtype"])).value();
@@ -171,13 +173,14 @@ class Runner {
         call.outputs.add(name, Array::allocate(dtype, shape_of(wanted[i])));
       }
     }
-    {
-      const WithoutGil released;
-      call.session.run(call.inputs.tensors, call.outputs.tensors);
-    }
+    const abi::Session::Tensors actual =
+        Interruption().watch([&](const TenonCancellation* cancellation) {
+          const WithoutGil released;
+          call.session.run(call.inputs.tensors, call.outputs.tensors, cancellation);
+          return call.session.result_shapes();
+        });
 
     nb::list results;
-    const abi::Session::Tensors actual = call.session.result_shapes();
     for (size_t i = 0; i < actual.size(); ++i) {
       Array& array = call.outputs.arrays[i];
       if (!std::ranges::equal(array.shape(), shape_of(actual[i]))) {

@@ -108,8 +108,12 @@ std::vector<std::string> compile_schedule(const te::Schedule& schedule, const Te
                                           Context& context, const nb::bytes& artifact) {
   wire::Imported model{graph_of(schedule, arguments)};
   const std::string destination = artifact.c_str();
-  return context.use([&](const abi::Context& runtime) {
-    return driver::compile_graph(runtime, std::move(model), destination).warnings;
+  return Interruption().watch([&](const TenonCancellation* cancellation) {
+    return context.use([&](const abi::Context& runtime) {
+      return driver::compile_graph(runtime, std::move(model), destination,
+                                   {.cancellation = cancellation})
+          .warnings;
+    });
   });
 }
 
@@ -167,7 +171,8 @@ nb::object answer_operator(nb::handle operands, const nb::callable& define) {
     placeholders[position] = values.back().first;
   }
   if (values.empty()) fail("an operator that is written as a kernel needs an input");
-  const auto schedule = nb::cast<te::Schedule>(define(std::move(placeholders)));
+  const auto schedule =
+      nb::cast<te::Schedule>(parking_at_exit([&] { return define(std::move(placeholders)); }));
   return to_python(call.answer(te::call(schedule, values[0].second.graph(), values)).raw());
 }
 

@@ -1,5 +1,6 @@
 """Compiled models as files."""
 
+import fcntl
 import json
 import mmap
 import os
@@ -15,9 +16,13 @@ from tenon._errors import Error
 
 
 class Artifact:
-    """An open artifact, which outlives its file's removal or replacement."""
+    """An open artifact, which outlives its file's removal or replacement.
 
-    def __init__(self, path: FilePath) -> None:
+    The models that it loads share its pages only if nothing will write to it.
+    """
+
+    def __init__(self, path: FilePath, *, will_not_change: bool = False) -> None:
+        self._will_not_change = will_not_change
         self._name = os.fsdecode(path)
         try:
             self._descriptor = os.open(encode_path(path), os.O_RDONLY)
@@ -32,7 +37,20 @@ class Artifact:
         with tempfile.TemporaryDirectory(prefix="tenon-") as folder:
             path = Path(folder) / "model.tenon"
             write(encode_path(path))
-            return cls(path)
+            return cls(path, will_not_change=True)
+
+    def detach(self) -> None:
+        """Goes on with a copy in sealed memory, which no write to the file can change."""
+        with os.fdopen(os.memfd_create("tenon-artifact", os.MFD_ALLOW_SEALING), "wb", 0) as copy:
+            try:
+                done, size = 0, self.size()
+                while sent := os.sendfile(copy.fileno(), self._descriptor, done, size - done):
+                    done += sent
+            except OSError as error:
+                raise Error(f"cannot read {self._name}: {error.strerror}") from None
+            seals = fcntl.F_SEAL_WRITE | fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW
+            fcntl.fcntl(copy, fcntl.F_ADD_SEALS, seals)
+            os.dup2(copy.fileno(), self._descriptor, inheritable=False)
 
     def describe(self) -> dict[str, Any]:
         description: dict[str, Any] = json.loads(_native.describe_artifact(self._path.encode()))
@@ -45,8 +63,9 @@ class Artifact:
         self, context: _native.Context, options: Mapping[str, Any] | None = None
     ) -> _native.Runner:
         """`options` are those of tenon_model_load."""
+        options = {"mmap": self._will_not_change, **(options or {})}
         try:
-            return _native.Runner(context, self._path.encode(), json.dumps(options or {}))
+            return _native.Runner(context, self._path.encode(), json.dumps(options))
         except Error as error:
             raise type(error)(str(error).replace(self._path, self._name)) from None
 

@@ -42,11 +42,11 @@ def compile(
     dims: sizes of the model's named dims, or ranges with both ends included: {"seq": (1, 512)}.
     shapes: whole shapes, by the input's name.
     bind: inputs that become constants.
-    threads: how many the model runs on.
+    threads: how many compile the model, and run it.
     tuning: a file of records that `tenon tune` wrote.
     report: where to write an HTML page of what the compiler did.
     """
-    settings = compiler_settings(target, host, opt_level, enable_passes, disable_passes)
+    settings = compiler_settings(target, host, opt_level, enable_passes, disable_passes, threads)
     context = open_compiler_context(config, settings)
     runtime = open_runtime_context(config, threads)
     with model_file(serialize(model)) as path:
@@ -68,6 +68,7 @@ def compiler_settings(
     opt_level: int | None = None,
     enable_passes: Iterable[str] | None = None,
     disable_passes: Iterable[str] | None = None,
+    threads: int | None = None,
 ) -> dict[str, Any]:
     def listed(names: Iterable[str] | None) -> list[str] | None:
         return [names] if isinstance(names, str) else None if names is None else list(names)
@@ -81,7 +82,8 @@ def compiler_settings(
         "disable": listed(disable_passes),
     }
     targets = [dict(target)] if isinstance(target, Mapping) else target
-    return given({"targets": targets, "host": host, "passes": given(passes)})
+    runtime = None if threads is None else {"threads": threads}
+    return given({"targets": targets, "host": host, "passes": given(passes), "runtime": runtime})
 
 
 def to_ranges(dims: Dims | None) -> Ranges:

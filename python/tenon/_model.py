@@ -1,6 +1,5 @@
 """Compiled models."""
 
-import functools
 import operator
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeAlias
@@ -9,6 +8,7 @@ from tenon import _native
 from tenon._artifact import Artifact
 from tenon._context import FilePath, open_runtime_context
 from tenon._errors import InputError
+from tenon._forks import cached_property
 
 # Which of the two depends on the model, so a union would only make callers cast.
 ArrayOrTuple: TypeAlias = Any
@@ -36,20 +36,20 @@ class Model:
         self._context = context
 
     # Not before the first call, since a model may be compiled for another machine.
-    @functools.cached_property
+    @cached_property
     def _runner(self) -> _native.Runner:
         return self._artifact.load(self._context)
 
-    @functools.cached_property
+    @cached_property
     def description(self) -> dict[str, Any]:
         """What `tenon inspect --json` prints, such as `placement` and `workspace_bytes`."""
         return self._artifact.describe()
 
-    @functools.cached_property
+    @cached_property
     def inputs(self) -> tuple[TensorInfo, ...]:
         return self._ports("inputs")
 
-    @functools.cached_property
+    @cached_property
     def outputs(self) -> tuple[TensorInfo, ...]:
         return self._ports("outputs")
 
@@ -64,9 +64,8 @@ class Model:
         names = self._output_names
         if out is None:
             return dict(zip(names, self._runner.run(dict(inputs)), strict=True))
-        for name in out:
-            if name not in names:
-                raise InputError(f"the model has no output named {name!r}; it has {names}")
+        for name in out.keys() - names:
+            raise InputError(f"the model has no output named {name!r}; it has {names}")
         return dict(zip(names, self._runner.run_into(dict(inputs), dict(out)), strict=True))
 
     def save(self, path: FilePath) -> None:
@@ -80,7 +79,7 @@ class Model:
         )
         return f"<tenon.Model ({inputs}) -> ({outputs})>"
 
-    @functools.cached_property
+    @cached_property
     def _output_names(self) -> list[str]:
         return [port["name"] for port in self._runner.description["outputs"]]
 
@@ -98,16 +97,21 @@ def load(
     devices: Mapping[str, int | str] | None = None,
     variant: int | None = None,
     config: FilePath | None = None,
+    mmap: bool = False,
 ) -> Model:
     """Loads an artifact. It holds native code, so load only those that you trust.
 
     The keywords are the options of `tenon run`; `devices={"cuda": 1}` is `--device cuda=1`.
+
+    mmap: share the file's pages instead of copying them. The file must then never be written to.
     """
     options: dict[str, Any] = {"devices": {k: str(v) for k, v in (devices or {}).items()}}
     if variant is not None:
         options["variant"] = operator.index(variant)
     context = open_runtime_context(config, threads)
-    artifact = Artifact(path)
+    artifact = Artifact(path, will_not_change=bool(mmap))
+    if not mmap:
+        artifact.detach()
     model = Model(artifact, context)
     model._runner = artifact.load(context, options)
     return model

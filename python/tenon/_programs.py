@@ -1,7 +1,6 @@
 """The programs that a session compiles for the inputs that it meets."""
 
 import contextlib
-import threading
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -9,10 +8,11 @@ from tenon import _native
 from tenon._cache import ModelCache
 from tenon._compile import Ranges, compile_file
 from tenon._errors import Error, InputError, warn
+from tenon._forks import ProcessLock
 from tenon._snapshot import Snapshot
 from tenon._specialization import Call, Specialization, exact_ranges, wider_ranges
 
-# Each maps a copy of the weights.
+# Each holds a copy of the weights.
 MOST_LOADED = 8
 NARROW_COMPILES_TO_WARN_AT = 6
 # A refusal that advises one of these options is for want of what a call's inputs supply.
@@ -53,7 +53,7 @@ class Programs:
         self._compiler = compiler
         self._runtime = runtime
         self._cache = cache
-        self._lock = threading.Lock()
+        self._lock = ProcessLock()
         self._refused: list[Ranges] = []
         self._last_refusal = ""
         self._narrow_compiles = 0
@@ -80,7 +80,7 @@ class Programs:
 
     @contextlib.contextmanager
     def _exclusively(self) -> Iterator[None]:
-        with self._lock, self._cache.lock() if self._cache else contextlib.nullcontext():
+        with self._lock(), self._cache.lock() if self._cache else contextlib.nullcontext():
             yield
 
     def _cached(self) -> list[Specialization]:

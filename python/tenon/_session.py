@@ -71,7 +71,9 @@ class InferenceSession:
         runtime = open_runtime_context(config, threads)
         if target is None and providers:
             target = targets_for(runtime, providers, provider_options)
-        settings = compiler_settings(target, None, opt_level, enable_passes, disable_passes)
+        settings = compiler_settings(
+            target, None, opt_level, enable_passes, disable_passes, threads
+        )
         compiler = open_compiler_context(config, settings)
         self._providers = providers_of(compiler)
 

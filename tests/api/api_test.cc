@@ -110,6 +110,44 @@ TEST_F(Api, ThreadsShareAModel) {
   }
 }
 
+TEST_F(Api, ThreadsShareASession) {
+  Session session = *Session::create(load());
+  std::vector<std::jthread> threads;
+  for (int64_t rows = 1; rows <= 4; ++rows) {
+    threads.emplace_back([&, rows] {
+      const std::vector<float> x(2 * rows, static_cast<float>(rows));
+      const TensorViews inputs{{"x", x.data(), {rows, 2}}, {"n", &n_, {1}}};
+      for (int run = 0; run < 2000; ++run) {
+        TensorViews outputs = *session.output_shapes(inputs);
+        std::vector<float> y(outputs[0].element_count());
+        bool positive = false;
+        outputs[0].data = y.data();
+        outputs[1].data = &positive;
+        ASSERT_TRUE(session.run(inputs, outputs).ok());
+        ASSERT_EQ(y.at(4 * rows - 1), 3 * rows);
+      }
+    });
+  }
+}
+
+TEST_F(Api, ACancellationEndsRunsAndCompilesUntilItIsReset) {
+  Session session = *Session::create(load());
+  std::array<float, 6> memory{};
+  bool positive = false;
+  const TensorViews inputs{{"x", memory.data(), {1, 2}}, {"n", &n_, {1}}};
+  const TensorViews outputs{{"y", &memory[2], {2, 2}}, {"positive", &positive, {1}}};
+  Cancellation cancellation;
+  const CompileOptions options{.cancellation = &cancellation};
+  cancellation.request();
+  expect_failure(session.run(inputs, outputs, &cancellation), "cancelled", TENON_CANCELLED);
+  expect_failure(compile_graph(context_, scaling(), "a.tenon", options), "cancelled",
+                 TENON_CANCELLED);
+  EXPECT_TRUE(std::filesystem::is_empty("."));
+  cancellation.reset();
+  EXPECT_TRUE(session.run(inputs, outputs, &cancellation).ok());
+  EXPECT_TRUE(compile_graph(context_, scaling(), "a.tenon", options).ok());
+}
+
 TEST_F(Api, ARunsFailuresAreValuesAndLeaveTheSessionUsable) {
   Session session = *Session::create(load());
   std::array<float, 2> x{};

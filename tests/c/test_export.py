@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
@@ -82,6 +83,40 @@ def test_a_bounded_dim_is_an_argument_that_is_checked(tenon):
     assert status == 0
     assert_outputs_match(outputs, expected)
     assert [call(library, inputs, expected, rows)[0] for rows in (1, 9)] == [2, 2]
+
+
+def test_a_port_that_shrinks_as_a_dim_grows_has_room_for_its_largest(tenon):
+    nodes = [node("Shape", ["x"], ["n"]), node("Slice", ["table", "n", "end"], ["y"])]
+    constants = {"table": random_tensor(10), "end": np.array([10])}
+    model = make_model(nodes, {"x": random_tensor(2)}, constants=constants, shapes={"x": ["n"]})
+    assert macro(export(tenon, model, "--dim", "n=1..9"), "MODEL_OUT_Y_ELEMENTS") == 9
+
+
+@pytest.mark.parametrize("own_workspace", [False, True])
+def test_calls_that_overlap_are_right_or_refused(tenon, own_workspace):
+    model, _ = layers(3, shapes={"x0": [4096, 16]})
+    folder = export(tenon, model)
+    library = build(folder)
+    inputs = [{"x0": random_tensor(4096, 16, seed=seed)} for seed in range(4)]
+    expected = [call(library, each, {"y": each["x0"]})[1]["y"] for each in inputs]
+
+    function = library.model_run_in if own_workspace else library.model_run
+
+    def statuses(which):
+        y = np.empty_like(expected[which])
+        workspace = np.empty(macro(folder, "MODEL_WORKSPACE_BYTES"), np.uint8)
+        pointers = [ctypes.c_void_p(a.ctypes.data) for a in (workspace, inputs[which]["x0"], y)]
+        pointers = pointers if own_workspace else pointers[1:]
+        seen = set()
+        for _ in range(100):
+            seen.add(status := function(*pointers))
+            assert status != 0 or np.array_equal(y, expected[which])
+        return seen
+
+    with ThreadPoolExecutor(4) as pool:
+        seen = set().union(*pool.map(statuses, range(4)))
+    assert 0 in seen
+    assert seen <= ({0} if own_workspace else {0, 3})
 
 
 def test_an_index_out_of_range_is_reported(tenon):

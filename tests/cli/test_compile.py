@@ -1,7 +1,9 @@
 """`tenon compile`, and `tenon inspect` of what it makes."""
 
+import bisect
 import re
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
@@ -20,6 +22,29 @@ def test_compile_says_what_went_where(tenon, dense):
     assert re.search(rf"llvm.* {kernels} kernels", process.stdout)
     assert "Wrote dense.tenon" in process.stdout
     assert process.stderr == ""
+
+
+@pytest.mark.unsanitized("a sanitizer reserves terabytes of addresses")
+def test_under_any_limit_on_addresses_a_compile_succeeds_or_says_why_not(tenon, dense):
+    def status(megabytes):
+        command = [tenon.binary, "compile", dense.model, "--dim", "batch=2", "--threads", "8"]
+        process = subprocess.run(
+            ["prlimit", f"--as={megabytes << 20}", *command],
+            cwd=tenon.directory,
+            env=tenon.environment,
+            capture_output=True,
+            text=True,
+            timeout=600,
+            check=False,
+        )
+        reason = {0: "", 1: "out of memory", 3: "cannot load"}.get(process.returncode)
+        assert reason is not None and reason in process.stderr, (megabytes, process)
+        return process.returncode
+
+    # The faults lie just below the least that is enough, and where threads would begin to fit.
+    least = bisect.bisect(range(1024), False, lo=64, key=lambda megabytes: status(megabytes) == 0)
+    assert 1 in {status(least - less) for less in (2, 4, 8)}
+    assert {status(least + more) for more in (8, 32, 128, 400)} == {0}
 
 
 def test_compiling_twice_gives_the_same_bytes(tenon, tmp_path, dense):

@@ -2,12 +2,14 @@
 
 import re
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 
 from support.aarch64 import LIBRARY_FOLDERS, EmulatedTenon
+from support.commands import run
 from support.layers import Layers
 from support.oracle import assert_outputs_match
 from support.outlier_cases import Outliers
@@ -70,7 +72,7 @@ def test_its_other_names_are_errors_that_give_the_right_one(tenon, name):
     assert "its name in Tenon is 'compute-library'" in process.stderr
 
 
-def test_without_the_library_an_artifact_is_refused(compute_library, tenon, tmp_path):
+def test_an_installation_needs_no_shared_copy_of_the_library(compute_library, tenon, tmp_path):
     compute_library.compile(one_convolution().model())
     others = tmp_path / "libraries"
     others.mkdir()
@@ -82,6 +84,22 @@ def test_without_the_library_an_artifact_is_refused(compute_library, tenon, tmp_
     build = runtime.program.parent.parent
     subprocess.run(["cmake", "--install", build, "--prefix", tmp_path / "board"], check=True)
     runtime.program = tmp_path / "board" / "bin" / "tenon"
-    process = runtime("bench", "model.tenon")
-    assert process.returncode == 3
-    assert re.search("target compute-library: .*libarm_compute", process.stderr)
+    runtime.ok("bench", "model.tenon", "--repeat", 1)
+
+
+def test_an_applications_own_scheduler_is_left_alone(compute_library, tenon):
+    compute_library.compile(one_convolution().model())
+    assert compute_library.calls
+    runtime = EmulatedTenon(tenon)
+    build = runtime.program.parent.parent
+    unpacked = LIBRARY_FOLDERS[1].parents[1]
+    (library,) = build.glob("lib*/**/libtenon_runtime.so")
+    runtime.program = tenon.directory / "application"
+    run(
+        *("aarch64-linux-gnu-g++", "-std=c++17", "-o", runtime.program),
+        Path(__file__).with_name("application_scheduler.cc"),
+        *(f"-I{build}/include", f"-I{unpacked}/include", f"-I{unpacked}/include/aarch64-linux-gnu"),
+        *(library, f"-Wl,-rpath,{library.parent}", f"-L{LIBRARY_FOLDERS[1]}"),
+        *("-larm_compute", "-larm_compute_core", "-Wl,--allow-shlib-undefined"),
+    )
+    assert runtime.ok("model.tenon").stdout == "kept, 3 threads\n"

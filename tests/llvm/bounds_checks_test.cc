@@ -36,7 +36,7 @@ bool passes_its_checks(const loop::Kernel& kernel) {
   verify(checked);
   const Machine machine = describe_machine({.kind = "llvm", .host = HOST_TRIPLE});
   const sdk::MemoryLibrary library(
-      link_library(compile_kernels({checked}, machine, false), machine, {}));
+      link_library(compile_kernels({checked}, machine, {}), machine, {}));
   // Both buffers lie well inside it, so that a stray access harms nothing.
   std::array<float, 6 * kElements> memory{};
   const std::array slices{TenonSlice{.memory = &memory[kElements]},

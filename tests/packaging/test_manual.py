@@ -55,7 +55,7 @@ def test_completion_offers_commands_options_and_targets(complete):
     assert complete("co") == ["compile", "config"]
     assert complete("--config", "a.toml", "plugins", "l") == ["list"]
     assert complete("run", "model.onnx", "--thr") == ["--threads"]
-    assert complete("compile", "--thr") == []
+    assert complete("compile", "--vari") == []
     assert complete("compile", "--target", "ll") == ["llvm"]
     assert complete("compile", "co") == []
 

@@ -3,7 +3,7 @@ add_subdirectory(fake)
 tenon_add_test(
   runtime_test
   SOURCES compatibility_test.cc config_test.cc count_allocations.c loading_test.cc plugins_test.cc
-          sample_artifact.cc session_test.cc threads_test.cc
+          process_test.cc sample_artifact.cc session_test.cc signature_test.cc threads_test.cc
   LIBRARIES tenon_runtime tenon_threads Tenon::artifact nlohmann_json::nlohmann_json
             ${CMAKE_DL_LIBS})
 add_dependencies(runtime_test tenon_fake_runtime)

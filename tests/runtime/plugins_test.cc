@@ -150,7 +150,7 @@ TEST_F(Plugins, NothingIsLoadedFromTheWorkingDirectory) {
 
 TEST_F(Plugins, AFaultyPluginIsDisabledUnopenedAndHidesNothing) {
   const std::vector<std::tuple<std::string, std::string, std::string>> cases{
-      {"abi = '2.0'\nir = 1", "", "built for ABI 2.0, but this Tenon has ABI 1.0"},
+      {"abi = '2.0'\nir = 1", "", "built for ABI 2.0, but this Tenon has ABI 1.1"},
       {"abi = '1.9'\nir = 1", "", "built for ABI 1.9"},
       {"abi = '1'\nir = 1", "", "plugin.toml:3:1: 'plugin.abi' must have the form"},
       {"abi = '1.0'\nir = 99", "", "it reads IR version 99"},

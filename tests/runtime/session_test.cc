@@ -1,8 +1,11 @@
-#include <numeric>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <thread>
 
-#include "tests/runtime/sample_artifact.h"
-#include "tests/runtime/sandbox.h"
+#include "tenon/abi/read_file.h"
+#include "tests/runtime/sessions.h"
 
 extern "C" int64_t count_allocations();
 
@@ -15,42 +18,6 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using enum ProgramBuilder::Slice;
 using enum ProgramBuilder::Target;
-
-// a = first, first + 1...; b = 10, 11...; y = -1.
-struct Tensors {
-  explicit Tensors(int64_t n, float first = 0) : a(n), b(n), y(n, -1), shapes{{{n}, {n}, {n}}} {
-    std::iota(a.begin(), a.end(), first);
-    std::iota(b.begin(), b.end(), 10.0F);
-    inputs = {view("b", b, shapes[B]), view("a", a, shapes[A])};
-    outputs = {view("y", y, shapes[Y])};
-  }
-
-  static TenonNamedTensor view(std::string_view name, std::vector<float>& data,
-                               std::array<int64_t, 2>& shape) {
-    return {
-        name.data(), name.size(), {data.data(), {kDLCPU, 0}, 1, {kDLFloat, 32, 1}, shape.data()}};
-  }
-
-  std::vector<float> a, b, y;
-  std::array<std::array<int64_t, 2>, 3> shapes;
-  std::vector<TenonNamedTensor> inputs, outputs;
-};
-
-std::vector<float> run(abi::Session& session, int64_t n, float first = 0) {
-  Tensors tensors(n, first);
-  session.run(tensors.inputs, tensors.outputs);
-  return tensors.y;
-}
-
-int64_t count(const char* counter) {
-  return abi::Context().call("fake.count", {abi::Value::text(counter)}).as_integer();
-}
-
-int64_t increase(const char* counter, const std::function<void()>& body) {
-  const int64_t before = count(counter);
-  body();
-  return count(counter) - before;
-}
 
 // y = (a + hundreds on the device) + (b + b on the host).
 ProgramBuilder on_both() {
@@ -69,17 +36,6 @@ ProgramBuilder on_both() {
   return builder;
 }
 
-class Sessions : public Sandbox {
- protected:
-  Sessions() { set("TENON_PLUGIN_PATH", TEST_PLUGINS); }
-
-  abi::Model load(const ProgramBuilder& builder, int threads = 3) const {
-    return {
-        abi::Context(fmt::format(R"({{"settings": {{"runtime": {{"threads": {}}}}}}})", threads)),
-        write("m.tenon", serialize({builder}))};
-  }
-};
-
 TEST_F(Sessions, RunAtAnySizeAfterTheModelAndItsFileAreGone) {
   abi::Session session(load(on_host()));
   std::filesystem::remove(root() + "/m.tenon");
@@ -89,17 +45,35 @@ TEST_F(Sessions, RunAtAnySizeAfterTheModelAndItsFileAreGone) {
   EXPECT_EQ(increase("launches", [&] { run(session, 0); }), 0);
 }
 
-TEST_F(Sessions, HostWeightsAreReadFromTheFile) {
+TEST_F(Sessions, OnlyAModelThatIsAskedToShareItsFileDependsOnIt) {
   ProgramBuilder builder;
   builder.add(Cpu, A, builder.hundreds(Host), Y);
-  abi::Session session(load(builder));
-  EXPECT_THAT(run(session, 2), ElementsAre(0, 101));
-  // Linux shows a later write through a private mapping of the file, and a copy would not.
+  abi::Session copied(load(builder));
+  const std::string path = root() + "/m.tenon";
+  abi::Session shared({abi::Context(), path, R"({"mmap": true})"});
+  // Linux shows a later write through a private mapping of the file.
   const float changed = 7;
-  std::fstream(root() + "/m.tenon")
+  std::fstream(path)
       .seekp(artifact::kPageBytes)
       .write(reinterpret_cast<const char*>(&changed), sizeof changed);
-  EXPECT_THAT(run(session, 2), ElementsAre(7, 101));
+  EXPECT_THAT(run(shared, 2), ElementsAre(7, 101));
+  EXPECT_THAT(run(copied, 2), ElementsAre(0, 101));
+  std::filesystem::resize_file(path, 0);
+  EXPECT_THAT(run(copied, 2), ElementsAre(0, 101));
+}
+
+TEST_F(Sessions, ASealedFileIsSharedUnasked) {
+  const std::string contents = serialize({on_host()});
+  const int file = memfd_create("sealable", MFD_ALLOW_SEALING);
+  ASSERT_EQ(::write(file, contents.data(), contents.size()), contents.size());
+  const auto is_shared = [&] {
+    const abi::Model model(abi::Context(), fmt::format("/proc/self/fd/{}", file));
+    return read_to_end("/proc/self/maps").find("memfd:sealable") != std::string::npos;
+  };
+  EXPECT_FALSE(is_shared());
+  fcntl(file, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK);
+  EXPECT_TRUE(is_shared());
+  close(file);
 }
 
 TEST_F(Sessions, DeviceWeightsAreUploadedOnceAndAllIsReleased) {

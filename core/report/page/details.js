@@ -89,7 +89,7 @@ function describeProgram(program) {
     ["Outputs", ports(program.outputs)],
     described.symbols.length > 0 && ["Dims",
       described.symbols.map(({ name, min, max }) => `${name} = ${min}..${max}`).join(", "),
-      html("div", { class: "note" }, "Memory is planned with each at its largest.")],
+      html("div", { class: "note" }, "Memory is planned for any of their values.")],
     ["Host", described.host],
     ["Workspace", `${formatBytes(described.workspace_bytes)}; its lower bound is ` +
                   formatBytes(described.workspace_lower_bound_bytes)],

@@ -14,8 +14,8 @@ using arm_compute::Window;
 
 thread_local const TenonThreadPool* lent_pool = nullptr;
 
-// The library has one scheduler for the whole process. On a thread with no loan, this one runs
-// everything in that thread.
+// The plugin's copy of the library has one scheduler for all threads. On a thread with no loan,
+// this one runs everything in that thread.
 class PoolScheduler : public arm_compute::IScheduler {
  public:
   void set_num_threads(unsigned) override {}

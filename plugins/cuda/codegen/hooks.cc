@@ -9,6 +9,7 @@
 #include "codegen/dialect.h"
 #include "codegen/nvrtc.h"
 #include "driver.h"
+#include "tenon/sdk/build_hook.h"
 #include "tenon/sdk/gpu/attributes.h"
 #include "tenon/sdk/gpu/claims.h"
 #include "tenon/sdk/gpu/schedule.h"
@@ -131,11 +132,7 @@ TENON_HOOK(cuda_claim) {
   return wire::encode(sdk::gpu::claim(wire::decode_graph(arguments[1]), limits));
 }
 
-TENON_HOOK(cuda_build) {
-  return wire::encode(tenon::cuda::build(wire::decode_target(arguments[0]),
-                                         wire::decode_graph(arguments[1]),
-                                         wire::decode_build_options(arguments[2])));
-}
+TENON_HOOK(cuda_build) { return tenon::sdk::answer_build(arguments, tenon::cuda::build); }
 
 TENON_HOOK(cuda_candidates) {
   const wire::Target target = wire::decode_target(arguments[0]);

@@ -4,13 +4,15 @@
 #include <map>
 
 #include "runtime/step.h"
+#include "tenon/abi/fork_guard.h"
 
 // OpenMP 5.0's own declarations. Each compiler has an omp.h that the others cannot read, and Debian
 // installs only one version of clang's at a time.
 extern "C" {
 int omp_get_max_threads();
 void omp_set_num_threads(int threads);
-int omp_pause_resource_all(int kind);
+int omp_get_initial_device();
+int omp_pause_resource(int kind, int device);
 }
 
 namespace tenon::onednn {
@@ -30,14 +32,19 @@ class ThreadLimit {
 };
 
 // OpenMP's idle threads spin for milliseconds, on the processors that the next target needs. Only
-// the environment can shorten that, so they are ended instead.
+// the environment can shorten that, so they are ended instead. Only this thread's team is, and no
+// device that the application offloads to is touched.
 void release_threads() {
   constexpr int kSoftPause = 1;
-  omp_pause_resource_all(kSoftPause);
+  omp_pause_resource(kSoftPause, omp_get_initial_device());
 }
+
+// A forked child would wait for ever for the idle team of the thread that forked.
+[[maybe_unused]] const int kForkRegistration = pthread_atfork(release_threads, nullptr, nullptr);
 
 template <typename Body>
 void call_onednn(int threads, const Body& body) {
+  const ForkGuard no_fork;
   const ThreadLimit limit(threads);
   try {
     body();

@@ -10,20 +10,27 @@
 #include <fstream>
 #include <mutex>
 
-#include "tenon/abi/error.h"
+#include "emit/address_space.h"
+#include "tenon/abi/cancellation.h"
+#include "tenon/abi/fork_guard.h"
 
 LLD_HAS_DRIVER(elf)
 
 namespace tenon::cpu {
 namespace {
 
-void run_lld(const std::vector<std::string>& arguments) {
+void run_lld(const std::vector<std::string>& arguments, size_t input_bytes) {
+  // Generous bounds on the memory that lld takes.
+  constexpr size_t kLeastBytes = size_t{8} << 20;
+  constexpr size_t kBytesForAByteOfInput = 8;
+  require_room_for(kLeastBytes + (input_bytes * kBytesForAByteOfInput));
   std::vector<const char*> command{"ld.lld", "-shared", "--threads=1"};
   for (const std::string& argument : arguments) command.push_back(argument.c_str());
   std::string messages;
   llvm::raw_string_ostream stream(messages);
   // lld keeps its state in globals.
   static std::mutex mutex;
+  const ForkGuard no_fork;
   const std::scoped_lock lock(mutex);
   // It installs handlers for fifteen signals, which belong to the application.
   const auto restore_signals = llvm::make_scope_exit(llvm::sys::unregisterHandlers);
@@ -57,15 +64,20 @@ std::string link_library(const std::vector<ObjectCode>& codes, const Machine& ma
   // Kernels may call C's math library. An empty library of its name records that need without the
   // target's own files, and the dynamic loader finds the functions in the real one.
   run_lld(
-      {"-soname", "libm.so.6", "-o", path_of("libm.so"), write("empty.o", empty_object(machine))});
+      {"-soname", "libm.so.6", "-o", path_of("libm.so"), write("empty.o", empty_object(machine))},
+      0);
   std::vector<std::string> arguments{"-o", path_of("kernels.so"), path_of("libm.so"),
                                      path_of("empty.o")};
-  for (size_t i = 0; i < codes.size(); ++i)
+  size_t object_bytes = 0;
+  for (size_t i = 0; i < codes.size(); ++i) {
+    check_cancellation();
     arguments.push_back(write(fmt::format("{}.o", i), codes[i].object));
+    object_bytes += codes[i].object.size();
+  }
   // lld would take a name that starts with - or @ for options.
   for (const std::string& file : files)
     arguments.push_back(file.starts_with('/') ? file : "./" + file);
-  run_lld(arguments);
+  run_lld(arguments, object_bytes);
 
   const auto library = llvm::MemoryBuffer::getFile(path_of("kernels.so"));
   if (!library) fail("cannot read the linked code: {}", library.getError().message());

@@ -1,21 +1,24 @@
 #include "emit/object_code.h"
 
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <llvm/ADT/ScopeExit.h>
 #include <llvm/ADT/SmallString.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
-#include <llvm/Support/Threading.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
 #include <atomic>
 #include <future>
 
+#include "emit/address_space.h"
 #include "emit/gathers.h"
 #include "emit/kernel_emitter.h"
 #include "emit/target_machine.h"
 #include "payload.h"
+#include "tenon/abi/cancellation.h"
+#include "tenon/abi/fork_guard.h"
 #include "tenon/ir/verify.h"
 #include "tenon/sdk/short_floats.h"
 
@@ -28,6 +31,10 @@ constexpr const char* kPipeline =
     "function(sroa,early-cse,simplifycfg,instsimplify,loop-mssa(licm),early-cse<memssa>,"
     "instcombine<no-verify-fixpoint>,loop-mssa(licm),simplifycfg)";
 
+// Generous bounds on the memory that LLVM takes for a kernel.
+constexpr size_t kBytesForAKernel = size_t{8} << 20;
+constexpr size_t kBytesForAnInstruction = 4096;
+
 class Compiler {
  public:
   explicit Compiler(const Machine& machine)
@@ -38,6 +45,7 @@ class Compiler {
     verify(kernel);
     const std::unique_ptr<llvm::Module> module = create_module(name);
     emit_kernel(*module, name, kernel, machine_);
+    require_room_for(kBytesForAKernel + (module->getInstructionCount() * kBytesForAnInstruction));
     optimize(*module);
     ObjectCode code;
     if (keep_text) {
@@ -83,32 +91,50 @@ class Compiler {
     }
   }
 
+  // LLVM has locks of its own.
+  ForkGuard no_fork_;
   const Machine& machine_;
   llvm::LLVMContext context_;
   std::unique_ptr<llvm::TargetMachine> target_;
 };
 
+// The threads beside the caller's that there is work and room for.
+size_t count_helpers(int threads, size_t kernels) {
+  // A stack, and a heap for which glibc reserves 128 MiB. Without that heap, each of the thread's
+  // allocations takes several system calls.
+  constexpr size_t kBytesForAThread = size_t{192} << 20;
+  size_t helpers = std::max<size_t>(std::min<size_t>(threads, kernels), 1) - 1;
+  while (helpers > 0 && !has_room_for((helpers + 1) * kBytesForAThread)) helpers /= 2;
+  return helpers;
+}
+
 }  // namespace
 
 std::vector<ObjectCode> compile_kernels(const std::vector<loop::Kernel>& kernels,
-                                        const Machine& machine, bool keep_text) {
+                                        const Machine& machine, const wire::BuildOptions& options) {
   std::vector<ObjectCode> codes(kernels.size());
   std::atomic<size_t> next = 0;
   const auto work = [&] {
+    // A failure stops the other threads too.
+    const auto leave_no_work = llvm::make_scope_exit([&] { next = kernels.size(); });
     for (size_t i = next++; i < kernels.size(); i = next++) {
+      if (is_requested(options.cancellation)) throw_cancelled();
+      require_room_for(kBytesForAKernel);
       // A fresh context: a shared one's history would show in the order of use lists.
-      codes[i] =
-          Compiler(machine).compile(kKernelPrefix + std::to_string(i), kernels[i], keep_text);
+      codes[i] = Compiler(machine).compile(kKernelPrefix + std::to_string(i), kernels[i],
+                                           options.dump_code);
     }
   };
-  std::vector<std::future<void>> workers(
-      std::min<size_t>(llvm::hardware_concurrency().compute_thread_count(), kernels.size()));
-  for (std::future<void>& worker : workers) worker = std::async(std::launch::async, work);
-  for (std::future<void>& worker : workers) worker.get();
+  // If no thread can be started, the default policy defers the call.
+  std::vector<std::future<void>> helpers(count_helpers(options.threads, kernels.size()));
+  for (std::future<void>& helper : helpers) helper = std::async(work);
+  work();
+  for (std::future<void>& helper : helpers) helper.get();
   return codes;
 }
 
 std::string empty_object(const Machine& machine) {
+  require_room_for(kBytesForAKernel);
   Compiler compiler(machine);
   return compiler.generate(*compiler.create_module("empty"), llvm::CodeGenFileType::ObjectFile);
 }

@@ -6,6 +6,7 @@
 
 #include "machine.h"
 #include "tenon/ir/kernel.h"
+#include "tenon/ir/wire.h"
 
 namespace tenon::cpu {
 
@@ -16,9 +17,10 @@ struct ObjectCode {
   std::string assembly;
 };
 
-// One ELF object for each kernel, made on all cores. The bytes do not depend on how many there are.
+// One ELF object for each kernel, made on the options' threads. The bytes do not depend on how many
+// there are.
 std::vector<ObjectCode> compile_kernels(const std::vector<loop::Kernel>& kernels,
-                                        const Machine& machine, bool keep_text);
+                                        const Machine& machine, const wire::BuildOptions& options);
 
 // An object that defines nothing.
 std::string empty_object(const Machine& machine);

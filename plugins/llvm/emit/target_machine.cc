@@ -11,6 +11,7 @@
 #include <mutex>
 
 #include "payload.h"
+#include "tenon/abi/fork_guard.h"
 
 namespace tenon::cpu {
 namespace {
@@ -92,6 +93,7 @@ void describe_aarch64(const llvm::MCSubtargetInfo& cpu, Machine& machine) {
 }  // namespace
 
 Machine describe_machine(const wire::Target& target) {
+  const ForkGuard no_fork;
   Machine machine{.triple =
                       llvm::Triple::normalize(target.get<std::string>("mtriple", target.host))};
   const llvm::Target& backend = find_backend(machine.triple);

@@ -1,6 +1,7 @@
 // The codegen half's hooks. Metal compiles the source when a model is loaded.
 #include "bindings.h"
 #include "codegen/msl.h"
+#include "tenon/sdk/build_hook.h"
 #include "tenon/sdk/gpu/attributes.h"
 #include "tenon/sdk/gpu/claims.h"
 #include "tenon/sdk/gpu/schedule.h"
@@ -21,7 +22,7 @@ sdk::gpu::Limits limits_of(const wire::Target& target) {
   return limits;
 }
 
-Program build(const Graph& region, const wire::Target& target, const wire::BuildOptions& options) {
+Program build(const wire::Target& target, const Graph& region, const wire::BuildOptions& options) {
   sdk::ProgramBuilder builder = sdk::gpu::schedule(region, limits_of(target), options);
   std::string source = print_msl(builder.kernels());
   sdk::KernelImages payload;
@@ -47,11 +48,7 @@ TENON_HOOK(metal_claim) {
   return wire::encode(sdk::gpu::claim(wire::decode_graph(arguments[1]), limits));
 }
 
-TENON_HOOK(metal_build) {
-  return wire::encode(tenon::metal::build(wire::decode_graph(arguments[1]),
-                                          wire::decode_target(arguments[0]),
-                                          wire::decode_build_options(arguments[2])));
-}
+TENON_HOOK(metal_build) { return tenon::sdk::answer_build(arguments, tenon::metal::build); }
 
 TENON_HOOK(metal_candidates) {
   const auto limits = tenon::metal::limits_of(wire::decode_target(arguments[0]));

@@ -6,6 +6,7 @@
 
 #include "codegen/code_objects.h"
 #include "codegen/hip.h"
+#include "tenon/sdk/build_hook.h"
 #include "tenon/sdk/gpu/attributes.h"
 #include "tenon/sdk/gpu/claims.h"
 #include "tenon/sdk/gpu/schedule.h"
@@ -47,7 +48,7 @@ Limits limits_of(const wire::Target& target) {
   return limits;
 }
 
-Program build(const Graph& region, const wire::Target& target, const wire::BuildOptions& options) {
+Program build(const wire::Target& target, const Graph& region, const wire::BuildOptions& options) {
   sdk::ProgramBuilder builder = sdk::gpu::schedule(region, limits_of(target), options);
   std::string source = print_hip(builder.kernels());
   const std::set<std::string> chips = chips_of(target);
@@ -86,11 +87,7 @@ TENON_HOOK(rocm_claim) {
   return wire::encode(sdk::gpu::claim(wire::decode_graph(arguments[1]), limits));
 }
 
-TENON_HOOK(rocm_build) {
-  return wire::encode(tenon::rocm::build(wire::decode_graph(arguments[1]),
-                                         wire::decode_target(arguments[0]),
-                                         wire::decode_build_options(arguments[2])));
-}
+TENON_HOOK(rocm_build) { return tenon::sdk::answer_build(arguments, tenon::rocm::build); }
 
 TENON_HOOK(rocm_candidates) {
   const auto limits = tenon::rocm::limits_of(wire::decode_target(arguments[0]));

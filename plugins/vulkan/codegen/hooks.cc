@@ -4,6 +4,7 @@
 
 #include "codegen/glsl.h"
 #include "codegen/spirv.h"
+#include "tenon/sdk/build_hook.h"
 #include "tenon/sdk/gpu/attributes.h"
 #include "tenon/sdk/gpu/claims.h"
 #include "tenon/sdk/gpu/schedule.h"
@@ -66,13 +67,14 @@ class Requirements {
   std::map<std::string_view, int64_t> amounts_;
 };
 
-Program build(const Graph& region, const sdk::gpu::Limits& limits,
-              const wire::BuildOptions& options) {
+Program build(const wire::Target& target, const Graph& region, const wire::BuildOptions& options) {
+  const sdk::gpu::Limits limits = limits_of(target);
   sdk::ProgramBuilder builder = sdk::gpu::schedule(region, limits, options);
   std::vector<Shader> shaders;
   std::vector<std::pair<std::string, std::string>> dumps;
   Requirements requirements;
   for (const loop::Kernel& kernel : builder.kernels()) {
+    check_cancellation();
     const std::string name = fmt::format("kernel_{}", shaders.size());
     Shader& shader = shaders.emplace_back(Shader{signature_of(kernel, limits)});
     const std::string source = print_glsl(kernel, shader.signature);
@@ -104,11 +106,7 @@ TENON_HOOK(vulkan_claim) {
   return wire::encode(tenon::sdk::gpu::claim(wire::decode_graph(arguments[1]), limits));
 }
 
-TENON_HOOK(vulkan_build) {
-  return wire::encode(tenon::vulkan::build(
-      wire::decode_graph(arguments[1]), tenon::vulkan::limits_of(wire::decode_target(arguments[0])),
-      wire::decode_build_options(arguments[2])));
-}
+TENON_HOOK(vulkan_build) { return tenon::sdk::answer_build(arguments, tenon::vulkan::build); }
 
 TENON_HOOK(vulkan_candidates) {
   const auto limits = tenon::vulkan::limits_of(wire::decode_target(arguments[0]));

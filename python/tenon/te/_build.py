@@ -28,7 +28,7 @@ def build(
 
     The other parameters are those of `tenon.compile`.
     """
-    context = open_compiler_context(config, compiler_settings(target, host))
+    context = open_compiler_context(config, compiler_settings(target, host, threads=threads))
 
     def write(artifact: bytes) -> None:
         for warning in schedule._handle.compile(tensors_of(args), context, artifact):
