@@ -30,6 +30,7 @@ add_library(tenon_sdk STATIC
   kernel_writer.cc
   math.cc
   plain_schedule.cc
+  printer/exact_arithmetic.cc
   printer/expressions.cc
   printer/printer.cc
   program_builder.cc

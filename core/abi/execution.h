@@ -66,7 +66,8 @@ typedef struct TenonDeviceInfo {
 typedef struct TenonDeviceApi {
   size_t size;
   /* `target` is the target's JSON object, with its load-time attributes settled. Its "cache-dir"
-   * is a folder, perhaps not made yet, for what can be made again; empty if there is none. */
+   * is a folder, perhaps not made yet, for what can be made again; empty if there is none. Its
+   * "cache-megabytes", if the user has set that, is the most to keep there. */
   TenonStatus (*open)(const char* target, void** device, TenonDeviceInfo* info, TenonResult* error);
   void (*close)(void* device);
 

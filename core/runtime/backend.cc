@@ -82,7 +82,9 @@ Backend::Backend(const Context& context, Json target, const std::optional<std::s
   if (plugin == nullptr) unavailable("no installed plugin declares the target '{}'", kind);
   const Json declaration = Json::parse(plugin->targets.at(kind));
   settle_attributes(target, declaration.at("attributes"), *context.config().settings, device);
-  target["cache-dir"] = context.config().settings->root.value("cache-dir", user_cache_folder());
+  const Json& settings = context.config().settings->root;
+  target["cache-dir"] = settings.value("cache-dir", user_cache_folder());
+  if (settings.contains("cache-megabytes")) target["cache-megabytes"] = settings["cache-megabytes"];
   const auto device_kind = declaration.at("device").get<std::string>();
   if (device_kind != TENON_HOST_DEVICE) open_device(context.registry(), device_kind, target);
 }

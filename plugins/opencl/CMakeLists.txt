@@ -31,4 +31,4 @@ target_sources(tenon_opencl_runtime PRIVATE
   runtime/queue.cc
 )
 target_link_libraries(tenon_opencl_runtime PRIVATE
-  OpenCL::OpenCL PkgConfig::xxhash nlohmann_json::nlohmann_json)
+  OpenCL::OpenCL PkgConfig::xxhash nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

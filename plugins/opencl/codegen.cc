@@ -48,7 +48,8 @@ std::string pragmas_for(const std::set<std::string>& features) {
         "#ifdef __EMBEDDED_PROFILE__\n#pragma OPENCL EXTENSION cles_khr_int64 : enable\n#endif\n";
   }
   if (features.contains(kSubgroups)) {
-    pragmas += "#pragma OPENCL EXTENSION cl_khr_subgroups : enable\n";
+    pragmas +=
+        "#ifdef cl_khr_subgroups\n#pragma OPENCL EXTENSION cl_khr_subgroups : enable\n#endif\n";
   }
   return pragmas;
 }
@@ -61,6 +62,10 @@ Program build(const wire::Target& target, const Graph& region, const wire::Build
   Payload payload;
   std::string& source = payload.source;
   if (sdk::gpu::uses(kernels, DType::F16)) source = float16_prelude();
+  const auto divides = [](const loop::Kernel& kernel) {
+    return sdk::gpu::divides_or_takes_roots(kernel, DType::F32);
+  };
+  if (std::ranges::any_of(kernels, divides)) source += division_prelude();
   std::set<std::string> features;
   for (size_t entry = 0; entry < kernels.size(); ++entry) {
     const KernelInfo info = describe(kernels[entry], limits);

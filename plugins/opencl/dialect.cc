@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "payload.h"
+#include "tenon/sdk/printer/exact_arithmetic.h"
 
 namespace tenon::opencl {
 namespace {
@@ -22,6 +23,11 @@ sdk::Dialect dialect(bool shuffles) {
   const char* thread =
       shuffles ? "(get_sub_group_id() * get_max_sub_group_size() + get_sub_group_local_id())"
                : "get_local_id(0)";
+  const std::string subgroups =
+      shuffles
+          ? fmt::format("#ifdef {0}\n__attribute__((intel_reqd_sub_group_size({0})))\n#endif\n",
+                        kSubgroupSizeMacro)
+          : "";
   return {
       .types = {{DType::Bool, {"bool"}},
                 {DType::I8, {"char"}},
@@ -36,14 +42,15 @@ sdk::Dialect dialect(bool shuffles) {
                 {DType::F64, {"double", "", "", "as_double({0})"}}},
       .widen_float16 = "widen_float16({0})",
       .narrow_float16 = "narrow_float16({0})",
+      .float32_operations = {{Op::Div, "exact_divide({0}, {1})"}, {Op::Sqrt, "exact_sqrt({0})"}},
       .input = slice("const "),
       .output = slice(""),
       .fault_flag = {.parameter = "volatile global {type}* {name}"},
       .dim = {.parameter = "{type} {name}"},
       .shared = {.local = "local {type} {name}[{size}] __attribute__((aligned(16)));"},
-      .kernel =
-          "kernel __attribute__((reqd_work_group_size({threads}, 1, 1)))\n"
-          "void {name}({parameters}) {{\n{locals}{body}}}\n",
+      .kernel = subgroups +
+                "kernel __attribute__((reqd_work_group_size({threads}, 1, 1)))\n"
+                "void {name}({parameters}) {{\n{locals}{body}}}\n",
       .parameter_vector = "*(global {type}*)&{name}[{index}]",
       .shared_vector = "*(local {type}*)&{name}[{index}]",
       .make_vector = "({type})({elements})",
@@ -68,6 +75,17 @@ uint narrow_float16(float x) {
   return stored;
 }
 )";
+}
+
+std::string division_prelude() {
+  return fmt::format(R"(
+#ifdef {}
+float exact_divide(float a, float b) {{ return a / b; }}
+float exact_sqrt(float a) {{ return sqrt(a); }}
+#else
+{}#endif
+)",
+                     kExactDivisionMacro, sdk::exact_arithmetic_prelude(dialect(false)));
 }
 
 }  // namespace tenon::opencl

@@ -61,6 +61,11 @@ inline std::string kernel_name(size_t entry) { return "kernel_" + std::to_string
 // Offsets count in these bytes, so that 32 bits span any device's memory.
 inline constexpr uint64_t kOffsetUnit = 256;
 
+// Macros that the runtime half may define for the source. The first says that the device rounds
+// quotients and roots correctly; the second is the size of subgroup to ask of Intel's compiler.
+inline constexpr const char* kExactDivisionMacro = "HAS_EXACT_DIVISION";
+inline constexpr const char* kSubgroupSizeMacro = "INTEL_SUBGROUP_SIZE";
+
 // What a program may require of a device, by the names of the attributes that allow it.
 inline constexpr const char* kFp64 = "fp64";
 inline constexpr const char* kInt64 = "int64";

@@ -34,7 +34,9 @@ target_sources(tenon_vulkan_runtime PRIVATE
   runtime/queue.cc
   runtime/recording.cc
   runtime/requirements.cc
+  runtime/shader_modes.cc
   runtime/staging.cc
+  spirv_words.cc
 )
 target_link_libraries(tenon_vulkan_runtime PRIVATE
   Vulkan::Vulkan PkgConfig::xxhash nlohmann_json::nlohmann_json)
@@ -48,6 +50,7 @@ target_sources(tenon_vulkan_codegen PRIVATE
   codegen/hooks.cc
   codegen/spirv.cc
   payload.cc
+  spirv_words.cc
 )
 target_include_directories(tenon_vulkan_codegen SYSTEM PRIVATE ${glslang_INCLUDE_DIRS})
 # These static libraries refer to one another.

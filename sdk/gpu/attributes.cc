@@ -15,6 +15,7 @@ Limits limits_of(const wire::Target& target) {
   };
   read("max-threads", 1, limits.max_threads);
   read("max-shared-bytes", 0, limits.max_shared_bytes);
+  read("max-registers", 64, limits.max_registers);
   read("max-buffers", 1, limits.max_buffers);
   read("max-loop-iterations", 65535, limits.max_loop_iterations);
   read("subgroup-size", 0, limits.subgroup_size);

@@ -6,9 +6,9 @@
 
 namespace tenon::sdk::gpu {
 
-// Reads max-threads, max-shared-bytes, max-buffers, max-loop-iterations, subgroup-size,
-// compute-units, fp64, int64, int16 and int8. One that the target lacks leaves the default of
-// Limits, and a value out of range is an error.
+// Reads max-threads, max-shared-bytes, max-registers, max-buffers, max-loop-iterations,
+// subgroup-size, compute-units, fp64, int64, int16 and int8. One that the target lacks leaves the
+// default of Limits, and a value out of range is an error.
 Limits limits_of(const wire::Target& target);
 
 }  // namespace tenon::sdk::gpu

@@ -25,6 +25,8 @@ class Arithmetic {
   }
 
   loop::Value on_floats(Op kind, const Values& x) {
+    if (kind == Op::Tanh || kind == Op::Erf) return saturating(kind, x[0]);
+    if (kind == Op::Pow) return power(x[0], x[1]);
     if (kind != Op::Min && kind != Op::Max) return b_.compute(kind, x);
     const auto [first, second] = is_number(x[1]) ? std::pair(x[1], x[0]) : std::pair(x[0], x[1]);
     // A comparison with NaN is false, which picks the second.
@@ -77,6 +79,39 @@ class Arithmetic {
   }
 
  private:
+  // A library may stop some units in the last place short of ±1, or pass it. GELU multiplies that
+  // difference by its argument.
+  loop::Value saturating(Op kind, loop::Value x) {
+    // From these on, the true value rounds to 1.
+    const auto [single, twice] = kind == Op::Tanh ? std::pair(9.02, 19.07) : std::pair(3.92, 5.93);
+    const loop::Value limit = b_.literal(dtype_, dtype_ == DType::F32 ? single : twice);
+    const loop::Value y = b_.compute(kind, {x});
+    const loop::Value is_one = op(Op::Or, op(Op::LessEqual, limit, b_.compute(Op::Abs, {x})),
+                                  op(Op::Less, like(x, 1), b_.compute(Op::Abs, {y})));
+    return select(is_one, select(op(Op::Less, x, like(x, 0)), like(x, -1), like(x, 1)), y);
+  }
+
+  // A library's 10² may be 99.99999. Whole powers of whole numbers are products, where the type
+  // holds those exactly.
+  loop::Value power(loop::Value x, loop::Value y) {
+    const bool is_single = dtype_ == DType::F32;
+    const int64_t count_bits = is_single ? 5 : 6;
+    const loop::Value fits = op(Op::And, op(Op::LessEqual, like(y, 0), y),
+                                op(Op::Less, y, like(y, int64_t{1} << count_bits)));
+    const loop::Value count = as(select(fits, y, like(y, 0)), DType::U32);
+    loop::Value product = like(x, 1);
+    loop::Value square = x;
+    for (int64_t bit = 0; bit < count_bits; ++bit, square = op(Op::Mul, square, square)) {
+      const loop::Value digit = op(Op::And, count, like(count, int64_t{1} << bit));
+      product = select(op(Op::Equal, digit, like(count, 0)), product, op(Op::Mul, product, square));
+    }
+    const loop::Value are_whole = op(Op::And, op(Op::Equal, b_.compute(Op::Floor, {x}), x),
+                                     op(Op::Equal, as(count, dtype_), y));
+    const loop::Value is_exact = op(Op::LessEqual, b_.compute(Op::Abs, {product}),
+                                    b_.literal(dtype_, is_single ? 0x1p24 : 0x1p53));
+    return select(op(Op::And, are_whole, is_exact), product, op(Op::Pow, x, y));
+  }
+
   loop::Value divide(Op kind, loop::Value a, loop::Value b) {
     const loop::Value by_zero = op(Op::Equal, b, like(b, 0));
     const loop::Value size = magnitude(b);

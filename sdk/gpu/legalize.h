@@ -20,7 +20,8 @@
 //   Bitcast      Between F32 and U32, or F64 and U64
 //
 // Literals include infinities and NaN. The device's compiler must keep those, x == x, and the
-// results of comparisons with NaN. It may fuse a multiplication with an addition.
+// results of comparisons with NaN. It may fuse a multiplication with an addition. Div and Sqrt
+// must be correctly rounded: see printer/exact_arithmetic.h for a language that lacks that.
 #pragma once
 
 #include "tenon/ir/kernel.h"
@@ -28,8 +29,9 @@
 
 namespace tenon::sdk::gpu {
 
-// The parameters keep their order. Functions of a math library are left as they are, and so are
-// casts of F16. There must be none of BF16 (sdk/short_floats.h).
+// The parameters keep their order. Functions of a math library stay, but Tanh and Erf are made to
+// reach ±1, and whole powers to be exact. Casts of F16 stay too. There must be none of BF16
+// (sdk/short_floats.h).
 loop::Kernel legalize(const loop::Kernel& kernel);
 
 }  // namespace tenon::sdk::gpu

@@ -40,8 +40,9 @@ struct Limits {
   // Bool is stored as U8 and the 16-bit floats as U16, and they are lacking if those are. I32, U32
   // and F32 are always there.
   std::map<DType, std::string> missing_dtypes;
-  // Whether the language has exp, log, tanh, erf, sin, cos, pow and fmod, about as exact as C's and
-  // with the same special cases. Otherwise they are spelled out for F32, and refused for F64.
+  // Whether the language has exp, log, tanh, erf, sin, cos, pow and fmod, within 16 units in the
+  // last place and with C's special cases. Otherwise they are spelled out for F32, and refused for
+  // F64.
   bool has_math_library = true;
   // Whether the language converts between F16 and F32, as its Dialect then says. Otherwise that is
   // spelled out, as it always is for BF16.
@@ -50,6 +51,9 @@ struct Limits {
   bool has_fragments = false;
   // Whether those of F32 use it too, and so lose precision.
   bool uses_tf32 = false;
+  // The 32-bit registers of one thread. Products and attention take tiles that are estimated to
+  // fit.
+  int64_t max_registers = kUnlimited;
 };
 
 }  // namespace tenon::sdk::gpu

@@ -49,6 +49,10 @@ double thread_registers(const GemmTiling& tiling) {
               (3 * (tile.thread_rows + tile.thread_columns)) + fetched(tile, tiling.depth));
 }
 
+bool fits_registers(const GemmTiling& tiling, DType dtype, const Limits& limits) {
+  return thread_registers(tiling) * real(held_size(dtype)) <= 4 * real(limits.max_registers);
+}
+
 // For one tile of the depth in each of the `resident` workgroups of a unit.
 double step_cycles(const GemmTiling& tiling, double resident) {
   const Tile& tile = tiling.tile;
@@ -202,6 +206,11 @@ std::vector<GemmTiling> gemm_tilings(const GemmShape& shape, const Limits& limit
     }
     if (!tilings.empty()) break;
   }
+  // A tile that spills is still better than none.
+  const auto spills = [&](const GemmTiling& each) {
+    return !fits_registers(each, shape.dtype, limits);
+  };
+  if (!std::ranges::all_of(tilings, spills)) std::erase_if(tilings, spills);
   return cheapest_first(
       tilings, [&](const GemmTiling& tiling) { return estimate_cycles(shape, tiling, limits); });
 }
@@ -234,7 +243,8 @@ std::vector<AttentionTiling> attention_tilings(const AttentionShape& shape, cons
            threads <= std::min<int64_t>(limits.max_threads, 256) &&
            shared * size <= limits.max_shared_bytes && iterations <= loop_budget(limits) &&
            result.thread_rows * result.thread_columns * size <= kMostBytesOfSums &&
-           fetched_bytes <= 256;
+           fetched_bytes <= 256 && fits_registers({scores, key_size}, shape.dtype, limits) &&
+           fits_registers({result, scores.columns}, shape.dtype, limits);
   };
 
   std::vector<AttentionTiling> tilings;

@@ -122,15 +122,19 @@ ProgramBuilder write_program(const Graph& region, const Limits& limits,
            kMaxIndex);
     }
   }
+  const auto runs = [&](std::string_view pass, int least_level) {
+    return options.opt_level >= least_level &&
+           std::ranges::count(options.disabled_passes, pass) == 0;
+  };
   TunedTilings tilings(limits, tuning);
   const FusionPolicy policy{
       .is_anchor = [&](const Node& node) { return is_anchor(node, limits); },
       .operand_use = [&](const Graph& graph, const Node& anchor,
                          size_t operand) { return operand_use(graph, anchor, operand, tilings); },
-      .fuse = options.opt_level > 0 && std::ranges::count(options.disabled_passes, "fuse") == 0,
+      .fuse = runs("fuse", 1),
       .max_inputs = most_inputs(limits),
   };
-  ProgramBuilder program(lower(region, limits, tilings, policy.fuse), policy);
+  ProgramBuilder program(lower(region, limits, tilings, runs("merge-projections", 2)), policy);
   for (const Group& group : program.groups()) write_group({program, group, limits, tilings});
   program.set_record_use(tuning.record_use());
   return program;

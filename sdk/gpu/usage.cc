@@ -56,6 +56,16 @@ int64_t shared_bytes(const loop::Kernel& kernel) {
 bool has_fault_flag(const loop::Kernel& kernel) { return holds_statement<loop::Require>(kernel); }
 bool has_shuffles(const loop::Kernel& kernel) { return holds_statement<loop::Shuffle>(kernel); }
 
+bool divides_or_takes_roots(const loop::Kernel& kernel, DType dtype) {
+  bool found = false;
+  for_each_statement(kernel.body, [&](const loop::Statement& statement) {
+    const auto* compute = std::get_if<loop::Compute>(&statement);
+    found |= compute != nullptr && compute->result.dtype == dtype &&
+             (compute->op == Op::Div || compute->op == Op::Sqrt);
+  });
+  return found;
+}
+
 std::set<DType> dtypes_of(const loop::Kernel& kernel) {
   std::set<DType> dtypes;
   for (const loop::Buffer& buffer : kernel.buffers) dtypes.insert(buffer.dtype);

@@ -19,6 +19,7 @@ bool has_fault_flag(const loop::Kernel& kernel);
 std::set<DType> dtypes_of(const loop::Kernel& kernel);
 
 bool has_shuffles(const loop::Kernel& kernel);
+bool divides_or_takes_roots(const loop::Kernel& kernel, DType dtype);
 int64_t shared_bytes(const loop::Kernel& kernel);
 // Whether one of the kernels has a buffer or a value of the type.
 bool uses(const std::vector<loop::Kernel>& kernels, DType dtype);

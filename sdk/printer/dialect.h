@@ -40,6 +40,8 @@ struct Dialect {
   std::map<Op, std::string> integer_operations;
   // For operands of I64, these come before all others.
   std::map<Op, std::string> int64_operations;
+  // The same for F32.
+  std::map<Op, std::string> float32_operations;
 
   // What one thing adds to the kernel's {globals}, {parameters} and {locals}; any may be empty.
   // Fields: {name}, {type}, and {slot}, its position among the buffer parameters, which the fault

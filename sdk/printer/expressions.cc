@@ -110,6 +110,8 @@ std::string spell_operation(const Dialect& dialect, Op op, const std::vector<std
     pattern = type_in(dialect, to).bitcast;
   } else if (from == DType::I64 && dialect.int64_operations.contains(op)) {
     pattern = dialect.int64_operations.at(op);
+  } else if (from == DType::F32 && dialect.float32_operations.contains(op)) {
+    pattern = dialect.float32_operations.at(op);
   } else if (from != DType::Bool && overrides.contains(op)) {
     pattern = overrides.at(op);
   }

@@ -72,3 +72,14 @@ def test_the_folder_is_the_configured_one_or_else_the_users(tenon, builds):
     ]:
         builds(*options, env=env)
         assert len(list((folder / "opencl").iterdir())) == 1
+
+
+def test_entries_are_private(builds, cache):
+    builds()
+    assert [path.stat().st_mode & 0o777 for path in (cache, *cache.iterdir())] == [0o700, 0o600]
+
+
+def test_a_bound_of_zero_turns_it_off(tenon, builds, cache):
+    (tenon.directory / "my.toml").write_text("cache-megabytes = 0")
+    assert builds("--config", "my.toml") == builds("--config", "my.toml") == ["source"]
+    assert not cache.exists()

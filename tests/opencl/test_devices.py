@@ -197,3 +197,21 @@ def test_a_senseless_limit_is_refused(tenon, softmax, attribute):
     process = tenon("compile", softmax.model, "--target", f"opencl -{attribute}")
     assert process.returncode == FAILED
     assert attribute.partition("=")[0] in process.stderr
+
+
+@pytest.mark.parametrize(
+    ("flaw", "size", "advice"),
+    [("subgroups", 32, "gives it 16; compile with subgroup-size = 16"), ("intel", 64, "size = 32")],
+)
+def test_subgroups_need_no_extension_but_the_right_size(tenon, softmax, layer, flaw, size, advice):
+    options = ("--target", f"opencl -subgroup-size={size}")
+    env = layer.env(flaw)
+    assert advice in refusal(tenon, UNAVAILABLE, softmax.model, softmax.inputs, *options, env=env)
+
+
+def test_intels_compiler_is_told_the_size_of_subgroups(tenon, softmax, layer):
+    tenon.ok("compile", softmax.model, "-o", "8.tenon", "--target", "opencl -subgroup-size=8")
+    tenon.ok("run", "8.tenon", "-i", softmax.inputs, env=layer.env("intel"))
+    assert "-DINTEL_SUBGROUP_SIZE=16" in layer.created()
+    attribute = b"intel_reqd_sub_group_size(INTEL_SUBGROUP_SIZE)"
+    assert attribute in (tenon.directory / "8.tenon").read_bytes()

@@ -27,7 +27,7 @@ class Gpu : public testing::Test {
   std::vector<std::string> compile(Value result) {
     Graph region = graph;
     region.add_output("y", result.id());
-    ProgramBuilder builder = schedule(region, limits, {});
+    ProgramBuilder builder = schedule(region, limits, options);
     kernels = builder.kernels();
     program = std::move(builder).finish(false);
     std::vector<std::string> labels;
@@ -58,6 +58,7 @@ class Gpu : public testing::Test {
 
   Graph graph;
   Limits limits;
+  wire::BuildOptions options;
   std::vector<loop::Kernel> kernels;
   Program program;
 };
@@ -97,6 +98,22 @@ TEST_F(Gpu, LargeMatmulHasLargeTilesAndItsEpilogue) {
               ElementsAre("matmul+add+max"));
   EXPECT_THAT(to_text(kernels[0]), Not(HasSubstr("= load @0[")));
   EXPECT_THAT(to_text(kernels[0]), Not(HasSubstr("= load @1[")));
+}
+
+TEST_F(Gpu, FewRegistersGiveSmallerTiles) {
+  const auto most_sums = [&] {
+    int64_t sums = 0;
+    for (const GemmTiling& each : gemm_tilings({DType::F32, {}, 2048, 2048, 2048}, limits)) {
+      sums = std::max(sums, each.tile.thread_rows * each.tile.thread_columns);
+    }
+    return sums;
+  };
+  EXPECT_EQ(most_sums(), 64);
+  limits.max_registers = 128;
+  EXPECT_EQ(most_sums(), 32);
+  EXPECT_THAT(compile(attend(512, 512, 64)), ElementsAre("attention"));
+  limits.max_registers = 64;
+  EXPECT_EQ(most_sums(), 4);
 }
 
 TEST_F(Gpu, DeepMatmulWithFewResultsIsSplit) {
@@ -170,6 +187,8 @@ TEST_F(Gpu, ProjectionsOfOneTensorForAttentionAreOneProduct) {
   };
   const Value y = attention(project(1), project(2), project(3), scalar_like(x, 0.25), {});
   EXPECT_THAT(compile(y), ElementsAre(HasSubstr("matmul"), HasSubstr("attention")));
+  options.disabled_passes = {"merge-projections"};
+  EXPECT_EQ(compile(y).size(), 4);
 }
 
 TEST_F(Gpu, GridIsFolded) {

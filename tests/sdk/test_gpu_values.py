@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from onnx import helper
 
+from support.exact_results import check_saturation_and_powers
 from support.onnx_models import make_model, node, random_tensor
 from support.oracle import assert_matches_onnxruntime, run_tenon
 
@@ -149,6 +150,14 @@ def test_functions_far_from_zero(tenon, target):
         expected = {"sin": np.sin(x), "cos": np.cos(x), "pow": x**y, "rem": np.fmod(x, y)}
     for name, values in expected.items():
         np.testing.assert_allclose(actual[name], values, rtol=1e-5, err_msg=name)
+
+
+@pytest.mark.parametrize(
+    ("target", "dtype"),
+    [*((target, np.float32) for target in [*GPUS, "llvm"]), ("opencl", np.float64)],
+)
+def test_functions_saturate_and_whole_powers_are_exact(tenon, target, dtype):
+    check_saturation_and_powers(tenon, target, dtype)
 
 
 def test_more_workgroups_than_one_axis_of_a_grid_holds(tenon):

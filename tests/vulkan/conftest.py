@@ -51,6 +51,9 @@ class Spy:
     def calls(self):
         return (self.directory / "spy.log").read_text().split()
 
+    def last_shader(self):
+        return self.directory / "spy.log.spv"
+
     def last_recording(self):
         """The commands of the last command buffer."""
         return " ".join(self.calls()).rpartition("record")[2].partition("submit")[0].split()

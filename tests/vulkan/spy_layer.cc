@@ -3,6 +3,11 @@
 //   SPY_FLAW=no-devices      There is no device.
 //   SPY_FLAW=no-features     It lacks every optional type.
 //   SPY_FLAW=no-nans         It lacks the float controls.
+//   SPY_FLAW=truncates       It cannot be told to round to nearest.
+//   SPY_FLAW=inexact         It divides by a reciprocal. That and its roots are 2 units too small.
+//   SPY_FLAW=subnormals      It promises to keep subnormal floats, which it otherwise does not.
+//   SPY_FLAW=newer           It has VK_KHR_shader_float_controls2 and VK_KHR_portability_subset.
+//                            Its shaders are never compiled.
 //   SPY_FLAW=old             It has Vulkan 1.1.
 //   SPY_FLAW=lost            Submissions find it lost.
 //   SPY_FLAW=no-barriers     Barriers are dropped.
@@ -10,12 +15,18 @@
 //   SPY_FLAW=discrete        The host cannot map its memory. A second device is a discrete GPU.
 //   SPY_MEMORY=N             Allocations fail once they add up to N bytes.
 //   SPY_ALLOCATIONS=N        Its limit on the number of allocations.
+//
+// The last shader that it was given is kept as $SPY_LOG.spv.
 #include <vulkan/vk_layer.h>
 
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <fstream>
+#include <map>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "tenon/abi/function.h"
 
@@ -23,6 +34,7 @@ namespace {
 
 #define INSTANCE_CALLS(X)                                  \
   X(vkCreateDevice, create_device)                         \
+  X(vkEnumerateDeviceExtensionProperties, list_extensions) \
   X(vkEnumeratePhysicalDevices, list_devices)              \
   X(vkGetPhysicalDeviceFeatures2, get_features)            \
   X(vkGetPhysicalDeviceMemoryProperties, get_memory_types) \
@@ -36,6 +48,7 @@ namespace {
   X(vkCmdDispatch, dispatch)                         \
   X(vkCmdPipelineBarrier, barrier)                   \
   X(vkCreatePipelineCache, create_cache)             \
+  X(vkCreateShaderModule, create_shader)             \
   X(vkGetBufferMemoryRequirements, get_buffer_needs) \
   X(vkQueueSubmit, submit)
 
@@ -50,6 +63,10 @@ struct {
 
 VkPhysicalDevice second_device;
 uint64_t allocated_bytes;
+
+constexpr VkExtensionProperties kNewerExtensions[] = {{"VK_KHR_shader_float_controls2", 1},
+                                                      {"VK_KHR_portability_subset", 1}};
+constexpr auto kFloatControls2Features = static_cast<VkStructureType>(1000528000);
 
 // The types of a discrete GPU. Both stand for llvmpipe's only one.
 enum MemoryType : uint32_t { HostMemory, DeviceMemory };
@@ -92,6 +109,7 @@ VkResult create_instance(const VkInstanceCreateInfo* info, const VkAllocationCal
   next.find_instance_call = take_link<VkLayerInstanceCreateInfo>(
                                 info->pNext, VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO)
                                 ->pfnNextGetInstanceProcAddr;
+  if ((info->flags & VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR) != 0) note("portable");
   const VkResult result = reinterpret_cast<PFN_vkCreateInstance>(
       next.find_instance_call(nullptr, "vkCreateInstance"))(info, allocator, instance);
   if (result != VK_SUCCESS) return result;
@@ -106,7 +124,13 @@ VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo* info
   next.find_device_call =
       take_link<VkLayerDeviceCreateInfo>(info->pNext, VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO)
           ->pfnNextGetDeviceProcAddr;
-  const VkResult result = next.create_device(physical, info, allocator, device);
+  VkDeviceCreateInfo real = *info;
+  if (has_flaw("newer")) {
+    for (uint32_t i = 0; i < info->enabledExtensionCount; ++i)
+      note(info->ppEnabledExtensionNames[i]);
+    real.enabledExtensionCount = 0;
+  }
+  const VkResult result = next.create_device(physical, &real, allocator, device);
   if (result != VK_SUCCESS) return result;
 #define FIND_IN_DEVICE(call, ours) \
   next.ours = reinterpret_cast<PFN_##call>(next.find_device_call(*device, #call));
@@ -119,6 +143,14 @@ VkResult list_devices(VkInstance instance, uint32_t* count, VkPhysicalDevice* de
   if (has_flaw("no-devices")) *count = 0;
   if (devices != nullptr && *count > 1) second_device = devices[1];
   return result;
+}
+
+VkResult list_extensions(VkPhysicalDevice device, const char* layer, uint32_t* count,
+                         VkExtensionProperties* extensions) {
+  if (!has_flaw("newer")) return next.list_extensions(device, layer, count, extensions);
+  *count = std::size(kNewerExtensions);
+  if (extensions != nullptr) std::memcpy(extensions, kNewerExtensions, sizeof kNewerExtensions);
+  return VK_SUCCESS;
 }
 
 void get_properties(VkPhysicalDevice device, VkPhysicalDeviceProperties* properties) {
@@ -137,12 +169,19 @@ void get_more_properties(VkPhysicalDevice device, VkPhysicalDeviceProperties2* p
   next.get_more_properties(device, properties);
   auto* newer = find_in_chain<VkPhysicalDeviceVulkan12Properties>(
       properties, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_PROPERTIES);
-  if (newer != nullptr && has_flaw("no-nans"))
-    newer->shaderSignedZeroInfNanPreserveFloat32 = VK_FALSE;
+  if (newer == nullptr) return;
+  if (has_flaw("no-nans")) newer->shaderSignedZeroInfNanPreserveFloat32 = VK_FALSE;
+  if (has_flaw("truncates")) newer->shaderRoundingModeRTEFloat32 = VK_FALSE;
+  newer->shaderDenormPreserveFloat16 = newer->shaderDenormPreserveFloat32 =
+      newer->shaderDenormPreserveFloat64 = has_flaw("subnormals") ? VK_TRUE : VK_FALSE;
 }
 
 void get_features(VkPhysicalDevice device, VkPhysicalDeviceFeatures2* features) {
   next.get_features(device, features);
+  if (auto* controls = find_in_chain<VkBaseOutStructure>(features, kFloatControls2Features);
+      controls != nullptr && has_flaw("newer")) {
+    *reinterpret_cast<VkBool32*>(controls + 1) = VK_TRUE;
+  }
   if (!has_flaw("no-features")) return;
   features->features.shaderFloat64 = features->features.shaderInt64 = VK_FALSE;
   find_in_chain<VkPhysicalDeviceVulkan11Features>(
@@ -181,6 +220,52 @@ VkResult create_cache(VkDevice device, const VkPipelineCacheCreateInfo* info,
                       const VkAllocationCallbacks* allocator, VkPipelineCache* cache) {
   note(info->initialDataSize == 0 ? "empty-cache" : "filled-cache");
   return next.create_cache(device, info, allocator, cache);
+}
+
+// a / b becomes a * (k / b), and sqrt(a) becomes k * sqrt(a), where k is 1 - 2^-23.
+std::vector<uint32_t> make_inexact(const uint32_t* code, const uint32_t* end) {
+  enum : uint32_t { ExtInst = 12, TypeFloat = 22, Constant = 43, Mul = 133, Div = 136, Sqrt = 31 };
+  constexpr size_t kHeaderWords = 5;
+  constexpr size_t kNextId = 3;
+  std::vector<uint32_t> words(code, code + kHeaderWords);
+  const auto add = [&](uint32_t op, std::vector<uint32_t> operands) {
+    words.push_back((operands.size() + 1) << 16 | op);
+    words.insert(words.end(), operands.begin(), operands.end());
+  };
+  std::map<uint32_t, uint32_t> factor_by_type;
+  for (const uint32_t* at = code + kHeaderWords; at < end; at += *at >> 16) {
+    const uint32_t op = *at & 0xffff;
+    if (op == Div) {
+      const uint32_t reciprocal = words[kNextId]++;
+      add(Div, {at[1], reciprocal, factor_by_type.at(at[1]), at[4]});
+      add(Mul, {at[1], at[2], at[3], reciprocal});
+    } else if (op == ExtInst && at[4] == Sqrt) {
+      const uint32_t root = words[kNextId]++;
+      add(ExtInst, {at[1], root, at[3], Sqrt, at[5]});
+      add(Mul, {at[1], at[2], factor_by_type.at(at[1]), root});
+    } else {
+      words.insert(words.end(), at, at + (*at >> 16));
+    }
+    if (op != TypeFloat) continue;
+    const uint32_t factor = factor_by_type[at[1]] = words[kNextId]++;
+    if (at[2] == 32) add(Constant, {at[1], factor, 0x3f7ffffe});
+    if (at[2] == 64) add(Constant, {at[1], factor, 0xc0000000, 0x3fefffff});
+  }
+  return words;
+}
+
+VkResult create_shader(VkDevice device, const VkShaderModuleCreateInfo* info,
+                       const VkAllocationCallbacks* allocator, VkShaderModule* shader) {
+  std::ofstream(std::string(std::getenv("SPY_LOG")) + ".spv", std::ios::binary)
+      .write(reinterpret_cast<const char*>(info->pCode), info->codeSize);
+  if (has_flaw("newer")) return VK_ERROR_OUT_OF_HOST_MEMORY;
+  if (!has_flaw("inexact")) return next.create_shader(device, info, allocator, shader);
+  const std::vector<uint32_t> words =
+      make_inexact(info->pCode, info->pCode + (info->codeSize / sizeof(uint32_t)));
+  VkShaderModuleCreateInfo changed = *info;
+  changed.codeSize = words.size() * sizeof(uint32_t);
+  changed.pCode = words.data();
+  return next.create_shader(device, &changed, allocator, shader);
 }
 
 VkResult record(VkCommandBuffer commands, const VkCommandBufferBeginInfo* info) {

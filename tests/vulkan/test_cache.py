@@ -35,3 +35,9 @@ def test_a_cache_that_cannot_be_written_does_no_harm(tenon, finds_cache):
 def test_the_default_is_the_users_cache_folder(tenon, dense):
     dense.check(env={"XDG_CACHE_HOME": tenon.directory / "xdg"})
     assert len(list((tenon.directory / "xdg" / "tenon" / "vulkan").iterdir())) == 1
+
+
+def test_a_bound_of_zero_turns_it_off(tenon, dense):
+    (tenon.directory / "my.toml").write_text("cache-megabytes = 0")
+    dense.check("--config", "my.toml", env={"TENON_CACHE_DIR": tenon.directory / "cache"})
+    assert not (tenon.directory / "cache").exists()

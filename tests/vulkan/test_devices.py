@@ -30,6 +30,7 @@ def test_compiling_needs_no_driver_and_running_says_that_it_does(tenon, dense):
         ("no-devices", UNAVAILABLE, "found no device"),
         ("old", UNAVAILABLE, "has Vulkan 1.1, but 1.2 is needed"),
         ("no-nans", UNAVAILABLE, "may drop NaN and infinities"),
+        ("truncates", UNAVAILABLE, "may round floats toward zero"),
         ("lost", FAILED, "the device was lost"),
     ],
 )

@@ -41,12 +41,13 @@ template <typename Result, typename Function, typename... Args>
 Result query(Function function, Args... args) {
   constexpr const char* kAction = "query the driver";
   Result result{};
-  if constexpr (std::is_same_v<Result, std::string>) {
+  if constexpr (requires { result.resize(0); }) {
     size_t size = 0;
     check(function(args..., 0, nullptr, &size), kAction);
-    result.resize(size);
-    check(function(args..., size, result.data(), nullptr), kAction);
-    result.erase(std::min(result.find('\0'), size));
+    result.resize(size / sizeof result[0]);
+    check(function(args..., result.size() * sizeof result[0], result.data(), nullptr), kAction);
+    if constexpr (std::is_same_v<Result, std::string>)
+      result.erase(std::min(result.find('\0'), size));
   } else {
     check(function(args..., sizeof(Result), &result, nullptr), kAction);
   }

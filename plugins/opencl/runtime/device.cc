@@ -66,10 +66,16 @@ std::array<int, 2> version_of(const Device& device) {
   return {major, minor};
 }
 
+// The extension also promises independent forward progress, so a device may have them without it.
+bool has_subgroups(const Device& device) {
+  constexpr cl_device_info kMaxNumSubGroups = 0x105C;  // Of OpenCL 2.1.
+  if (device.generation() >= 2 && device.has_extension("cl_khr_subgroups")) return true;
+  return version_of(device) >= std::array{2, 1} && device.get<cl_uint>(kMaxNumSubGroups) > 0;
+}
+
 }  // namespace
 
-Device::Device(std::string_view choice, std::string cache_folder)
-    : cache_folder_(std::move(cache_folder)) {
+Device::Device(std::string_view choice, sdk::CacheSettings cache) : cache_(std::move(cache)) {
   const std::vector<cl_device_id> devices = list_devices();
   std::vector<std::string> names;
   for (cl_device_id device : devices) {
@@ -113,10 +119,8 @@ bool Device::has_feature(std::string_view feature) const {
   if (feature == kInt64) {
     return get<std::string>(CL_DEVICE_PROFILE) == "FULL_PROFILE" || has_extension("cles_khr_int64");
   }
-  if (feature == kSubgroups) {
-    return generation() >= 2 && has_extension("cl_khr_subgroups") &&
-           has_extension("cl_khr_subgroup_shuffle");
-  }
+  if (feature == kSubgroups)
+    return has_subgroups(*this) && has_extension("cl_khr_subgroup_shuffle");
   // Stores of single bytes are part of every version from 1.1 on.
   if (feature == kInt8) return true;
   unavailable("this plugin does not know the feature '{}'; upgrade it", feature);

@@ -17,7 +17,7 @@ class TargetDevice : public Device {
  private:
   explicit TargetDevice(const nlohmann::json& target)
       : Device(target.at("attributes").at("device").get<std::string>(),
-               target.value("cache-dir", "")) {}
+               sdk::CacheSettings::of(target)) {}
 };
 
 using Tables = sdk::DeviceTables<TargetDevice, Queue, Module, Launcher>;

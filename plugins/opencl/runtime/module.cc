@@ -1,5 +1,7 @@
 #include "runtime/module.h"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <span>
 #include <utility>
@@ -41,10 +43,12 @@ void check_arguments(const Device& device, const KernelInfo& info) {
 }
 
 void check_subgroups(const Device& device, cl_kernel kernel, const KernelInfo& info) {
-  // Unlike clGetKernelSubGroupInfo, this needs no newer ICD loader than 1.2's.
-  const auto subgroup_info =
-      reinterpret_cast<clGetKernelSubGroupInfoKHR_fn>(clGetExtensionFunctionAddressForPlatform(
-          device.get<cl_platform_id>(CL_DEVICE_PLATFORM), "clGetKernelSubGroupInfoKHR"));
+  // The core function has the same parameters. It is looked up, since a loader for 1.2 lacks it.
+  const auto subgroup_info = reinterpret_cast<clGetKernelSubGroupInfoKHR_fn>(
+      device.has_extension("cl_khr_subgroups")
+          ? clGetExtensionFunctionAddressForPlatform(device.get<cl_platform_id>(CL_DEVICE_PLATFORM),
+                                                     "clGetKernelSubGroupInfoKHR")
+          : dlsym(RTLD_DEFAULT, "clGetKernelSubGroupInfo"));
   if (subgroup_info == nullptr) {
     unavailable("{} does not tell the size of its subgroups; compile with {} = 0", device.name(),
                 kSubgroups);
@@ -61,11 +65,7 @@ void check_subgroups(const Device& device, cl_kernel kernel, const KernelInfo& i
 
 // What can be known without building. A compiler would refuse these with a worse message.
 void check_device_limits(const Device& device, std::span<const KernelInfo> kernels) {
-  const auto axes = device.get<cl_uint>(CL_DEVICE_MAX_WORK_ITEM_DIMENSIONS);
-  std::vector<size_t> sizes(axes);
-  check(clGetDeviceInfo(device.id(), CL_DEVICE_MAX_WORK_ITEM_SIZES, axes * sizeof(size_t),
-                        sizes.data(), nullptr),
-        "query the driver");
+  const auto sizes = device.get<std::vector<size_t>>(CL_DEVICE_MAX_WORK_ITEM_SIZES);
   const size_t threads = std::min(sizes.at(0), device.get<size_t>(CL_DEVICE_MAX_WORK_GROUP_SIZE));
   for (const KernelInfo& info : kernels) {
     check_threads(device, info.threads, threads);
@@ -93,8 +93,9 @@ Module::Module(const Device& device, std::string_view bytes) {
   if (kernels_.empty()) return;
 
   check_device_limits(device, kernels_);
-  program_ = build_program(device, payload.source,
-                           std::ranges::any_of(kernels_, &KernelInfo::subgroup_size));
+  program_ =
+      build_program(device, payload.source,
+                    std::ranges::max(kernels_, {}, &KernelInfo::subgroup_size).subgroup_size);
   for (size_t entry = 0; entry < kernels_.size(); ++entry) {
     check_kernel_limits(device, create_kernel(entry).get(), kernels_[entry]);
   }

@@ -1,20 +1,41 @@
 #include "runtime/program.h"
 
+#include <algorithm>
+#include <vector>
+
+#include "payload.h"
 #include "tenon/abi/error.h"
-#include "tenon/sdk/disk_cache.h"
 
 namespace tenon::opencl {
 namespace {
 
-std::string options_for(const Device& device, bool uses_subgroups) {
+// Left to itself, Intel's compiler picks a size for each kernel.
+size_t intel_subgroup_size(const Device& device, size_t needed) {
+  const auto offered = device.get<std::vector<size_t>>(CL_DEVICE_SUB_GROUP_SIZES_INTEL);
+  size_t chosen = SIZE_MAX;
+  size_t largest = 0;
+  for (const size_t size : offered) {
+    if (size % needed == 0) chosen = std::min(chosen, size);
+    largest = std::max(largest, size);
+  }
+  if (chosen != SIZE_MAX) return chosen;
+  unavailable("a kernel needs subgroups of {0} threads, but {1} has {2}; compile with {3} = {2}",
+              needed, device.name(), largest, kSubgroups);
+}
+
+std::string options_for(const Device& device, size_t subgroup_size) {
   // Subgroups need OpenCL C 2.0, which a 3.0 device need not have beside its own version.
   const char* version = "1.2";
-  if (uses_subgroups) version = device.generation() >= 3 ? "3.0" : "2.0";
+  if (subgroup_size != 0) version = device.generation() >= 3 ? "3.0" : "2.0";
   std::string options = fmt::format("-w -cl-std=CL{}", version);
-  // Otherwise a quotient may be off by 2.5 units in the last place, and floor(6 / 3) be 1.
+  // Otherwise the source corrects each quotient and root itself.
   if (device.get<cl_device_fp_config>(CL_DEVICE_SINGLE_FP_CONFIG) &
       CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) {
-    options += " -cl-fp32-correctly-rounded-divide-sqrt";
+    options += fmt::format(" -cl-fp32-correctly-rounded-divide-sqrt -D{}", kExactDivisionMacro);
+  }
+  if (subgroup_size != 0 && device.has_extension("cl_intel_required_subgroup_size")) {
+    options +=
+        fmt::format(" -D{}={}", kSubgroupSizeMacro, intel_subgroup_size(device, subgroup_size));
   }
   return options;
 }
@@ -65,21 +86,20 @@ std::string binary_of(const Program& program) {
 
 }  // namespace
 
-Program build_program(const Device& device, std::string_view source, bool uses_subgroups) {
-  const std::string options = options_for(device, uses_subgroups);
-  if (device.cache_folder().empty()) return from_source(device, source, options);
+Program build_program(const Device& device, std::string_view source, size_t subgroup_size) {
+  const std::string options = options_for(device, subgroup_size);
+  if (device.cache().folder.empty()) return from_source(device, source, options);
 
   const auto platform = device.get<cl_platform_id>(CL_DEVICE_PLATFORM);
-  const sdk::CacheEntry entry(
-      device.cache_folder(), "opencl",
-      {source, options, device.name(), device.get<std::string>(CL_DEVICE_VERSION),
-       device.get<std::string>(CL_DRIVER_VERSION),
-       query<std::string>(clGetPlatformInfo, platform, CL_PLATFORM_VERSION)});
+  const sdk::CacheEntry entry = device.cache().entry(
+      "opencl", {source, options, device.name(), device.get<std::string>(CL_DEVICE_VERSION),
+                 device.get<std::string>(CL_DRIVER_VERSION),
+                 query<std::string>(clGetPlatformInfo, platform, CL_PLATFORM_VERSION)});
   if (const std::optional<std::string> binary = entry.read()) {
     if (Program program = from_binary(device, *binary, options)) return program;
   }
   Program program = from_source(device, source, options);
-  entry.write(binary_of(program));
+  if (const std::string binary = binary_of(program); !binary.empty()) entry.write(binary);
   return program;
 }
 

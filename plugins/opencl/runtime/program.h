@@ -7,6 +7,7 @@
 
 namespace tenon::opencl {
 
-Program build_program(const Device& device, std::string_view source, bool uses_subgroups);
+// `subgroup_size` is the most that any kernel needs, or 0.
+Program build_program(const Device& device, std::string_view source, size_t subgroup_size);
 
 }  // namespace tenon::opencl

@@ -1,6 +1,8 @@
 #include "codegen/glsl.h"
 
 #include "tenon/abi/error.h"
+#include "tenon/sdk/gpu/usage.h"
+#include "tenon/sdk/printer/exact_arithmetic.h"
 #include "tenon/sdk/printer/printer.h"
 
 namespace tenon::vulkan {
@@ -11,9 +13,40 @@ constexpr const char* kPreamble = R"(#version 450
 #extension GL_EXT_control_flow_attributes : require
 #extension GL_EXT_shader_8bit_storage : require
 #extension GL_EXT_shader_16bit_storage : require
+#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
 #extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
 #extension GL_KHR_shader_subgroup_shuffle : require
 
+)";
+
+// Vulkan asks no more of a double's quotient or root than of a float's. Each of Newton's steps here
+// takes the remainder exactly, by Dekker's product, which needs no fused multiply-add. The estimate
+// stands where that product would overflow or underflow.
+constexpr const char* kExactDoubles = R"(
+double upper_half(double x) {
+  precise double scaled = x * 134217729.0lf;
+  precise double upper = scaled - (scaled - x);
+  return upper;
+}
+
+double newton_step(double q, double b, double a, double slope) {
+  precise double q1 = upper_half(q), q0 = q - q1, b1 = upper_half(b), b0 = b - b1;
+  precise double product = q * b;
+  precise double lost = q1 * b1 - product + q1 * b0 + q0 * b1 + q0 * b0;
+  precise double better = q + (a - product - lost) / slope;
+  return abs(a) > 1e-280lf && abs(q) > 1e-280lf && abs(better) < 1e300lf ? better : q;
+}
+
+double exact_divide(double a, double b) {
+  return newton_step(newton_step(newton_step(a / b, b, a, b), b, a, b), b, a, b);
+}
+
+double exact_sqrt(double a) {
+  double root = a < 0.0 ? double(uintBitsToFloat(0x7fc00000u)) : sqrt(a);
+  root = newton_step(root, root, a, root + root);
+  root = newton_step(root, root, a, root + root);
+  return newton_step(root, root, a, root + root);
+}
 )";
 
 constexpr const char* kKernel = R"(layout(local_size_x = {threads}) in;
@@ -45,6 +78,8 @@ sdk::Dialect glsl() {
                 {DType::F32, {"float", "", "vec", "uintBitsToFloat({0})"}},
                 {DType::F64, {"double", "lf", "", "uint64BitsToDouble({0})"}}},
       .cast = "{type}({value})",
+      .widen_float16 = "float(unpackFloat2x16({0}).x)",
+      .narrow_float16 = "packFloat2x16(f16vec2(float16_t({0}), 0.0hf))",
       // Otherwise a driver may turn a + b - a into b, which ruins the polynomials.
       .float_qualifier = "precise ",
       // Whatever the float controls say, llvmpipe takes x * 0 and 0 / x for 0 if it can see the 0.
@@ -52,8 +87,8 @@ sdk::Dialect glsl() {
       .float_operations = {{Op::Abs, "abs({0})"},
                            {Op::Round, "roundEven({0})"},
                            {Op::MulAdd, "fma({0}, {1}, {2})"},
-                           // Vulkan leaves the root of a negative number undefined.
-                           {Op::Sqrt, "{0} < 0.0 ? uintBitsToFloat(0x7fc00000u) : sqrt({0})"}},
+                           {Op::Div, "exact_divide({0}, {1})"},
+                           {Op::Sqrt, "exact_sqrt({0})"}},
       .int64_operations = {{Op::Less, compare_as_unsigned("<")},
                            {Op::LessEqual, compare_as_unsigned("<=")}},
       .input = {"layout(binding = {slot}) readonly buffer B{slot} {{ {type} {name}[]; }};"},
@@ -88,7 +123,12 @@ std::string print_glsl(const loop::Kernel& kernel, const Signature& signature) {
     dialect.coordinates[static_cast<size_t>(loop::Level::Thread)] =
         fmt::format("(gl_SubgroupID * {}u + gl_SubgroupInvocationID)", signature.subgroup_size);
   }
-  return kPreamble + sdk::print_kernel(kernel, "main", dialect);
+  std::string source = kPreamble;
+  if (sdk::gpu::divides_or_takes_roots(kernel, DType::F32)) {
+    source += sdk::exact_arithmetic_prelude(dialect);
+  }
+  if (sdk::gpu::divides_or_takes_roots(kernel, DType::F64)) source += kExactDoubles;
+  return source + sdk::print_kernel(kernel, "main", dialect);
 }
 
 }  // namespace tenon::vulkan

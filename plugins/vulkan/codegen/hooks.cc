@@ -20,8 +20,8 @@ sdk::gpu::Limits limits_of(const wire::Target& target) {
   sdk::gpu::Limits limits = sdk::gpu::limits_of(target);
   limits.max_buffer_bytes = target.get<int64_t>("max-allocation");
   limits.has_math_library = false;
-  // packHalf2x16 may round toward zero, and unpackHalf2x16 may flush small numbers.
-  limits.converts_float16 = false;
+  // Without that type, packHalf2x16 may round toward zero, and unpackHalf2x16 flush small numbers.
+  limits.converts_float16 = target.get<bool>("fp16");
   return limits;
 }
 

@@ -5,15 +5,12 @@
 #include <spirv-tools/libspirv.hpp>
 
 #include <algorithm>
-#include <glslang/SPIRV/spirv.hpp>
 #include <memory>
 
 #include "tenon/abi/error.h"
 
 namespace tenon::vulkan {
 namespace {
-
-constexpr size_t kHeaderWords = 5;
 
 Spirv run_glslang(const std::string& source) {
   [[maybe_unused]] static const int kStarted = glslang_initialize_process();
@@ -50,35 +47,6 @@ Spirv run_glslang(const std::string& source) {
   return code;
 }
 
-constexpr uint32_t first_word(spv::Op op, uint32_t words) {
-  return words << spv::WordCountShift | op;
-}
-
-// The position of each instruction of a kind.
-std::vector<size_t> find_instructions(const Spirv& code, spv::Op op) {
-  std::vector<size_t> positions;
-  for (size_t at = kHeaderWords; at < code.size(); at += code[at] >> spv::WordCountShift) {
-    if ((code[at] & spv::OpCodeMask) == op) positions.push_back(at);
-  }
-  return positions;
-}
-
-// By default a driver may assume that no float is NaN, infinite or -0. GLSL cannot say otherwise
-// for two widths at once.
-void preserve_special_floats(Spirv& code) {
-  const size_t modes = find_instructions(code, spv::OpExecutionMode).at(0);
-  const uint32_t entry_point = code[modes + 1];
-  Spirv added;
-  for (const size_t type : find_instructions(code, spv::OpTypeFloat)) {
-    added.insert(added.end(), {first_word(spv::OpExecutionMode, 4), entry_point,
-                               spv::ExecutionModeSignedZeroInfNanPreserve, code[type + 2]});
-  }
-  if (added.empty()) return;
-  code.insert(code.begin() + modes, added.begin(), added.end());
-  code.insert(code.begin() + kHeaderWords,
-              {first_word(spv::OpCapability, 2), spv::CapabilitySignedZeroInfNanPreserve});
-}
-
 void validate(const Spirv& code, const std::string& source) {
   spvtools::SpirvTools tools(SPV_ENV_VULKAN_1_2);
   std::string problems;
@@ -91,24 +59,30 @@ void validate(const Spirv& code, const std::string& source) {
 
 Spirv compile_glsl(const std::string& source) {
   Spirv code = run_glslang(source);
-  preserve_special_floats(code);
+  // By default a driver may assume that no float is NaN, infinite or -0. GLSL cannot say otherwise
+  // for two widths at once.
+  add_float_mode(code, spirv::ExecutionModeSignedZeroInfNanPreserve,
+                 spirv::CapabilitySignedZeroInfNanPreserve, spirv::float_widths(code));
   validate(code, source);
   return code;
 }
 
 std::vector<std::string> features_of(const Spirv& code) {
   std::vector<std::string> features;
-  for (const size_t at : find_instructions(code, spv::OpCapability)) {
+  for (const size_t at : find(code, spirv::OpCapability)) {
     switch (const uint32_t capability = code[at + 1]) {
-      case spv::CapabilitySignedZeroInfNanPreserve: features.emplace_back("float-controls"); break;
-      case spv::CapabilityFloat64: features.emplace_back("fp64"); break;
-      case spv::CapabilityInt64: features.emplace_back("int64"); break;
-      case spv::CapabilityStorageBuffer16BitAccess: features.emplace_back("int16"); break;
-      case spv::CapabilityStorageBuffer8BitAccess: features.emplace_back("int8"); break;
-      case spv::CapabilityShader:
+      case spirv::CapabilitySignedZeroInfNanPreserve:
+        features.emplace_back("float-controls");
+        break;
+      case spirv::CapabilityFloat16: features.emplace_back("fp16"); break;
+      case spirv::CapabilityFloat64: features.emplace_back("fp64"); break;
+      case spirv::CapabilityInt64: features.emplace_back("int64"); break;
+      case spirv::CapabilityStorageBuffer16BitAccess: features.emplace_back("int16"); break;
+      case spirv::CapabilityStorageBuffer8BitAccess: features.emplace_back("int8"); break;
+      case spirv::CapabilityShader:
       // These two go with the signature's subgroup size.
-      case spv::CapabilityGroupNonUniform:
-      case spv::CapabilityGroupNonUniformShuffle: break;
+      case spirv::CapabilityGroupNonUniform:
+      case spirv::CapabilityGroupNonUniformShuffle: break;
       default:
         bug("a shader needs the SPIR-V capability {}, which no attribute covers", capability);
     }

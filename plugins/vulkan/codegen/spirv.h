@@ -1,13 +1,12 @@
 // From GLSL to SPIR-V, with no driver.
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <vector>
 
-namespace tenon::vulkan {
+#include "spirv_words.h"
 
-using Spirv = std::vector<uint32_t>;
+namespace tenon::vulkan {
 
 // The result is valid for Vulkan 1.2, and keeps NaN, infinities and the sign of zero.
 Spirv compile_glsl(const std::string& source);

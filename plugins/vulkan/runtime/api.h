@@ -3,14 +3,27 @@
 
 #include <vulkan/vulkan_core.h>
 
+#include <algorithm>
 #include <memory>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 namespace tenon::vulkan {
 
 // Throws "cannot <action>: <cause>" unless the call succeeded.
 void check(VkResult result, std::string_view action);
+
+// `list` is a vkEnumerate...ExtensionProperties, and `arguments` are those before its count.
+template <typename List, typename... Arguments>
+bool has_extension(std::string_view name, List list, Arguments... arguments) {
+  uint32_t count = 0;
+  check(list(arguments..., &count, nullptr), "list extensions");
+  std::vector<VkExtensionProperties> extensions(count);
+  check(list(arguments..., &count, extensions.data()), "list extensions");
+  return std::ranges::any_of(extensions,
+                             [&](const auto& offered) { return offered.extensionName == name; });
+}
 
 template <typename Handle, auto Destroy>
 struct Deleter {

@@ -1,5 +1,8 @@
 #include "runtime/device.h"
 
+#include <utility>
+#include <vector>
+
 namespace tenon::vulkan {
 namespace {
 
@@ -7,8 +10,15 @@ VkInstance create_instance() {
   const VkApplicationInfo application{.sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
                                       .pEngineName = "Tenon",
                                       .apiVersion = kApiVersion};
-  const VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
-                                  .pApplicationInfo = &application};
+  VkInstanceCreateInfo info{.sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+                            .pApplicationInfo = &application};
+  // Otherwise the loader hides drivers that are built on another API, such as MoltenVK.
+  const char* portability = VK_KHR_PORTABILITY_ENUMERATION_EXTENSION_NAME;
+  if (has_extension(portability, vkEnumerateInstanceExtensionProperties, nullptr)) {
+    info.flags = VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR;
+    info.enabledExtensionCount = 1;
+    info.ppEnabledExtensionNames = &portability;
+  }
   VkInstance instance = VK_NULL_HANDLE;
   check(vkCreateInstance(&info, nullptr, &instance), "start Vulkan");
   return instance;
@@ -17,15 +27,27 @@ VkInstance create_instance() {
 // A device is opened before its programs' needs are known, so it gets each feature that a program
 // may require and that it has.
 VkDevice create_device(const PhysicalDevice& physical) {
+  std::vector<const char*> extensions;
+  void* chain = nullptr;
   VkPhysicalDeviceSubgroupSizeControlFeaturesEXT subgroup_control = physical.subgroup_control;
-  subgroup_control.pNext = nullptr;
-  const bool controls_subgroups = subgroup_control.computeFullSubgroups != VK_FALSE;
-  const char* extension = VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME;
+  if (subgroup_control.computeFullSubgroups) {
+    extensions.push_back(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME);
+    subgroup_control.pNext = std::exchange(chain, &subgroup_control);
+  }
+  FloatControls2 float_controls2 = physical.float_controls2;
+  if (float_controls2.is_present) {
+    extensions.push_back(FloatControls2::kExtension);
+    float_controls2.next = std::exchange(chain, &float_controls2);
+  }
+  // A device that offers this one must be given it.
+  constexpr const char* kPortabilitySubset = "VK_KHR_portability_subset";
+  if (physical.offers(kPortabilitySubset)) extensions.push_back(kPortabilitySubset);
 
   VkPhysicalDeviceVulkan12Features features12{
       .sType = physical.features12.sType,
-      .pNext = controls_subgroups ? &subgroup_control : nullptr,
-      .storageBuffer8BitAccess = physical.features12.storageBuffer8BitAccess};
+      .pNext = chain,
+      .storageBuffer8BitAccess = physical.features12.storageBuffer8BitAccess,
+      .shaderFloat16 = physical.features12.shaderFloat16};
   const VkPhysicalDeviceVulkan11Features features11{
       .sType = physical.features11.sType,
       .pNext = &features12,
@@ -42,8 +64,8 @@ VkDevice create_device(const PhysicalDevice& physical) {
                                 .pNext = &features11,
                                 .queueCreateInfoCount = 1,
                                 .pQueueCreateInfos = &queue,
-                                .enabledExtensionCount = controls_subgroups ? 1U : 0U,
-                                .ppEnabledExtensionNames = &extension,
+                                .enabledExtensionCount = static_cast<uint32_t>(extensions.size()),
+                                .ppEnabledExtensionNames = extensions.data(),
                                 .pEnabledFeatures = &features};
   VkDevice device = VK_NULL_HANDLE;
   check(vkCreateDevice(physical.handle, &info, nullptr, &device), "open the device");
@@ -52,8 +74,8 @@ VkDevice create_device(const PhysicalDevice& physical) {
 
 }  // namespace
 
-Device::Device(const std::string& wanted, std::string cache_folder)
-    : cache_folder_(std::move(cache_folder)),
+Device::Device(const std::string& wanted, sdk::CacheSettings cache)
+    : cache_(std::move(cache)),
       instance_(create_instance()),
       choice_(choose_device(instance_.get(), wanted)),
       physical_(choice_.device),

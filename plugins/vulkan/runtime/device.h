@@ -6,18 +6,19 @@
 
 #include "runtime/memory.h"
 #include "runtime/physical_device.h"
+#include "tenon/sdk/disk_cache.h"
 
 namespace tenon::vulkan {
 
 class Device {
  public:
   // `wanted` is the `device` attribute.
-  Device(const std::string& wanted, std::string cache_folder);
+  Device(const std::string& wanted, sdk::CacheSettings cache);
 
   VkDevice handle() const { return device_.get(); }
   const PhysicalDevice& physical() const { return physical_; }
   const std::string& description() const { return choice_.description; }
-  const std::string& cache_folder() const { return cache_folder_; }
+  const sdk::CacheSettings& cache() const { return cache_; }
   Allocator& allocator() { return allocator_; }
 
   // Threads may call this at once.
@@ -29,7 +30,7 @@ class Device {
     void operator()(VkDevice device) const { vkDestroyDevice(device, nullptr); }
   };
 
-  std::string cache_folder_;
+  sdk::CacheSettings cache_;
   std::unique_ptr<std::remove_pointer_t<VkInstance>, Destroy> instance_;
   DeviceChoice choice_;
   PhysicalDevice physical_;

@@ -20,7 +20,7 @@ class TargetDevice : public Device {
 
  private:
   explicit TargetDevice(const nlohmann::json& target)
-      : Device(target.at("attributes").value("device", ""), target.value("cache-dir", "")) {}
+      : Device(target.at("attributes").value("device", ""), sdk::CacheSettings::of(target)) {}
 };
 
 struct State {

@@ -1,6 +1,6 @@
 #include "runtime/module.h"
 
-#include "tenon/sdk/disk_cache.h"
+#include "runtime/shader_modes.h"
 
 namespace tenon::vulkan {
 namespace {
@@ -14,7 +14,7 @@ sdk::CacheEntry cache_entry(const Device& device, std::string_view payload) {
                               VK_UUID_SIZE);
   const std::string driver =
       fmt::format("{} {} {}", properties.vendorID, properties.deviceID, properties.driverVersion);
-  return {device.cache_folder(), "vulkan", {driver, uuid, payload}};
+  return device.cache().entry("vulkan", {driver, uuid, payload, kShaderModesVersion});
 }
 
 PipelineCache create_cache(VkDevice device, std::string_view contents) {
@@ -70,9 +70,10 @@ Pipeline create_pipeline(const Device& device, VkPipelineCache cache, const Shad
   Pipeline pipeline{shader.signature};
   create_layouts(device.handle(), pipeline);
 
+  const Spirv words = code_for(device.physical(), shader);
   const VkShaderModuleCreateInfo code{.sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-                                      .codeSize = shader.code.size() * sizeof(uint32_t),
-                                      .pCode = shader.code.data()};
+                                      .codeSize = words.size() * sizeof(uint32_t),
+                                      .pCode = words.data()};
   const Owned<VkShaderModule, vkDestroyShaderModule> module(device.handle(), vkCreateShaderModule,
                                                             code, "load a kernel");
   VkComputePipelineCreateInfo info{

@@ -3,21 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <utility>
 
 #include "tenon/sdk/device_choice.h"
 
 namespace tenon::vulkan {
 namespace {
-
-bool has_extension(VkPhysicalDevice device, std::string_view name) {
-  uint32_t count = 0;
-  check(vkEnumerateDeviceExtensionProperties(device, nullptr, &count, nullptr), "list extensions");
-  std::vector<VkExtensionProperties> extensions(count);
-  check(vkEnumerateDeviceExtensionProperties(device, nullptr, &count, extensions.data()),
-        "list extensions");
-  return std::ranges::any_of(extensions,
-                             [&](const auto& offered) { return offered.extensionName == name; });
-}
 
 // A family that computes also copies, whether or not it says so.
 std::optional<uint32_t> find_compute_family(VkPhysicalDevice device) {
@@ -57,16 +48,37 @@ PhysicalDevice::PhysicalDevice(VkPhysicalDevice device) : handle(device) {
 
   properties11.pNext = &properties12;
   features11.pNext = &features12;
-  if (has_extension(handle, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME)) {
+  if (offers(VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME)) {
     properties12.pNext = &subgroup_sizes;
     features12.pNext = &subgroup_control;
   }
+  void* chain = &features11;
+  if (offers(FloatControls2::kExtension))
+    float_controls2.next = std::exchange(chain, &float_controls2);
   VkPhysicalDeviceProperties2 all_properties{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
                                              &properties11};
   vkGetPhysicalDeviceProperties2(handle, &all_properties);
-  VkPhysicalDeviceFeatures2 all_features{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, &features11};
+  VkPhysicalDeviceFeatures2 all_features{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, chain};
   vkGetPhysicalDeviceFeatures2(handle, &all_features);
   features = all_features.features;
+}
+
+bool PhysicalDevice::offers(std::string_view extension) const {
+  return has_extension(extension, vkEnumerateDeviceExtensionProperties, handle, nullptr);
+}
+
+bool PhysicalDevice::can_keep_subnormals(uint32_t width) const {
+  const bool keeps16 = properties12.shaderDenormPreserveFloat16 || !features12.shaderFloat16;
+  const bool keeps32 = properties12.shaderDenormPreserveFloat32 != VK_FALSE;
+  const bool keeps64 = properties12.shaderDenormPreserveFloat64 || !features.shaderFloat64;
+  // Some devices have one mode for several widths.
+  switch (properties12.denormBehaviorIndependence) {
+    case VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL:
+      return (width == 16 && keeps16) || (width == 32 && keeps32) || (width == 64 && keeps64);
+    case VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_32_BIT_ONLY:
+      return width == 32 ? keeps32 : keeps16 && keeps64;
+    default: return keeps16 && keeps32 && keeps64;
+  }
 }
 
 bool PhysicalDevice::has_full_subgroups(uint64_t size) const {

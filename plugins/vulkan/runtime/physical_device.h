@@ -10,6 +10,15 @@ namespace tenon::vulkan {
 
 inline constexpr uint32_t kApiVersion = VK_API_VERSION_1_2;
 
+// VkPhysicalDeviceShaderFloatControls2FeaturesKHR, which older headers lack.
+struct FloatControls2 {
+  static constexpr const char* kExtension = "VK_KHR_shader_float_controls2";
+
+  uint32_t structure_type = 1000528000;
+  void* next = nullptr;
+  VkBool32 is_present = VK_FALSE;
+};
+
 // The structures' pNext members are not to be followed.
 struct PhysicalDevice {
   // A device that is too old, or that has no compute queue, is unavailable.
@@ -17,6 +26,9 @@ struct PhysicalDevice {
 
   const char* name() const { return properties.deviceName; }
   const VkPhysicalDeviceLimits& limits() const { return properties.limits; }
+  bool offers(std::string_view extension) const;
+  // Whether a shader may ask for that, for floats of so many bits, which the device must have.
+  bool can_keep_subnormals(uint32_t width) const;
   // Whether a pipeline may ask for full subgroups of this size.
   bool has_full_subgroups(uint64_t size) const;
 
@@ -40,6 +52,7 @@ struct PhysicalDevice {
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_PROPERTIES_EXT};
   VkPhysicalDeviceSubgroupSizeControlFeaturesEXT subgroup_control{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES_EXT};
+  FloatControls2 float_controls2;
 };
 
 struct DeviceChoice {

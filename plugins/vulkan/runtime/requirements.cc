@@ -27,15 +27,29 @@ struct Limit {
   unavailable("the program needs '{}', which this plugin does not know; upgrade it", requirement);
 }
 
+bool converts_float16_exactly(const PhysicalDevice& device) {
+  const VkPhysicalDeviceVulkan12Properties& offered = device.properties12;
+  return device.features12.shaderFloat16 && offered.shaderSignedZeroInfNanPreserveFloat16 &&
+         offered.shaderRoundingModeRTEFloat16 && device.can_keep_subnormals(16);
+}
+
 void require_feature(const PhysicalDevice& device, std::string_view name) {
+  const VkPhysicalDeviceVulkan12Properties& offered = device.properties12;
   if (name == "float-controls") {
-    if (device.properties12.shaderSignedZeroInfNanPreserveFloat32) return;
-    unavailable("{} may drop NaN and infinities; update its driver, or choose another device",
-                device.name());
+    if (offered.shaderSignedZeroInfNanPreserveFloat32 && offered.shaderRoundingModeRTEFloat32)
+      return;
+    unavailable("{} may {}; update its driver, or choose another device", device.name(),
+                offered.shaderRoundingModeRTEFloat32 ? "drop NaN and infinities"
+                                                     : "round floats toward zero");
+  }
+  if (name == "fp16") {
+    if (converts_float16_exactly(device)) return;
+    unavailable("{} does not convert float16 exactly; compile with -fp16=false", device.name());
   }
   const Feature features[] = {
       {"fp64", "64-bit floats",
-       device.features.shaderFloat64 && device.properties12.shaderSignedZeroInfNanPreserveFloat64},
+       device.features.shaderFloat64 && offered.shaderSignedZeroInfNanPreserveFloat64 &&
+           offered.shaderRoundingModeRTEFloat64},
       {"int64", "64-bit integers", device.features.shaderInt64 != VK_FALSE},
       {"int16", "16-bit storage", device.features11.storageBuffer16BitAccess != VK_FALSE},
       {"int8", "8-bit storage", device.features12.storageBuffer8BitAccess != VK_FALSE},
