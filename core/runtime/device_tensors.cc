@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tenon/abi/error.h"
+#include "tenon/abi/memory_kinds.h"
 #include "tenon/runtime/program.h"
 
 namespace tenon::runtime {
@@ -40,7 +41,7 @@ void DeviceTensors::bind(const Binding& binding) {
     const uint64_t bytes = binding.dims().is_late(part.bytes())
                                ? binding.allocation_bytes(part.allocation()) - part.offset()
                                : binding.dims()[part.bytes()];
-    if (tensor.device.device_type != kDLCPU && bytes != 0) move_tensor(slice, tensor, bytes);
+    if (!is_host_memory(tensor.device) && bytes != 0) move_tensor(slice, tensor, bytes);
   }
   if (!has_moved_any_) return;
   for (const auto& step : program_.steps) check_step(*step);
@@ -64,7 +65,7 @@ void DeviceTensors::move_tensor(uint32_t slice, const DLTensor& tensor, uint64_t
   const uint64_t offset = tensor.byte_offset + program_.slices[slice].offset();
   for (int32_t target = 0; target < std::ssize(program_.targets); ++target) {
     const Backend* backend = model_.backend(target);
-    if (backend == nullptr || !backend->takes_tensors_on(tensor.device)) continue;
+    if (backend == nullptr || !backend->takes_tensors_on(owning_device(tensor.device))) continue;
     try {
       backend->check_tensor({tensor.data, offset, bytes});
     } catch (const Error& error) {

@@ -14,6 +14,9 @@ inline constexpr std::string_view kPtxPrefix = "compute_";
 // Code for this capability or a later one waits for earlier kernels itself, so the driver may start
 // it before they have ended.
 inline constexpr int kOverlappingCapability = 90;
+// That wait does not order loads through the read-only cache. A payload whose kernels make none
+// says so with an empty image of this name, and only its kernels may overlap.
+inline constexpr std::string_view kOrderedLoadsMark = "ordered-loads";
 
 inline std::optional<int> capability_of(std::string_view name, std::string_view prefix) {
   if (!name.starts_with(prefix)) return std::nullopt;

@@ -61,6 +61,7 @@ Gpu find_gpu(std::string_view choice) {
           .handle = handles[chosen],
           .capability = get(DeviceAttribute::ComputeCapabilityMajor) * 10 +
                         get(DeviceAttribute::ComputeCapabilityMinor),
+          .multiprocessors = get(DeviceAttribute::MultiprocessorCount),
           .name = names[chosen],
           .description = sdk::describe_choice(names, chosen)};
 }

@@ -17,7 +17,11 @@ enum class Result : int {
   OutOfMemory = 2,
   DeviceUnavailable = 46,
 };
-enum class DeviceAttribute : int { ComputeCapabilityMajor = 75, ComputeCapabilityMinor = 76 };
+enum class DeviceAttribute : int {
+  MultiprocessorCount = 16,
+  ComputeCapabilityMajor = 75,
+  ComputeCapabilityMinor = 76,
+};
 enum class MemoryType : int { Host = 1, Device = 2 };
 enum class PointerAttribute : int { DeviceOrdinal = 9 };
 
@@ -79,9 +83,12 @@ struct GraphEdgeData {
 inline constexpr GraphEdgeData kProgrammaticEdge{.from_port = 1, .type = 1};
 
 struct Driver {
-  sdk::VendorLibrary library{{"libcuda.so.1"}, "install NVIDIA's driver, version 525 or newer"};
+  sdk::VendorLibrary library{
+      {"libcuda.so.1"},
+      "install NVIDIA's driver, version 580 or newer (525 for code from CUDA 12)"};
 
   Result (*init)(unsigned flags) = library.find("cuInit");
+  Result (*driver_get_version)(int* version) = library.find("cuDriverGetVersion");
   Result (*get_error_string)(Result error, const char** text) = library.find("cuGetErrorString");
 
   Result (*device_get_count)(int* count) = library.find("cuDeviceGetCount");
@@ -167,6 +174,7 @@ struct Gpu {
   int handle = 0;
   // 86 for sm_86.
   int capability = 0;
+  int multiprocessors = 0;
   std::string name;
   // With the other GPUs that were found.
   std::string description;

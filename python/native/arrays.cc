@@ -9,6 +9,7 @@
 
 #include "errors.h"
 #include "interpreter.h"
+#include "tenon/abi/memory_kinds.h"
 
 namespace tenon::python {
 namespace {
@@ -55,11 +56,37 @@ DType element_type(nb::handle array) {
   return DType::BF16;
 }
 
-// Pinned memory is the host's, though DLPack names it after the driver that pinned it.
-bool is_in_host_memory(const DLTensor& tensor) {
-  const int type = tensor.device.device_type;
-  return type == kDLCPU || type == nb::device::cuda_host::value ||
-         type == nb::device::rocm_host::value;
+bool is_in_host_memory(const DLTensor& tensor) { return is_host_memory(tensor.device); }
+
+bool is_on_cuda_device(nb::handle value) {
+  if (!nb::hasattr(value, "__dlpack_device__")) return false;
+  const int type = nb::cast<int>(nb::int_(value.attr("__dlpack_device__")()[0]));
+  return type == kDLCUDA || type == kDLCUDAManaged;
+}
+
+// Has the producer put its pending work on the tensor before the legacy default stream, which a
+// session's stream follows. Given no stream, as by nanobind, PyTorch orders nothing.
+nb::object export_after_pending_work(nb::handle value) {
+  constexpr int kLegacyDefaultStream = 1;
+  const nb::object export_tensor = value.attr("__dlpack__");
+  try {
+    return export_tensor(nb::arg("stream") = kLegacyDefaultStream,
+                         nb::arg("max_version") = nb::make_tuple(1, 0));
+  } catch (const nb::python_error& error) {
+    // The protocol's way to tell a producer from before DLPack 1.0.
+    if (!error.matches(PyExc_TypeError)) throw;
+  }
+  return export_tensor(nb::arg("stream") = kLegacyDefaultStream);
+}
+
+// The value itself, unless its export needs a stream; then its capsule.
+nb::object dlpack_source(nb::handle value) {
+  try {
+    return is_on_cuda_device(value) ? export_after_pending_work(value) : nb::borrow(value);
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_Exception)) throw;
+    throw InputError(fmt::format("cannot be shared by DLPack: {}", nb::str(error.value()).c_str()));
+  }
 }
 
 // A NumPy array over the tensor's memory, which it does not keep alive.
@@ -126,7 +153,7 @@ Array Array::of_numpy(nb::object array) {
 template <typename Imported>
 std::optional<Array> Array::of_dlpack(nb::handle value) {
   auto imported = std::make_unique<Imported>();
-  if (!nb::try_cast(value, *imported, false)) return std::nullopt;
+  if (!nb::try_cast(dlpack_source(value), *imported, false)) return std::nullopt;
   const nb::dlpack::dtype dtype = imported->dtype();
   const DLTensor tensor{
       .data = imported->data_handle(),

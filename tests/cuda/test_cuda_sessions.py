@@ -68,6 +68,7 @@ def play(tenon, scenario):
         cuda_client.device_tensors_are_used_in_place,
         cuda_client.misaligned_device_tensors_are_copied_on_the_device,
         cuda_client.host_and_device_tensors_mix,
+        cuda_client.pinned_memory_is_the_hosts_and_managed_memory_the_gpus,
     ],
 )
 def test_an_embedder(tenon, scenario):
@@ -75,10 +76,16 @@ def test_an_embedder(tenon, scenario):
     assert play(tenon, scenario) == []
 
 
-@pytest.mark.parametrize(("arch", "overlaps"), [("sm_80", False), ("sm_90", True)])
-def test_only_code_that_waits_for_earlier_kernels_overlaps_them(tenon, arch, overlaps):
+@pytest.mark.parametrize(
+    ("arch", "is_asked", "overlaps"),
+    [("sm_90", False, False), ("sm_80", True, False), ("sm_90", True, True)],
+)
+def test_kernels_overlap_only_if_asked_and_if_they_wait(tenon, arch, is_asked, overlaps):
     tenon.environment |= stand_ins(tenon.binary, "sm_90")
     compile_model(tenon, "--target", f"cuda -arch={arch}")
+    if is_asked:
+        (tenon.directory / "load.toml").write_text("target.cuda.overlap-kernels = true")
+        tenon.environment["TENON_CONFIG"] = str(tenon.directory / "load.toml")
     assert play(tenon, cuda_client.a_run_that_recurs_is_one_graph) == []
     calls = Path(tenon.environment["EMULATOR_LOG"]).read_text().split()
     assert ("cuGraphAddDependencies_v2" in calls) == overlaps

@@ -1,5 +1,9 @@
 """Architectures, the choice of a GPU, and a machine without a driver."""
 
+import re
+import shutil
+from pathlib import Path
+
 import numpy as np
 import onnx
 import pytest
@@ -7,6 +11,7 @@ import pytest
 from support.emulator import stand_ins
 from support.nvidia_code import HAS_NVRTC, can_open, needs_nvrtc
 from support.onnx_models import make_model, node, random_tensor
+from support.operator_cases import CASES, COPIES_AFTER_A_PRODUCT
 
 needs_no_driver = pytest.mark.skipif(can_open("libcuda.so.1"), reason="this machine has a driver")
 X = random_tensor(8)
@@ -96,3 +101,57 @@ def test_nvrtc_gives_a_cubin_for_each_arch_and_ptx_for_the_oldest(tenon):
     assert len(cubins) == 2
     assert all(cubin.startswith(b"\x7fELF") and cubin in artifact for cubin in cubins)
     assert b".target sm_80" in artifact
+
+
+@needs_nvrtc
+@pytest.mark.parametrize(
+    "case",
+    [
+        pytest.param(COPIES_AFTER_A_PRODUCT, id="copies"),
+        *(pytest.param(case, id=name, marks=pytest.mark.slow) for name, case in CASES.items()),
+    ],
+)
+def test_code_that_may_overlap_reads_no_tensor_through_the_read_only_cache(tenon, case):
+    model, _, dims = case.build()
+    onnx.save(model, tenon.directory / "model.onnx")
+    tenon.ok("compile", "model.onnx", "--target", "nvidia/h100", "--dump-code", "code", *dims)
+    (path,) = (tenon.directory / "code").glob("*.ptx")
+    kernels = path.read_text().split(".entry ")[1:]
+    assert kernels
+    for kernel in kernels:
+        before, _, after = kernel.partition("griddepcontrol.wait")
+        assert "griddepcontrol.launch_dependents" in after
+        assert not re.search(r"\b(ld|st|atom|red)\.global", before)
+        # Sine and cosine read a constant table so.
+        assert "ld.global.nc" not in after or "__cudart_" in after
+
+
+def test_the_present_gpu_and_the_preset_give_their_multiprocessors(tenon):
+    inputs = {"a": random_tensor(128, 768), "b": random_tensor(768, 3072)}
+    model = make_model([node("MatMul", ["a", "b"], ["y"])], inputs)
+    onnx.save(model, tenon.directory / "model.onnx")
+
+    def source(target):
+        env = stand_ins(tenon.binary, "sm_90") | {"EMULATOR_MULTIPROCESSORS": 132}
+        tenon.ok("compile", "model.onnx", "--target", target, "--dump-code", "code", env=env)
+        (path,) = (tenon.directory / "code").glob("*.cu")
+        return path.rename(tenon.directory / "last.cu").read_text()
+
+    present = source("cuda")
+    assert present == source("nvidia/h100") != source("cuda -arch=sm_90")
+    assert present != source("cuda -compute-units=108")
+
+
+@pytest.mark.parametrize(("driver", "nvrtc"), [(12080, "12"), (13000, "13")])
+def test_the_present_gpu_gets_an_nvrtc_that_its_driver_can_load(tenon, driver, nvrtc):
+    env = stand_ins(tenon.binary) | {"EMULATOR_CUDA_VERSION": driver, "LD_DEBUG": "files"}
+    shutil.copy(Path(env["LD_LIBRARY_PATH"], "libnvrtc.so.13"), tenon.directory / "libnvrtc.so.12")
+    env["LD_LIBRARY_PATH"] += f":{tenon.directory}"
+    log = tenon.ok("compile", "model.onnx", "--target", "cuda", env=env).stderr
+    assert re.findall(r"calling init: .*libnvrtc\.so\.(\d+)", log)[-1] == nvrtc
+
+
+def test_nvrtc_keeps_no_cache_that_would_empty_its_log(tenon):
+    tenon.environment["EMULATOR_LOG"] = str(tenon.directory / "calls.log")
+    compile_for(tenon, "cuda")
+    assert "no-cache" in (tenon.directory / "calls.log").read_text().split()

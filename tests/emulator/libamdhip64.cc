@@ -20,8 +20,21 @@ thread_local int current_device = 0;
 // The device of each stream, module and function.
 std::map<void*, int> owners;
 
+// From ROCm 7 on, a failure stays until it is asked for. The process's next user of HIP would get
+// it.
+thread_local struct LastError {
+  ~LastError() { report_leak(status == Status::Success ? 0 : 1, "error for hipGetLastError"); }
+  Status status = Status::Success;
+} last_error;
+
+Status guarded(std::string_view name, const Driver::Work& call) {
+  const Status status = driver.guarded(name, call);
+  if (status != Status::Success) last_error.status = status;
+  return status;
+}
+
 Status on_device(std::string_view name, int device, const Driver::Work& call) {
-  return driver.guarded(name, [&] {
+  return guarded(name, [&] {
     require(device >= 0 && device < kDevices.size(), Status::InvalidDevice, "no device {}", device);
     call();
   });
@@ -63,11 +76,13 @@ extern "C" {
 
 Status hipInit(unsigned flags) {
   if (kDevices.empty()) return Status::NoDevice;
-  return driver.guarded(__func__,
-                        [&] { require(flags == 0, Status::InvalidValue, "the flags must be 0"); });
+  return guarded(__func__,
+                 [&] { require(flags == 0, Status::InvalidValue, "the flags must be 0"); });
 }
 
 const char* hipGetErrorName(Status status) { return describe(status); }
+
+Status hipGetLastError() { return std::exchange(last_error.status, Status::Success); }
 
 Status hipGetDeviceCount(int* count) {
   *count = kDevices.size();
@@ -93,12 +108,12 @@ Status hipSetDevice(int device) {
 }
 
 Status hipMalloc(uint64_t* address, size_t size) {
-  return driver.guarded(__func__,
-                        [&] { *address = size == 0 ? 0 : driver.allocate(size, current_device); });
+  return guarded(__func__,
+                 [&] { *address = size == 0 ? 0 : driver.allocate(size, current_device); });
 }
 
 Status hipFree(uint64_t address) {
-  return driver.guarded(__func__, [&] {
+  return guarded(__func__, [&] {
     if (address != 0) driver.free(address);
   });
 }
@@ -106,7 +121,7 @@ Status hipFree(uint64_t address) {
 Status hipMemcpyAsync(void* to, const void* from, size_t size, Direction direction, void* stream) {
   const auto device_to = reinterpret_cast<uint64_t>(to);
   const auto device_from = reinterpret_cast<uint64_t>(from);
-  return driver.guarded(__func__, [&] {
+  return guarded(__func__, [&] {
     if (size == 0) return;
     switch (direction) {
       case Direction::HostToDevice: return driver.upload(device_to, from, size, stream);
@@ -118,21 +133,21 @@ Status hipMemcpyAsync(void* to, const void* from, size_t size, Direction directi
 }
 
 Status hipStreamCreateWithFlags(void** stream, unsigned flags) {
-  return driver.guarded(__func__, [&] {
+  return guarded(__func__, [&] {
     *stream = on_current_device(driver.create_stream((flags & kNonBlocking) == 0));
   });
 }
 
 Status hipStreamDestroy(void* stream) {
-  return driver.guarded(__func__, [&] { driver.destroy_stream(stream); });
+  return guarded(__func__, [&] { driver.destroy_stream(stream); });
 }
 
 Status hipStreamSynchronize(void* stream) {
-  return driver.guarded(__func__, [&] { driver.synchronize(stream); });
+  return guarded(__func__, [&] { driver.synchronize(stream); });
 }
 
 Status hipModuleLoadData(void** module, const char* bytes) {
-  return driver.guarded(__func__, [&] {
+  return guarded(__func__, [&] {
     const std::string& chip = kDevices[current_device];
     const bool is_bundle = std::strncmp(bytes, kBundleMagic.data(), kBundleMagic.size()) == 0;
     const Image image(is_bundle ? find_in_bundle(bytes, chip) : bytes);
@@ -143,11 +158,11 @@ Status hipModuleLoadData(void** module, const char* bytes) {
 }
 
 Status hipModuleUnload(void* module) {
-  return driver.guarded(__func__, [&] { driver.unload_module(module); });
+  return guarded(__func__, [&] { driver.unload_module(module); });
 }
 
 Status hipModuleGetFunction(void** function, void* module, const char* name) {
-  return driver.guarded(__func__, [&] {
+  return guarded(__func__, [&] {
     *function = driver.find_function(module, name);
     owners[*function] = owners[module];
   });
@@ -160,7 +175,7 @@ Status hipModuleLaunchKernel(void* function, unsigned groups_x, unsigned groups_
   const Extent threads{threads_x, threads_y, threads_z};
   const Driver::Launch launch{
       function, {groups_x, groups_y, groups_z}, threads, shared_bytes, arguments, extra};
-  return driver.guarded(__func__, [&] {
+  return guarded(__func__, [&] {
     Driver::Work work = driver.prepare_launch(launch, limits_for(threads));
     require(owners[function] == current_device &&
                 (stream == nullptr || owners[stream] == current_device),

@@ -86,6 +86,7 @@ Driver::Work prepare(const Copy& copy) {
 }
 
 // Values of CUdevice_attribute and CUpointer_attribute.
+constexpr int kMultiprocessorCount = 16;
 constexpr int kCapabilityMajor = 75;
 constexpr int kCapabilityMinor = 76;
 constexpr int kDeviceOrdinal = 9;
@@ -105,6 +106,11 @@ Status cuInit(unsigned flags) {
     require(flags == 0, Status::InvalidValue, "the flags must be 0");
     is_initialized = true;
   });
+}
+
+Status cuDriverGetVersion(int* version) {
+  *version = std::stoi(setting("CUDA_VERSION", "13000"));
+  return Status::Success;
 }
 
 Status cuGetErrorString(Status status, const char** text) {
@@ -127,6 +133,10 @@ Status cuDeviceGetName(char* name, int size, int device) {
 
 Status cuDeviceGetAttribute(int* value, int attribute, int device) {
   return on_device(__func__, device, [&] {
+    if (attribute == kMultiprocessorCount) {
+      *value = std::stoi(setting("MULTIPROCESSORS", "108"));
+      return;
+    }
     require(attribute == kCapabilityMajor || attribute == kCapabilityMinor, Status::InvalidValue,
             "attribute {} is not emulated", attribute);
     const int both = capability(kDevices[device]);
@@ -296,10 +306,12 @@ Status cuGraphAddMemcpyNode(void** node, void* graph, void* const* dependencies,
                     [&] { *node = driver.add_node(graph, {dependencies, count}, prepare(*copy)); });
 }
 
-// Whatever an edge's data allows, kernels do not overlap here.
+// Whatever an edge's data allows, kernels do not overlap here. With EMULATOR_FLAW=race the edge is
+// lost, so that the later kernel reads what the last run left.
 Status cuGraphAddDependencies_v2(void* graph, void* const* from, void* const* to,
                                  const void* /*data*/, size_t count) {
   return initialized(__func__, [&] {
+    if (setting("FLAW", "") == "race") return;
     for (size_t i = 0; i < count; ++i) driver.add_edge(graph, from[i], to[i]);
   });
 }
@@ -312,7 +324,9 @@ Status cuGraphExecDestroy(void* executable) {
   return initialized(__func__, [&] { driver.destroy_executable(executable); });
 }
 
+// With EMULATOR_FLAW=idle-graphs it does nothing.
 Status cuGraphLaunch(void* executable, void* stream) {
+  if (setting("FLAW", "") == "idle-graphs") return Status::Success;
   return in_context(__func__, [&] { driver.launch_graph(executable, stream); });
 }
 

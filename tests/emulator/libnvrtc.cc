@@ -43,6 +43,12 @@ const char* nvrtcGetErrorString(Result result) {
   return result == Result::InvalidOption ? "NVRTC_ERROR_INVALID_OPTION" : "NVRTC_ERROR_COMPILATION";
 }
 
+Result nvrtcVersion(int* major, int* minor) {
+  *major = 13;
+  *minor = 0;
+  return Result::Success;
+}
+
 Result nvrtcGetNumSupportedArchs(int* count) {
   *count = kCapabilities.size();
   return Result::Success;
@@ -69,6 +75,7 @@ Result nvrtcDestroyProgram(Compilation** program) {
 Result nvrtcCompileProgram(Compilation* program, int option_count, const char* const* options) {
   int capability = 0;
   for (const std::string_view option : std::span(options, option_count)) {
+    if (option == "--no-cache") log_call("no-cache");
     if (!option.starts_with(kArchitectureOption)) continue;
     capability = std::stoi(std::string(option.substr(kArchitectureOption.size())));
   }

@@ -103,6 +103,7 @@ def test_an_unsuitable_device_is_refused_and_another_can_be_chosen(tenon, target
     refusal = tenon("run", "model.tenon", "-i", "inputs.npz")
     assert refusal.returncode == 3
     assert reason in refusal.stderr
+    assert "hipGetLastError" not in refusal.stderr
     tenon.ok("run", "model.tenon", "-i", "inputs.npz", "-o", "y.npz", "--device", f"{target}=1")
     assert np.load(tenon.directory / "y.npz")["y"] == [9]
 

@@ -27,7 +27,19 @@ DEVICE_TENSORS = """
     from support import cuda_client as client
 
     class Tensor(client.OnGpu):
-        def __dlpack__(self, **options):
+        '''Like PyTorch's, it is written on its own stream, and orders that only when asked.'''
+
+        def __init__(self, array):
+            super().__init__(array * 0)
+            self.pending = array.copy()
+
+        def __dlpack_device__(self):
+            return client.DL_CUDA, 0
+
+        def __dlpack__(self, stream=-1):
+            if stream == 1:
+                data, size = self.pending.ctypes.data, self.pending.nbytes
+                client.cuda("cuMemcpyHtoDAsync_v2", self.address, data, size, None)
             capsule = self.array.__dlpack__()
             get = c.PYFUNCTYPE(c.c_void_p, c.py_object, c.c_char_p)
             head = get(("PyCapsule_GetPointer", c.pythonapi))(capsule, b"dltensor")
@@ -41,13 +53,19 @@ DEVICE_TENSORS = """
     client.cuda("cuDevicePrimaryCtxRetain", c.byref(primary), 0)
     client.cuda("cuCtxPushCurrent_v2", primary)
 
-    given, result = Tensor(x), Tensor(x * 0)
-    given.array[:] = 0
+    given, result = Tensor(x), Tensor(x + 7)
     assert (model(given) == -x).all()
     model.run({"x": given}, out={"y": result})
     assert (np.asarray(result) == -x).all()
     with pytest.raises(tenon.Error, match="not in host memory"):
         tenon.compile("model.onnx", "llvm")(given)
+
+    class Refusing(Tensor):
+        def __dlpack__(self, **options):
+            raise BufferError("it needs a gradient")
+
+    with pytest.raises(tenon.Error, match="'x' cannot be shared by DLPack: it needs a gradient"):
+        model(Refusing(x))
 
     for each in client.allocations:
         client.cuda("cuMemFree_v2", each)

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-DL_CPU, DL_CUDA = 1, 2
+DL_CPU, DL_CUDA, DL_CUDA_HOST, DL_ROCM_HOST, DL_CUDA_MANAGED = 1, 2, 3, 11, 13
 TABLE = np.arange(64, dtype=np.float32).reshape(16, 4) / 16
 
 
@@ -63,8 +63,14 @@ def cuda(function, *arguments):
     assert getattr(driver, function)(*wide) == 0, function
 
 
+class Pinned(np.ndarray):
+    """An array in host memory, which is given a `dlpack_type` of its own."""
+
+
 class OnGpu:
     """A copy of an array, `offset` bytes into an allocation that ends where it does."""
+
+    dlpack_type = DL_CUDA
 
     def __init__(self, array, offset=0):
         self.array, self.offset, self.device = array.copy(), offset, 0
@@ -95,10 +101,10 @@ def describe(tensors):
         entry.shape = described.shapes[-1].ctypes.data
         if isinstance(tensor, OnGpu):
             entry.data, entry.byte_offset = tensor.address, tensor.offset
-            entry.device[:] = DL_CUDA, tensor.device
+            entry.device[:] = tensor.dlpack_type, tensor.device
         else:
             entry.data = array.ctypes.data
-            entry.device[:] = DL_CPU, 0
+            entry.device[:] = getattr(tensor, "dlpack_type", DL_CPU), 0
     return described, c.c_size_t(len(tensors))
 
 
@@ -197,6 +203,15 @@ def host_and_device_tensors_mix():
     x, at, y = tensors(6)
     assert copies(check(session, OnGpu(x), at, y)) == [1, 2, 0]
     assert copies(check(session, -x, at, OnGpu(y))) == [2, 1, 0]
+
+
+def pinned_memory_is_the_hosts_and_managed_memory_the_gpus():
+    x, at, y = tensors(6)
+    x, y = x.view(Pinned), y.view(Pinned)
+    x.dlpack_type, y.dlpack_type = DL_CUDA_HOST, DL_ROCM_HOST
+    at = OnGpu(at)
+    at.dlpack_type = DL_CUDA_MANAGED
+    assert copies(check(new_session(), x, at, y)) == [1, 2, 0]
 
 
 def tensors_that_are_not_on_the_gpu_are_refused():

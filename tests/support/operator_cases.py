@@ -91,6 +91,21 @@ def floats(*values):
     return np.array(values, np.float32)
 
 
+# Kernels that only move what the kernel before them wrote, which is what a GPU might read early.
+COPIES_AFTER_A_PRODUCT = Case(
+    [
+        node("MatMul", ["a", "b"], ["p"]),
+        node("Transpose", ["p"], ["moved"], perm=[0, 2, 1, 3]),
+        node("Slice", ["moved", "starts", "ends"], ["part"]),
+        node("Expand", ["part", "shape"], ["repeated"]),
+        node("Concat", ["repeated", "moved", "part", "moved", "part"], ["joined"], axis=0),
+    ],
+    {"a": (2, 17, 24, 512), "b": (512, 16)},
+    {"starts": ints(1), "ends": ints(2), "shape": ints(3, 24, 17, 16)},
+    ["p", "moved", "part", "repeated", "joined"],
+)
+
+
 def _elementwise():
     unary = ["Abs", "Neg", "Relu", "Exp", "Tanh", "Erf", "Sigmoid", "Floor", "Ceil", "Round"]
     for shape in [(), (1,), (7,), (3, 33), (5, 7, 11), (70001,)]:

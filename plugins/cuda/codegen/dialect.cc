@@ -42,9 +42,8 @@ sdk::Dialect dialect_for(const loop::Kernel& kernel) {
                 {DType::F64, {"double", "", "", "__longlong_as_double((long long){0})"}}},
       .widen_float16 = "widen_float16({0})",
       .narrow_float16 = "narrow_float16({0})",
-      // With __restrict__, loads would count as constant, and could move before the wait.
       .input = {.parameter = "const {type}* {name}"},
-      .output = {.parameter = "{type}* __restrict__ {name}"},
+      .output = {.parameter = "{type}* UNALIASED {name}"},
       .fault_flag = {.parameter = "{type}* {name}"},
       .dim = {.parameter = "{type} {name}"},
       .shared = {.local = "__shared__ __align__(16) {type} {name}[{size}];"},
@@ -62,12 +61,21 @@ sdk::Dialect dialect_for(const loop::Kernel& kernel) {
   };
 }
 
+// With __restrict__ even on the outputs alone, the compiler may prove an input constant and read it
+// by ld.global.nc, which the wait does not order. Letting the next kernel start is safe, since its
+// own wait lasts until this one has ended. Along an ordinary edge neither instruction does
+// anything.
 std::string launch_prelude() {
-  return fmt::format(R"(__device__ __forceinline__ void await_earlier_kernels() {{
-#if __CUDA_ARCH__ >= {}0
+  return fmt::format(R"(#if __CUDA_ARCH__ >= {}0
+#define UNALIASED
+__device__ __forceinline__ void await_earlier_kernels() {{
   asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
+  asm volatile("griddepcontrol.launch_dependents;");
 }}
+#else
+#define UNALIASED __restrict__
+__device__ __forceinline__ void await_earlier_kernels() {{}}
+#endif
 
 )",
                      kOverlappingCapability);

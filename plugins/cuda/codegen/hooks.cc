@@ -39,52 +39,75 @@ sdk::gpu::Limits limits_of(const wire::Target& target) {
   return limits;
 }
 
-// For a GPU that is newer than NVRTC, the latest that it knows, whose PTX will run there.
-int present_capability(const wire::Target& target, const std::vector<int>& supported) {
-  Gpu gpu;
+Gpu present_gpu(const wire::Target& target) {
   try {
-    gpu = find_gpu(target.get<std::string>("device"));
+    return find_gpu(target.get<std::string>("device"));
   } catch (const Error& error) {
     fail(
         "the target {0} has no arch, and there is no GPU to take it from; name one or several, as "
         "in --target '{0} -arch=sm_80,sm_90'. The GPU was not found because: {1}",
         target.name, error.what());
   }
+}
+
+// What the code is made for, and with.
+struct Hardware {
+  const Nvrtc& nvrtc;
+  std::set<int> capabilities;
+  // An A100's, unless the GPU is at hand.
+  int multiprocessors = 108;
+};
+
+// For a GPU that is newer than NVRTC, the capability is the latest that NVRTC knows, whose PTX will
+// run there.
+Hardware present_hardware(const wire::Target& target) {
+  const Gpu gpu = present_gpu(target);
+  int version = 0;
+  check(driver().driver_get_version(&version), "query the driver");
+  const Nvrtc& nvrtc = open_nvrtc(version / 1000 == 12);
+  const std::vector<int> supported = supported_capabilities(nvrtc);
   const auto later = std::ranges::upper_bound(supported, gpu.capability);
-  if (later != supported.begin()) return *std::prev(later);
+  if (later != supported.begin()) return {nvrtc, {*std::prev(later)}, gpu.multiprocessors};
   unavailable("{} is sm_{}, which the installed NVRTC no longer compiles for; install an older one",
               gpu.name, gpu.capability);
 }
 
-std::set<int> capabilities_of(const wire::Target& target) {
-  const std::vector<int> supported = supported_capabilities();
-  std::set<int> capabilities;
+Hardware named_hardware(const wire::Target& target) {
+  Hardware hardware{open_nvrtc(false)};
+  const std::vector<int> supported = supported_capabilities(hardware.nvrtc);
   for (const std::string& name : target.get<std::vector<std::string>>("arch")) {
     const std::optional<int> capability = capability_of(name, kCubinPrefix);
     if (!capability || !std::ranges::binary_search(supported, *capability)) {
       fail("the target {} has the arch '{}', but the installed NVRTC compiles for sm_{}",
            target.name, name, fmt::join(supported, ", sm_"));
     }
-    capabilities.insert(*capability);
+    hardware.capabilities.insert(*capability);
   }
-  if (capabilities.empty()) capabilities.insert(present_capability(target, supported));
-  if (target.get<bool>("tf32") && *capabilities.begin() < kFragmentCapability) {
-    fail("the target {} has tf32, which sm_{} lacks; turn it off, or compile for sm_80 or later",
-         target.name, *capabilities.begin());
-  }
-  return capabilities;
+  return hardware;
 }
 
-sdk::gpu::Limits limits_of(const wire::Target& target, const std::set<int>& capabilities) {
+Hardware hardware_of(const wire::Target& target) {
+  const bool has_arch = !target.get<std::vector<std::string>>("arch").empty();
+  return has_arch ? named_hardware(target) : present_hardware(target);
+}
+
+sdk::gpu::Limits limits_of(const wire::Target& target, const Hardware& hardware) {
   sdk::gpu::Limits limits = limits_of(target);
-  limits.has_fragments = *capabilities.begin() >= kFragmentCapability;
-  limits.architecture = fmt::format("sm_{}", fmt::join(capabilities, ",sm_"));
+  const int oldest = *hardware.capabilities.begin();
+  limits.has_fragments = oldest >= kFragmentCapability;
+  if (limits.uses_tf32 && !limits.has_fragments) {
+    fail("the target {} has tf32, which sm_{} lacks; turn it off, or compile for sm_80 or later",
+         target.name, oldest);
+  }
+  limits.architecture = fmt::format("sm_{}", fmt::join(hardware.capabilities, ",sm_"));
+  if (!target.attributes.contains("compute-units")) limits.compute_units = hardware.multiprocessors;
   return limits;
 }
 
 Program build(const wire::Target& target, const Graph& region, const wire::BuildOptions& options) {
-  const std::set<int> capabilities = capabilities_of(target);
-  const sdk::gpu::Limits limits = limits_of(target, capabilities);
+  const Hardware hardware = hardware_of(target);
+  const std::set<int>& capabilities = hardware.capabilities;
+  const sdk::gpu::Limits limits = limits_of(target, hardware);
   sdk::ProgramBuilder builder = sdk::gpu::schedule(region, limits, options);
 
   KernelImages payload;
@@ -105,7 +128,7 @@ Program build(const wire::Target& target, const Graph& region, const wire::Build
   dump("kernels.cu", source);
   // The runtime takes the first image that suits. The oldest PTX suits the most GPUs.
   for (const int capability : std::views::reverse(capabilities)) {
-    Compiled compiled = compile(source, capability);
+    Compiled compiled = compile(hardware.nvrtc, source, capability);
     const std::string name = fmt::format("{}{}", kCubinPrefix, capability);
     dump(name + ".cubin", compiled.cubin);
     dump(name + ".log", compiled.log);
@@ -115,6 +138,7 @@ Program build(const wire::Target& target, const Graph& region, const wire::Build
     payload.images.push_back(
         {fmt::format("{}{}", kPtxPrefix, capability), std::move(compiled.ptx)});
   }
+  payload.images.push_back({std::string(kOrderedLoadsMark), ""});
   program.payload = payload.encode();
   return program;
 }
@@ -127,7 +151,7 @@ namespace wire = tenon::wire;
 
 TENON_HOOK(cuda_claim) {
   // Without NVRTC this fails, before any work is done.
-  tenon::cuda::supported_capabilities();
+  tenon::cuda::open_nvrtc(false);
   const sdk::gpu::Limits limits = tenon::cuda::limits_of(wire::decode_target(arguments[0]));
   return wire::encode(sdk::gpu::claim(wire::decode_graph(arguments[1]), limits));
 }
@@ -136,7 +160,7 @@ TENON_HOOK(cuda_build) { return tenon::sdk::answer_build(arguments, tenon::cuda:
 
 TENON_HOOK(cuda_candidates) {
   const wire::Target target = wire::decode_target(arguments[0]);
-  const auto limits = tenon::cuda::limits_of(target, tenon::cuda::capabilities_of(target));
+  const auto limits = tenon::cuda::limits_of(target, tenon::cuda::hardware_of(target));
   return wire::encode(sdk::gpu::tuning_problems(wire::decode_graph(arguments[1]), limits,
                                                 wire::decode_build_options(arguments[2])));
 }

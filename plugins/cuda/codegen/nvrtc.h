@@ -13,10 +13,9 @@ enum class NvrtcResult : int { Success = 0 };
 using ProgramHandle = struct OpaqueProgram*;
 
 struct Nvrtc {
-  sdk::VendorLibrary library{
-      {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"},
-      "install NVRTC from CUDA 12 or newer, and add its folder to LD_LIBRARY_PATH"};
+  sdk::VendorLibrary library;
 
+  NvrtcResult (*version)(int* major, int* minor) = library.find("nvrtcVersion");
   const char* (*get_error_string)(NvrtcResult result) = library.find("nvrtcGetErrorString");
   NvrtcResult (*get_num_supported_archs)(int* count) = library.find("nvrtcGetNumSupportedArchs");
   NvrtcResult (*get_supported_archs)(int* archs) = library.find("nvrtcGetSupportedArchs");
@@ -40,8 +39,12 @@ struct Nvrtc {
   NvrtcResult (*get_cubin)(ProgramHandle program, char* cubin) = library.find("nvrtcGetCUBIN");
 };
 
-// In ascending order, with 86 for sm_86. Raises TENON_UNAVAILABLE if there is no NVRTC.
-std::vector<int> supported_capabilities();
+// The newest that is installed, but CUDA 12's first if the code is for a driver of that version,
+// which loads nothing from a later one. Raises TENON_UNAVAILABLE if there is none.
+const Nvrtc& open_nvrtc(bool is_for_cuda_12);
+
+// In ascending order, with 86 for sm_86.
+std::vector<int> supported_capabilities(const Nvrtc& api);
 
 struct Compiled {
   std::string cubin;
@@ -50,6 +53,6 @@ struct Compiled {
   std::string log;
 };
 
-Compiled compile(const std::string& source, int capability);
+Compiled compile(const Nvrtc& api, const std::string& source, int capability);
 
 }  // namespace tenon::cuda

@@ -61,7 +61,7 @@ Owned<GraphExecHandle> Batch::instantiate(const Device& device) {
                                     .grid_dim_z = launch.grid[2],
                                     .block_dim_x = launch.threads,
                                     .kernel_params = parameters};
-        const bool overlaps = std::exchange(last_is_kernel, true) && launch.waits_itself &&
+        const bool overlaps = std::exchange(last_is_kernel, true) && launch.may_start_early &&
                               driver().graph_add_dependencies != nullptr;
         GraphNodeHandle before = last;
         append(driver().graph_add_kernel_node, overlaps ? nullptr : before, &node);

@@ -15,7 +15,7 @@ class Batch {
     FunctionHandle function = nullptr;
     std::array<unsigned, 3> grid{};
     unsigned threads = 0;
-    bool waits_itself = false;
+    bool may_start_early = false;
     // Its pointers come before its dims.
     size_t pointer_count = 0;
     size_t dim_count = 0;

@@ -13,7 +13,8 @@ Device::Current::~Current() {
   driver().ctx_pop_current(&popped);
 }
 
-Device::Device(std::string_view choice) : gpu_(find_gpu(choice)) {
+Device::Device(std::string_view choice, bool overlaps_kernels)
+    : gpu_(find_gpu(choice)), overlaps_kernels_(overlaps_kernels) {
   ContextHandle context = nullptr;
   check(driver().primary_ctx_retain(&context, gpu_.handle), "open " + gpu_.name);
   context_ = {context, [this](ContextHandle) { driver().primary_ctx_release(gpu_.handle); }};

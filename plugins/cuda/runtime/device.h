@@ -25,9 +25,11 @@ class Device {
     Current& operator=(const Current&) = delete;
   };
 
-  explicit Device(std::string_view choice);
+  Device(std::string_view choice, bool overlaps_kernels);
 
   const Gpu& gpu() const { return gpu_; }
+  // Whether the user has asked for programmatic dependent launch.
+  bool overlaps_kernels() const { return overlaps_kernels_; }
   ContextHandle context() const { return context_.get(); }
   uint64_t total_bytes() const;
 
@@ -63,6 +65,7 @@ class Device {
   }
 
   Gpu gpu_;
+  bool overlaps_kernels_;
   Owned<ContextHandle> context_;
 };
 

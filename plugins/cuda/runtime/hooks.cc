@@ -11,7 +11,10 @@ namespace {
 
 struct TargetDevice : Device {
   explicit TargetDevice(const char* target)
-      : Device(nlohmann::json::parse(target).at("attributes").at("device").get<std::string>()) {}
+      : TargetDevice(nlohmann::json::parse(target).at("attributes")) {}
+  explicit TargetDevice(const nlohmann::json& attributes)
+      : Device(attributes.at("device").get<std::string>(),
+               attributes.at("overlap-kernels").get<bool>()) {}
 
   const std::string& description() const { return gpu().description; }
   uint64_t largest_allocation() const { return total_bytes(); }

@@ -22,7 +22,9 @@ bool suits(const KernelImages::Image& image, int gpu) {
 }  // namespace
 
 // The images come in the order of preference.
-void Module::load(const Device& device, const std::vector<KernelImages::Image>& images) {
+void Module::load(const Device& device, std::vector<KernelImages::Image> images) {
+  const auto is_mark = [](const auto& image) { return image.architecture == kOrderedLoadsMark; };
+  const bool has_ordered_loads = std::erase_if(images, is_mark) > 0;
   const Gpu& gpu = device.gpu();
   std::string held;
   std::string refusal;
@@ -33,7 +35,8 @@ void Module::load(const Device& device, const std::vector<KernelImages::Image>& 
     const Result result = driver().module_load_data(&module, image.code.c_str());
     if (result == Result::Success) {
       module_ = device.own(module, driver().module_unload);
-      waits_itself_ =
+      may_start_early_ =
+          device.overlaps_kernels() && has_ordered_loads &&
           std::max(capability_of(image.architecture, kCubinPrefix),
                    capability_of(image.architecture, kPtxPrefix)) >= kOverlappingCapability;
       return;
@@ -62,7 +65,7 @@ Module::Module(const Device& device, std::string_view payload)
 
 Kernel Module::kernel_for(const TenonLaunch& launch) const {
   const sdk::KernelSignature& signature = payload_.signature_for(launch);
-  return {functions_[launch.entry], signature, waits_itself_};
+  return {functions_[launch.entry], signature, may_start_early_};
 }
 
 }  // namespace tenon::cuda

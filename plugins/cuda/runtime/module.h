@@ -13,7 +13,7 @@ struct Kernel {
   FunctionHandle function = nullptr;
   sdk::KernelSignature signature;
   // See kOverlappingCapability.
-  bool waits_itself = false;
+  bool may_start_early = false;
 };
 
 class Module {
@@ -25,12 +25,12 @@ class Module {
   Kernel kernel_for(const TenonLaunch& launch) const;
 
  private:
-  void load(const Device& device, const std::vector<sdk::KernelImages::Image>& images);
+  void load(const Device& device, std::vector<sdk::KernelImages::Image> images);
 
   // Without its images, which the driver has copied.
   sdk::KernelImages payload_;
   Owned<ModuleHandle> module_;
-  bool waits_itself_ = false;
+  bool may_start_early_ = false;
   std::vector<FunctionHandle> functions_;
 };
 

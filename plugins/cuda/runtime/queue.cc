@@ -71,7 +71,7 @@ void Queue::launch(const Kernel& kernel, const TenonLaunch& launch) {
       Batch::Launch{.function = kernel.function,
                     .grid = {groups(0), groups(1), groups(2)},
                     .threads = signature.threads,
-                    .waits_itself = kernel.waits_itself,
+                    .may_start_early = kernel.may_start_early,
                     .pointer_count = launch.buffer_count + (signature.has_fault_flag ? 1 : 0),
                     .dim_count = launch.scalar_count});
 }

@@ -11,6 +11,11 @@ const Api& hip() {
   return kApi;
 }
 
+Status forget_failure(Status status) {
+  if (status != Status::Success) hip().take_last_error();
+  return status;
+}
+
 void check(Status status, const char* action) {
   if (status == Status::Success) return;
   if (status == Status::OutOfMemory) {

@@ -47,6 +47,7 @@ struct Api {
 
   Status (*init)(unsigned flags) = library.find("hipInit");
   const char* (*error_name)(Status status) = library.find("hipGetErrorName");
+  Status (*take_last_error)() = library.find("hipGetLastError");
   Status (*device_count)(int* count) = library.find("hipGetDeviceCount");
   Status (*device_name)(char* name, int size, int device) = library.find("hipDeviceGetName");
   Status (*total_memory)(size_t* bytes, int device) = library.find("hipDeviceTotalMem");
@@ -76,6 +77,10 @@ struct Api {
 
 // Opens the library on first use; TENON_UNAVAILABLE if there is none.
 const Api& hip();
+
+// Returns `status`. HIP keeps a thread's last failure until it is asked for, and another library in
+// the process would take it for its own.
+Status forget_failure(Status status);
 
 // Fails unless `status` is a success. `action` completes "cannot ...".
 void check(Status status, const char* action);

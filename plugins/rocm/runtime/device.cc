@@ -13,7 +13,7 @@ std::vector<std::string> list_devices() {
   int count = 0;
   Status status = hip().init(0);
   if (status == Status::Success) status = hip().device_count(&count);
-  if (status != Status::Success || count == 0) {
+  if (forget_failure(status) != Status::Success || count == 0) {
     unavailable(
         "HIP finds no AMD GPU ({}); check that the amdgpu driver is loaded, and that you may open "
         "/dev/kfd",
@@ -22,7 +22,8 @@ std::vector<std::string> list_devices() {
   std::vector<std::string> names;
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     std::array<char, 257> name{};
-    check(hip().device_name(name.data(), name.size() - 1, ordinal), "list the devices");
+    check(forget_failure(hip().device_name(name.data(), name.size() - 1, ordinal)),
+          "list the devices");
     names.emplace_back(name.data());
   }
   return names;
@@ -46,7 +47,7 @@ Device::Device(const char* target_json) {
   ordinal_ = static_cast<int>(chosen);
   name_ = names[chosen];
   description_ = sdk::describe_choice(names, chosen);
-  check(hip().total_memory(&memory_bytes_, ordinal_), "measure the device's memory");
+  check(call(&Api::total_memory, &memory_bytes_, ordinal_), "measure the device's memory");
 }
 
 void* Device::allocate(uint64_t bytes) const {

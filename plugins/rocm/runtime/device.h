@@ -37,7 +37,8 @@ class Device {
   template <typename Function, typename... Args>
   Status call(Function Api::* function, Args... args) const {
     const DeviceScope scope(ordinal_);
-    return scope.status() == Status::Success ? (hip().*function)(args...) : scope.status();
+    return forget_failure(scope.status() == Status::Success ? (hip().*function)(args...)
+                                                            : scope.status());
   }
 
   void* allocate(uint64_t bytes) const;
