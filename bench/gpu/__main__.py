@@ -1,6 +1,6 @@
-"""Runs the operator suite and the benchmark on this machine's GPU, offline.
+"""Checks and times Tenon on this machine's GPU, offline, and writes one archive of the results.
 
-When time is up it exits with status 75, and the same command goes on from there.
+If time is up first it exits with status 75, and the same command goes on from there.
 """
 
 import argparse
@@ -11,12 +11,14 @@ import time
 from pathlib import Path
 
 from bench.gpu import machine
+from bench.gpu.archive import write_archive
 from bench.gpu.bundle import THIS_BUNDLE
 from bench.gpu.steps import Stage, Step, perform
 from bench.gpu.summary import summarize_stages
-from bench.options import add_model_options
+from bench.gpu.workloads import MODELS, PRODUCTS, SHORT_RUN_MODELS, is_cuda
+from bench.options import positive_integer
 
-STAGES = ("operators", "sanitizer", "export", "benchmark")
+STAGES = ("operators", "products", "export", "benchmark", "sanitizer")
 COMPILE_MODES = ("default", "reduce-overhead", "max-autotune")
 
 # Both are below the default of --minutes, so that a step that hangs cannot hold up every run.
@@ -33,11 +35,16 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="run", description=__doc__)
     if not THIS_BUNDLE.manifest_path.exists():
         parser.error("this runs from a bundle, which `make bundle-gpu` packs")
-    cases = list(THIS_BUNDLE.read_manifest().compile_options)
+    manifest = THIS_BUNDLE.read_manifest()
+    cases = list(manifest.compile_options)
     add = parser.add_argument
-    add("--stages", nargs="+", choices=STAGES, default=STAGES, help="default: all")
-    add("--cases", nargs="+", choices=cases, default=cases, metavar="NAME", help="default: all")
-    add_model_options(parser)
+    add("--full", action="store_true", help="time every model, and sanitize every case")
+    add("--stages", nargs="+", choices=STAGES, default=STAGES, help="in order; default: all")
+    add("--cases", nargs="+", choices=cases, metavar="NAME", help="of the operator suite")
+    add("--products", nargs="+", choices=PRODUCTS, help="default: all that the target has")
+    add("--models", nargs="+", choices=MODELS, metavar="NAME", help="of %(choices)s")
+    add("--product-size", type=positive_integer, default=4096, help="default: %(default)s")
+    add("--rounds", type=positive_integer, default=7, help="default: %(default)s")
     add("--minutes", type=float, default=9, help="when to stop (default: %(default)s)")
     add("--results", type=Path, default="tenon-results", help="a folder (default: %(default)s)")
     add("--retry", action="store_true", help="run failed steps again")
@@ -47,11 +54,20 @@ def parse_arguments() -> argparse.Namespace:
         "--compile-modes",
         nargs="*",
         choices=COMPILE_MODES,
-        default=COMPILE_MODES[:2],
-        help="a column of torch.compile for each (default: the first two)",
+        default=["reduce-overhead"],
+        help="a column of torch.compile for each (default: reduce-overhead)",
     )
     arguments = parser.parse_args()
-    arguments.results = arguments.results.absolute()
+    arguments.results = arguments.results.resolve()
+    sanitized = cases if arguments.full else manifest.short_run_sanitizes
+    arguments.sanitized_cases = arguments.cases or sanitized
+    arguments.cases = arguments.cases or cases
+    arguments.models = arguments.models or (list(MODELS) if arguments.full else SHORT_RUN_MODELS)
+    arguments.products = arguments.products or [
+        name
+        for name, product in PRODUCTS.items()
+        if is_cuda(arguments.target) or not product.cuda_attribute
+    ]
     return arguments
 
 
@@ -78,13 +94,16 @@ def plan(stage: str, arguments: argparse.Namespace) -> Stage:
     if stage == "operators":
         return Stage(stage, steps("check_case", arguments.cases, target), CASE_SECONDS, jobs)
     if stage == "sanitizer":
-        cases = steps("check_case", arguments.cases, target, "--sanitize")
+        cases = steps("check_case", arguments.sanitized_cases, target, "--sanitize")
         return Stage(stage, cases, CASE_SECONDS, jobs, machine.sanitizer_obstacle())
-    machine.require_export_packages()
+    if stage == "products":
+        options = (target, f"--size={arguments.product_size}", f"--rounds={arguments.rounds}")
+        return Stage(stage, steps("time_product", arguments.products, *options), CASE_SECONDS)
+    obstacle = machine.export_obstacle()
     if stage == "export":
-        return Stage(stage, steps("export_model", arguments.models), MODEL_SECONDS, jobs)
+        return Stage(stage, steps("export_model", arguments.models), MODEL_SECONDS, jobs, obstacle)
     models = steps("time_model", arguments.models, *timing_options(arguments))
-    return Stage(stage, models, MODEL_SECONDS)
+    return Stage(stage, models, MODEL_SECONDS, obstacle=obstacle)
 
 
 def claim_results(arguments: argparse.Namespace, device: str) -> None:
@@ -112,10 +131,10 @@ def main() -> int:
     machine.extend_search_paths()
     try:
         device = machine.find_device(THIS_BUNDLE.tenon, arguments.target)
-        stages = [plan(stage, arguments) for stage in STAGES if stage in arguments.stages]
     except machine.UnfitMachineError as error:
         print(error, file=sys.stderr)
         return UNFIT_MACHINE
+    stages = [plan(stage, arguments) for stage in dict.fromkeys(arguments.stages)]
     claim_results(arguments, device)
     # Models with random weights must not replace the published ones in the user's cache.
     os.environ["XDG_CACHE_HOME"] = str(arguments.results / "cache")
@@ -130,6 +149,7 @@ def main() -> int:
     report = f"# {arguments.target} on {device}\n\n{summarize_stages(stages)}\n"
     (arguments.results / "report.md").write_text(report)
     print(report, end="")
+    print(f"The report and the logs are in {write_archive(arguments.results)}", file=sys.stderr)
     if any(stage.pending() for stage in stages):
         print("Steps are left. Run the same command again to go on.", file=sys.stderr)
         return os.EX_TEMPFAIL

@@ -9,6 +9,7 @@ from pathlib import Path
 class Manifest:
     packed_at: str
     compile_options: dict[str, list[str]]  # By case of the operator suite.
+    short_run_sanitizes: list[str]
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,9 @@ class Bundle:
         """Returns the paths of the model, its inputs and its expected outputs."""
         folder = self.root / "cases" / name
         return folder / "model.onnx", folder / "inputs.npz", folder / "expected.npz"
+
+    def product_model(self, name: str) -> Path:
+        return self.root / "products" / f"{name}.onnx"
 
     def read_manifest(self) -> Manifest:
         return Manifest(**json.loads(self.manifest_path.read_text()))

@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import subprocess
 import sys
 from pathlib import Path
 
@@ -12,6 +11,8 @@ from bench.engines.interface import EngineError
 from bench.engines.tenon import call_tenon
 from bench.gpu.bundle import THIS_BUNDLE
 from bench.gpu.machine import sanitizer_command
+from bench.gpu.replay import replay_apart
+from bench.gpu.workloads import is_cuda
 from bench.tensors import load_tensors
 
 SANITIZER_TOOLS = ("memcheck", "racecheck", "synccheck")
@@ -20,20 +21,18 @@ SANITIZER_TOOLS = ("memcheck", "racecheck", "synccheck")
 def check(name: str, target: str, sanitize: bool) -> None:
     tenon = THIS_BUNDLE.tenon
     model, inputs, expected = THIS_BUNDLE.case_files(name)
-    artifact, outputs = Path("case.tenon"), Path("outputs.npz")
+    artifact = Path("case.tenon")
     options = THIS_BUNDLE.read_manifest().compile_options[name]
     call_tenon(tenon, "compile", model, "-o", artifact, "--target", target, *options)
     placement = json.loads(call_tenon(tenon, "inspect", artifact, "--json"))["placement"]
     if [each for each, kernels in placement.items() if kernels] != [target.split()[0]]:
         raise EngineError(f"the kernels are not all on {target}: {placement}")
 
-    run = [str(part) for part in (tenon, "run", artifact, "-i", inputs, "-o", outputs)]
-    wrappers = {tool: sanitizer_command(tool) for tool in SANITIZER_TOOLS}
-    for label, wrapper in (wrappers if sanitize else {"`tenon run`": []}).items():
-        outputs.unlink(missing_ok=True)
-        if status := subprocess.run([*wrapper, *run], check=False).returncode:
-            raise EngineError(f"{label} exited with {status}")
-        checked_error(load_tensors(outputs), load_tensors(expected), OPERATOR_TOLERANCE)
+    # The sanitizer runs one kernel at a time.
+    overlap = ["--also-overlapping"] if is_cuda(target) and not sanitize else []
+    for wrapper in [sanitizer_command(tool) for tool in SANITIZER_TOOLS] if sanitize else [[]]:
+        outputs = replay_apart(artifact, inputs, *overlap, wrapper=wrapper)
+        checked_error(outputs, load_tensors(expected), OPERATOR_TOLERANCE)
 
 
 def main() -> None:

@@ -57,12 +57,11 @@ def find_device(tenon: Path, target: str) -> str:
     return str(status["device"])
 
 
-def require_export_packages() -> None:
+def export_obstacle() -> str | None:
+    """Returns why models cannot be exported, or timed beside PyTorch."""
     if missing := [name for name in EXPORT_PACKAGES if not importlib.util.find_spec(name)]:
-        raise UnfitMachineError(
-            f"{sys.executable} lacks {', '.join(missing)}. Set PYTHON to an interpreter that has"
-            " them, or pass `--stages operators sanitizer`."
-        )
+        return f"{sys.executable} lacks {', '.join(missing)}; PYTHON names another interpreter"
+    return None
 
 
 def sanitizer_command(tool: str) -> list[str]:

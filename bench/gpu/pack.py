@@ -1,6 +1,7 @@
 """Packs a build and the operator suite into one archive. Needs tests/ on PYTHONPATH."""
 
 import argparse
+import itertools
 import os
 import re
 import shutil
@@ -11,12 +12,22 @@ import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
 
+import numpy as np
 import onnx
 
 from bench.__main__ import DEFAULT_BINARY
 from bench.gpu.bundle import Bundle, Manifest
+from bench.gpu.workloads import PRODUCTS, Product
 from bench.tensors import Tensors, save_tensors
-from support.operator_cases import CASES, OWN_RULE_CASES, UNOPTIMISED_CASES, Case
+from support.onnx_models import make_model, node
+from support.operator_cases import (
+    CASES,
+    COPIES_AFTER_A_PRODUCT,
+    OWN_RULE_CASES,
+    TEMPLATE_CASES,
+    UNOPTIMISED_CASES,
+    Case,
+)
 from support.oracle import run_onnxruntime
 
 SOURCES = Path(__file__).resolve().parents[2]
@@ -80,7 +91,23 @@ def write_cases(bundle: Bundle) -> None:
         write(f"{name}-O0", CASES[name], "-O0")
     for name, (case, expected) in OWN_RULE_CASES.items():
         write(name, case, expected=expected)
-    bundle.write_manifest(Manifest(datetime.now(UTC).isoformat(), compile_options))
+    write("copies-after-a-product", COPIES_AFTER_A_PRODUCT)
+    sample = ["copies-after-a-product", *sorted(TEMPLATE_CASES)]
+    bundle.write_manifest(Manifest(datetime.now(UTC).isoformat(), compile_options, sample))
+
+
+def write_product(bundle: Bundle, product: Product) -> None:
+    nodes = [node("MatMul", ["a", "b"], ["y"])]
+    if product.layers > 1:
+        names = ["a", *(f"layer{i}" for i in range(1, product.layers)), "y"]
+        nodes = []
+        for source, result in itertools.pairwise(names):
+            nodes.append(node("MatMul", [source, "b"], [f"{result}.sum"]))
+            nodes.append(node("Tanh", [f"{result}.sum"], [result]))
+    inputs = dict.fromkeys("ab", np.zeros((1, 1), product.dtype))
+    path = bundle.product_model(product.model_name)
+    path.parent.mkdir(exist_ok=True)
+    onnx.save(make_model(nodes, inputs, shapes={name: ["n", "n"] for name in inputs}), path)
 
 
 def main() -> None:
@@ -95,6 +122,8 @@ def main() -> None:
         copy_product(arguments.build, bundle)
         copy_scripts(bundle)
         write_cases(bundle)
+        for product in PRODUCTS.values():
+            write_product(bundle, product)
         with tarfile.open(output, "w:gz", compresslevel=6) as archive:
             archive.add(bundle.root, NAME)
     print(f"{output}: {output.stat().st_size / 1e6:.1f} MB")

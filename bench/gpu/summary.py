@@ -6,19 +6,22 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from bench.catalog import BENCHMARK_MODELS
 from bench.comparison import Result, Settings
 from bench.gpu.steps import PASSED, Stage, Step
+from bench.gpu.workloads import MODELS
 from bench.report import Report, to_markdown
 
 # What a step of the benchmark leaves in its folder: a report on its one model.
 MEASUREMENT = Path("measurement.json")
+PRODUCT_TIMES = Path("times.json")
 LOG_LINES_SHOWN = 3
 
 
 def summarize_stages(stages: Sequence[Stage]) -> str:
     steps = [step for stage in stages for step in stage.steps]
     parts = ["\n".join(map(_count, stages))]
+    if timed := [step for step in steps if (step.folder / PRODUCT_TIMES).exists()]:
+        parts.append(_product_table(timed))
     if report := _merged_report(steps):
         parts += [to_markdown(report), _verdict(report)]
     parts += [_describe_failure(step) for step in steps if step.has_failed()]
@@ -38,13 +41,28 @@ def _describe_failure(step: Step) -> str:
     return "\n    ".join([f"{step.folder.name} {step.outcome()}; see {step.log}", *lines])
 
 
+def _product_table(steps: Sequence[Step]) -> str:
+    lines = [
+        "| Product | Size | On the host, ms | On the GPU, ms | On the GPU, TFLOP/s |",
+        "|---|--:|--:|--:|--:|",
+    ]
+    for step in steps:
+        times = json.loads((step.folder / PRODUCT_TIMES).read_text())
+        ms = times.get("gpu_ms")
+        on_gpu = f"{ms:.3f} | {times['flops'] / ms / 1e9:.1f}" if ms else "|"
+        lines.append(
+            f"| {step.folder.name} | {times['size']} | {times['host_ms']:.3f} | {on_gpu} |"
+        )
+    return "\n".join([*lines, "", "The columns say where the inputs and the output lie."])
+
+
 def _merged_report(steps: Sequence[Step]) -> Report | None:
     paths = [step.folder / MEASUREMENT for step in steps if step.outcome() is not None]
     documents = [json.loads(path.read_text()) for path in paths if path.exists()]
     if not documents:
         return None
     results = {
-        BENCHMARK_MODELS[name]: {
+        MODELS[name]: {
             engine: Result(**_fields_of(Result, result)) for engine, result in engines.items()
         }
         for document in documents
@@ -62,8 +80,9 @@ def _fields_of(kind: type[Result | Settings], document: dict[str, Any]) -> dict[
 def _verdict(report: Report) -> str:
     *peers, tenon = report.versions
     lines = [
-        "Batch 1, in float32. Each time includes the copies from and to pageable host memory.",
-        f"Over {len(report.results)} of the {len(BENCHMARK_MODELS)} models, the geometric mean of"
+        "Batch 1 and float32 with TF32 off, unless the row says otherwise. Each time includes the"
+        " copies from and to pageable host memory.",
+        f"Over {len(report.results)} of the {len(MODELS)} models, the geometric mean of"
         f" the speed of {tenon} is:",
     ]
     for peer in peers:

@@ -3,39 +3,62 @@
 import argparse
 import os
 import sys
+from dataclasses import astuple
+from functools import partial
 
 import torch
 
-from bench.catalog import BENCHMARK_MODELS
-from bench.comparison import Settings, compare
+from bench.accuracy import TOLERANCE
+from bench.catalog import Model
+from bench.comparison import Settings, checked_error, compare
 from bench.engines.interface import Engine
 from bench.engines.pytorch import PyTorchEngine
-from bench.engines.tenon import TenonEngine
-from bench.export.cache import OFFLINE_NETWORKS
+from bench.engines.tenon import TenonEngine, TenonRunner
 from bench.gpu.bundle import THIS_BUNDLE
-from bench.gpu.export_model import export
+from bench.gpu.export_model import NETWORKS, export
+from bench.gpu.replay import replay_apart
 from bench.gpu.summary import MEASUREMENT
+from bench.gpu.workloads import FLOAT16_MODEL, MODELS, is_cuda
 from bench.report import Report, to_json
+from bench.tensors import Tensors
 
 TURN_SECONDS = 0.5
+# Engines round to float16 at different steps of every layer.
+FLOAT16_TOLERANCE = 2e-2
+
+
+class ReplayingRunner(TenonRunner):
+    """Its outputs come from the runs that are timed: a session's later ones."""
+
+    def outputs(self) -> Tensors:
+        return replay_apart(self.artifact, self.inputs)
+
+
+class ReplayingEngine(TenonEngine):
+    def runner(self, model: Model, threads: int) -> TenonRunner:
+        return ReplayingRunner(*astuple(super().runner(model, threads)))
 
 
 def measure(arguments: argparse.Namespace) -> Report:
-    model = BENCHMARK_MODELS[arguments.model]
+    model = MODELS[arguments.model]
     device = arguments.torch_device
     on_gpu = torch.device(device).type == "cuda"
     processor = torch.cuda.get_device_name(device) if on_gpu else device
     export(model)
 
     # The weights are seeded, so these are the exported ones.
-    network = OFFLINE_NETWORKS[model.name]()
+    network = NETWORKS[model.name]()
+    overlapping = [f"{arguments.target} -overlap-kernels"] if is_cuda(arguments.target) else []
     engines: list[Engine] = [
         PyTorchEngine(network, device),
         *(PyTorchEngine(network, device, mode) for mode in arguments.compile_modes),
-        TenonEngine(THIS_BUNDLE.tenon, arguments.target),
+        *(ReplayingEngine(THIS_BUNDLE.tenon, each) for each in (*overlapping, arguments.target)),
     ]
     settings = Settings(len(os.sched_getaffinity(0)), arguments.rounds, TURN_SECONDS)
-    results = compare(model, engines[0], engines[1:], settings)
+    check = partial(
+        checked_error, tolerance=FLOAT16_TOLERANCE if model == FLOAT16_MODEL else TOLERANCE
+    )
+    results = compare(model, engines[0], engines[1:], settings, check)
     versions = {engine.name: engine.version() for engine in engines}
     return Report(processor, settings, versions, engines[0].name, {model: results})
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -92,7 +93,7 @@ def test_it_goes_on_where_it_stopped(run, tmp_path):
     run(*OPERATORS, "unary-7", status=0)
     assert "1 passed, 0 failed, 1 left" in run(*both, "--minutes", "0", status=75).stdout
     process = run(*both, status=0)
-    assert process.stderr == "operators: bounded-dense-6 passed\n"
+    assert process.stderr.splitlines()[:-1] == ["operators: bounded-dense-6 passed"]
     assert "2 passed, 0 failed, 0 left" in process.stdout
     assert (tmp_path / "tenon-results" / "report.md").read_text() == process.stdout
     assert "Pass another folder" in run(*both, "--target", "cuda -arch=sm_80", status=1).stderr
@@ -119,7 +120,45 @@ def test_a_sanitizer_that_refuses_the_device_is_skipped(run, tmp_path):
 
 def test_a_sanitizers_finding_is_a_failure(run, tmp_path):
     install_sanitizer(tmp_path, '[ $2 = racecheck ] && echo Hazard && exit $4; shift 4; exec "$@"')
-    assert "Hazard\n    racecheck exited with 1" in run(*SANITIZER, status=1).stdout
+    assert "Hazard\n    compute-sanitizer --tool racecheck" in run(*SANITIZER, status=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("flaw", "run_that_differs"),
+    [("idle-graphs", "run 2 of a session,"), ("race", "of a session with overlap-kernels,")],
+)
+def test_a_fault_that_only_graphs_show_is_found(run, flaw, run_that_differs):
+    faulty = {"EMULATOR_FLAW": flaw, "EMULATOR_DEVICES": "sm_90"}
+    report = run(*OPERATORS, "shared-intermediate", status=1, **faulty).stdout
+    assert run_that_differs in report
+
+
+def test_one_command_runs_what_the_machine_allows_and_writes_one_archive(run, tmp_path):
+    install_sanitizer(tmp_path, 'shift 4; exec "$@"')
+    small = ("--cases", "unary-7", "--products", "float16", "chain-overlapped", "--rounds", "1")
+    process = run(*small, "--product-size", "16", status=0, EMULATOR_DEVICES="sm_90")
+    assert "benchmark: skipped, since" in process.stdout
+    assert re.search(r"^\| float16 \| 16( \| [\d.]+){3} \|$", process.stdout, re.MULTILINE)
+    steps = ["operators/unary-7", "products/float16", "products/chain-overlapped"]
+    steps.append("sanitizer/unary-7")
+    assert process.stderr.splitlines()[:-1] == [
+        f"{each.replace('/', ': ')} passed" for each in steps
+    ]
+    with tarfile.open(tmp_path / "tenon-results.tar.gz") as archive:
+        names = {name.removeprefix("tenon-results/") for name in archive.getnames()}
+        assert archive.extractfile("tenon-results/report.md").read().decode() == process.stdout
+    assert names == {
+        "report.md",
+        "conditions.json",
+        *(f"{step}/{file}" for step in steps for file in ("log.txt", "outcome.txt")),
+        *(f"{step}/times.json" for step in steps[1:3]),
+    }
+
+
+def test_stages_keep_the_order_given_and_a_run_cut_short_has_its_archive(run, tmp_path):
+    report = run("--stages", "products", "operators", "--minutes", "0", status=75).stdout
+    assert re.findall(r"^- (\w+):", report, re.MULTILINE) == ["products", "operators"]
+    assert (tmp_path / "tenon-results.tar.gz").exists()
 
 
 @pytest.mark.slow
