@@ -104,6 +104,10 @@ class Cases:
             actual = run_tenon(self.tenon, "model.tenon", inputs)
             self.compare(actual, run_onnxruntime(self.model(), inputs))
 
+    def workspace_bytes(self, *options):
+        self.tenon.ok("compile", self.save(), "-o", "model.tenon", *options)
+        return self.tenon.json("inspect", "model.tenon")["workspace_bytes"]
+
     def refusal(self, *options):
         """Returns the message with which `tenon compile` refuses the model."""
         process = self.tenon("compile", self.save(), "-o", "model.tenon", *options)

@@ -26,32 +26,85 @@ Value in_layout_of(Value input, Value heads) {
   return input.rank() == 3 ? flatten_from(swap_heads_and_tokens(heads), 2) : heads;
 }
 
-// What is added to the scores. The first `past` keys come before every query.
-std::optional<Value> attention_mask(Call& call, Value q, const Dim& keys, const Dim& past) {
-  const Value blocked = scalar_like(q, lowest(q.dtype()));
-  std::optional<Value> mask;
-  if (call.has_input(3)) {
-    mask = require_rank(call.input(3), 1);
-    mask = mask->dtype() == DType::Bool ? select(*mask, zero_like(q), blocked)
-                                        : cast(*mask, q.dtype());
-    Shape missing(mask->rank());
-    if (call.opset() >= 24) missing.back() = keys - mask->shape().back();
-    mask = pad(*mask, blocked, Shape(mask->rank()), missing);
-  }
-  if (call.has_input(6)) {
-    const Value key = positions(call.graph(), DType::I64, keys);
-    mask =
-        select(less(key, align_to_axis(call.input(6), 0, 4)), mask.value_or(zero_like(q)), blocked);
-  }
-  if (!call.flag("is_causal")) return mask;
-  const Value ahead = diagonal_offsets(call.graph(), {q.shape()[2], keys});
-  return select(less_equal(ahead, dim_like(ahead, past)), mask.value_or(zero_like(q)), blocked);
+// How far before and after its own position a query sees. None is no limit.
+struct Reach {
+  std::optional<int64_t> before;
+  std::optional<int64_t> after;
+};
+
+Reach reach_of(Call& call) {
+  const auto window = [&](std::string_view name) -> std::optional<int64_t> {
+    const int64_t size = call.opset() < 25 ? -1 : call.integer(name, -1);
+    if (size < -1) fail("'{}' must be at least -1, not {}", name, size);
+    return size < 0 ? std::nullopt : std::optional(size);
+  };
+  Reach reach{window("left_window_size"), window("right_window_size")};
+  if (call.flag("is_causal")) reach.after = 0;
+  return reach;
 }
 
-// A key that is masked out stays so.
-Value soft_capped(Value scores, double cap) {
-  const Value is_blocked = equal(scores, scalar_like(scores, lowest(scores.dtype())));
-  return select(is_blocked, scores, tanh(scores / scalar_like(scores, cap)) * cap);
+// A view of [batch, 1, queries, keys] whose elements depend only on the key's index minus the
+// query's, so that a causal mask takes linear memory. `element` maps those to [batch, count].
+Value by_diagonals(Graph& graph, const Dim& queries, const Dim& keys,
+                   const std::function<Value(Value)>& element) {
+  const int64_t width = std::max<int64_t>(keys.bounds().max, 1);
+  const Value index = positions(graph, DType::I64, queries + width, 1, 2);
+  const Value line = unsqueeze(element(index - dim_like(index, queries)), {2});
+  const Value rows = squeeze(windows(line, {{width}, {1}, {1}, {0}, {0}}, 0.0), {3});
+  return unsqueeze(slice(rows, {0, queries, 0}, {rows.shape()[0], queries, keys}, {1, -1, 1}), {1});
+}
+
+Value blocked_score(Value q) { return scalar_like(q, lowest(q.dtype())); }
+
+std::optional<Value> given_mask(Call& call, Value q, const Dim& keys) {
+  if (!call.has_input(3)) return std::nullopt;
+  Value mask = require_rank(call.input(3), 1);
+  mask = mask.dtype() == DType::Bool ? select(mask, zero_like(q), blocked_score(q))
+                                     : cast(mask, q.dtype());
+  Shape missing(mask.rank());
+  if (call.opset() >= 24) missing.back() = keys - mask.shape().back();
+  return pad(mask, blocked_score(q), Shape(mask.rank()), missing);
+}
+
+// What is added to the scores. The queries follow the first `past` keys, or else they are the last
+// of those that nonpad_kv_seqlen counts.
+std::optional<Value> attention_mask(Call& call, Value q, const Dim& keys, const Dim& past) {
+  const Dim queries = q.shape()[2];
+  const Reach reach = reach_of(call);
+  const bool ends_at_length = call.has_input(6) && !call.has_input(4);
+  std::optional<Value> mask = given_mask(call, q, keys);
+  const auto only_where = [&](Value is_seen) {
+    return select(is_seen, mask.value_or(zero_like(q)), blocked_score(q));
+  };
+  // Such queries see no padding if they do not look ahead.
+  if (call.has_input(6) && !(ends_at_length && reach.after == 0)) {
+    const Value key = positions(call.graph(), DType::I64, keys);
+    mask = only_where(less(key, align_to_axis(call.input(6), 0, 4)));
+  }
+  if (!reach.before && !reach.after) return mask;
+
+  const auto is_in_reach = [&](Value diagonal) {
+    const Value first_query = ends_at_length
+                                  ? align_to_axis(call.input(6), 0, 2) - dim_like(diagonal, queries)
+                                  : dim_like(diagonal, past);
+    const Value ahead = diagonal - first_query;
+    std::vector<Value> tests;
+    if (reach.before) tests.push_back(less_equal(scalar_like(ahead, -*reach.before), ahead));
+    if (reach.after) tests.push_back(less_equal(ahead, scalar_like(ahead, *reach.after)));
+    return fold(Op::And, tests);
+  };
+  if (mask) return only_where(by_diagonals(call.graph(), queries, keys, is_in_reach));
+  return by_diagonals(call.graph(), queries, keys,
+                      [&](Value diagonal) { return only_where(is_in_reach(diagonal)); });
+}
+
+// Makes 0 of the rows of queries that see no key, for which a softmax gives NaN. The mask alone
+// decides which they are, so any other NaN stays.
+Value without_blind_rows(Call& call, Value rows, std::optional<Value> mask) {
+  const bool all_see_first_key = !call.has_input(3) && !call.has_input(6) && !reach_of(call).before;
+  if (!mask || all_see_first_key) return rows;
+  const Value largest = reduce(Op::ReduceMax, *mask, {mask->rank() - 1});
+  return select(equal(largest, blocked_score(largest)), zero_like(rows), rows);
 }
 
 Results import_attention(Call& call) {
@@ -76,17 +129,20 @@ Results import_attention(Call& call) {
   const bool widens = call.has("softmax_precision") && q.dtype() != DType::F64 &&
                       dtype_from_code(call.integer("softmax_precision")) == DType::F64;
   call.ignore("softmax_precision");
+  const auto finished = [&](Value result) {
+    return in_layout_of(call.input(0), without_blind_rows(call, result, mask));
+  };
   if (cap <= 0 && !widens && !call.wants_output(3) && values.dtype() == q.dtype()) {
-    return std::vector{in_layout_of(call.input(0), attention(q, keys, values, scale, mask)), k, v};
+    return std::vector{finished(attention(q, keys, values, scale, mask)), k, v};
   }
 
   const Value product = matmul(q, transpose_matrix(keys)) * scale;
-  const Value masked = mask ? product + *mask : product;
-  const Value capped = cap > 0 ? soft_capped(masked, cap) : masked;
-  const Value weights = cast(softmax(widens ? cast(capped, DType::F64) : capped, 3), q.dtype());
+  const Value capped = cap > 0 ? tanh(product / scalar_like(product, cap)) * cap : product;
+  const Value masked = mask ? capped + *mask : capped;
+  const Value weights = cast(softmax(widens ? cast(masked, DType::F64) : masked, 3), q.dtype());
   const Value result = cast(matmul(cast(weights, values.dtype()), values), q.dtype());
-  return std::vector{in_layout_of(call.input(0), result), k, v,
-                     std::array{product, masked, capped, weights}[shown]};
+  const std::array stages{product, capped, masked, without_blind_rows(call, weights, mask)};
+  return std::vector{finished(result), k, v, stages[shown]};
 }
 
 Results import_rotary_embedding(Call& call) {
