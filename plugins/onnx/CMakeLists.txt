@@ -54,6 +54,7 @@ target_sources(tenon_onnx_import PRIVATE
   model_reader.cc
   operators/activations.cc
   operators/attention.cc
+  operators/contraction_order.cc
   operators/control_flow.cc
   operators/convolution.cc
   operators/einsum.cc

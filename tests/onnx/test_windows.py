@@ -49,6 +49,15 @@ def test_conv_transpose(cases, groups):
     cases.check()
 
 
+def test_a_transposed_convolution_spreads_a_nan_only_over_its_taps(cases):
+    x = random_tensor(1, 2, 5, 5)
+    x[0, 1, 2, 2] = np.nan
+    for size, strides, dilations in [(3, [2, 2], [1, 1]), (2, [3, 1], [1, 3]), (4, [3, 2], [1, 2])]:
+        w = weights(cases, 2, 3, size, size)
+        cases.add("ConvTranspose", x, w, strides=strides, dilations=dilations)
+    cases.check()
+
+
 @pytest.mark.parametrize(
     ("op_type", "options"),
     [

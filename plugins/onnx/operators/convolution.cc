@@ -1,4 +1,6 @@
 // Convolutions.
+#include <utility>
+
 #include "operators/sliding.h"
 #include "tenon/ir/ordering.h"
 
@@ -22,44 +24,85 @@ Results import_conv(Call& call) {
 
 // Along an axis of stride s, the outputs at s*q + r for one phase r are an ordinary convolution
 // with the weights at s*t + r, reversed. So the phases become filters, and no zero is multiplied.
-// This turns [C, F / groups, K...] into [T..., C / groups, F * phases].
-Value phase_filters(Value weights, const Sliding& sliding, int64_t groups) {
-  const int64_t count = std::ssize(sliding.sizes);
+// This turns [C, F / groups, K...] into [T..., C / groups, F, phases...]. Where s does not divide
+// K, the first tap of the last phases is padding.
+Value phase_filters(Value weights, const Ints& strides, int64_t groups) {
+  const int64_t count = std::ssize(strides);
   const Dim channels = floor_div(weights.shape()[0], groups);
   Shape high(2);
-  Ints interior(2);
   Shape split{groups, channels, weights.shape()[1]};
   Ints taps;
   Ints rest{1, 0, 2};
   for (int64_t i = 0; i < count; ++i) {
-    high.push_back(mod(-extent(sliding, i), sliding.strides[i]));
-    interior.push_back(sliding.dilations[i] - 1);
-    split.insert(split.end(),
-                 {ceil_div(extent(sliding, i), sliding.strides[i]), sliding.strides[i]});
+    const Dim& size = weights.shape()[2 + i];
+    high.push_back(mod(-size, strides[i]));
+    split.insert(split.end(), {ceil_div(size, strides[i]), strides[i]});
     taps.push_back(3 + (2 * i));
     rest.push_back(4 + (2 * i));
   }
-  weights = reshape(pad(weights, zero_like(weights), Shape(count + 2), high, interior), split);
+  weights = reshape(pad(weights, zero_like(weights), Shape(count + 2), high), split);
   for (const int64_t axis : taps)
     weights = slice_axis(weights, axis, split[axis] - 1, split[axis], -1);
   taps.insert(taps.end(), rest.begin(), rest.end());
-  return flatten_from(transpose(weights, taps), count + 1);
+  weights = transpose(weights, taps);
+  return reshape(weights,
+                 dims_between(weights, 0, count + 1) + Shape{split[2] * groups} + to_dims(strides));
 }
 
-// [N, Q..., F * phases] to [N, Q * stride..., F].
-Value interleave_phases(Value x, const Ints& strides) {
-  const int64_t count = std::ssize(strides);
-  const Dim filters = floor_div(x.shape().back(), element_count(to_dims(strides)));
+// Gives [N, Q..., F, phases...]. From `axis` on, the phases with a tap of padding are convolved
+// apart and without it: an infinite pixel times that zero would spoil outputs beyond its reach.
+Value convolve_phases(Value x, Value filters, Sliding full, const Ints& sizes, int64_t groups,
+                      int64_t axis = 0) {
+  const int64_t count = std::ssize(sizes);
+  if (axis == count) {
+    const Value y = conv(x, flatten_from(filters, count + 1), full, groups);
+    return reshape(
+        y, dims_between(y, 0, count + 1) + dims_between(filters, count + 1, filters.rank()));
+  }
+  const int64_t along = count + 2 + axis;
+  const int64_t phases = filters.shape()[along].constant();
+  const int64_t longer = sizes[axis] % phases;
+  const auto convolved = [&](Value part) {
+    return convolve_phases(x, part, full, sizes, groups, axis + 1);
+  };
+  if (longer == 0) return convolved(filters);
+  const Value first = convolved(slice_axis(filters, along, 0, longer));
+  const Dim taps = filters.shape()[axis] - 1;
+  if (taps == 0) return resized_axis(first, along, phases);
+  full.low[axis] = taps - 1;
+  const Value shorter = slice_axis(filters, along, longer, phases - longer);
+  return concat({first, convolved(slice_axis(shorter, axis, 1, taps))}, along);
+}
+
+// [N, Q..., F, phases...] to [N, Q * phases..., F].
+Value interleave_phases(Value x) {
+  const int64_t count = (x.rank() - 2) / 2;
   Ints order{0};
   Shape shape{x.shape()[0]};
   for (int64_t i = 0; i < count; ++i) {
     order.insert(order.end(), {1 + i, count + 2 + i});
-    shape.push_back(x.shape()[1 + i] * strides[i]);
+    shape.push_back(x.shape()[1 + i] * x.shape()[count + 2 + i]);
   }
   order.push_back(count + 1);
-  shape.push_back(filters);
-  const Value split = reshape(x, dims_between(x, 0, count + 1) + Shape{filters} + to_dims(strides));
-  return reshape(transpose(split, order), shape);
+  shape.push_back(x.shape()[count + 1]);
+  return reshape(transpose(x, order), shape);
+}
+
+// Every output that a pixel reaches, and perhaps some zeros after them. Along a dilated axis the
+// pixels are spread out by the stride, which leaves one phase.
+Value uncropped_transpose(Value x, Value weights, const Sliding& sliding, int64_t groups) {
+  const size_t count = sliding.sizes.size();
+  Ints phases = sliding.strides;
+  Ints gaps(x.rank());
+  Sliding full{{}, Ints(count, 1), sliding.dilations};
+  for (size_t i = 0; i < count; ++i) {
+    if (sliding.dilations[i] > 1) gaps[i + 1] = std::exchange(phases[i], 1) - 1;
+    full.low.push_back((ceil_div(sliding.sizes[i], phases[i]) - 1) * sliding.dilations[i]);
+  }
+  full.high = full.low;
+  x = pad(x, zero_like(x), Shape(x.rank()), Shape(x.rank()), gaps);
+  const Value filters = phase_filters(weights, phases, groups);
+  return interleave_phases(convolve_phases(x, filters, full, sliding.sizes, groups));
 }
 
 Results import_conv_transpose(Call& call) {
@@ -67,12 +110,7 @@ Results import_conv_transpose(Call& call) {
   const Value weights = call.input(1);
   Sliding sliding = read_sliding(call, x, to_ints(dims_between(weights, 2, weights.rank())));
   const size_t count = sliding.sizes.size();
-  const int64_t groups = call.count("group", 1);
-  const Value filters = phase_filters(weights, sliding, groups);
-  Sliding full{{}, Ints(count, 1), Ints(count, 1)};
-  for (size_t i = 0; i < count; ++i) full.low.push_back(filters.shape()[i] - 1);
-  full.high = full.low;
-  const Value uncropped = interleave_phases(conv(x, filters, full, groups), sliding.strides);
+  const Value uncropped = uncropped_transpose(x, weights, sliding, call.count("group", 1));
 
   const std::string mode = auto_pad(call);
   const Ints output_padding = per_axis(call, "output_padding", count, 0);

@@ -1,7 +1,9 @@
-// Einsum, as matrix products from left to right.
+// Einsum, as a series of matrix products.
 #include <algorithm>
 #include <cctype>
+#include <utility>
 
+#include "operators/contraction_order.h"
 #include "operators/helpers.h"
 
 namespace tenon::onnx {
@@ -152,6 +154,33 @@ Labels result_labels(std::optional<std::string_view> text, const std::vector<Ter
   return result;
 }
 
+// Memory is planned for the largest sizes. An axis of size 1 broadcasts, and adds no work.
+Extents extents_of(const Term& term) {
+  Extents extents;
+  for (size_t axis = 0; axis < term.labels.size(); ++axis) {
+    const int64_t size = term.value.shape()[axis].bounds().max;
+    if (size != 1) extents[term.labels[axis]] = static_cast<double>(size);
+  }
+  return extents;
+}
+
+Term contract_all(std::vector<Term> terms, const Labels& wanted) {
+  std::vector<Extents> extents;
+  for (Term& term : terms) {
+    term = take_diagonals(term);
+    extents.push_back(extents_of(term));
+  }
+  for (const auto& [first, second] : contraction_order(extents, wanted)) {
+    // A term that is used up needs no label.
+    const Term a = std::exchange(terms[first], {});
+    const Term b = std::exchange(terms[second], {});
+    Labels needed = wanted;
+    for (const Term& other : terms) needed = joined({needed, other.labels});
+    terms[first] = contract(a, b, needed);
+  }
+  return terms[0];
+}
+
 Results import_einsum(Call& call) {
   std::string equation = call.text("equation");
   std::erase(equation, ' ');
@@ -161,15 +190,7 @@ Results import_einsum(Call& call) {
   const Labels wanted = result_labels(
       arrow == std::string_view::npos ? std::nullopt : std::optional(text.substr(arrow + 2)),
       terms);
-
-  Term result = take_diagonals(terms[0]);
-  for (size_t i = 1; i < terms.size(); ++i) {
-    Labels needed = wanted;
-    for (size_t later = i + 1; later < terms.size(); ++later)
-      needed = joined({needed, terms[later].labels});
-    result = contract(result, take_diagonals(terms[i]), needed);
-  }
-  return arranged(sum_all_but(result, wanted), wanted);
+  return arranged(sum_all_but(contract_all(terms, wanted), wanted), wanted);
 }
 
 constexpr Operator kEinsumOperators[] = {{"Einsum", import_einsum}};
