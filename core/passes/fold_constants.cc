@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "tenon/abi/error.h"
+#include "tenon/ir/control.h"
 #include "tenon/ir/evaluate.h"
 #include "tenon/ir/rewrite.h"
 #include "tenon/passes/match.h"
@@ -115,6 +117,7 @@ class Folder {
   explicit Folder(Graph& graph)
       : known_(plan_folding(graph)),
         uses_(count_uses(graph)),
+        scope_ends_(scope_ends(graph)),
         placed_(graph.size()),
         outputs_(graph.outputs()) {
     keep_transposes_of_tied_weights(graph, known_);
@@ -130,9 +133,7 @@ class Folder {
     for (NodeId id = 0; id < nodes_.size(); ++id) {
       if (nodes_[id].op == Op::Input || nodes_[id].op == Op::Constant) continue;
       const std::vector<NodeId> operands = nodes_[id].operands;
-      if (known_[id]) {
-        evaluate(nodes_[id]);
-      } else {
+      if (!known_[id] || !evaluate(id)) {
         for (NodeId& operand : nodes_[id].operands) operand = place(operand);
         place(id);
       }
@@ -145,10 +146,22 @@ class Folder {
   }
 
  private:
-  void evaluate(Node& node) const {
+  // A loop or a branch may never run, so an index that is out of range there is left to the run.
+  bool evaluate(NodeId id) {
+    Node& node = nodes_[id];
     std::vector<Tensor> operands;
-    for (const NodeId operand : node.operands) operands.push_back(nodes_[operand].tensor);
-    node = {.op = Op::Constant, .tensor = evaluate_constant(node, operands), .origin = node.origin};
+    for (const NodeId operand : node.operands) {
+      if (nodes_[operand].op != Op::Constant) return false;
+      operands.push_back(nodes_[operand].tensor);
+    }
+    try {
+      node = {
+          .op = Op::Constant, .tensor = evaluate_constant(node, operands), .origin = node.origin};
+    } catch (const Error& error) {
+      if (error.status() != TENON_FAILED || scope_ends_[id] == nodes_.size()) throw;
+      return false;
+    }
+    return true;
   }
 
   // A constant enters the result only when something that stays needs it.
@@ -160,6 +173,7 @@ class Folder {
 
   std::vector<bool> known_;
   std::vector<int64_t> uses_;
+  std::vector<NodeId> scope_ends_;
   std::vector<std::optional<NodeId>> placed_;
   std::vector<Graph::Port> outputs_;
   std::vector<Node> nodes_;

@@ -151,7 +151,13 @@ Tensor KnownValues::tensor(Value value) {
 
 std::optional<Tensor> KnownValues::find_tensor(Value value) {
   if (dependence(value) != Dependence::Constants || !afford(value)) return std::nullopt;
-  return evaluate(value);
+  try {
+    return evaluate(value);
+  } catch (const Error& error) {
+    // An index is out of range, perhaps in a branch that never runs.
+    if (error.status() != TENON_FAILED) throw;
+    return std::nullopt;
+  }
 }
 
 std::optional<Elements> KnownValues::find_elements(Value value) {

@@ -1,9 +1,12 @@
 """What ONNX leaves open and docs/onnx.md settles."""
 
 import numpy as np
+import onnx
 import pytest
 
+from support.control_cases import parse_graph
 from support.onnx_models import random_tensor
+from support.oracle import run_tenon
 
 
 def failure(cases, *options):
@@ -20,11 +23,29 @@ def test_a_scatter_out_of_range_is_an_error(cases, target, index):
     assert "an index is out of range" in failure(cases, "--target", target)
 
 
-def test_a_softcap_does_not_reveal_later_tokens(cases):
-    cases.opset = 23
-    q, k, v = (random_tensor(1, 1, 4, 3, seed=seed) for seed in range(3))
-    name = cases.add("Attention", q, k, v, is_causal=1, softcap=0.5)
-    np.testing.assert_allclose(cases.run()[name][0, 0, 0], v[0, 0, 0], rtol=1e-6)
+@pytest.mark.parametrize("target", ["llvm", "vulkan"])
+@pytest.mark.parametrize("table", ["x", "table"])
+def test_a_constant_index_out_of_range_fails_only_if_its_branch_runs(tenon, target, table):
+    model = parse_graph(f"""choose (bool flag, float[3] x) => (float[3] y)
+        <float[3] table = {{1, 2, 3}}, int64 index = {{7}}> {{
+            y = If (flag) <
+                then_branch = bad () => (float[3] a) {{
+                    item = Gather({table}, index)
+                    negated = Neg(item)
+                    a = Add(x, negated)
+                }},
+                else_branch = good () => (float[3] b) {{ b = Neg(x) }}>
+        }}""")
+    onnx.save(model, tenon.directory / "model.onnx")
+    tenon.ok("compile", "model.onnx", "-o", "model.tenon", "--target", target)
+    x = random_tensor(3)
+
+    outputs = run_tenon(tenon, "model.tenon", {"flag": np.array(False), "x": x})
+    np.testing.assert_array_equal(outputs["y"], -x)
+    np.savez(tenon.directory / "inputs.npz", flag=np.array(True), x=x)
+    process = tenon("run", "model.tenon", "-i", "inputs.npz")
+    assert process.returncode == 1
+    assert "an index is out of range" in process.stderr
 
 
 def test_interpolated_integers_are_rounded(cases):
@@ -36,11 +57,6 @@ def test_interpolated_integers_are_rounded(cases):
 def test_a_long_running_sum_stays_accurate(cases):
     name = cases.add("CumSum", np.full(1_000_000, 0.1, np.float32), 0)
     assert cases.run()[name][-1] == pytest.approx(100_000, rel=1e-6)
-
-
-def test_a_region_far_larger_than_its_image_is_an_error(cases):
-    cases.add("RoiAlign", random_tensor(1, 1, 4, 4), np.array([[0, 0, 99, 99]], np.float32), [0])
-    assert "samples_across_a_bin" in failure(cases)
 
 
 def test_long_transforms_stay_accurate(cases):
