@@ -26,6 +26,10 @@ bool Call::wants_output(size_t index) const {
   return index < node_.outputs.size() && !node_.outputs[index].empty();
 }
 
+bool Call::has_elements(size_t index) {
+  return has_input(index) && element_count(input(index).shape()) != 0;
+}
+
 Value Call::input(size_t index) {
   if (!has_input(index)) fail("input {} is missing", index);
   read_inputs_.insert(index);

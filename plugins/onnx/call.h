@@ -31,6 +31,8 @@ class Call {
 
   // Inputs. A missing one is an error.
   bool has_input(size_t index) const { return index < inputs_.size() && inputs_[index]; }
+  // For an optional input that an empty tensor also leaves out. It counts as reading that one.
+  bool has_elements(size_t index);
   Value input(size_t index);
   Value float_input(size_t index);
   // One of one element, as a scalar.

@@ -15,7 +15,7 @@ namespace tenon::onnx {
 namespace {
 
 constexpr int64_t kOldestOpset = 7;
-constexpr int64_t kNewestOpset = 26;
+constexpr int64_t kNewestOpset = 29;
 constexpr size_t kNodesNamedPerOperator = 3;
 
 void check_opset(const Model& model) {

@@ -43,7 +43,9 @@ constexpr auto kDTypeNames = std::to_array<std::string_view>({"undefined",
                                                               "float4_e2m1fn",
                                                               "float8_e8m0fnu",
                                                               "uint2",
-                                                              "int2"});
+                                                              "int2",
+                                                              "float6_e2m3fn",
+                                                              "float6_e3m2fn"});
 
 uint64_t parse_count(const ::onnx::StringStringEntryProto& entry) {
   const std::string& text = entry.value();
@@ -61,7 +63,8 @@ SharedBytes external_bytes(const TensorProto& proto, uint64_t length, ExternalDa
   for (const auto& entry : proto.external_data()) {
     if (entry.key() == "location") location = entry.value();
     if (entry.key() == "offset") offset = parse_count(entry);
-    if (entry.key() == "length") length = parse_count(entry);
+    // As in ONNX Runtime, a length of 0 stands for none.
+    if (entry.key() == "length" && parse_count(entry) != 0) length = parse_count(entry);
   }
   return external.read(location, offset, length);
 }

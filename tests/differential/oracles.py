@@ -10,27 +10,16 @@ from support.oracle import run_onnxruntime
 
 # Where the two can disagree: the one that follows the specification, and how the other departs.
 RUNTIME_IS_RIGHT = {
-    "Attention": "the reference gives NaN for a causal mask joined with a boolean one",
     "BatchNormalization": "the reference mixes in the batch's statistics before opset 14",
-    "Conv": "the reference pads for VALID",
     "ConvTranspose": "the reference gives every group the first one's bias",
     "GridSample": "the reference clamps a cubic sample's centre, and not only its taps",
     "ReduceSumSquare": "the reference widens integers",
-    "ScatterElements": "the reference replaces where it should multiply",
-    **dict.fromkeys(["Gather", "GatherElements"], "the reference drops the axes of empty results"),
     **dict.fromkeys(
-        ["AveragePool", "LpPool", "MaxPool"],
+        ["AveragePool", "MaxPool"],
         "the reference misplaces SAME_LOWER's and ceil mode's padding",
     ),
-    "GlobalMaxPool": "the reference takes only 2-D images",
-    "LpNormalization": "the reference sums signed values for p = 1",
-    "LRN": "the reference normalises only as many channels as the batch has images",
     "RoiAlign": "the reference shifts by half a pixel before opset 16 too",
-    "Shape": "the reference does not clamp its ends",
-    "TensorScatter": "the reference wraps the indices of every axis in circular mode",
-    **dict.fromkeys(
-        ["GRU", "LSTM", "RNN"], "the reference ignores lengths, clips, activations and directions"
-    ),
+    **dict.fromkeys(["GRU", "LSTM", "RNN"], "the reference ignores lengths, clips and activations"),
     **dict.fromkeys(
         ["Hardmax", "LogSoftmax", "Softmax"], "the reference does not flatten before opset 13"
     ),
@@ -68,7 +57,7 @@ def _attempt(oracle):
 
 
 def _log_sum_exp(model, operands):
-    """The reference gives NaN for infinities, and the runtime drops a NaN that is beside one."""
+    """The reference refuses integers, and the runtime drops a NaN that is beside an infinity."""
     name = model.graph.node[0].input[0]
     only_nans = np.where(np.isnan(operands[name]), operands[name], 0)
     (has_nan,) = np.isnan(ReferenceEvaluator(model).run(None, operands | {name: only_nans}))

@@ -8,7 +8,8 @@ from differential.oracles import difference, expected_outputs
 from support.onnx_models import make_model
 from support.oracle import run_tenon
 
-OPSETS = range(7, 27)
+# ONNX Runtime reads no later one.
+OPSETS = range(7, 29)
 # Between them, these have most versions of the operators whose meaning has changed.
 QUICK_OPSETS = [9, 12, 18, 24]
 LEAST_SHARE_WITH_AN_ORACLE = 0.85

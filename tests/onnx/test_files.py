@@ -77,6 +77,12 @@ def test_external_data_at_any_offset(tenon, offset):
     assert "data/weights.bin" in (tenon.directory / "model.d").read_text()
 
 
+def test_an_external_length_of_zero_stands_for_none(tenon):
+    path = save_with_external_data(tenon, location="weights.bin", offset=4, length=0)
+    (path.parent / "weights.bin").write_bytes(bytes(4) + WEIGHTS.tobytes() + b"end")
+    np.testing.assert_array_equal(run_tenon(tenon, path, {"x": X})["y"], X + WEIGHTS)
+
+
 @pytest.mark.parametrize(
     ("entries", "message"),
     [

@@ -1,70 +1,53 @@
 """ONNX's own node tests: each one passes or is refused, and none gives a wrong result."""
 
+import dataclasses
 import os
 import random
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 from ml_dtypes import bfloat16
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto
 
+from support.node_cases import node_cases
 from support.oracle import run_onnxruntime
 
-SUITE = sorted((Path(onnx.__file__).parent / "backend" / "test" / "data" / "node").iterdir())
 PLAIN_TYPES = {
     getattr(TensorProto, name)
     for name in ["BOOL", "FLOAT16", "FLOAT", "DOUBLE"]
     + [f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
 }
 # The cases of the standard domain whose inputs and outputs are all tensors of those types.
-PLAIN_CASES = 1442
+PLAIN_CASES = 1948
+LEAST_PASSES_ON_A_GPU = 1540
 GPU_SAMPLE_SIZE = 12
-
-# These count as failures. Tenon must give ONNX Runtime's result for them.
-FAULTY_ANSWERS = {
-    # The specification divides by the length of the resized tensor less 1. These divide by the
-    # fractional length that the scale gives before it is rounded down.
-    "test_resize_downsample_scales_cubic_align_corners",
-    "test_resize_downsample_scales_linear_align_corners",
-    # Its indices are positions in a 4x4 result, though the result is 5x5. Pooling that does not
-    # give back the input, as the specification says that it should.
-    "test_maxunpool_export_with_output_shape",
-    # The specification saturates. These wrap, and store 20 for -236.
-    "test_qlinearmatmul_2D_int8_float16",
-    "test_qlinearmatmul_2D_int8_float32",
-    "test_qlinearmatmul_3D_int8_float16",
-    "test_qlinearmatmul_3D_int8_float32",
-}
+# What ONNX's own runner allows for that type.
+BFLOAT16_RTOL = 2**-6
+# For a driver's functions, and between two results that are both rounded in their own ways.
+LOOSE_ATOL = 1e-5
 
 
-def is_plain(case, allowed=PLAIN_TYPES):
-    graph = onnx.load(case / "model.onnx").graph
-    types = {port.type.tensor_type.elem_type for port in [*graph.input, *graph.output]}
-    return types <= allowed and all(node.domain == "" for node in graph.node)
-
-
-def load_tensors(case, prefix, ports):
-    files = (case / "test_data_set_0" / f"{prefix}_{index}.pb" for index in range(len(ports)))
-    return {
-        port.name: numpy_helper.to_array(onnx.load_tensor(file))
-        for port, file in zip(ports, files, strict=True)
-    }
-
-
-def difference(actual, expected):
+def difference(actual, expected, rtol, atol):
     if (actual.dtype, expected.dtype) == ("V2", bfloat16):
         actual, expected = actual.view(bfloat16).astype("f4"), expected.astype("f4")
+        rtol = max(rtol, BFLOAT16_RTOL)
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
         return f"{actual.dtype}{actual.shape}, not {expected.dtype}{expected.shape}"
     if np.issubdtype(expected.dtype, np.floating):
-        is_same = np.allclose(actual, expected, rtol=1e-3, atol=1e-5, equal_nan=True)
+        is_same = np.allclose(actual, expected, rtol=rtol, atol=atol, equal_nan=True)
     else:
         is_same = np.array_equal(actual, expected)
     return None if is_same else f"{actual.ravel()[:8]}, not {expected.ravel()[:8]}"
+
+
+def differences(case, actual, expected, atol):
+    problems = (
+        difference(actual[name], wanted, case.rtol, atol) for name, wanted in expected.items()
+    )
+    return "; ".join(filter(None, problems))
 
 
 def failure_of(process):
@@ -73,33 +56,42 @@ def failure_of(process):
     return f"wrong: exit status {process.returncode}: {process.stderr}"
 
 
-def second_opinion(case, inputs):
-    """ONNX Runtime has no float16 scales, so it gets the same values in the case's float32 twin."""
-    twin = case.with_name(case.name.replace("float16", "float32"))
-    widened = {name: x.astype("f4") if x.dtype == "f2" else x for name, x in inputs.items()}
-    return run_onnxruntime(twin / "model.onnx", widened)
+def save_model(tenon, case):
+    onnx.save(case.model, tenon.directory / f"{case.name}.onnx")
+    return f"{case.name}.onnx"
+
+
+def is_excused(case, actual):
+    """Whether ONNX Runtime contradicts the case's answer too, and `actual` is near either."""
+    try:
+        second_opinion = run_onnxruntime(case.model, case.inputs)
+    except Exception:
+        # It lacks some opsets and types, and says so by exceptions with no common base.
+        return False
+    if not differences(case, second_opinion, case.outputs, case.atol):
+        return False
+    answers = (second_opinion, case.outputs)
+    return any(not differences(case, actual, answer, LOOSE_ATOL) for answer in answers)
 
 
 def outcome(tenon, target, case):
     """Returns "passed" or "excused", or else "refused: " or "wrong: " and why."""
-    model = case / "model.onnx"
-    graph = onnx.load(model).graph
-    inputs = load_tensors(case, "input", graph.input)
     results = tenon.directory / f"{case.name}.out.npz"
     options = ["--target", target, "-o", results]
-    if inputs:
-        np.savez(tenon.directory / f"{case.name}.npz", **inputs)
+    if case.inputs:
+        np.savez(tenon.directory / f"{case.name}.npz", **case.inputs)
         options += ["-i", f"{case.name}.npz"]
-    process = tenon("run", model, *options)
+    process = tenon("run", save_model(tenon, case), *options)
     if process.returncode != 0:
         return failure_of(process)
-    if case.name in FAULTY_ANSWERS:
-        expected, success = second_opinion(case, inputs), "excused"
-    else:
-        expected, success = load_tensors(case, "output", graph.output), "passed"
-    with np.load(results) as actual:
-        problems = [difference(actual[name], wanted) for name, wanted in expected.items()]
-    return f"wrong: {'; '.join(filter(None, problems))}" if any(problems) else success
+    with np.load(results) as archive:
+        actual = dict(archive)
+    problems = differences(
+        case, actual, case.outputs, case.atol if target == "llvm" else LOOSE_ATOL
+    )
+    if not problems:
+        return "passed"
+    return "excused" if is_excused(case, actual) else f"wrong: {problems}"
 
 
 def tally(judge, cases):
@@ -115,7 +107,7 @@ def tally(judge, cases):
 
 @pytest.fixture(scope="module")
 def plain_cases():
-    cases = list(filter(is_plain, SUITE))
+    cases = [case for case in node_cases() if case.holds_only(PLAIN_TYPES)]
     assert len(cases) == PLAIN_CASES
     return cases
 
@@ -123,9 +115,9 @@ def plain_cases():
 @pytest.mark.parametrize(
     ("target", "least"),
     [
-        ("llvm", 1370),
-        pytest.param("opencl", 1250, marks=pytest.mark.slow),
-        pytest.param("vulkan", 1250, marks=pytest.mark.slow),
+        ("llvm", 1730),
+        pytest.param("opencl", LEAST_PASSES_ON_A_GPU, marks=pytest.mark.slow),
+        pytest.param("vulkan", LEAST_PASSES_ON_A_GPU, marks=pytest.mark.slow),
     ],
 )
 def test_plain_cases(tenon, plain_cases, target, least):
@@ -136,15 +128,24 @@ def test_plain_cases(tenon, plain_cases, target, least):
 def test_a_sample_of_plain_cases(tenon, plain_cases, target):
     sample = random.Random(target).sample(plain_cases, GPU_SAMPLE_SIZE)
     passes = tally(lambda case: outcome(tenon, target, case), sample)["passed"]
-    assert passes >= GPU_SAMPLE_SIZE * 1250 // PLAIN_CASES
+    assert passes >= GPU_SAMPLE_SIZE * LEAST_PASSES_ON_A_GPU // PLAIN_CASES
 
 
-def test_other_cases(tenon, plain_cases):
+def test_only_an_answer_that_onnxruntime_contradicts_is_excused(tenon, plain_cases):
+    (sound,) = (case for case in plain_cases if case.name == "test_relu")
+    altered = {name: answer + 1 for name, answer in sound.outputs.items()}
+    faulty = dataclasses.replace(sound, outputs=altered)
+    assert outcome(tenon, "llvm", faulty) == "excused"
+    assert not is_excused(sound, altered)
+    assert not is_excused(faulty, {name: answer + 1 for name, answer in altered.items()})
+
+
+def test_other_cases(tenon):
     def judge(case):
-        if is_plain(case, PLAIN_TYPES | {TensorProto.BFLOAT16}):
+        if case.holds_only(PLAIN_TYPES | {TensorProto.BFLOAT16}):
             return outcome(tenon, "llvm", case)
         # NumPy's files cannot hold its tensors, so it is not run.
-        process = tenon("compile", case / "model.onnx", "-o", f"{case.name}.tenon")
+        process = tenon("compile", save_model(tenon, case), "-o", f"{case.name}.tenon")
         return failure_of(process) if process.returncode else "compiled"
 
-    tally(judge, sorted(set(SUITE) - set(plain_cases)))
+    tally(judge, [case for case in node_cases() if not case.holds_only(PLAIN_TYPES)])

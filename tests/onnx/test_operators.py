@@ -135,6 +135,35 @@ def test_einsum(cases, equation, shapes):
     cases.compare(cases.run(), {name: np.asarray(np.einsum(equation, *operands))})
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_norms_whose_squares_would_overflow_or_underflow(cases, dtype):
+    limits = np.finfo(dtype)
+    scales = np.array([[limits.max / 8], [1], [limits.tiny], [0]], dtype)
+    x = scales * np.array([3, -4], dtype)
+    is_nonzero = (scales != 0).astype(dtype)
+    expected = {
+        cases.add("ReduceL2", x, [1]): scales * 5,
+        cases.add("LpNormalization", x): is_nonzero * np.array([0.6, -0.8], dtype),
+        cases.add("LpNormalization", x * 1.5, p=1): is_nonzero * np.array([3, -4], dtype) / 7,
+    }
+    cases.compare(cases.run(), expected, rtol=1e-6, atol=0)
+
+
+def test_the_remainder_of_floats_has_the_sign_of_the_divisor(cases):
+    cases.opset = 28
+    x = np.array([[-4], [4], [0], [-0.0], [5], [-5]], np.float32)
+    y = np.array([2, -2, np.inf, -np.inf], np.float32)
+    name = cases.add("Mod", x, y)
+    assert cases.run()[name].tobytes() == np.mod(x, y).tobytes()
+
+
+def test_suppression_takes_an_empty_threshold_as_none(cases):
+    boxes = np.array([[[0, 0, 1, 1], [0, 0.9, 1, 2], [5, 5, 6, 6]]], np.float32)
+    scores, none = np.array([[[-1, -2, -3]]], np.float32), np.zeros(0, np.float32)
+    name = cases.add("NonMaxSuppression", boxes, scores, [3], none, none)
+    assert cases.run()[name][:, 2].tolist() == [0, 2]
+
+
 def test_arg_extremes_with_ties_infinities_and_nan(cases):
     x = np.array([[1, 3, 3, 1], [-np.inf] * 4, [0, np.nan, 5, np.nan]], np.float32)
     expected = {

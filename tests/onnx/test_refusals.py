@@ -24,7 +24,7 @@ def test_all_unsupported_operators_are_listed_at_once(cases):
     assert "com.example.Relu: node 'custom'" in error
 
 
-@pytest.mark.parametrize("opset", [6, 27])
+@pytest.mark.parametrize("opset", [6, 30])
 def test_an_unknown_opset_is_refused(cases, tenon, opset):
     cases.add("Relu", IMAGE)
     model = cases.model()
@@ -34,7 +34,7 @@ def test_an_unknown_opset_is_refused(cases, tenon, opset):
     process = tenon("compile", "model.onnx")
 
     assert process.returncode == 1
-    assert f"opset {opset}, and Tenon reads 7 to 26" in process.stderr
+    assert f"opset {opset}, and Tenon reads 7 to 29" in process.stderr
 
 
 @pytest.mark.parametrize(
@@ -45,6 +45,7 @@ def test_an_unknown_opset_is_refused(cases, tenon, opset):
         ("Softmax", [], {"axis": 1.0}, "the attribute 'axis' must be an integer"),
         ("Softmax", [], {"axis": 4}, "axis 4 is out of range for rank 4"),
         ("Pad", [[0] * 8], {"mode": "mirror"}, "mode='mirror' is not supported"),
+        ("SpaceToDepth", [], {"blocksize": 2, "mode": "CRD"}, "not supported at opset 18"),
         ("Pad", [[0] * 3], {}, "the pads must have 8 values, not 3"),
         ("Relu", [], {"outputs": 2}, "output 1"),
         ("TopK", [[5]], {"outputs": 2}, "cannot take 5 elements along axis 3"),

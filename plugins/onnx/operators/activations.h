@@ -19,9 +19,14 @@ inline Value thresholded_relu(Value x, double alpha) {
   return select(less(scalar_like(x, alpha), x), x, zero_like(x));
 }
 
+// One greatest element's share of the sum, which is 1, is kept apart from the others, so that a
+// logarithm near 0 keeps its digits.
 inline Value log_softmax(Value x, int64_t axis) {
   const Value shifted = x - reduce(Op::ReduceMax, x, {axis});
-  return shifted - log(reduce(Op::ReduceSum, exp(shifted), {axis}));
+  const Value is_greatest = equal(shifted, zero_like(x));
+  const Value ties = reduce(Op::ReduceSum, cast(is_greatest, x.dtype()), {axis}) + -1.0;
+  const Value lesser = select(is_greatest, zero_like(x), exp(shifted));
+  return shifted - log1p(reduce(Op::ReduceSum, lesser, {axis}) + ties);
 }
 
 }  // namespace tenon::onnx

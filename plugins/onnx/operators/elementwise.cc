@@ -69,13 +69,19 @@ Results import_pow(Call& call) {
   return integer_power(base, cast(exponent, DType::I64));
 }
 
+Value with_sign_of(Value x, Value magnitude) {
+  return select(is_negative(x), -magnitude, magnitude);
+}
+
 Results import_mod(Call& call) {
   const Value divisor = call.input(1);
   const Value rest = operation(Op::Rem, {call.input(0), divisor});
   if (call.flag("fmod") || is_unsigned(rest.dtype())) return rest;
   const Value wrong_sign =
       select(is_negative(divisor), less(zero_like(rest), rest), is_negative(rest));
-  return select(wrong_sign, rest + divisor, rest);
+  const Value result = select(wrong_sign, rest + divisor, rest);
+  // A zero has the divisor's sign too.
+  return is_float(rest.dtype()) ? with_sign_of(divisor, abs(result)) : result;
 }
 
 Results import_bit_shift(Call& call) {
@@ -141,10 +147,6 @@ Value cosh(Value x) {
 }
 
 Value sinh(Value x) { return tanh(x) * cosh(x); }
-
-Value with_sign_of(Value x, Value magnitude) {
-  return select(is_negative(x), -magnitude, magnitude);
-}
 
 // The angle of the point (x, y), where neither is negative. A guess that is within 0.004 is refined
 // by steps that each cube the error.

@@ -20,6 +20,15 @@ Value log1p(Value x) {
 
 Value expm1(Value x) { return tanh(x * 0.5) * (exp(x) + 1.0); }
 
+Value scale_for_squares(Value x, const Ints& axes) {
+  const double ordinary = x.dtype() == DType::F64 ? 0x1p400 : 0x1p40;
+  const double step = x.dtype() == DType::F64 ? 0x1p600 : 0x1p88;
+  const Value largest = reduce(Op::ReduceMax, abs(x), axes);
+  const Value raising =
+      select(less(largest, scalar_like(x, 1 / ordinary)), scalar_like(x, step), one_like(x));
+  return select(less(scalar_like(x, ordinary), largest), scalar_like(x, 1 / step), raising);
+}
+
 Value dim_like(Value like, const Dim& dim) {
   if (dim.is_constant()) return scalar_like(like, dim.constant());
   return cast(dim_value(like.graph(), dim), like.dtype());

@@ -38,6 +38,9 @@ Value fold(Op op, const std::vector<Value>& values);
 // log(1 + x) and exp(x) - 1, precise near zero.
 Value log1p(Value x);
 Value expm1(Value x);
+// A power of two by which to multiply the floats `x`, so that the sum of their squares along `axes`
+// neither overflows nor underflows. It is 1 for numbers of ordinary size.
+Value scale_for_squares(Value x, const Ints& axes);
 
 // A scalar of the element type of `like`.
 Value dim_like(Value like, const Dim& dim);

@@ -6,9 +6,8 @@
 namespace tenon::onnx {
 namespace {
 
-Results import_matmul(Call& call) {
-  const Value a = require_rank(call.input(0), 1);
-  const Value b = require_rank(call.input(1), 1);
+// As in NumPy, either may be a vector.
+Value product_of(Value a, Value b) {
   const Value product =
       matmul(a.rank() == 1 ? unsqueeze(a, {0}) : a, b.rank() == 1 ? unsqueeze(b, {1}) : b);
   Ints added;
@@ -17,11 +16,16 @@ Results import_matmul(Call& call) {
   return squeeze(product, added);
 }
 
+Results import_matmul(Call& call) {
+  const Value a = require_rank(call.input(0), 1);
+  return product_of(a, require_rank(call.input(1), 1));
+}
+
 Results import_gemm(Call& call) {
   const auto matrix = [&](size_t index, std::string_view transposed) {
-    const Value x = call.input(index);
-    require_count("a matrix's shape", x.rank(), 2);
-    return call.flag(transposed) ? transpose_matrix(x) : x;
+    const Value x = require_rank(call.input(index), 1);
+    if (index == 1 || call.opset() < 29) require_count("a matrix's shape", x.rank(), 2);
+    return call.flag(transposed) && x.rank() > 1 ? transpose_matrix(x) : x;
   };
   const auto scaled = [&](Value x, std::string_view name) {
     const double factor = call.real(name, 1);
@@ -31,7 +35,7 @@ Results import_gemm(Call& call) {
     return factor == 1 ? x : x * factor;
   };
   const Value a = matrix(0, "transA");
-  const Value product = scaled(matmul(a, matrix(1, "transB")), "alpha");
+  const Value product = scaled(product_of(a, matrix(1, "transB")), "alpha");
   if (call.real("beta", 1) != 0 && call.has_input(2))
     return product + scaled(call.input(2), "beta");
   call.ignore_input(2);

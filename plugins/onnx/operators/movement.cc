@@ -176,7 +176,7 @@ Results import_pad(Call& call) {
       call.has_input(3) ? resolve_axes(call.input_ints(3), x.rank()) : axes_from(0, x.rank());
   require_count("the pads", pads.size(), 2 * axes.size());
   Value fill = scalar_like(x, call.opset() < 11 ? call.real("value", 0) : 0);
-  if (call.has_input(2) && element_count(call.input(2).shape()) != 0) fill = call.scalar_input(2);
+  if (call.has_elements(2)) fill = call.scalar_input(2);
 
   Shape low(x.rank());
   Shape high(x.rank());
@@ -236,8 +236,10 @@ Results import_space_to_depth(Call& call) {
   const Dim height = floor_div(from[2], block);
   const Dim width = floor_div(from[3], block);
   const Value blocks = reshape(x, {from[0], from[1], height, block, width, block});
-  return reshape(transpose(blocks, {0, 3, 5, 1, 2, 4}),
-                 {from[0], from[1] * block * block, height, width});
+  const bool is_channel_first = call.opset() >= 28 && call.choice("mode", {"DCR", "CRD"}) == "CRD";
+  return reshape(
+      transpose(blocks, is_channel_first ? Ints{0, 1, 3, 5, 2, 4} : Ints{0, 3, 5, 1, 2, 4}),
+      {from[0], from[1] * block * block, height, width});
 }
 
 constexpr Operator kMovementOperators[] = {

@@ -101,8 +101,9 @@ Results import_group_normalization(Call& call) {
 }
 
 Results import_lp_normalization(Call& call) {
-  const Value x = call.float_input(0);
-  const int64_t axis = resolve_axis(call.integer("axis", -1), x.rank());
+  const Value given = call.float_input(0);
+  const int64_t axis = resolve_axis(call.integer("axis", -1), given.rank());
+  const Value x = given * scale_for_squares(given, {axis});
   const int64_t p = call.integer("p", 2);
   if (p != 1 && p != 2) fail("p must be 1 or 2, not {}", p);
   const Value total = reduce(Op::ReduceSum, p == 1 ? abs(x) : x * x, {axis});
@@ -111,9 +112,11 @@ Results import_lp_normalization(Call& call) {
 
 Results import_mean_variance_normalization(Call& call) {
   const Value x = call.float_input(0);
-  const Ints axes = resolve_axes(call.ints("axes", Ints{0, 2, 3}), x.rank());
+  Ints axes = resolve_axes(call.ints("axes", Ints{0, 2, 3}), x.rank());
+  if (axes.empty()) axes = axes_from(0, x.rank());
+  const double least_deviation = call.opset() < 29 ? 1e-9 : call.real("epsilon", 1e-9);
   const Value centred = x - mean(x, axes);
-  return centred / (sqrt(mean(centred * centred, axes)) + 1e-9);
+  return centred / (sqrt(mean(centred * centred, axes)) + least_deviation);
 }
 
 Results import_lrn(Call& call) {

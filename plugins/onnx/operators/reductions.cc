@@ -13,8 +13,12 @@ Value plain(Value x, const Ints& axes) {
 Value sum(Value x, const Ints& axes) { return reduce(Op::ReduceSum, x, axes); }
 Value sum_of_squares(Value x, const Ints& axes) { return sum(x * x, axes); }
 Value l1_norm(Value x, const Ints& axes) { return sum(abs(x), axes); }
-Value l2_norm(Value x, const Ints& axes) { return sqrt(sum_of_squares(x, axes)); }
 Value log_sum(Value x, const Ints& axes) { return log(sum(x, axes)); }
+
+Value l2_norm(Value x, const Ints& axes) {
+  const Value scale = scale_for_squares(x, axes);
+  return sqrt(sum_of_squares(x * scale, axes)) / scale;
+}
 
 Value log_sum_exp(Value x, const Ints& axes) {
   const Value largest = reduce(Op::ReduceMax, x, axes);

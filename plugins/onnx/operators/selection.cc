@@ -182,9 +182,9 @@ Results import_non_max_suppression(Call& call) {
   require_same_size(boxes.shape()[1], count, "the boxes and scores differ in number");
   require_same_size(boxes.shape()[2], 4, "a box must have four numbers");
   const Boxes edges = read_boxes(boxes, call.flag("center_point_box"));
-  const Dim most = call.has_input(2) ? call.input_dim_within(2, {0, count.bounds().max}) : 0;
-  const Value threshold = call.has_input(3) ? call.scalar_input(3) : zero_like(boxes);
-  const Value candidates = call.has_input(4)
+  const Dim most = call.has_elements(2) ? call.input_dim_within(2, {0, count.bounds().max}) : 0;
+  const Value threshold = call.has_elements(3) ? call.scalar_input(3) : zero_like(boxes);
+  const Value candidates = call.has_elements(4)
                                ? less(call.scalar_input(4), scores)
                                : broadcast(cast(one_like(scores), DType::Bool), scores.shape());
   if (most == 0 || element_count(scores.shape()) == 0) {

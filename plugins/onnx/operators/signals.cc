@@ -91,8 +91,12 @@ Value cosine_window(Call& call, double constant, double first, double second) {
 }
 
 Results import_hann_window(Call& call) { return cosine_window(call, 0.5, 0.5, 0); }
-Results import_hamming_window(Call& call) { return cosine_window(call, 25.0 / 46, 21.0 / 46, 0); }
 Results import_blackman_window(Call& call) { return cosine_window(call, 0.42, 0.5, 0.08); }
+
+Results import_hamming_window(Call& call) {
+  if (call.opset() < 29) return cosine_window(call, 25.0 / 46, 21.0 / 46, 0);
+  return cosine_window(call, call.real("alpha", 0.54), call.real("beta", 0.46), 0);
+}
 
 // Triangles whose corners are evenly spaced in mels, and then rounded down to whole frequencies.
 Results import_mel_weight_matrix(Call& call) {

@@ -58,6 +58,8 @@ Results import_range(Call& call) {
   const Value start = call.scalar_input(0);
   call.scalar_input(1);
   const Value step = call.scalar_input(2);
+  // It concerns only 16-bit floats, which are computed on in float32.
+  if (call.opset() >= 27) call.ignore("stash_type");
   return positions(call.graph(), start.dtype(), range_length(call)) * step + start;
 }
 
