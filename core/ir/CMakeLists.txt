@@ -17,6 +17,7 @@ add_library(tenon_ir STATIC
   ops.cc
   ordering.cc
   packing.cc
+  packing_sweep.cc
   quote.cc
   rewrite.cc
   searches.cc

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "tenon/abi/error.h"
+#include "tenon/ir/packing_sweep.h"
 
 namespace tenon {
 namespace {
@@ -22,6 +23,10 @@ constexpr size_t kSearchPlacements = 100'000;
 constexpr size_t kSearchRounds = 500;
 // A block that is live with many others takes longer to place, and counts once for each so many.
 constexpr size_t kNeighboursOfAPlacement = 32;
+// Placing blocks in a chosen order takes time for each pair that is live together. Past both of
+// these, in all and for each block, a sweep lays them out instead.
+constexpr size_t kMostPairs = size_t{1} << 21;
+constexpr size_t kMostPairsOfABlock = 256;
 
 constexpr int64_t kAddressSpaceBytes = int64_t{1} << 60;
 
@@ -162,24 +167,41 @@ std::vector<int64_t> live_bytes_by_step(std::span<const Block> blocks) {
   return live;
 }
 
-// What packing all the blocks once counts as, which is at least 1.
-size_t placements(std::span<const Block> blocks) {
+// About how many pairs of blocks are live together.
+size_t live_pairs(std::span<const Block> blocks) {
   std::vector<Block> counted(blocks.begin(), blocks.end());
   for (Block& block : counted) block.bytes = 1;
   const std::vector<int64_t> live = live_bytes_by_step(counted);
-  size_t neighbours = 0;
-  for (const Block& block : blocks) neighbours += live[block.first];
-  return std::max({size_t{1}, blocks.size(), neighbours / kNeighboursOfAPlacement});
+  size_t pairs = 0;
+  for (const Block& block : blocks) pairs += live[block.first];
+  return pairs;
+}
+
+// What packing all the blocks once counts as, which is at least 1.
+size_t placements(std::span<const Block> blocks) {
+  return std::max({size_t{1}, blocks.size(), live_pairs(blocks) / kNeighboursOfAPlacement});
+}
+
+// For each block, the most bytes that are live during one of its steps.
+std::vector<int64_t> pressures(std::span<const Block> blocks) {
+  const std::vector<int64_t> live = live_bytes_by_step(blocks);
+  std::vector<int64_t> pressure(blocks.size());
+  // Of the steps so far, those that are fuller than all after them.
+  std::vector<size_t> peaks;
+  size_t step = 0;
+  for (const size_t i : sorted_by(blocks.size(), [&](size_t each) { return blocks[each].last; })) {
+    for (; step <= blocks[i].last; ++step) {
+      while (!peaks.empty() && live[peaks.back()] <= live[step]) peaks.pop_back();
+      peaks.push_back(step);
+    }
+    pressure[i] = live[*std::ranges::lower_bound(peaks, blocks[i].first)];
+  }
+  return pressure;
 }
 
 // Largest first; largest in size times lifetime first; those of the fullest steps first; as made.
 std::vector<Order> starting_orders(std::span<const Block> blocks) {
-  const std::vector<int64_t> live = live_bytes_by_step(blocks);
-  std::vector<int64_t> pressure;
-  for (const Block& block : blocks) {
-    pressure.push_back(
-        std::ranges::max(std::span(live).first(block.last + 1).subspan(block.first)));
-  }
+  const std::vector<int64_t> pressure = pressures(blocks);
   const auto steps = [&](size_t i) {
     return static_cast<double>(blocks[i].last - blocks[i].first + 1);
   };
@@ -250,6 +272,9 @@ int64_t Packing::total_bytes() const {
 
 Packing pack(std::span<const Block> blocks, const MemoryLimits& limits) {
   check_sizes(blocks);
+  if (live_pairs(blocks) > std::max(kMostPairs, kMostPairsOfABlock * blocks.size())) {
+    return pack_by_sweeping(blocks, limits);
+  }
   if (!limits.sliceable) {
     int64_t largest = 1;
     for (const Block& block : blocks) largest = std::max(largest, block.bytes);

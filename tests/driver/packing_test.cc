@@ -6,6 +6,8 @@
 #include <map>
 #include <random>
 
+#include "tenon/ir/packing_sweep.h"
+
 namespace tenon::driver {
 namespace {
 
@@ -86,6 +88,41 @@ TEST(Packing, ResidualBlocksWithLargeTemporariesReachTheLowerBound) {
   const Packing packing = pack(blocks, {});
   expect_sound(blocks, {}, packing);
   EXPECT_EQ(packing.total_bytes(), peak_live_bytes(blocks));
+}
+
+TEST(Packing, ASweepIsSoundUnderEveryLimit) {
+  for (unsigned seed = 0; seed < 100; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    const std::vector<Block> blocks = random_blocks(random, seed * 2);
+    for (const MemoryLimits limits :
+         {MemoryLimits{}, MemoryLimits{256, 130'001}, MemoryLimits{48, 200'000},
+          MemoryLimits{.sliceable = false}}) {
+      const Packing packing = pack_by_sweeping(blocks, limits);
+      expect_sound(blocks, limits, packing);
+      for (const auto& [allocation, offset] : packing.positions) {
+        ASSERT_TRUE(limits.sliceable || offset == 0);
+      }
+    }
+  }
+}
+
+// A layout that looked at each pair would take hours.
+TEST(Packing, VeryManyBlocksThatAreLiveTogetherComeNearTheLowerBound) {
+  constexpr size_t kCount = 100'000;
+  using Last = size_t (*)(size_t);
+  // All end together; the last made ends first; the first made does.
+  for (const Last last : std::initializer_list<Last>{[](size_t) { return kCount; },
+                                                     [](size_t i) { return (2 * kCount) - i; },
+                                                     [](size_t i) { return i + (kCount / 4); }}) {
+    std::mt19937 random(1);
+    std::vector<Block> blocks;
+    for (size_t i = 0; i < kCount; ++i) {
+      const auto bytes = static_cast<int64_t>(64 * (1 + (random() % 100)));
+      blocks.push_back(i % 2 == 0 ? Block{bytes, i, last(i)} : Block{bytes * 8, i, i + 1});
+    }
+    EXPECT_LE(pack(blocks, {}).total_bytes(), peak_live_bytes(blocks) * 21 / 20);
+  }
 }
 
 TEST(Packing, AChainNeedsRoomForTwo) {
