@@ -76,6 +76,7 @@ class Parser {
       options_.compile.first_given = option->get_name();
       break;
     }
+    expand_paths(options_);
     return [command, options = options_] { command(options); };
   }
 
@@ -249,7 +250,7 @@ class Parser {
     add_run_options(command);
     command
         .add_option("--rtol", options_.relative_tolerance,
-                    "The error allowed, as a share of a tensor's largest value")
+                    "The error allowed, as a share of each element's scale")
         ->type_name("X")
         ->check(at_least(0.0));
     command.add_option("--atol", options_.absolute_tolerance, "The error allowed on top of that")
@@ -305,6 +306,9 @@ class Parser {
         ->allow_extra_args(false);
     command.add_option("--target", flags.targets, "The plugin's targets, with their attributes")
         ->type_name("LIST");
+    command.add_option("--model", flags.models, "Also verify a model, on MODEL.inputs.npz if any")
+        ->type_name("FILE")
+        ->allow_extra_args(false);
     command.add_option("--timeout", flags.timeout, "Seconds after which a case has hung")
         ->type_name("N")
         ->capture_default_str()

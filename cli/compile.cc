@@ -41,23 +41,20 @@ void compile_command(const Options& options) {
   const std::string artifact = options.output.value_or(
       std::filesystem::path(options.file).filename().replace_extension(".tenon"));
 
-  const std::vector<std::string> settings_files = config_files(context);
-  std::vector<std::string> used = named_sources(options);
-  used.insert(used.end(), settings_files.begin(), settings_files.end());
-  check_output(artifact, used);
-  used.push_back(artifact);
-  if (!options.depfile.empty()) check_output(options.depfile, used);
+  UsedFiles used = used_files(options, context);
+  add_output(used, artifact, "artifact");
+  add_output(used, options.depfile, "depfile");
 
-  driver::CompileOptions how = compile_options(options);
+  driver::CompileOptions how = compile_options(options, used);
   how.export_folder = options.export_folder;
   const driver::Report report =
       driver::compile_model(context, import_request(options), artifact, how);
   print_diagnostics(report, options);
   if (!options.depfile.empty()) {
     std::vector<std::string> sources = report.files;
-    sources.insert(sources.end(), settings_files.begin(), settings_files.end());
+    std::ranges::copy(config_files(context), std::back_inserter(sources));
     for (const auto& [name, path] : options.compile.bindings) sources.push_back(path);
-    std::ranges::copy(used_plugin_files(context), std::back_inserter(sources));
+    std::ranges::copy(plugin_files(context, PluginFiles::Opened), std::back_inserter(sources));
     write_file(options.depfile, make_rule(artifact, sources));
   }
 

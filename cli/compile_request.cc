@@ -1,6 +1,8 @@
 #include "compile_request.h"
 
 #include "array_file.h"
+#include "compiler.h"
+#include "inputs.h"
 #include "terminal.h"
 
 namespace tenon::cli {
@@ -8,6 +10,20 @@ namespace {
 
 Tensor to_tensor(const Array& array) {
   return {array.dtype(), array.shape(), array.bytes().data(), array.owner()};
+}
+
+// With every bounded dim at its largest.
+NamedArrays make_up_inputs(const abi::Context& context, const Options& options) {
+  const Graph graph = driver::import_model(context, import_request(options)).graph;
+  NamedArrays inputs;
+  for (const Graph::Port& port : graph.inputs()) {
+    const TensorType& type = graph[port.node].type;
+    Ints shape;
+    const auto largest = [](const Symbol& symbol) { return Dim(symbol.range.max); };
+    for (const Dim& dim : type.shape) shape.push_back(dim.substitute(largest).constant());
+    inputs.push_back({port.name, make_up_input(type.dtype, std::move(shape), inputs.size())});
+  }
+  return inputs;
 }
 
 void print_timings(const std::vector<driver::Timing>& timings) {
@@ -30,10 +46,16 @@ wire::ImportRequest import_request(const Options& options, const NamedArrays& sa
   return request;
 }
 
-driver::CompileOptions compile_options(const Options& options) {
+wire::ImportRequest request_with_inputs(const abi::Context& context, const Options& options) {
+  return import_request(options, options.run.inputs.empty() ? make_up_inputs(context, options)
+                                                            : load_model_inputs(context, options));
+}
+
+driver::CompileOptions compile_options(const Options& options, const UsedFiles& used) {
   return {.dump_ir = options.compile.dump_ir,
           .dump_code = options.compile.dump_code,
           .progress = [](std::string_view stage) { show_progress(fmt::format("{}...", stage)); },
+          .used_files = used,
           .report = options.report,
           .tuning = options.compile.tuning};
 }

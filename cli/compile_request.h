@@ -10,7 +10,10 @@ namespace tenon::cli {
 // Reads the files of --bind.
 wire::ImportRequest import_request(const Options& options, const NamedArrays& samples = {});
 
-driver::CompileOptions compile_options(const Options& options);
+// With the arrays of -i as its samples, or else made-up ones.
+wire::ImportRequest request_with_inputs(const abi::Context& context, const Options& options);
+
+driver::CompileOptions compile_options(const Options& options, const UsedFiles& used);
 
 // Ends the progress line, and shows the warnings and the times of --time-passes.
 void print_diagnostics(const driver::Report& report, const Options& options);

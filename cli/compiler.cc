@@ -5,7 +5,7 @@
 #include "compile_request.h"
 #include "context.h"
 #include "inputs.h"
-#include "tenon/driver/scratch_artifact.h"
+#include "tenon/driver/memory_file.h"
 #include "tenon/driver/target_status.h"
 #include "terminal.h"
 
@@ -42,10 +42,11 @@ NamedArrays load_model_inputs(const abi::Context& context, const Options& option
 }
 
 abi::Model compile_and_load(const abi::Context& context, const Options& options,
-                            const NamedArrays& samples, std::string& explanation) {
-  const driver::ScratchArtifact artifact;
-  const driver::Report report = driver::compile_model(context, import_request(options, samples),
-                                                      artifact.path(), compile_options(options));
+                            const UsedFiles& used, const NamedArrays& samples,
+                            std::string& explanation) {
+  const driver::MemoryFile artifact;
+  const driver::Report report = driver::compile_model(
+      context, import_request(options, samples), artifact.path(), compile_options(options, used));
   print_diagnostics(report, options);
   explanation = report.explanation;
   for (const driver::VariantReport& variant : report.variants) {

@@ -2,21 +2,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "files.h"
 #include "json.h"
 #include "terminal.h"
 
 namespace tenon::cli {
-namespace {
-
-std::vector<std::string> files_used(const Options& options, const Json& config) {
-  std::vector<std::string> files = named_sources(options);
-  for (const Json& file : config.at("files")) files.push_back(file);
-  files.insert(files.end(), {options.depfile, options.output.value_or("")});
-  return files;
-}
-
-}  // namespace
 
 abi::Context open_context(const Options& options) {
   const CompileFlags& flags = options.compile;
@@ -27,15 +16,14 @@ abi::Context open_context(const Options& options) {
   if (!flags.enabled_passes.empty()) settings["passes"]["enable"] = flags.enabled_passes;
   if (!flags.disabled_passes.empty()) settings["passes"]["disable"] = flags.disabled_passes;
   if (options.run.threads) settings["runtime"]["threads"] = *options.run.threads;
-  if (options.cache_folder) settings["cache-dir"] = *options.cache_folder;
+  if (!options.uses_caches) settings["cache-megabytes"] = 0;
   if (options.plugin_folder) settings["plugins"]["path"] = Json::array({*options.plugin_folder});
 
-  Json request{{"settings", settings}};
+  Json request{{"search", "."}, {"settings", settings}};
   if (options.config) request["config"] = *options.config;
   abi::Context context(to_text(request));
   const Json config = parse_json(context.config());
   for (const Json& warning : config.at("warnings")) print_warning(warning.get<std::string>());
-  if (!options.report.empty()) check_output(options.report, files_used(options, config));
   return context;
 }
 
@@ -43,12 +31,12 @@ std::vector<std::string> config_files(const abi::Context& context) {
   return parse_json(context.config()).at("files");
 }
 
-std::vector<std::string> used_plugin_files(const abi::Context& context) {
+std::vector<std::string> plugin_files(const abi::Context& context, PluginFiles which) {
   std::vector<std::string> files;
   for (const Json& plugin : parse_json(context.plugins())) {
     const size_t before = files.size();
     for (const Json& library : plugin.at("libraries")) {
-      if (library.at("loaded")) files.push_back(library.at("path"));
+      if (which == PluginFiles::All || library.at("loaded")) files.push_back(library.at("path"));
     }
     if (files.size() > before) {
       files.push_back(plugin.at("folder").get<std::string>() + "/plugin.toml");

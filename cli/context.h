@@ -11,8 +11,10 @@ abi::Context open_context(const Options& options);
 
 // The config files that the context read.
 std::vector<std::string> config_files(const abi::Context& context);
-// The libraries that have been opened so far, and their manifests.
-std::vector<std::string> used_plugin_files(const abi::Context& context);
+
+enum class PluginFiles : uint8_t { All, Opened };
+// The plugins' libraries, and their manifests.
+std::vector<std::string> plugin_files(const abi::Context& context, PluginFiles which);
 
 // The `options` of tenon_model_load.
 std::string load_options(const RunFlags& flags);

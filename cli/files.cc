@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "context.h"
 #include "tenon/abi/artifact_format.h"
 #include "tenon/abi/error.h"
 
@@ -21,26 +22,23 @@ void require_model(const std::string& path) {
   if (is_artifact(path)) fail("'{}' is compiled already; pass the model that it came from", path);
 }
 
-std::vector<std::string> named_sources(const Options& options) {
-  std::vector<std::string> sources{options.file};
-  if (options.config) sources.push_back(*options.config);
-  if (!options.compile.tuning.empty()) sources.push_back(options.compile.tuning);
-  for (const InputFile& input : options.run.inputs) sources.push_back(input.path);
-  for (const auto& [name, path] : options.compile.bindings) sources.push_back(path);
-  return sources;
+UsedFiles used_files(const Options& options, const abi::Context& context) {
+  UsedFiles used;
+  used.add_input(options.file);
+  for (const InputFile& input : options.run.inputs) used.add_input(input.path);
+  for (const auto& [name, path] : options.compile.bindings) used.add_input(path);
+  for (const std::string& path : config_files(context)) used.add_input(path);
+  for (const std::string& path : plugin_files(context, PluginFiles::All)) used.add_input(path);
+  add_output(used, options.report, "report");
+  return used;
 }
 
-void check_output(const std::string& output, const std::vector<std::string>& sources) {
-  namespace fs = std::filesystem;
-  std::error_code ignored;
-  const fs::path folder = fs::path(output).parent_path();
-  if (!folder.empty() && !fs::is_directory(folder, ignored)) {
-    fail("cannot write '{}': there is no folder '{}'", output, folder.string());
+void add_output(UsedFiles& used, const std::string& path, const std::string& role) {
+  const std::filesystem::path folder = std::filesystem::path(path).parent_path();
+  if (std::error_code ignored; !folder.empty() && !std::filesystem::is_directory(folder, ignored)) {
+    fail("cannot write '{}': there is no folder '{}'", path, folder.string());
   }
-  for (const std::string& source : sources) {
-    if (output != source && !fs::equivalent(output, source, ignored)) continue;
-    fail("writing '{}' would replace a file that this command uses; choose another name", output);
-  }
+  used.add_output(path, role);
 }
 
 }  // namespace tenon::cli

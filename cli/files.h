@@ -2,9 +2,10 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "options.h"
+#include "tenon/abi/runtime_api.h"
+#include "tenon/abi/used_files.h"
 
 namespace tenon::cli {
 
@@ -14,10 +15,11 @@ bool is_artifact(const std::string& path);
 // An error if `path` is an artifact.
 void require_model(const std::string& path);
 
-// Those that the command line gives to be read.
-std::vector<std::string> named_sources(const Options& options);
+// The inputs that the command line and the context name, and the page of --report. The compiler
+// adds those that only it knows, such as a model's weights and the tuning file.
+UsedFiles used_files(const Options& options, const abi::Context& context);
 
-// Fails, before any long work, if `output` lies in no folder or would replace one of the `sources`.
-void check_output(const std::string& output, const std::vector<std::string>& sources);
+// Also fails, before any long work, if `path` lies in no folder. An empty one is no output.
+void add_output(UsedFiles& used, const std::string& path, const std::string& role);
 
 }  // namespace tenon::cli

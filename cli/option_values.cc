@@ -10,6 +10,7 @@
 #include <memory>
 
 #include "command_line.h"
+#include "tenon/abi/paths.h"
 
 namespace tenon::cli {
 namespace {
@@ -48,7 +49,9 @@ struct Assignment {
   }
 };
 
-bool exists(std::string_view path) { return ::access(std::string(path).c_str(), F_OK) == 0; }
+bool exists(std::string_view path) {
+  return ::access(expand_home(std::string(path)).c_str(), F_OK) == 0;
+}
 
 // Names and paths may both hold '=', so the split is where a file's path follows.
 size_t equals_before_path(std::string_view text) {
@@ -59,6 +62,22 @@ size_t equals_before_path(std::string_view text) {
 }
 
 }  // namespace
+
+void expand_paths(Options& options) {
+  std::vector<std::string*> paths{&options.file,
+                                  &options.report,
+                                  &options.depfile,
+                                  &options.export_folder,
+                                  &options.compile.tuning,
+                                  &options.compile.dump_ir,
+                                  &options.compile.dump_code,
+                                  &options.check.junit};
+  if (options.output) paths.push_back(&*options.output);
+  for (InputFile& input : options.run.inputs) paths.push_back(&input.path);
+  for (auto& [name, path] : options.compile.bindings) paths.push_back(&path);
+  for (std::string& path : options.check.models) paths.push_back(&path);
+  for (std::string* path : paths) *path = expand_home(*path);
+}
 
 void add_shape(std::string_view text, CompileFlags& flags) {
   const Assignment shape{"--shape", "NAME=SIZES, such as image=1x3x224x224", text, text.rfind('=')};

@@ -20,4 +20,7 @@ void add_device(std::string_view text, RunFlags& flags);
 // 90, 90s, 1.5m, 2h or 1m30s, in seconds.
 double parse_duration(std::string_view option, std::string_view text);
 
+// Expands `~` in every path, which a shell does not do after an `=`.
+void expand_paths(Options& options);
+
 }  // namespace tenon::cli

@@ -49,6 +49,7 @@ struct CheckFlags {
   bool quick = false;
   double timeout = 60;
   std::string junit;
+  std::vector<std::string> models;
 };
 
 // In seconds.
@@ -82,8 +83,7 @@ struct Options {
 
   // For `tune`, which also takes the relative tolerance.
   TuneFlags tune;
-  // Replaces the setting.
-  std::optional<std::string> cache_folder;
+  bool uses_caches = true;
 
   // For `plugins check`, which also takes the relative tolerance.
   CheckFlags check;

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "commands.h"
+#include "compile_request.h"
 #include "context.h"
 #include "files.h"
 #include "json.h"
@@ -55,6 +56,30 @@ FoundPlugin find_plugin(const Options& options) {
               name, did_you_mean(name, names));
 }
 
+conformance::SampleModel sample_model(const abi::Context& context, const std::string& path,
+                                      UsedFiles& used) {
+  require_model(path);
+  Options options{.file = path};
+  const fs::path inputs = fs::path(path).replace_extension(".inputs.npz");
+  if (std::error_code absent; fs::exists(inputs, absent)) options.run.inputs = {{.path = inputs}};
+  used.add_input(path);
+  used.add_input(inputs);
+  return {fs::path(path).filename(),
+          [context, options] { return request_with_inputs(context, options); }};
+}
+
+// Only the importer knows a model's other files, and it must not run in this process. If it fails,
+// the model's case says why.
+void add_weights(const abi::Context& context, const conformance::SampleModel& model,
+                 std::chrono::duration<double> timeout, UsedFiles& used) {
+  const auto list_files = [&](const driver::Announce&) -> driver::Outcome {
+    return {Verdict::Passed, to_text(Json(driver::import_model(context, model.request()).files))};
+  };
+  const driver::Outcome outcome = driver::run_isolated(list_files, timeout);
+  if (outcome.verdict != Verdict::Passed) return;
+  for (const Json& file : parse_json(outcome.message)) used.add_input(file);
+}
+
 void print_case(const CaseResult& result) {
   const auto& [verdict, message, printed, timed_out] = result.outcome;
   if (verdict != Verdict::Failed) {
@@ -73,15 +98,20 @@ void print_case(const CaseResult& result) {
 
 void plugins_check_command(const Options& options) {
   const CheckFlags& flags = options.check;
-  if (!flags.junit.empty()) check_output(flags.junit, {});
   const auto [context, plugin] = find_plugin(options);
   const std::string name = plugin.at("name");
-  const conformance::Request request{.folder = plugin.at("folder"),
-                                     .targets = flags.targets,
-                                     .only = flags.only,
-                                     .quick = flags.quick,
-                                     .timeout = std::chrono::duration<double>(flags.timeout),
-                                     .tolerance = options.relative_tolerance};
+  UsedFiles used = used_files(options, context);
+  add_output(used, flags.junit, "JUnit file");
+  conformance::Request request{.folder = plugin.at("folder"),
+                               .targets = flags.targets,
+                               .only = flags.only,
+                               .quick = flags.quick,
+                               .timeout = std::chrono::duration<double>(flags.timeout),
+                               .tolerance = options.relative_tolerance};
+  for (const std::string& path : flags.models) {
+    request.models.push_back(sample_model(context, path, used));
+    if (!flags.junit.empty()) add_weights(context, request.models.back(), request.timeout, used);
+  }
   print_line(fmt::format("Checking {} in {}", name, request.folder));
   const std::vector<CaseResult> results = conformance::check_plugin(context, request, print_case);
   if (!flags.junit.empty()) write_file(flags.junit, to_junit(name, results));

@@ -1,13 +1,11 @@
 #include "array_file.h"
 #include "array_summary.h"
 #include "commands.h"
-#include "files.h"
 #include "runner.h"
 
 namespace tenon::cli {
 
 void run_command(const Options& options) {
-  if (options.output) check_output(*options.output, named_sources(options));
   Runner runner(options, AbsentInputs::Refuse);
   runner.run();
   if (options.output) return save_arrays(runner.results(), *options.output);

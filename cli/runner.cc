@@ -63,6 +63,8 @@ void announce_variant(const Json& program) {
 }  // namespace
 
 Runner::Runner(const Options& options, AbsentInputs absent) : context_(open_context(options)) {
+  UsedFiles used = used_files(options, context_);
+  add_output(used, options.output.value_or(""), "file of outputs");
   const bool compiled = is_artifact(options.file);
   if (compiled && !options.compile.first_given.empty()) {
     fail("'{}' is compiled already, so {} cannot apply; pass the model instead, or drop the option",
@@ -70,8 +72,9 @@ Runner::Runner(const Options& options, AbsentInputs absent) : context_(open_cont
   }
   const bool make_up = options.run.inputs.empty() && absent == AbsentInputs::MakeUp;
   if (!compiled && !make_up) inputs_ = load_model_inputs(context_, options);
-  const abi::Model model = compiled ? abi::Model(context_, options.file, load_options(options.run))
-                                    : compile_and_load(context_, options, inputs_, explanation_);
+  const abi::Model model = compiled
+                               ? abi::Model(context_, options.file, load_options(options.run))
+                               : compile_and_load(context_, options, used, inputs_, explanation_);
   description_ = model.describe();
   const Json program = parse_json(description_);
   announce_variant(program);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <filesystem>
 
 #include "commands.h"
 #include "compile_request.h"
@@ -26,28 +27,29 @@ void catch_interruptions() {
 
 tuning::Result search_for_records(Options options) {
   // Candidates are compiled once and never again, so the user's cache should not keep them.
-  const tuning::ScratchFolder scratch;
-  options.cache_folder = scratch.path("cache");
+  options.uses_caches = false;
   const abi::Context context = open_context(options);
   const std::string file = options.output.value();
-  std::vector<std::string> sources = config_files(context);
-  sources.push_back(options.file);
-  check_output(file, sources);
-  if (!options.report.empty()) check_output(options.report, {file, options.compile.tuning});
+  UsedFiles used = used_files(options, context);
+  add_output(used, file, "tuning file");
+  // The output itself may be the file to start from.
+  if (std::error_code absent; !std::filesystem::equivalent(file, options.compile.tuning, absent)) {
+    used.add_input(options.compile.tuning);
+  }
 
   const NamedArrays inputs =
       options.run.inputs.empty() ? NamedArrays() : load_model_inputs(context, options);
   tuning::Request request{.model = import_request(options, inputs),
-                          .compile = compile_options(options),
+                          .compile = compile_options(options, used),
                           .variant = options.run.variant,
                           .devices = options.run.devices,
                           .file = file,
                           .budget = tuning::Seconds(options.tune.budget),
                           .timeout = tuning::Seconds(options.tune.timeout)};
   request.tolerance.relative = options.relative_tolerance.value_or(request.tolerance.relative);
-  return tuning::tune(context, request, scratch, {show_progress, print_message, print_warning, [] {
-                                                    return caught_signal != 0;
-                                                  }});
+  return tuning::tune(context, request, {show_progress, print_message, print_warning, [] {
+                                           return caught_signal != 0;
+                                         }});
 }
 
 void print_problems(const std::vector<tuning::ProblemResult>& problems) {

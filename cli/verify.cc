@@ -4,38 +4,52 @@
 
 #include "commands.h"
 #include "compile_request.h"
-#include "compiler.h"
 #include "context.h"
 #include "files.h"
-#include "inputs.h"
 #include "terminal.h"
 
 namespace tenon::cli {
 namespace {
 
-// With every bounded dim at its largest.
-NamedArrays make_up_inputs(const abi::Context& context, const Options& options) {
-  const Graph graph = driver::import_model(context, import_request(options)).graph;
-  NamedArrays inputs;
-  for (const Graph::Port& port : graph.inputs()) {
-    const TensorType& type = graph[port.node].type;
-    Ints shape;
-    const auto largest = [](const Symbol& symbol) { return Dim(symbol.range.max); };
-    for (const Dim& dim : type.shape) shape.push_back(dim.substitute(largest).constant());
-    inputs.push_back({port.name, make_up_input(type.dtype, std::move(shape), inputs.size())});
-  }
-  return inputs;
+std::string verdict_on(const driver::Comparison& output) {
+  if (output.mismatches > 0) return describe_difference(output);
+  if (output.elements == 0) return "empty";
+  return output.nans == output.elements ? "all NaN" : "ok";
 }
 
 void print_outputs(const std::vector<driver::Comparison>& outputs) {
   Table table("<>><");
-  table.add({"Output", "Largest error", "Allowed", "Result"});
+  table.add({"Output", "Worst error", "Allowed", "Result"});
   for (const driver::Comparison& output : outputs) {
-    table.add({output.name, fmt::format("{:.3g}", output.largest_error),
-               fmt::format("{:.3g}", output.allowed_error),
-               output.mismatches == 0 ? "ok" : describe_difference(output)});
+    table.add({output.name, fmt::format("{:.3g}", output.error),
+               fmt::format("{:.3g}", output.allowed_error), verdict_on(output)});
   }
   table.print();
+}
+
+void print_gaps(const driver::Verification& result) {
+  std::vector<std::string> gaps;
+  for (const driver::Comparison& output : result.outputs) {
+    const auto add = [&](int64_t count, const char* why) {
+      if (count == 0) return;
+      gaps.push_back(fmt::format("{} of {} in '{}': {}", count,
+                                 format_count(output.elements, "element"), output.name, why));
+    };
+    add(output.nans, "NaN in both results");
+    add(output.ill_conditioned, "rounding alone moves them past the tolerance");
+  }
+  if (!result.unreached.empty()) {
+    gaps.push_back(fmt::format("{} that these inputs do not reach, such as '{}'",
+                               format_count(std::ssize(result.unreached), "node"),
+                               *result.unreached.begin()));
+  }
+  if (result.report.variants.size() > 1) gaps.emplace_back("the other variants; see --variant");
+  for (const std::string& gap : gaps) print_line("Not compared: " + gap);
+  if (result.ties > 0) {
+    print_line(fmt::format("At a rounding tie, the reference followed the compiled model for {}",
+                           format_count(result.ties, "value")));
+  }
+  if (!gaps.empty() || result.ties > 0) print_line();
 }
 
 }  // namespace
@@ -43,23 +57,29 @@ void print_outputs(const std::vector<driver::Comparison>& outputs) {
 void verify_command(const Options& options) {
   require_model(options.file);
   const abi::Context context = open_context(options);
-  const NamedArrays inputs = options.run.inputs.empty() ? make_up_inputs(context, options)
-                                                        : load_model_inputs(context, options);
+  const UsedFiles used = used_files(options, context);
+  const wire::ImportRequest request = request_with_inputs(context, options);
   driver::Tolerance tolerance;
   tolerance.relative = options.relative_tolerance.value_or(tolerance.relative);
   tolerance.absolute = options.absolute_tolerance.value_or(tolerance.absolute);
 
-  const driver::Verification result =
-      driver::verify_model(context, import_request(options, inputs), tolerance,
-                           compile_options(options), load_options(options.run));
+  const driver::Verification result = driver::verify_model(
+      context, request, tolerance, compile_options(options, used), load_options(options.run));
   print_diagnostics(result.report, options);
   print_lines(driver::placement_summary(result.report));
   if (result.report.variants.size() > 1) print_line(fmt::format("Ran variant {}", result.variant));
-  if (options.run.inputs.empty() && !inputs.empty()) print_line("Ran on made-up inputs");
+  if (options.run.inputs.empty() && !request.samples.empty()) print_line("Ran on made-up inputs");
   print_line();
   print_outputs(result.outputs);
   print_line();
+  print_gaps(result);
 
+  if (const driver::Comparison* output = result.only_nans(); output != nullptr && result.passed()) {
+    fail(
+        "the output '{}' is all NaN on these inputs, so nothing of it was compared; give others "
+        "with -i",
+        output->name);
+  }
   if (result.passed()) return print_line("Every output matches the reference evaluator.");
   if (!result.first_difference) {
     fail(

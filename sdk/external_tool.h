@@ -4,13 +4,16 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <sys/auxv.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <mutex>
 #include <sstream>
 #include <string>
 #include <string_view>
@@ -34,7 +37,8 @@ struct ToolResult {
   std::string printed;
 };
 
-// A private, temporary folder for a tool's files.
+// A private, temporary folder for a tool's files. Once a tool has been started, it goes even if the
+// process is killed.
 class ToolFolder {
  public:
   ToolFolder() {
@@ -49,6 +53,11 @@ class ToolFolder {
   ~ToolFolder() {
     std::error_code ignored;
     std::filesystem::remove_all(path_, ignored);
+    if (lifeline_ < 0) return;
+    // A forked child of the application may hold the socket too, so closing it would not do.
+    ::send(lifeline_, "\n", 1, MSG_NOSIGNAL);
+    ::close(lifeline_);
+    while (waitpid(cleaner_, nullptr, 0) < 0 && errno == EINTR) continue;
   }
   ToolFolder(const ToolFolder&) = delete;
   ToolFolder& operator=(const ToolFolder&) = delete;
@@ -82,6 +91,7 @@ class ToolFolder {
     for (std::string& argument : arguments) pointers.push_back(argument.data());
     pointers.push_back(nullptr);
 
+    std::call_once(cleaner_started_, [this] { start_cleaner(); });
     const std::string log = write(kLog, "");
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -108,7 +118,36 @@ class ToolFolder {
 
   static std::string text_of(int error) { return std::generic_category().message(error); }
 
+  // A shell that removes the folder if this process ends without a word. It has a session of its
+  // own, so that no signal to this process's group reaches it.
+  void start_cleaner() const {
+    std::array<int, 2> ends{};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return;
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[0], STDIN_FILENO);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+    const std::array<const char*, 5> words{"sh", "-c", R"(read -r _ || command -p rm -rf "$0")",
+                                           path_.c_str(), nullptr};
+    std::array<char*, 1> no_variables{};
+    const int error = posix_spawn(&cleaner_, "/bin/sh", &actions, &attributes,
+                                  const_cast<char* const*>(words.data()), no_variables.data());
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+    ::close(ends[0]);
+    if (error == 0) {
+      lifeline_ = ends[1];
+    } else {
+      ::close(ends[1]);
+    }
+  }
+
   std::string path_;
+  mutable std::once_flag cleaner_started_;
+  mutable pid_t cleaner_ = 0;
+  mutable int lifeline_ = -1;
 };
 
 }  // namespace tenon::sdk

@@ -11,6 +11,10 @@
 // position. The second is a list of [name, value], where a value is an integer, a real, text, or a
 // list of integers or of reals. The result is a graph with the same inputs, whose outputs are the
 // operator's, in order.
+//
+// The conformance kit cannot know the attributes, and a default such as a factor of 1 hides faults.
+// So it may add a third argument, which asks the hook to make values up: with 1, for each float and
+// each integer without a default; with 2, for the other integers too.
 #pragma once
 
 #include <map>
@@ -32,6 +36,7 @@ class OperatorCall {
                                 : graph_.add(given[id]);
     }
     for (const auto& [position, id] : given.outputs()) operands_[std::stoul(position)].item = id;
+    if (arguments.size() > 2) made_up_ = arguments[2].as_integer();
     const abi::Value attributes = arguments[1];
     for (size_t i = 0; i < attributes.size(); ++i) {
       attributes_[std::string(attributes[i][0].as_bytes())].item = attributes[i][1];
@@ -50,10 +55,18 @@ class OperatorCall {
 
   // A missing attribute is an error, unless there is a default.
   int64_t integer(const std::string& name, std::optional<int64_t> otherwise = {}) {
+    if (made_up_ > (otherwise ? 1 : 0) && !attributes_.contains(name)) {
+      return otherwise.value_or(made_up_ - 1) == 0 ? 1 : 0;
+    }
     if (otherwise && !attributes_.contains(name)) return *otherwise;
     return attribute(name, TENON_VALUE_INTEGER, "an integer").as_integer();
   }
   double real(const std::string& name, std::optional<double> otherwise = {}) {
+    if (made_up_ > 0 && !attributes_.contains(name)) {
+      // Each differs from the others, so that two which are swapped show.
+      const auto position = invented_.emplace(name, invented_.size()).first->second;
+      return (otherwise.value_or(0) * 1.5) + 0.375 + (0.25 * static_cast<double>(position));
+    }
     if (otherwise && !attributes_.contains(name)) return *otherwise;
     return attribute(name, TENON_VALUE_REAL, "a float").raw().as.real;
   }
@@ -108,6 +121,8 @@ class OperatorCall {
   Graph graph_;
   std::map<size_t, Given<NodeId>> operands_;
   std::map<std::string, Given<abi::Value>> attributes_;
+  int64_t made_up_ = 0;
+  std::map<std::string, size_t> invented_;
 };
 
 }  // namespace tenon::sdk

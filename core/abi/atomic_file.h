@@ -23,7 +23,8 @@ namespace tenon {
 
 // Writes beside `path`, and takes its place on commit(). Until then a file there is untouched. A
 // replaced file keeps its permissions, and a link to it stays a link. What cannot be replaced, such
-// as a pipe or /dev/null, is written in place.
+// as a pipe or /dev/null, is written in place. So is a file without a name, given as
+// /proc/self/fd/N, which commit() seals if it allows that.
 //
 // The new file has no name until commit(), so a process that is killed leaves nothing. On a file
 // system that cannot do that, such as NFS, it may leave a file named .tenon-*.tmp.
@@ -32,8 +33,8 @@ class AtomicFile {
   explicit AtomicFile(std::string path) : path_(std::move(path)), destination_(path_) {
     struct stat existing{};
     const bool exists = ::stat(path_.c_str(), &existing) == 0;
-    if (exists && !S_ISREG(existing.st_mode)) {
-      descriptor_ = ::open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+    if (exists && (!S_ISREG(existing.st_mode) || is_nameless())) {
+      descriptor_ = ::open(path_.c_str(), O_WRONLY | O_TRUNC | O_CLOEXEC);
       check(descriptor_ >= 0);
       is_in_place_ = true;
       return;
@@ -45,12 +46,13 @@ class AtomicFile {
       permissions_ = existing.st_mode & ACCESSPERMS;
     }
     // Unlike mkstemp, both ways leave a new file's permissions to the umask.
+    const mode_t mode = permissions_.value_or(DEFFILEMODE);
     if (::access(kDescriptors, X_OK) == 0) {
-      descriptor_ = ::open((folder() + '.').c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, DEFFILEMODE);
+      descriptor_ = ::open((folder() + '.').c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, mode);
     }
     if (descriptor_ >= 0) return;
     name_temporary([&](const char* name) {
-      return descriptor_ = ::open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, DEFFILEMODE);
+      return descriptor_ = ::open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     });
   }
   AtomicFile(const AtomicFile&) = delete;
@@ -71,7 +73,10 @@ class AtomicFile {
   }
 
   void commit() {
-    if (is_in_place_) return;
+    if (is_in_place_) {
+      ::fcntl(descriptor_, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW);
+      return;
+    }
     if (permissions_) check(::fchmod(descriptor_, *permissions_) == 0);
     check(::fsync(descriptor_) == 0);
     if (temporary_.empty()) {
@@ -87,6 +92,12 @@ class AtomicFile {
 
  private:
   static constexpr const char* kDescriptors = "/proc/self/fd/";
+
+  // Counting the links would not do: a file that another writer has just replaced has none.
+  bool is_nameless() const {
+    std::array<char, PATH_MAX> resolved{};
+    return ::realpath(path_.c_str(), resolved.data()) == nullptr && errno == ENOENT;
+  }
 
   // Empty, or ending in a slash.
   std::string folder() const { return destination_.substr(0, destination_.rfind('/') + 1); }

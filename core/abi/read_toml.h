@@ -15,10 +15,10 @@ inline std::string origin_of(const std::string& path, const toml::source_region&
   return fmt::format("{}:{}:{}", path, region.begin.line, region.begin.column);
 }
 
-inline toml::table read_toml(const std::string& path) {
+// `path` is for messages.
+inline toml::table parse_toml(const std::string& text, const std::string& path) {
   // toml++ limits the nesting of values, but recurses for each part of a key without any limit.
   constexpr int kMostDots = 1000;
-  const std::string text = read_to_end(path);
   int dots = 0;
   for (const char letter : text) {
     if (letter == '\n' || letter == ',') dots = 0;
@@ -31,6 +31,10 @@ inline toml::table read_toml(const std::string& path) {
   } catch (const toml::parse_error& error) {
     fail("{}: {}", origin_of(path, error.source()), error.description());
   }
+}
+
+inline toml::table read_toml(const std::string& path) {
+  return parse_toml(read_to_end(path), path);
 }
 
 }  // namespace tenon

@@ -62,9 +62,9 @@ static inline void tenon_result_release(TenonResult* result) {
 }
 
 /* Reads the configuration and the plugins' manifests, and opens no library. `options` is null or
- *   {"config": path,       read instead of TENON_CONFIG and ./tenon.toml
- *    "settings": {...}}    the caller's flags, shaped like tenon.toml; they win over all else
- * with every key optional. */
+ *   {"config": path,       read instead of TENON_CONFIG; each of these keys is optional
+ *    "search": folder,     with neither, its tenon.toml is read if it has one, but is not trusted
+ *    "settings": {...}}    the caller's flags, shaped like tenon.toml; they win over all else */
 TENON_EXPORT TenonStatus tenon_context_create(const char* options, TenonContext** context,
                                               TenonResult* error);
 TENON_EXPORT void tenon_context_destroy(TenonContext* context);
@@ -73,8 +73,7 @@ TENON_EXPORT void tenon_context_destroy(TenonContext* context);
  *   {"settings": {                          a key that no layer sets is absent
  *      "targets": [target...],              or "variants": [[target...]...], never both; a target
  *                                           is a string (perhaps itself a list) or an object
- *      "host": triple,
- *      "cache-dir": path,
+ *      "host": triple, "cache-dir": path, "cache-megabytes": n,
  *      "target": {name: {"kind": kind, attribute: value...}},        not checked against manifests
  *      "pin": [{"nodes": glob, "ops": [name...], "target": name}],   "nodes", "ops" or both
  *      "runtime": {"threads": n},           0 is one for each processor that may be used
@@ -84,6 +83,7 @@ TENON_EXPORT void tenon_context_destroy(TenonContext* context);
  *                                           by JSON pointer, such as "/target/cuda/arch"
  *    "entries": [{"key": "passes.opt-level", "value": TOML text, "origin": origin}],   for display
  *    "files": [path...],                    those that were read, in order
+ *    "untrusted": {"file": one of them or "", "reason": text, "lost_attributes": bool},
  *    "data_dir": path,                      holds the shipped tenon.toml, presets and packages.toml
  *    "threads": n,                        the setting, or the number that 0 stands for
  *    "warnings": [text...]}                 for the caller to show
@@ -98,9 +98,9 @@ TENON_EXPORT TenonStatus tenon_context_config(const TenonContext* context, Tenon
  *                      and the manifest's other keys, such as "stage"}},
  *     "targets": {kind: {"device", "passes": [name...],
  *                        "attributes": {name: {"type": "string" | "int" | "bool" | "list",
- *                                              "help": text, "when": "compile" | "load",
+ *                                              "help": text, "when": "compile" | "load", "path",
  *                                              "host": whether its value is the host's triple,
- *                                              and, if given, "default" and "choices": [...]}}}},
+ *                                              and, if known, "code", "default" and "choices"}}}},
  *     "imports": {format: {"extensions": [".onnx"...]}}}]
  * Every other key is always there, and "reason" is empty for what is available. A plugin that is
  * broken, disabled, of another version or hidden by an earlier one of its name is not available,

@@ -1,7 +1,7 @@
 #include "tenon/api/compile.h"
 
 #include "tenon/driver/compile.h"
-#include "tenon/driver/scratch_artifact.h"
+#include "tenon/driver/memory_file.h"
 #include "tenon/ir/verify.h"
 
 namespace tenon {
@@ -52,7 +52,7 @@ Result<CompileSummary> compile_model(const Context& context, const wire::ImportR
 
 Result<Model> compile_and_load(const Context& context, Graph graph, const CompileOptions& options) {
   return attempt<Model>([&]() -> Result<Model> {
-    const driver::ScratchArtifact artifact;
+    const driver::MemoryFile artifact;
     Status status = compile_graph(context, std::move(graph), artifact.path(), options);
     if (!status.ok()) return status;
     return Model::load(context, artifact.path());

@@ -4,9 +4,12 @@ add_library(tenon_conformance STATIC
   device_checks.cc
   forms.cc
   guards.cc
+  hook_coverage.cc
   kit.cc
   library_checks.cc
+  model_checks.cc
   operation_checks.cc
+  operator_samples.cc
   sample.cc
 )
 target_link_libraries(tenon_conformance

@@ -7,7 +7,9 @@
 
 #include "tenon/conformance/device_checks.h"
 #include "tenon/conformance/forms.h"
+#include "tenon/conformance/hook_coverage.h"
 #include "tenon/conformance/library_checks.h"
+#include "tenon/conformance/model_checks.h"
 
 namespace tenon::conformance {
 namespace {
@@ -47,9 +49,19 @@ class Kit {
         return check_symbols(*plugin, role, announce);
       });
       if (loads != Verdict::Passed) continue;
+      note_operators(*plugin, role);
       run_case("exports/" + role, [&](const Announce&) { return check_exports(*plugin, role); });
     }
-    for (const driver::Target& target : targets_of(*plugin)) check_target(target);
+    const HookCoverage coverage(context_, *plugin);
+    for (const std::string& hook : operators_) {
+      run_case(hook, [&](const Announce& announce) {
+        return check_definition(context_, hook, announce);
+      });
+    }
+    const std::vector<driver::Target> targets = targets_of(*plugin);
+    for (const driver::Target& target : targets) check_target(target);
+    if (targets.empty()) check_models("", nullptr);
+    if (request_.only.empty()) list_unreached(coverage);
     const auto was_wanted = [&](const CaseResult& result) {
       return is_wanted(result.name) || result.outcome.verdict != Verdict::Passed;
     };
@@ -76,6 +88,29 @@ class Kit {
       fail("the target {} belongs to the plugin {}, not to this one", target.name, target.plugin);
     }
     return targets;
+  }
+
+  void note_operators(const nlohmann::json& plugin, const std::string& role) {
+    for (const auto& [name, hook] : plugin.at("hooks").items()) {
+      if (name.starts_with("op.") && hook.at("library") == role && hook.at("available") == true) {
+        operators_.push_back(name);
+      }
+    }
+  }
+
+  void check_models(const std::string& group, const driver::Target* target) {
+    for (const SampleModel& model : request_.models) {
+      run_case(group + "model/" + model.name, [&](const Announce& announce) {
+        announce("reading the model");
+        return check_model(context_, target, model.request(), request_.tolerance, announce);
+      });
+    }
+  }
+
+  void list_unreached(const HookCoverage& coverage) {
+    for (const std::string& hook : coverage.unreached()) {
+      record({"unreached/" + hook, {Verdict::Skipped, "no case reached this hook"}});
+    }
   }
 
   void check_target(const driver::Target& target) {
@@ -109,6 +144,11 @@ class Kit {
       add("sessions", check_sessions);
       add("repeatable", check_repeatable);
     }
+    for (const std::string& hook : operators_) {
+      run_case(group + hook,
+               [&](const Announce& announce) { return check_operator(subject, hook, announce); });
+    }
+    if (subject.can_run) check_models(group, &target);
     const bool claims_nothing = std::ranges::all_of(
         std::span(results_).subspan(first),
         [](const CaseResult& result) { return result.outcome.verdict == Verdict::Skipped; });
@@ -149,6 +189,8 @@ class Kit {
   const Request& request_;
   const std::function<void(const CaseResult&)>& report_;
   std::vector<CaseResult> results_;
+  // The `op.` hooks of the libraries that load.
+  std::vector<std::string> operators_;
   int hangs_ = 0;
 };
 

@@ -8,8 +8,15 @@
 
 #include "tenon/abi/runtime_api.h"
 #include "tenon/conformance/outcome.h"
+#include "tenon/ir/wire.h"
 
 namespace tenon::conformance {
+
+struct SampleModel {
+  std::string name;
+  // With samples of all its inputs. It is called in a child process.
+  std::function<wire::ImportRequest()> request;
+};
 
 struct Request {
   // The plugin's folder, as the context lists it.
@@ -24,6 +31,7 @@ struct Request {
   std::chrono::duration<double> timeout{};
   // Replaces the tolerance of every float type.
   std::optional<double> tolerance;
+  std::vector<SampleModel> models;
 };
 
 struct CaseResult {
@@ -33,7 +41,7 @@ struct CaseResult {
 };
 
 // Calls `report` as each case ends. No code of the plugin runs in this process, which must not have
-// started a thread.
+// started a thread. Afterwards the context can call none of the plugin's hooks.
 std::vector<CaseResult> check_plugin(const abi::Context& context, const Request& request,
                                      const std::function<void(const CaseResult&)>& report);
 

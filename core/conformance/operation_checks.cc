@@ -3,18 +3,17 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstdio>
-#include <fstream>
 #include <future>
 #include <iterator>
 #include <set>
 
+#include "tenon/abi/read_file.h"
 #include "tenon/conformance/forms.h"
 #include "tenon/conformance/guards.h"
-#include "tenon/driver/comparison.h"
 #include "tenon/driver/compilation.h"
+#include "tenon/driver/memory_file.h"
+#include "tenon/driver/reference.h"
 #include "tenon/driver/run_model.h"
-#include "tenon/driver/scratch_artifact.h"
 #include "tenon/driver/straight_lines.h"
 
 namespace tenon::conformance {
@@ -27,7 +26,23 @@ driver::Tolerance tolerance_for(const Subject& subject, const Sample& sample) {
   const int64_t bytes = size_of(graph[graph.outputs()[0].node].type.dtype);
   const double share = subject.tolerance.value_or(bytes == 8 ? 1e-9 : bytes == 4 ? 1e-4 : 2e-2);
   if (class_of(sample.op) != OpClass::Elementwise) return {.relative = share, .absolute = 0};
-  return {.relative = share, .absolute = share, .each_alone = true};
+  return {.relative = share, .absolute = share};
+}
+
+// `actual` starts with the sample's outputs.
+std::vector<driver::Comparison> compare_outputs(const Subject& subject, const Sample& sample,
+                                                std::span<const Tensor> actual) {
+  const driver::Tolerance tolerance = tolerance_for(subject, sample);
+  if (class_of(sample.op) == OpClass::Elementwise) {
+    const Tensor expected = evaluate(sample.graph, ordered_inputs(sample))[0];
+    return {driver::compare(sample.label, expected, actual[0], tolerance)};
+  }
+  driver::Reference reference(sample.graph, ordered_inputs(sample), tolerance);
+  std::vector<driver::Comparison> results;
+  for (const Graph::Port& output : sample.graph.outputs()) {
+    results.push_back(reference.compare(results.size(), output.name, actual[results.size()]));
+  }
+  return results;
 }
 
 // Some samples on their way through a target. Only the plugin's own passes touch them.
@@ -45,7 +60,7 @@ class Trial {
   }
 
   Samples& samples() { return samples_; }
-  const std::string& artifact() const { return artifact_.path(); }
+  std::string artifact() const { return artifact_->path(); }
 
   // An outcome, if there is nothing to run or no way to.
   std::optional<Outcome> compile(bool is_guarded) {
@@ -64,8 +79,6 @@ class Trial {
   abi::Model load() const {
     announce_("loading");
     abi::Model model(subject_.context, artifact());
-    // After a crash, nothing else would remove it.
-    std::remove(artifact().c_str());
     announce_("running");
     return model;
   }
@@ -77,17 +90,15 @@ class Trial {
     if (const auto breach = guards_ ? guards_->breach(all.inputs, actual) : std::nullopt) {
       fail("{}", *breach);
     }
-    std::vector<Tensor> ordered;
-    for (const Graph::Port& input : all.graph.inputs())
-      ordered.push_back(all.inputs.at(input.name));
-    const std::vector<Tensor> expected = evaluate(all.graph, ordered);
     std::vector<std::string> wrong;
-    for (size_t i = 0; i < samples.size(); ++i) {
-      const driver::Comparison result = driver::compare(samples[i].label, expected[i], actual[i],
-                                                        tolerance_for(subject_, samples[i]));
-      if (result.mismatches == 0) continue;
-      wrong.push_back(
-          fmt::format("{}: wrong result: {}", result.name, describe_difference(result)));
+    std::span<const Tensor> rest = actual;
+    for (const Sample& sample : samples) {
+      for (const driver::Comparison& result : compare_outputs(subject_, sample, rest)) {
+        if (result.mismatches == 0) continue;
+        wrong.push_back(
+            fmt::format("{}: wrong result: {}", result.name, describe_difference(result)));
+      }
+      rest = rest.subspan(sample.graph.outputs().size());
     }
     if (!wrong.empty()) fail("{}", fmt::join(wrong, "\n"));
   }
@@ -149,14 +160,14 @@ class Trial {
     const Graph graph = prepare(compilation, samples_);
     compilation.add_variant(graph, {subject_.target}, driver::Pinned(graph.size()));
     if (is_guarded) guards_.emplace(compilation.last_variant());
-    std::move(compilation).write(artifact());
+    std::move(compilation).write(artifact_.emplace().path());
   }
 
   const Subject& subject_;
   const Announce& announce_;
   Samples samples_;
   std::string first_reason_;
-  driver::ScratchArtifact artifact_;
+  std::optional<driver::MemoryFile> artifact_;
   std::optional<Guards> guards_;
 };
 
@@ -200,15 +211,14 @@ Samples with_other_inputs(Samples samples, unsigned seed) {
   return samples;
 }
 
-std::string bytes_of_file(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  return {std::istreambuf_iterator<char>(file), {}};
-}
-
 }  // namespace
 
+Outcome check_samples(const Subject& subject, Samples samples, const Announce& announce) {
+  return Trial(subject, std::move(samples), announce).compile_and_run();
+}
+
 Outcome check_form(const Subject& subject, const Form& form, const Announce& announce) {
-  return Trial(subject, samples_of(form), announce).compile_and_run();
+  return check_samples(subject, samples_of(form), announce);
 }
 
 Outcome check_each_operation_once(const Subject& subject, const Announce& announce) {
@@ -246,9 +256,9 @@ Outcome check_repeatable(const Subject& subject, const Announce& announce) {
   keep_a_few(trial.samples());
   const std::optional<Outcome> early = trial.compile(false);
   if (trial.samples().empty()) return *early;
-  const std::string first = bytes_of_file(trial.artifact());
+  const std::string first = read_to_end(trial.artifact());
   trial.compile(false);
-  if (bytes_of_file(trial.artifact()) == first) return {};
+  if (read_to_end(trial.artifact()) == first) return {};
   fail("compiling a graph twice gave different bytes; keep times, paths and addresses out of them");
 }
 

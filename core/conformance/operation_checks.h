@@ -21,6 +21,9 @@ struct Subject {
   bool can_run = true;
 };
 
+Outcome check_samples(const Subject& subject, std::vector<Sample> samples,
+                      const Announce& announce);
+
 // Every sample of the form.
 Outcome check_form(const Subject& subject, const Form& form, const Announce& announce);
 

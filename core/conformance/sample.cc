@@ -64,6 +64,13 @@ Sample make_sample(const Form& form, DType dtype, bool is_bounded, unsigned seed
 
 }  // namespace
 
+std::vector<Tensor> ordered_inputs(const Sample& sample) {
+  std::vector<Tensor> ordered;
+  for (const Graph::Port& port : sample.graph.inputs())
+    ordered.push_back(sample.inputs.at(port.name));
+  return ordered;
+}
+
 DimValues sample_dims() { return {{bounded_rows(), kRows}}; }
 
 Sampler::Sampler(Sample& sample, DType dtype, bool is_bounded, unsigned seed)
@@ -143,7 +150,7 @@ Sample merge(const std::vector<Sample>& samples) {
       for (const NodeId operand : graph[id].operands) operands.push_back(values[operand]);
       values[id] = clone(merged.graph, graph[id], operands);
     }
-    merged.graph.add_output(label, values[graph.outputs()[0].node].id());
+    for (const auto& [name, id] : graph.outputs()) merged.graph.add_output(name, values[id].id());
     merged.inputs.insert(inputs.begin(), inputs.end());
   }
   return merged;

@@ -15,7 +15,7 @@ namespace tenon::conformance {
 // Values for a graph's inputs, by name.
 using Inputs = std::map<std::string, Tensor>;
 
-// Its label is the name of its one output and the origin of its nodes, and starts its inputs'
+// Its label is the name of its first output and the origin of its nodes, and starts its inputs'
 // names.
 struct Sample {
   std::string label;
@@ -24,6 +24,9 @@ struct Sample {
   Graph graph;
   Inputs inputs;
 };
+
+// In the graph's order.
+std::vector<Tensor> ordered_inputs(const Sample& sample);
 
 // The value that every bounded dim has when a sample runs.
 DimValues sample_dims();

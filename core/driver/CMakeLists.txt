@@ -16,12 +16,15 @@ add_library(tenon_driver STATIC
   link.cc
   link_control.cc
   link_values.cc
+  memory_file.cc
+  missing_functions.cc
   offer.cc
   partition.cc
   pins.cc
+  reference.cc
   report.cc
+  rounding_ties.cc
   run_model.cc
-  scratch_artifact.cc
   source_export.cc
   straight_lines.cc
   target.cc
@@ -32,6 +35,7 @@ add_library(tenon_driver STATIC
   isolation.cc
   record_book.cc
   tuning_file.cc
+  tuning_file_update.cc
   region_order.cc
 )
 target_link_libraries(tenon_driver

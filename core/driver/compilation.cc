@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <chrono>
-#include <filesystem>
 
 #include "tenon/abi/cancellation.h"
 #include "tenon/driver/explanation.h"
 #include "tenon/driver/import.h"
+#include "tenon/driver/missing_functions.h"
 #include "tenon/driver/pins.h"
 #include "tenon/driver/straight_lines.h"
 #include "tenon/ir/rewrite.h"
@@ -59,8 +59,12 @@ Compilation::Compilation(const abi::Context& context, const CompileOptions& opti
     : options_(options),
       environment_(context),
       resolver_(environment_),
-      ir_dumps_(options.dump_ir),
-      code_dumps_(options.dump_code) {
+      used_files_(options.used_files),
+      ir_dumps_(options.dump_ir, "IR dump", used_files_),
+      code_dumps_(options.dump_code, "code dump", used_files_) {
+  for (const std::string& file : environment_.files) used_files_.add_input(file);
+  used_files_.add_input(options.tuning);
+  used_files_.add_output(options.report, "report");
   if (!options.target.empty()) environment_.settings.variants = {{Located{options.target}}};
   resolver_.check_tables();
   if (!options.tuning.empty()) use_records(read_tuning_file(options.tuning));
@@ -73,6 +77,7 @@ std::vector<Target> Compilation::resolve(const std::vector<Located>& list) {
       unavailable("cannot compile for the target {}: {}", target.name, *reason);
     }
   }
+  for (const std::string& file : resolver_.files()) used_files_.add_input(file);
   // The runner checks the names of passes, which takes no model.
   PassOptions passes = pass_options(targets);
   for (ExtraPass& pass : passes.extra_passes) pass.run = std::identity();
@@ -139,6 +144,9 @@ Graph Compilation::optimize(Graph graph, const std::vector<Target>& targets,
                             const std::vector<std::string>& also_disabled) {
   announce("optimising");
   dump_graph("imported", graph);
+  if (environment_.untrusted.lost_attributes || !resolver_.ignored().empty()) {
+    graph = without_missing_functions(graph, environment_.context, targets, missing_functions_);
+  }
   PassOptions options = pass_options(targets);
   options.disable.insert(options.disable.end(), also_disabled.begin(), also_disabled.end());
   options.after_pass = [&](const PassRecord& record, const Graph& result) {
@@ -151,6 +159,7 @@ Graph Compilation::optimize(Graph graph, const std::vector<Target>& targets,
 void Compilation::add_variants(wire::Imported model,
                                const std::vector<std::vector<Target>>& variants) {
   report_.files = std::move(model.files);
+  for (const std::string& file : report_.files) used_files_.add_input(file);
   operators_ = std::move(model.operators);
   for (const std::vector<Target>& targets : variants) {
     const PinMatcher pins(environment_.settings.pins, targets, operators_);
@@ -288,7 +297,11 @@ Report Compilation::write(const std::string& path) && {
   if (records_) records_->add_to(report_);
   if (!options_.tuning.empty()) report_.files.push_back(options_.tuning);
   report_.files.insert(report_.files.end(), resolver_.files().begin(), resolver_.files().end());
-  check_outputs(path);
+  warn_of_untrusted_settings();
+  used_files_.add_output(path, "artifact");
+  for (const auto& [name, contents] : exported_) {
+    used_files_.add_output(options_.export_folder + '/' + name, "exported source");
+  }
   // A page that cannot be written is found out while nothing has changed.
   std::optional<AtomicFile> page;
   if (!options_.report.empty()) page.emplace(options_.report);
@@ -311,24 +324,12 @@ Report Compilation::write(const std::string& path) && {
   return std::move(report_);
 }
 
-void Compilation::check_outputs(const std::string& artifact) const {
-  namespace fs = std::filesystem;
-  std::error_code absent;
-  const auto check = [&](const std::string& output, std::string_view what) {
-    for (const std::string& source : report_.files) {
-      if (!fs::equivalent(source, output, absent)) continue;
-      fail("the {} would replace '{}', which it is compiled from; give it another name", what,
-           source);
-    }
-  };
-  check(artifact, "artifact");
-  if (options_.report.empty()) return;
-  check(options_.report, "report");
-  const auto resolved = [&](const std::string& path) {
-    return fs::weakly_canonical(fs::absolute(path), absent);
-  };
-  if (resolved(artifact) == resolved(options_.report)) {
-    fail("the report and the artifact are both '{}'; give one another name", artifact);
+void Compilation::warn_of_untrusted_settings() {
+  std::ranges::copy(resolver_.ignored(), std::back_inserter(report_.warnings));
+  for (const std::string& function : missing_functions_) {
+    report_.warnings.push_back(fmt::format(
+        "no trusted setting gives the function '{}', so its kernels run without their schedules",
+        function));
   }
 }
 

@@ -55,12 +55,13 @@ class Compilation {
   std::vector<BuiltRegion> build_regions(Partitioner& partitioner,
                                          const std::vector<Target>& targets, size_t first_number);
   Program build(const Region& region, const Target& target);
-  void check_outputs(const std::string& artifact) const;
+  void warn_of_untrusted_settings();
   wire::BuildOptions build_options(const Target& target);
 
   CompileOptions options_;
   Environment environment_;
   TargetResolver resolver_;
+  UsedFiles used_files_;
   DumpFolder ir_dumps_;
   DumpFolder code_dumps_;
   std::vector<Variant> variants_;
@@ -68,6 +69,7 @@ class Compilation {
   std::string model_file_;
   // As wire::Imported::operators.
   std::map<std::string, std::string> operators_;
+  std::set<std::string> missing_functions_;
   std::optional<RecordBook> records_;
   RegionWatcher region_watcher_;
   Report report_;

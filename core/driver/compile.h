@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "tenon/abi/runtime_api.h"
+#include "tenon/abi/used_files.h"
 #include "tenon/driver/report.h"
 #include "tenon/ir/wire.h"
 
@@ -25,6 +26,8 @@ struct CompileOptions {
   std::string export_folder;
   // If not empty, a list of targets that replaces those of the settings.
   std::string target;
+  // What else the caller reads and writes. A compile that would clash with it is refused.
+  UsedFiles used_files;
   // If not empty, the file for the page of --report.
   std::string report;
   // If not empty, the file of records that `tenon tune` wrote.

@@ -8,7 +8,8 @@
 
 namespace tenon::driver {
 
-DumpFolder::DumpFolder(std::string path) : path_(std::move(path)) {
+DumpFolder::DumpFolder(std::string path, const char* role, UsedFiles& used)
+    : path_(std::move(path)), role_(role), used_(used) {
   std::error_code error;
   if (enabled()) std::filesystem::create_directories(path_, error);
   if (error) fail("cannot create the folder '{}': {}", path_, error.message());
@@ -21,7 +22,9 @@ void DumpFolder::write(std::string_view name, std::string_view contents) {
   std::string safe(name.substr(name.size() - std::min(name.size(), kLongestName)));
   std::ranges::replace_if(
       safe, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; }, '_');
-  write_file(fmt::format("{}/{:03}-{}", path_, count_++, safe), contents);
+  const std::string file = fmt::format("{}/{:03}-{}", path_, count_++, safe);
+  used_.add_output(file, role_);
+  write_file(file, contents);
 }
 
 }  // namespace tenon::driver

@@ -4,12 +4,15 @@
 #include <string>
 #include <string_view>
 
+#include "tenon/abi/used_files.h"
+
 namespace tenon::driver {
 
 class DumpFolder {
  public:
-  // Creates the folder. With an empty path, nothing is dumped.
-  explicit DumpFolder(std::string path);
+  // Creates the folder. With an empty path, nothing is dumped. Each file is added to `used` in
+  // `role`.
+  DumpFolder(std::string path, const char* role, UsedFiles& used);
 
   bool enabled() const { return !path_.empty(); }
 
@@ -18,6 +21,8 @@ class DumpFolder {
 
  private:
   std::string path_;
+  const char* role_;
+  UsedFiles& used_;
   int count_ = 0;
 };
 

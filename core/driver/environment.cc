@@ -90,6 +90,8 @@ TargetKind read_kind(const Json& plugin, const Json& target) {
     AttributeRule& rule = kind.attributes[name];
     rule.type = attribute.at("type");
     rule.is_host = attribute.value("host", false);
+    rule.is_path = attribute.value("path", false);
+    if (attribute.contains("code")) rule.names_code = attribute["code"].get<bool>();
     if (attribute.contains("default")) rule.fallback = read_attribute(attribute["default"]);
     for (const Json& choice : attribute.value("choices", Json::array())) {
       rule.choices.push_back(read_attribute(choice));
@@ -123,6 +125,9 @@ void add_pass(PluginPass pass, Environment& environment) {
 void add_plugin(const Json& plugin, Environment& environment) {
   const bool available = plugin.at("available");
   if (available) environment.plugin_folders.push_back(plugin.at("folder"));
+  environment.files.push_back(plugin.at("folder").get<std::string>() + "/plugin.toml");
+  for (const Json& library : plugin.at("libraries"))
+    environment.files.push_back(library.at("path"));
   for (const auto& [kind, target] : plugin.at("targets").items()) {
     if (available) {
       environment.kinds.emplace(kind, read_kind(plugin, target));
@@ -150,6 +155,9 @@ Environment::Environment(const abi::Context& source) : context(source) {
   settings = SettingsReader(config).read();
   settings.threads = config.at("threads");
   data_folder = config.at("data_dir");
+  config.at("files").get_to(files);
+  const Json& found = config.at("untrusted");
+  untrusted = {found.at("file"), found.at("reason"), found.at("lost_attributes")};
   Json::parse(context.functions()).get_to(functions);
   for (const Json& plugin : Json::parse(context.plugins())) add_plugin(plugin, *this);
   // A pass that the application registers has no manifest, and belongs to no target.

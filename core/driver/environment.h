@@ -43,6 +43,9 @@ struct AttributeRule {
   std::vector<Attribute> choices;
   // Whether its value is the host's triple.
   bool is_host = false;
+  bool is_path = false;
+  // Absent if the manifest leaves it open.
+  std::optional<bool> names_code;
 };
 
 struct TargetKind {
@@ -69,6 +72,14 @@ struct Environment {
   abi::Context context;
   Settings settings;
   std::string data_folder;
+  // The config files that were read, and the manifests and libraries of the plugins.
+  std::vector<std::string> files;
+  // As tenon_context_config has it.
+  struct Untrusted {
+    std::string file;
+    std::string reason;
+    bool lost_attributes = false;
+  } untrusted;
 
   // From the plugins that are available.
   std::vector<std::string> plugin_folders;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <filesystem>
 #include <ranges>
 
 #include "tenon/driver/data_files.h"
@@ -29,6 +30,16 @@ std::optional<std::string> by_extension(const std::map<std::string, std::string>
     found = value;
   }
   return found;
+}
+
+// A descriptor, such as /dev/fd/3, goes by the name of its file, which may be in memory alone.
+std::optional<std::string> format_of(const Environment& environment, const std::string& path) {
+  if (auto format = by_extension(environment.formats, path)) return format;
+  constexpr std::string_view kNameless = " (deleted)";
+  std::error_code no_link;
+  std::string name = std::filesystem::read_symlink(path, no_link);
+  if (name.ends_with(kNameless)) name.resize(name.size() - kNameless.size());
+  return by_extension(environment.formats, name);
 }
 
 // The `op.*` hooks, as an importer calls them. A library is opened only if its operator is met.
@@ -73,7 +84,7 @@ class OperatorHooks {
 
 abi::Value call_importer(const Environment& environment, const wire::ImportRequest& request) {
   const std::string& path = request.path;
-  if (const auto format = by_extension(environment.formats, path)) {
+  if (const auto format = format_of(environment, path)) {
     const std::string function = "import." + *format;
     if (const auto reason = environment.why_unavailable(function)) {
       unavailable("cannot read '{}': {}", path, *reason);

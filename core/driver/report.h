@@ -63,8 +63,8 @@ struct Report {
   std::vector<std::string> warnings;
   // Each stage and pass once, in the order in which they first ran.
   std::vector<Timing> timings;
-  // The model's files, the presets and the tuning file that were read. The context lists the config
-  // files.
+  // The model's files, the tuning file, the presets and the files that attributes name. The context
+  // lists the config files.
   std::vector<std::string> files;
   int64_t artifact_bytes = 0;
   // The files that were written to CompileOptions::export_folder.

@@ -6,6 +6,8 @@
 #include <charconv>
 #include <ranges>
 
+#include "tenon/abi/attribute_trust.h"
+#include "tenon/abi/paths.h"
 #include "tenon/abi/suggest.h"
 #include "tenon/driver/host.h"
 
@@ -46,6 +48,12 @@ std::optional<Attribute> convert(const Attribute& value, const std::string& type
   if (const auto* text = std::get_if<std::string>(&value)) return convert_text(*text, type);
   if (type == (std::holds_alternative<bool>(value) ? "bool" : "list")) return value;
   return std::nullopt;
+}
+
+Names texts_of(const Attribute& value) {
+  if (const auto* text = std::get_if<std::string>(&value)) return {*text};
+  const auto* items = std::get_if<Names>(&value);
+  return items != nullptr ? *items : Names();
 }
 
 std::string_view describe_type(const std::string& type) {
@@ -141,6 +149,7 @@ std::vector<Target> TargetResolver::resolve(const std::vector<Located>& list) {
                 "with -name=NAME, or in a [target.NAME] table with kind = \"{}\"",
                 target.name, target.kind);
       }
+      note_files(target);
       targets.push_back(std::move(target));
     }
   }
@@ -216,7 +225,7 @@ TargetSpec TargetResolver::with_table(const TargetSpec& spec) {
 }
 
 // Adds the hosts that the target states to `hosts`.
-Target TargetResolver::check(const TargetSpec& spec, std::vector<Located>& hosts) const {
+Target TargetResolver::check(const TargetSpec& spec, std::vector<Located>& hosts) {
   if (!environment_.kinds.contains(spec.head)) {
     refuse_unknown(
         spec.head, spec.origin,
@@ -240,7 +249,7 @@ Target TargetResolver::check(const TargetSpec& spec, std::vector<Located>& hosts
     if (option.key == "host") {
       stated_hosts[option.key] = {text_of(option), option.origin};
     } else if (option.key != "name") {
-      target.attributes[option.key] = check_option(spec.head, option);
+      set_attribute(target, option);
       if (kind.attributes.at(option.key).is_host) stated_hosts[option.key].origin = option.origin;
     }
   }
@@ -252,6 +261,35 @@ Target TargetResolver::check(const TargetSpec& spec, std::vector<Located>& hosts
     hosts.push_back({host.text, located(host.origin, fmt::format("-{} of {}", key, target.name))});
   }
   return target;
+}
+
+void TargetResolver::set_attribute(Target& target, const Option& option) {
+  Attribute value = check_option(target.kind, option);
+  const AttributeRule& rule = environment_.kinds.at(target.kind).attributes.at(option.key);
+  const Environment::Untrusted& untrusted = environment_.untrusted;
+  Names texts = texts_of(value);
+  if (!untrusted.file.empty() && file_of_origin(option.origin) == untrusted.file &&
+      needs_trust(rule.names_code, texts)) {
+    ignored_.insert(fmt::format("{}: the attribute '{}' of {} is ignored {}", option.origin,
+                                option.key, target.name, untrusted.reason));
+    return;
+  }
+  if (rule.is_path) {
+    for (std::string& text : texts) text = resolve_path(text, option.origin);
+    value = rule.type == "list" ? Attribute(texts) : Attribute(texts[0]);
+  }
+  target.attributes[option.key] = std::move(value);
+}
+
+void TargetResolver::note_files(const Target& target) {
+  for (const auto& [key, value] : target.attributes) {
+    if (!environment_.kinds.at(target.kind).attributes.at(key).is_path) continue;
+    for (const std::string& path : texts_of(value)) {
+      if (std::error_code absent; std::filesystem::is_regular_file(path, absent)) {
+        files_.insert(path);
+      }
+    }
+  }
 }
 
 Attribute TargetResolver::check_option(const std::string& kind, const Option& option) const {

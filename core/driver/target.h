@@ -42,15 +42,19 @@ class TargetResolver {
   // Checks every [target.NAME] table, listed or not, unless its plugin is not installed.
   void check_tables();
 
-  // The presets that have been read.
+  // The presets that have been read, and the files that the resolved targets' attributes name.
   const std::set<std::string>& files() const { return files_; }
+  // A warning for each attribute in a list of targets that was left out for want of trust.
+  const std::set<std::string>& ignored() const { return ignored_; }
 
  private:
   std::vector<std::string> names() const;
   TargetSpec without_preset(const TargetSpec& spec);
   TargetSpec with_table(const TargetSpec& spec);
-  Target check(const TargetSpec& spec, std::vector<Located>& hosts) const;
+  Target check(const TargetSpec& spec, std::vector<Located>& hosts);
   Attribute check_option(const std::string& kind, const TargetSpec::Option& option) const;
+  void set_attribute(Target& target, const TargetSpec::Option& option);
+  void note_files(const Target& target);
   [[noreturn]] void refuse_unknown(const std::string& name, const std::string& origin,
                                    const std::string& context = "") const;
 
@@ -58,6 +62,7 @@ class TargetResolver {
   std::map<std::string, std::string> presets_;
   Packages packages_;
   std::set<std::string> files_;
+  std::set<std::string> ignored_;
 };
 
 }  // namespace tenon::driver

@@ -7,14 +7,10 @@
 #include <map>
 #include <sstream>
 
-#include "tenon/abi/atomic_file.h"
-#include "tenon/abi/read_toml.h"
+#include "tenon/driver/tuning_records.h"
 
 namespace tenon::driver {
 namespace {
-
-constexpr const char* kTuningVersionKey = "tenon-tuning";
-constexpr int64_t kTuningVersion = 1;
 
 class EntryReader {
  public:
@@ -85,32 +81,6 @@ void check_tuning_version(const std::string& path, const toml::table& file) {
   }
 }
 
-std::string as_toml(const toml::node& node) {
-  std::ostringstream text;
-  text << toml::toml_formatter(node, toml::format_flags::allow_unicode_strings);
-  return text.str();
-}
-
-std::string entry_text(const TuningEntry& entry) {
-  std::string text = "\n[[record]]\n";
-  const auto add = [&](const char* key, const std::string& value) {
-    text += fmt::format("{} = {}\n", key, as_toml(toml::value(value)));
-  };
-  add("target", entry.key.kind);
-  if (!entry.key.machine.empty()) add("machine", entry.key.machine);
-  add("device", entry.key.device);
-  add("problem", entry.key.problem);
-  if (entry.parameters) {
-    toml::table parameters;
-    for (const auto& [name, value] : *entry.parameters) parameters.insert(name, value);
-    parameters.is_inline(true);
-    text += fmt::format("parameters = {}\nspeedup = {:.2f}\n", as_toml(parameters), entry.speedup);
-  }
-  if (entry.threads != 0) text += fmt::format("threads = {}\n", entry.threads);
-  if (!entry.tried.empty()) add("tried", fmt::to_string(fmt::join(entry.tried, " ")));
-  return text;
-}
-
 }  // namespace
 
 std::string fingerprint(const wire::Parameters& parameters) {
@@ -119,11 +89,7 @@ std::string fingerprint(const wire::Parameters& parameters) {
   return fmt::format("{:08x}", XXH32(text.data(), text.size(), 0));
 }
 
-std::vector<TuningEntry> read_tuning_file(const std::string& path) {
-  if (std::error_code error; !std::filesystem::is_regular_file(path, error)) {
-    fail("cannot read the tuning file '{}': {}", path, error ? error.message() : "it is no file");
-  }
-  const toml::table file = read_toml(path);
+std::vector<TuningEntry> read_tuning_records(const std::string& path, const toml::table& file) {
   if (file.empty()) return {};
   check_tuning_version(path, file);
   const toml::node* records = file.get("record");
@@ -132,21 +98,23 @@ std::vector<TuningEntry> read_tuning_file(const std::string& path) {
     fail("{}: each record must start with [[record]]", origin_of(path, records->source()));
   }
   std::vector<TuningEntry> entries;
-  std::map<TuningEntry::Key, size_t> positions;
   for (const toml::node& record : *records->as_array()) {
-    TuningEntry entry = EntryReader(path, record).read();
-    const auto [position, is_new] = positions.emplace(entry.key, entries.size());
-    (is_new ? entries.emplace_back() : entries[position->second]) = std::move(entry);
+    entries.push_back(EntryReader(path, record).read());
   }
   return entries;
 }
 
-void write_tuning_file(const std::string& path, const std::vector<TuningEntry>& entries) {
-  std::string text =
-      fmt::format("# Written by `tenon tune`, for `tenon compile --tuning`.\n{} = {}\n",
-                  kTuningVersionKey, kTuningVersion);
-  for (const TuningEntry& entry : entries) text += entry_text(entry);
-  write_file(path, text);
+std::vector<TuningEntry> read_tuning_file(const std::string& path) {
+  if (std::error_code error; !std::filesystem::is_regular_file(path, error)) {
+    fail("cannot read the tuning file '{}': {}", path, error ? error.message() : "it is no file");
+  }
+  std::vector<TuningEntry> entries;
+  std::map<TuningEntry::Key, size_t> positions;
+  for (TuningEntry& entry : read_tuning_records(path, read_toml(path))) {
+    const auto [position, is_new] = positions.emplace(entry.key, entries.size());
+    (is_new ? entries.emplace_back() : entries[position->second]) = std::move(entry);
+  }
+  return entries;
 }
 
 }  // namespace tenon::driver

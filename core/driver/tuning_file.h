@@ -39,7 +39,8 @@ std::string fingerprint(const wire::Parameters& parameters);
 // Each key once: a later entry replaces an earlier one. Faults of form are errors; whether the
 // values make sense is for the targets to say.
 std::vector<TuningEntry> read_tuning_file(const std::string& path);
-// Whole or not at all.
-void write_tuning_file(const std::string& path, const std::vector<TuningEntry>& entries);
+// Adds `entries`, or changes the records that have their keys, whole or not at all. The rest of the
+// file stays as it is written, with its comments and unknown keys. An absent file is made.
+void update_tuning_file(const std::string& path, const std::vector<TuningEntry>& entries);
 
 }  // namespace tenon::driver

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,8 +21,15 @@ struct Verification {
   std::optional<Comparison> first_difference;
   // That node's operator.
   std::string operation;
+  // Values at a rounding tie that the compiled model rounded otherwise than the evaluator.
+  int64_t ties = 0;
+  // The model's nodes that these inputs do not reach.
+  std::set<std::string> unreached;
 
+  // Whether no output differs.
   bool passed() const;
+  // An output that agrees only in being NaN throughout, or null.
+  const Comparison* only_nans() const;
 };
 
 // Runs on `request.samples`, which must hold every input that is not bound. `load_options` go to
@@ -29,5 +37,9 @@ struct Verification {
 Verification verify_model(const abi::Context& context, const wire::ImportRequest& request,
                           const Tolerance& tolerance, const CompileOptions& options = {},
                           const std::string& load_options = "{}");
+
+Verification verify_graph(const abi::Context& context, wire::Imported model,
+                          const std::map<std::string, Tensor>& inputs, const Tolerance& tolerance,
+                          const CompileOptions& options = {});
 
 }  // namespace tenon::driver

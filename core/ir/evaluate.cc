@@ -113,6 +113,8 @@ Tensor compute(const Node& node, const std::vector<Tensor>& operands, const DimV
   });
 }
 
+}  // namespace
+
 DimValues bind_dims(const Graph& graph, const std::vector<Tensor>& inputs) {
   if (inputs.size() != graph.inputs().size()) {
     fail("the graph takes {} inputs, not {}", graph.inputs().size(), inputs.size());
@@ -137,8 +139,6 @@ DimValues bind_dims(const Graph& graph, const std::vector<Tensor>& inputs) {
   }
   return dims;
 }
-
-}  // namespace
 
 Tensor evaluate_node(const Graph& graph, const Node& node, const std::vector<Tensor>& operands,
                      const DimValues& dims) {

@@ -10,6 +10,9 @@ namespace tenon {
 // A symbol that has no value, or one outside its range, is an error.
 Shape substitute(Shape dims, const DimValues& values);
 
+// The dims' values in inputs, which are in the graph's order. One of the wrong type is an error.
+DimValues bind_dims(const Graph& graph, const std::vector<Tensor>& inputs);
+
 using NodeEvaluator =
     std::function<Tensor(const Node&, const std::vector<Tensor>& operands, const DimValues&)>;
 

@@ -15,6 +15,7 @@ add_library(
   binding.cc
   config.cc
   config_schema.cc
+  config_trust.cc
   describe.cc
   device_tensors.cc
   dim_maxima.cc

@@ -103,7 +103,8 @@ TenonStatus answer(TenonResult* result, const Body& body) {
 TenonStatus tenon_context_create(const char* options, TenonContext** context, TenonResult* error) {
   return guard(error, [&] {
     not_null(context, "context");
-    rt::Config config = rt::load_config(parse_object(options, "options", {"config", "settings"}));
+    rt::Config config =
+        rt::load_config(parse_object(options, "options", {"config", "search", "settings"}));
     *context = new TenonContext{std::make_shared<rt::Context>(std::move(config))};
   });
 }

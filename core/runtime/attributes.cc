@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tenon/abi/error.h"
+#include "tenon/abi/paths.h"
 #include "tenon/abi/suggest.h"
 #include "tenon/runtime/document.h"
 
@@ -14,6 +14,14 @@ Type attribute_type(const Json& schema) {
   if (type == "int") return Type::Integer;
   if (type == "bool") return Type::Boolean;
   return type == "list" ? Type::Strings : Type::String;
+}
+
+void resolve_paths(Json& value, const std::string& origin) {
+  if (value.is_string()) {
+    value = resolve_path(value, origin);
+    return;
+  }
+  for (Json& item : value) resolve_paths(item, origin);
 }
 
 void apply_settings(Json& target, const Json& schemas, const Document& settings) {
@@ -36,6 +44,7 @@ void apply_settings(Json& target, const Json& schemas, const Document& settings)
     if (value.is_number_integer() && attribute_type(schema) == Type::String) value = to_text(value);
     const std::string fault = check_attribute(schema, value);
     if (!fault.empty()) settings.reject(where, fault);
+    if (schema.at("path") == true) resolve_paths(value, settings.origin(where));
     target["attributes"][name] = value;
   }
 }

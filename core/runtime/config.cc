@@ -4,11 +4,14 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <optional>
 #include <sstream>
 
-#include "tenon/abi/error.h"
+#include "tenon/abi/paths.h"
 #include "tenon/runtime/config_schema.h"
+#include "tenon/runtime/config_trust.h"
 #include "tenon/runtime/locations.h"
+#include "tenon/runtime/registry.h"
 
 namespace tenon::runtime {
 namespace {
@@ -45,32 +48,48 @@ void merge(Document& merged, const Document& layer, const Pointer& table) {
   }
 }
 
+// The first plugin of a name wins, so a later layer's folders go before the earlier ones.
+void extend_plugin_path(Document& layer, const Document& merged) {
+  const Pointer where(kPluginPath);
+  Json& paths = layer.root.at(where);
+  const Json earlier = merged.root.value(where, Json::array());
+  for (size_t i = 0; i < earlier.size(); ++i) {
+    layer.origins[(where / paths.size()).to_string()] = merged.origin(where / i);
+    paths.push_back(earlier[i]);
+  }
+}
+
+void resolve_folder(Document& layer, const Pointer& where) {
+  const auto written = layer.root.at(where).get<std::string>();
+  if (written.empty()) layer.reject(where, "is empty; name a folder");
+  const fs::path path = resolve_path(written, layer.origin(where));
+  if (!path.is_absolute()) layer.reject(where, "must be an absolute path, not " + written);
+  layer.root.at(where) = path.lexically_normal().string();
+}
+
 // Gathers the layers, from the weakest to the strongest.
 class Layers {
  public:
   explicit Layers(Config& config) : config_(config) {}
 
-  void add_file(const fs::path& path) { add(read(path), path.parent_path()); }
+  void add_file(const fs::path& path) { add(read(path)); }
   void add_file_if_present(const fs::path& path) {
     if (file_exists(path)) add_file(path);
   }
 
-  // For a file that must not choose which code is loaded.
-  void add_untrusted_file(const fs::path& path, std::string_view why) {
+  // For a file that must not choose which code is loaded, nor where files go. There is one at most.
+  void add_untrusted_file(const fs::path& path, const char* why) {
     Document layer = read(path);
-    for (const Pointer& where : {Pointer(kPluginPath), Pointer(kCacheDir)}) {
-      if (!layer.root.contains(where) || layer.root.at(where).empty()) continue;
-      config_.warnings.push_back(
-          fmt::format("{}: '{}' is ignored {}", layer.origin(where), layer.key(where), why));
-      erase(layer, where);
-    }
-    add(std::move(layer), path.parent_path());
+    config_.untrusted = {path, why};
+    untrusted_ = layers_.size();
+    ignore(layer, settings_needing_trust(layer, merged()));
+    add(std::move(layer));
   }
 
   void add_settings(Json settings, const std::string& origin) {
     Document layer = Document::from_json(std::move(settings), origin);
     check_config(layer);
-    add(std::move(layer), "");
+    add(std::move(layer));
   }
 
   bool has_read(const fs::path& path) const {
@@ -80,7 +99,25 @@ class Layers {
     });
   }
 
-  Document take() { return std::move(merged_); }
+  // It reads the manifests, so the config must have its plugins' folders.
+  void ignore_untrusted_attributes() {
+    if (!untrusted_ || !layers_[*untrusted_].root.contains("target")) return;
+    Document& layer = layers_[*untrusted_];
+    const std::vector<Pointer> found = attributes_needing_trust(layer, merged(), Registry(config_));
+    config_.untrusted.lost_attributes = !found.empty();
+    ignore(layer, found);
+  }
+
+  Document merged() const {
+    Document all;
+    for (Document layer : layers_) {
+      if (layer.root.contains("targets")) erase(all, Pointer("/variants"));
+      if (layer.root.contains("variants")) erase(all, Pointer("/targets"));
+      if (layer.root.contains(Pointer(kPluginPath))) extend_plugin_path(layer, all);
+      merge(all, layer, Pointer());
+    }
+    return all;
+  }
 
  private:
   Document read(const fs::path& path) {
@@ -90,37 +127,24 @@ class Layers {
     return layer;
   }
 
-  // Paths in the layer are relative to `folder`.
-  void add(Document layer, const fs::path& folder) {
-    if (layer.root.contains("targets")) erase(merged_, Pointer("/variants"));
-    if (layer.root.contains("variants")) erase(merged_, Pointer("/targets"));
-    if (layer.root.contains(Pointer(kCacheDir))) resolve(layer, Pointer(kCacheDir), folder);
-    if (layer.root.contains(Pointer(kPluginPath))) extend_plugin_path(layer, folder);
-    merge(merged_, layer, Pointer());
+  void add(Document layer) {
+    if (layer.root.contains(Pointer(kCacheDir))) resolve_folder(layer, Pointer(kCacheDir));
+    const size_t folders = layer.root.value(Pointer(kPluginPath), Json::array()).size();
+    for (size_t i = 0; i < folders; ++i) resolve_folder(layer, Pointer(kPluginPath) / i);
+    layers_.push_back(std::move(layer));
   }
 
-  static void resolve(Document& layer, const Pointer& where, const fs::path& folder) {
-    const auto written = layer.root.at(where).get<std::string>();
-    if (written.empty()) layer.reject(where, "is empty; name a folder");
-    const fs::path path = folder / written;
-    if (!path.is_absolute()) layer.reject(where, "must be an absolute path, not " + written);
-    layer.root.at(where) = path.lexically_normal().string();
-  }
-
-  // The first plugin of a name wins, so a later layer's folders go before the earlier ones.
-  void extend_plugin_path(Document& layer, const fs::path& folder) const {
-    const Pointer where(kPluginPath);
-    Json& paths = layer.root.at(where);
-    for (size_t i = 0; i < paths.size(); ++i) resolve(layer, where / i, folder);
-    const Json earlier = merged_.root.value(where, Json::array());
-    for (size_t i = 0; i < earlier.size(); ++i) {
-      layer.origins[(where / paths.size()).to_string()] = merged_.origin(where / i);
-      paths.push_back(earlier[i]);
+  void ignore(Document& layer, const std::vector<Pointer>& keys) {
+    for (const Pointer& where : keys) {
+      config_.warnings.push_back(fmt::format("{}: '{}' is ignored {}", layer.origin(where),
+                                             layer.key(where), config_.untrusted.reason));
+      erase(layer, where);
     }
   }
 
   Config& config_;
-  Document merged_;
+  std::vector<Document> layers_;
+  std::optional<size_t> untrusted_;
 };
 
 void add_installed_files(Layers& layers) {
@@ -135,19 +159,26 @@ void add_installed_files(Layers& layers) {
   }
 }
 
+void add_found_file(Layers& layers, const std::string& folder) {
+  const fs::path path = fs::path(folder) / "tenon.toml";
+  std::error_code absent;
+  if (is_privileged() || !fs::is_regular_file(path, absent) || layers.has_read(path)) return;
+  layers.add_untrusted_file(fs::absolute(path).lexically_normal(),
+                            "in a file that was only found in the working directory; to trust "
+                            "the file, name it with --config or TENON_CONFIG");
+}
+
 void add_project_file(Layers& layers, const Document& options) {
   const Json* given = options.find(Pointer("/config"), Type::String);
+  const Json* folder = options.find(Pointer("/search"), Type::String);
   const std::string named = given ? given->get<std::string>() : environment("TENON_CONFIG");
   if (given != nullptr && named.empty()) fail("the config file's name is empty");
   if (named.empty()) {
-    if (is_privileged() || !file_exists("tenon.toml") || layers.has_read("tenon.toml")) return;
-    layers.add_untrusted_file(fs::absolute("tenon.toml"),
-                              "in a file that was only found in the working directory; to trust "
-                              "the file, name it with --config or TENON_CONFIG");
+    if (folder != nullptr) add_found_file(layers, expand_home(*folder));
   } else if (is_privileged()) {
-    layers.add_untrusted_file(fs::absolute(named), "in a set-uid process");
+    layers.add_untrusted_file(fs::absolute(expand_home(named)), "in a set-uid process");
   } else {
-    layers.add_file(fs::absolute(named));
+    layers.add_file(fs::absolute(expand_home(named)));
   }
 }
 
@@ -156,13 +187,15 @@ void add_environment(Layers& layers) {
     layers.add_settings({{"targets", targets}}, "TENON_TARGET");
   }
   if (const std::string cache = environment("TENON_CACHE_DIR"); !cache.empty()) {
-    layers.add_settings({{"cache-dir", fs::absolute(cache).string()}}, "TENON_CACHE_DIR");
+    const fs::path folder = fs::absolute(resolve_path(cache, "TENON_CACHE_DIR"));
+    layers.add_settings({{"cache-dir", folder.string()}}, "TENON_CACHE_DIR");
   }
 }
 
 void list_plugin_folders(Config& config) {
   std::istringstream variable(environment("TENON_PLUGIN_PATH"));
   for (std::string folder; std::getline(variable, folder, ':');) {
+    folder = resolve_path(folder, "TENON_PLUGIN_PATH");
     if (folder.starts_with('/')) {
       config.plugin_folders.push_back(folder);
     } else if (!folder.empty()) {
@@ -205,12 +238,16 @@ Config load_config(const Document& options) {
   if (const Json* flags = options.find(Pointer("/settings"), Type::Table)) {
     layers.add_settings(*flags, "command line");
   }
-  config.settings = std::make_shared<const Document>(layers.take());
+  config.settings = std::make_shared<const Document>(layers.merged());
 
   const Json& settings = config.settings->root;
   config.threads = settings.value(Pointer("/runtime/threads"), 0);
   settings.value(Pointer("/plugins/disable"), Json::array()).get_to(config.disabled_plugins);
   list_plugin_folders(config);
+  layers.ignore_untrusted_attributes();
+  if (config.untrusted.lost_attributes) {
+    config.settings = std::make_shared<const Document>(layers.merged());
+  }
   return config;
 }
 
@@ -222,6 +259,10 @@ Json describe(const Config& config) {
           {"entries", entries},
           {"files", config.files},
           {"warnings", config.warnings},
+          {"untrusted",
+           {{"file", config.untrusted.file},
+            {"reason", config.untrusted.reason},
+            {"lost_attributes", config.untrusted.lost_attributes}}},
           {"data_dir", installed_data_folder()}};
 }
 

@@ -15,6 +15,13 @@ struct Config {
   std::shared_ptr<const Document> settings;
   std::vector<std::string> files;
   std::vector<std::string> warnings;
+  // The one of `files`, if any, that may not choose code.
+  struct Untrusted {
+    std::string file;
+    // Ends the sentence "'KEY' is ignored ...".
+    std::string reason;
+    bool lost_attributes = false;
+  } untrusted;
 
   int threads = 0;
   // Every folder that may hold plugin folders, in the order of the search.

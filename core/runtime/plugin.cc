@@ -94,6 +94,13 @@ std::string read_attribute(const Field& attribute) {
 
   const Field choices = attribute["choices"];
   if (choices.is_present()) schema.add("choices", to_text(choices.require(Type::Array).json()));
+  const bool is_path = attribute["path"].flag_or(false);
+  const bool is_text = type == "string" || type == "list";
+  if (is_path && !is_text) attribute["path"].reject("needs the type 'string' or 'list'");
+  schema.add_flag("path", is_path);
+  if (is_path || !is_text || choices.is_present() || attribute["code"].is_present()) {
+    schema.add_flag("code", is_path || attribute["code"].flag_or(false));
+  }
   if (const Field fallback = attribute["default"]; fallback.is_present()) {
     Json rule;
     rule["type"] = type;

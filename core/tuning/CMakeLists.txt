@@ -3,7 +3,7 @@ tenon_expose_headers(tuning)
 add_library(tenon_tuning STATIC
   inputs.cc
   measurement.cc
-  scratch_folder.cc
+  parcel.cc
   search.cc
   trial.cc
   tuner.cc

@@ -64,7 +64,8 @@ std::optional<std::string> find_difference(const std::vector<Graph::Port>& outpu
                                            const driver::Tolerance& tolerance) {
   for (size_t i = 0; i < expected.size(); ++i) {
     const driver::Comparison comparison =
-        driver::compare(outputs[i].name, expected[i], actual[i], tolerance);
+        driver::compare(outputs[i].name, expected[i], actual[i], tolerance,
+                        driver::typical_slack(expected[i], tolerance));
     if (comparison.mismatches == 0) continue;
     return fmt::format("in '{}', {}", comparison.name, describe_difference(comparison));
   }

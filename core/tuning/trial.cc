@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <deque>
-#include <filesystem>
 
 #include "tenon/driver/compilation.h"
 #include "tenon/tuning/measurement.h"
@@ -13,7 +12,6 @@ namespace {
 // Candidates differ in the order of their sums and, at most, in the algorithm. One term that is
 // missing among thousands is above this.
 constexpr driver::Tolerance kCandidateTolerance{.relative = 2e-4};
-constexpr const char* kCandidatesFolder = "candidates";
 
 // The first stage finds the likeliest winner. Its luck there would count as merit, so the second
 // judges it on new turns.
@@ -24,10 +22,6 @@ constexpr double kJudgingSeconds = 0.35;
 constexpr double kHopeless = 2;
 
 std::string trying(size_t candidate) { return fmt::format("trying candidate {}", candidate); }
-
-std::string artifact_of(const Workshop& workshop, size_t candidate) {
-  return workshop.scratch.path(fmt::format("{}/{}.tenon", kCandidatesFolder, candidate));
-}
 
 // The default, the best so far, and the challengers.
 std::vector<size_t> field_of(const Trial& trial) {
@@ -41,9 +35,11 @@ std::vector<size_t> field_of(const Trial& trial) {
 // so by its turn each finds the caches much as a layer of a model does.
 class Race {
  public:
-  Race(const Workshop& workshop, const Trial& trial, const driver::Announce& announce)
+  Race(const Workshop& workshop, const Trial& trial,
+       const std::map<size_t, driver::MemoryFile>& artifacts, const driver::Announce& announce)
       : workshop_(workshop),
         trial_(trial),
+        artifacts_(artifacts),
         problem_(trial.problem),
         announce_(announce),
         sample_(with_bound_dims(problem_.sample)),
@@ -83,20 +79,20 @@ class Race {
 
   // Whether the target took the candidate.
   bool build(size_t candidate) const {
-    const std::string path = artifact_of(workshop_, candidate);
-    if (std::filesystem::exists(path)) return true;
+    const driver::MemoryFile& artifact = artifacts_.at(candidate);
+    if (artifact.is_written()) return true;
     std::vector<driver::TuningEntry> records = trial_.records;
     std::erase_if(records, [&](const auto& record) { return record.key == problem_.entry.key; });
     records.push_back({problem_.entry.key, problem_.parameters_of(candidate)});
     driver::Compilation compilation(workshop_.context, {});
     compilation.use_records(std::move(records));
     compilation.add_variant(sample_, {problem_.target}, driver::Pinned(sample_.size()));
-    const driver::Report report = std::move(compilation).write(path);
+    const driver::Report report = std::move(compilation).write(artifact.path());
     return std::ranges::count(report.tuning.value().used, problem_.name) != 0;
   }
 
   void enter(size_t candidate, bool is_challenger) {
-    const abi::Model model(workshop_.context, artifact_of(workshop_, candidate),
+    const abi::Model model(workshop_.context, artifacts_.at(candidate).path(),
                            workshop_.load_options(problem_.target.name));
     Contender contender{candidate, abi::Session(model)};
     if (candidate == 0) {
@@ -161,6 +157,7 @@ class Race {
 
   const Workshop& workshop_;
   const Trial& trial_;
+  const std::map<size_t, driver::MemoryFile>& artifacts_;
   const Problem& problem_;
   const driver::Announce& announce_;
   Graph sample_;
@@ -178,28 +175,25 @@ class Race {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrialResult, measured, failures, best, speedup, is_posed)
 
-void Trials::forget_artifacts(const Trial& trial) {
-  namespace fs = std::filesystem;
-  const fs::path folder = workshop_.scratch.path(kCandidatesFolder);
-  std::set<fs::path> wanted;
-  if (std::exchange(last_problem_, trial.problem.entry.key) == trial.problem.entry.key) {
-    for (const size_t candidate : field_of(trial)) wanted.insert(artifact_of(workshop_, candidate));
+void Trials::prepare_artifacts(const Trial& trial) {
+  if (std::exchange(last_problem_, trial.problem.entry.key) != trial.problem.entry.key) {
+    artifacts_.clear();
   }
-  fs::create_directory(folder);
-  for (const fs::directory_entry& file : fs::directory_iterator(folder)) {
-    if (!wanted.contains(file.path())) fs::remove(file.path());
-  }
+  const std::vector<size_t> field = field_of(trial);
+  std::erase_if(artifacts_,
+                [&](const auto& each) { return std::ranges::count(field, each.first) == 0; });
+  for (const size_t candidate : field) artifacts_.try_emplace(candidate);
 }
 
 TrialResult Trials::run(const Trial& trial) {
   // A stage is a build and a few runs of what the model runs at least once.
   constexpr double kUsualRuns = 20;
-  forget_artifacts(trial);
+  prepare_artifacts(trial);
   const Problem& problem = trial.problem;
   const WorkResult work =
       run_in_child(workshop_, {problem.name,
                                [&](const driver::Announce& announce) -> Json {
-                                 return Race(workshop_, trial, announce).run();
+                                 return Race(workshop_, trial, artifacts_, announce).run();
                                },
                                workshop_.request.timeout + Seconds(kUsualRuns * problem.seconds),
                                trial.deadline});

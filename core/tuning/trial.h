@@ -38,10 +38,12 @@ class Trials {
   TrialResult run(const Trial& trial);
 
  private:
-  void forget_artifacts(const Trial& trial);
+  void prepare_artifacts(const Trial& trial);
 
   const Workshop& workshop_;
   driver::TuningEntry::Key last_problem_;
+  // By candidate.
+  std::map<size_t, driver::MemoryFile> artifacts_;
 };
 
 }  // namespace tenon::tuning

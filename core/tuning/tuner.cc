@@ -71,28 +71,17 @@ class Tuner {
     survey_ = std::move(*survey);
     // The file is there afterwards even if nothing is found, and may have grown meanwhile.
     read_files();
-    driver::write_tuning_file(request_.file, entries_);
+    driver::update_tuning_file(request_.file, entries_);
     for (auto& [name, problems] : survey_.problems) {
       const auto target = std::ranges::find(variants[survey_.variant], name, &driver::Target::name);
       for (wire::TuningProblem& problem : problems) add_problem(*target, std::move(problem));
     }
 
-    // The last check may take up to half of what is left.
+    // The last check is never left out. It gets up to half of what is left, and may overrun.
     const Moment end = workshop_.start + request_.budget;
-    const Seconds to_compare(survey_.seconds_to_compare);
-    const bool will_compare = Clock::now() + (2 * to_compare) < end;
-    search(will_compare ? end - to_compare : end);
+    search(end - std::min<Seconds>(Seconds(survey_.seconds_to_compare), (end - Clock::now()) / 2));
     const bool has_records = std::ranges::any_of(problems_, &Problem::best);
-    if (has_records && !listener_.is_interrupted()) {
-      if (will_compare) {
-        check_in_model();
-      } else {
-        listener_.warning(fmt::format(
-            "the budget left no time to try the records in the whole model, which takes about "
-            "{:.0f} s; run again with a larger --budget",
-            to_compare.count()));
-      }
-    }
+    if (has_records && !listener_.is_interrupted()) check_in_model();
     return finish();
   }
 
@@ -109,10 +98,8 @@ class Tuner {
 
   // It reads the file again, so that a run for another device or model loses nothing to this one.
   void save(const Problem& problem) {
-    entries_ = read_if_present(request_.file);
-    const auto found = std::ranges::find(entries_, problem.entry.key, &TuningEntry::key);
-    (found == entries_.end() ? entries_.emplace_back() : *found) = problem.entry;
-    driver::write_tuning_file(request_.file, entries_);
+    driver::update_tuning_file(request_.file, {problem.entry});
+    entries_ = driver::read_tuning_file(request_.file);
   }
 
   std::vector<TuningEntry> records() const { return entries_for(survey_, entries_); }
@@ -302,9 +289,8 @@ class Tuner {
 
 }  // namespace
 
-Result tune(const abi::Context& context, const Request& request, const ScratchFolder& scratch,
-            const Listener& listener) {
-  const Workshop workshop{context, request, scratch, listener};
+Result tune(const abi::Context& context, const Request& request, const Listener& listener) {
+  const Workshop workshop{context, request, listener};
   return Tuner(workshop).run();
 }
 

@@ -10,7 +10,6 @@
 
 #include "tenon/driver/comparison.h"
 #include "tenon/driver/compile.h"
-#include "tenon/tuning/scratch_folder.h"
 
 namespace tenon::tuning {
 
@@ -28,7 +27,7 @@ struct Request {
 
   // The tuning file, which is kept up to date. The search goes on from what it holds.
   std::string file;
-  // For everything, though the first compile and run of the model are never cut short.
+  // For everything, though the first and the last compile and run of the model are never cut short.
   Seconds budget{};
   // A candidate has hung if one of its stages takes this much longer than is usual.
   Seconds timeout{};
@@ -75,7 +74,6 @@ struct Result {
 
 // Plugins run in child processes only, so this one must not have started a thread or opened a
 // device.
-Result tune(const abi::Context& context, const Request& request, const ScratchFolder& scratch,
-            const Listener& listener);
+Result tune(const abi::Context& context, const Request& request, const Listener& listener);
 
 }  // namespace tenon::tuning

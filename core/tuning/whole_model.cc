@@ -4,6 +4,7 @@
 #include <array>
 
 #include "tenon/driver/compilation.h"
+#include "tenon/tuning/parcel.h"
 
 namespace tenon::driver {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Timing, stage, seconds)
@@ -16,8 +17,6 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Survey, report.warnings, report.timings, vari
 
 namespace {
 
-constexpr const char* kUntunedArtifact = "untuned.tenon";
-constexpr const char* kProblemsFile = "problems";
 constexpr size_t kLeastProfiledRuns = 3;
 constexpr double kProfileSeconds = 0.3;
 constexpr double kComparisonSeconds = 1;
@@ -64,7 +63,7 @@ std::map<Place, double> profile_model(const abi::Model& model, const Inputs& inp
 }
 
 Json survey_in_child(const Workshop& workshop, const std::vector<driver::TuningEntry>& entries,
-                     const driver::Announce& announce) {
+                     const Parcel& problems, const driver::Announce& announce) {
   const Moment start = Clock::now();
   driver::CompileOptions options = workshop.request.compile;
   options.progress = announce;
@@ -74,7 +73,7 @@ Json survey_in_child(const Workshop& workshop, const std::vector<driver::TuningE
   compilation.watch_regions([&](size_t variant, const driver::Target& target, const Graph& graph) {
     regions.push_back({variant, target, graph});
   });
-  const std::string artifact = workshop.scratch.path(kUntunedArtifact);
+  const std::string artifact = workshop.untuned.path();
   const CompiledModel compiled = compile_whole(workshop, compilation, artifact);
 
   announce("running it");
@@ -97,7 +96,7 @@ Json survey_in_child(const Workshop& workshop, const std::vector<driver::TuningE
     answers.push_back(
         abi::Value::list({abi::Value::text(target.name), tuned.ask_for_candidates(target, graph)}));
   }
-  workshop.scratch.put(kProblemsFile, abi::Value::list(std::move(answers)));
+  problems.put(abi::Value::list(std::move(answers)));
   return survey;
 }
 
@@ -105,14 +104,14 @@ Json compare_in_child(const Workshop& workshop, const std::vector<driver::Tuning
                       const driver::Announce& announce) {
   driver::Compilation compilation(workshop.context, {.progress = announce});
   compilation.use_records(records);
-  const std::string artifact = workshop.scratch.path("tuned.tenon");
-  const CompiledModel compiled = compile_whole(workshop, compilation, artifact);
+  const driver::MemoryFile artifact;
+  const CompiledModel compiled = compile_whole(workshop, compilation, artifact.path());
 
   announce("running it");
   const auto load = [&](const std::string& path) {
     return abi::Session(abi::Model(workshop.context, path, workshop.load_options()));
   };
-  std::array sessions{load(workshop.scratch.path(kUntunedArtifact)), load(artifact)};
+  std::array sessions{load(workshop.untuned.path()), load(artifact.path())};
   const std::vector<Tensor> expected = driver::run_session(sessions[0], compiled.inputs);
   driver::RunBuffers buffers(sessions[1], compiled.inputs);
   if (const auto difference = find_difference(compiled.outputs, expected, buffers.run(sessions[1]),
@@ -142,14 +141,15 @@ std::vector<driver::TuningEntry> entries_for(const Survey& survey,
 
 std::optional<Survey> survey_model(const Workshop& workshop,
                                    const std::vector<driver::TuningEntry>& entries) {
+  const Parcel problems;
   const WorkResult work =
       run_in_child(workshop, {"the untuned model", [&](const driver::Announce& announce) {
-                                return survey_in_child(workshop, entries, announce);
+                                return survey_in_child(workshop, entries, problems, announce);
                               }});
   if (work.failure) throw Error(*work.failure);
   if (!work.answer) return std::nullopt;
   auto survey = work.answer->get<Survey>();
-  const abi::Value answers = workshop.scratch.take(kProblemsFile);
+  const abi::Value answers = problems.take();
   for (size_t i = 0; i < answers.size(); ++i) {
     survey.problems.emplace_back(answers[i][0].as_bytes(),
                                  wire::decode_tuning_problems(answers[i][1]));
@@ -159,18 +159,18 @@ std::optional<Survey> survey_model(const Workshop& workshop,
 
 std::vector<wire::TuningProblem> survey_sample(const Workshop& workshop, const Problem& problem,
                                                const std::vector<driver::TuningEntry>& records) {
+  const Parcel problems;
   const auto ask = [&](const driver::Announce& announce) {
     announce("listing the candidates");
     driver::Compilation compilation(workshop.context, {});
     compilation.use_records(records);
-    workshop.scratch.put(kProblemsFile,
-                         compilation.ask_for_candidates(problem.target, problem.sample));
+    problems.put(compilation.ask_for_candidates(problem.target, problem.sample));
     return Json();
   };
   const WorkResult work = run_in_child(workshop, {problem.name, ask});
   if (work.failure) throw Error(*work.failure);
   if (!work.answer) return {};
-  return wire::decode_tuning_problems(workshop.scratch.take(kProblemsFile));
+  return wire::decode_tuning_problems(problems.take());
 }
 
 std::optional<ModelComparison> compare_models(const Workshop& workshop, const Survey& survey,

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tenon/driver/isolation.h"
+#include "tenon/driver/memory_file.h"
 #include "tenon/tuning/tuner.h"
 
 namespace tenon::tuning {
@@ -19,9 +20,10 @@ inline constexpr Seconds kForever{std::numeric_limits<double>::infinity()};
 struct Workshop {
   const abi::Context& context;
   const Request& request;
-  const ScratchFolder& scratch;
   const Listener& listener;
   Moment start = Clock::now();
+  // The artifact of the untuned model.
+  driver::MemoryFile untuned;
 
   // For tenon_model_load: of the whole model, or of a sample on one target.
   std::string load_options() const;

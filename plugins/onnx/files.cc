@@ -74,9 +74,16 @@ SharedBytes ExternalData::read(const std::string& location, uint64_t offset, uin
   return part;
 }
 
-std::vector<std::string> ExternalData::paths() const {
+std::vector<std::string> ExternalData::paths(const std::set<std::string>& locations) const {
   std::vector<std::string> paths;
-  for (const auto& [location, file] : by_location_) paths.push_back(file.path);
+  for (const std::string& location : locations) {
+    try {
+      paths.push_back(resolve(location));
+    } catch (const Error&) {
+      // It matters only if a tensor is read from it.
+      continue;
+    }
+  }
   return paths;
 }
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,7 +28,8 @@ class ExternalData {
   explicit ExternalData(std::string model_path) : model_path_(std::move(model_path)) {}
 
   SharedBytes read(const std::string& location, uint64_t offset, uint64_t length);
-  std::vector<std::string> paths() const;
+  // Of those of `locations` that can be read.
+  std::vector<std::string> paths(const std::set<std::string>& locations) const;
 
  private:
   std::string resolve(const std::string& location) const;

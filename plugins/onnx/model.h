@@ -61,7 +61,7 @@ struct Model {
   // Of the standard domain; 0 if the model does not use it.
   int64_t opset = 0;
   GraphDef graph;
-  // The external data files that tensors have been read from so far.
+  // The external data files, whether or not a tensor has been read from them.
   std::function<std::vector<std::string>()> data_files;
   // Of all the external data, as the model spells them.
   std::set<std::string> data_locations;

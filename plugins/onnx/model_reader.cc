@@ -137,7 +137,8 @@ struct GraphReader {
 Model read_model(const std::string& path) {
   const GraphReader reader{parse(path), std::make_shared<ExternalData>(path)};
   Model model{.graph = reader.graph(reader.model->graph()),
-              .data_files = [external = reader.external] { return external->paths(); },
+              .data_files = [external = reader.external,
+                             locations = reader.locations] { return external->paths(*locations); },
               .data_locations = *reader.locations};
   for (const auto& opset : reader.model->opset_import()) {
     if (is_standard(opset.domain())) model.opset = opset.version();

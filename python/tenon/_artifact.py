@@ -4,15 +4,14 @@ import fcntl
 import json
 import mmap
 import os
-import tempfile
 import weakref
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 from tenon import _native
 from tenon._context import FilePath, encode_path
 from tenon._errors import Error
+from tenon._source import memory_file
 
 
 class Artifact:
@@ -33,9 +32,8 @@ class Artifact:
 
     @classmethod
     def written_by(cls, write: Callable[[bytes], object]) -> "Artifact":
-        """Calls `write` with the path of a temporary file to make."""
-        with tempfile.TemporaryDirectory(prefix="tenon-") as folder:
-            path = Path(folder) / "model.tenon"
+        """Calls `write` with the path of a file in memory."""
+        with memory_file("model.tenon") as path:
             write(encode_path(path))
             return cls(path, will_not_change=True)
 

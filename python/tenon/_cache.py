@@ -2,7 +2,8 @@
 
 Each model has a folder, named by a digest of all that its programs depend on. Each program is two
 files named by the digest of the first: DIGEST.json, its specialization, and DIGEST.tenon. Files
-appear whole, are checked as they are read, and may vanish at any time.
+appear whole, are checked as they are read, and may vanish at any time. They hold weights and
+native code, so they are private to the user.
 """
 
 import contextlib
@@ -12,14 +13,14 @@ import itertools
 import json
 import os
 import re
+import stat
 import tomllib
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 from tenon import _native
 from tenon._artifact import Artifact
-from tenon._context import encode_path
+from tenon._context import encode_path, expand_home
 from tenon._errors import Error, warn
 from tenon._snapshot import Snapshot
 from tenon._specialization import Specialization
@@ -27,6 +28,9 @@ from tenon._specialization import Specialization
 DEFAULT_MEGABYTES = 4096
 # Keeps the scan that follows each compile short, where programs are tiny.
 MOST_PROGRAMS = 1000
+_MODEL_FOLDER = re.compile(r"[0-9a-f]{64}")
+# An artifact, or the part of a file that a killed writer left.
+_EVICTABLE_FILE = re.compile(r"[0-9a-f]{64}\.tenon|\.tenon-\d+-\d+\.tmp")
 
 
 class ModelCache:
@@ -54,7 +58,7 @@ class ModelCache:
         found = []
         for file in _list_folder(self._folder):
             with contextlib.suppress(OSError):
-                if file.suffix == ".json" and _digest(text := file.read_bytes()) == file.stem:
+                if file.suffix == ".json" and _digest(text := _read_own(file)) == file.stem:
                     found.append(Specialization.from_json(text))
         return found
 
@@ -63,8 +67,9 @@ class ModelCache:
         with contextlib.suppress(OSError):
             os.utime(file)
         try:
-            return Artifact(file).load(context)
-        except Error:
+            with _own_file(file) as checked:
+                return Artifact(checked).load(context)
+        except (Error, OSError):
             return None
 
     def store(self, specialization: Specialization, artifact: Artifact) -> None:
@@ -76,6 +81,8 @@ class ModelCache:
             self._make_folder()
             artifact.save(file)
             _native.write_file(encode_path(file.with_suffix(".json")), specialization.to_json())
+            for each in (file, file.with_suffix(".json")):
+                each.chmod(0o600)
         except (Error, OSError) as error:
             warn(f"the compiled model is not cached: {error}; set TENON_CACHE_DIR")
         _trim(self._folder.parent, self._limit_bytes)
@@ -84,12 +91,35 @@ class ModelCache:
         return self._folder / f"{_digest(specialization.to_json())}.tenon"
 
     def _make_folder(self) -> None:
-        # It holds native code.
-        self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._folder.mkdir(exist_ok=True)
+        for folder in (self._folder.parent.parent, self._folder.parent, self._folder):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = self._folder.lstat()
+        if status.st_uid != os.geteuid() or not stat.S_ISDIR(status.st_mode):
+            raise PermissionError(f"{self._folder} is not a folder of this user's")
+        self._folder.chmod(0o700)
 
 
-def open_cache(context: _native.Context, model: Snapshot, options: object) -> ModelCache | None:
+@contextlib.contextmanager
+def _own_file(file: Path) -> Iterator[Path]:
+    """Yields a path to the file as it was checked. Only this user or root can have written it."""
+    descriptor = os.open(file, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    try:
+        status = os.fstat(descriptor)
+        if status.st_uid not in (0, os.geteuid()) or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+            raise PermissionError(f"another user can have written {file}")
+        yield Path(f"/dev/fd/{descriptor}")
+    finally:
+        os.close(descriptor)
+
+
+def _read_own(file: Path) -> bytes:
+    with _own_file(file) as checked:
+        return checked.read_bytes()
+
+
+def open_cache(
+    context: _native.Context, model: Snapshot, options: object, *, even_from_memory: bool
+) -> ModelCache | None:
     """`options` is JSON data for what else a compile depends on. None means that it is off."""
     config = json.loads(context.config())
     settings = config["settings"]
@@ -97,11 +127,19 @@ def open_cache(context: _native.Context, model: Snapshot, options: object) -> Mo
     limit_bytes = settings.pop("cache-megabytes", DEFAULT_MEGABYTES) << 20
     if not folder or not limit_bytes:
         return None
+    # Plugins keep their kernels there too, whether or not the model is kept.
+    with contextlib.suppress(OSError):
+        Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not model.is_on_disk and not even_from_memory:
+        return None
     for irrelevant in ("plugins", "runtime"):
         settings.pop(irrelevant, None)
-    files = [*_compiler_files(context, config["data_dir"]), *_files_named_by(settings)]
+    folders = [Path(), *(Path(file).parent for file in config["files"])]
+    files = [*_compiler_files(context, config["data_dir"]), *_files_named_by(settings, folders)]
     stamps = [(str(file), _stamp(file)) for file in files]
-    key = [model.digests(), options, settings, _native.VERSION, stamps, _processor()]
+    # The same words mean less in a file that is not trusted.
+    is_trusted = not config["untrusted"]["file"]
+    key = [model.digests(), options, settings, is_trusted, _native.VERSION, stamps, _processor()]
     name = _digest(json.dumps(key, sort_keys=True).encode())
     return ModelCache(Path(folder, "sessions", name), limit_bytes)
 
@@ -127,17 +165,19 @@ def _preset_files(folder: str) -> Iterator[Path]:
         yield preset
         # The compiler reports a broken one, if it is used.
         with contextlib.suppress(OSError, ValueError):
-            yield from _files_named_by(tomllib.loads(preset.read_text("utf-8-sig")))
+            table = tomllib.loads(preset.read_text("utf-8-sig"))
+            yield from _files_named_by(table, [Path(), preset.parent])
 
 
-def _files_named_by(setting: object) -> Iterator[Path]:
+def _files_named_by(setting: object, folders: list[Path]) -> Iterator[Path]:
     """A target's attribute may name a file that goes into the program, as llvm's `link` does."""
     if isinstance(setting, str):
         words = dict.fromkeys([setting, *re.split(r"""[\s=,'"]+""", setting)])
-        yield from (Path(word).absolute() for word in filter(os.path.isfile, words))
+        paths = (folder / expand_home(word) for word in words for folder in folders)
+        yield from dict.fromkeys(path.absolute() for path in filter(os.path.isfile, paths))
     elif isinstance(setting, dict | list):
         for each in setting.values() if isinstance(setting, dict) else setting:
-            yield from _files_named_by(each)
+            yield from _files_named_by(each, folders)
 
 
 def _stamp(path: Path) -> tuple[int, int] | None:
@@ -172,19 +212,27 @@ def _remove_if_empty(folder: Path) -> None:
         folder.rmdir()
 
 
+def _stored_programs(root: Path) -> Iterator[list[Path]]:
+    """Yields the files of each. `root` may hold others', which are not the cache's to remove."""
+    for folder in _list_folder(root):
+        if _MODEL_FOLDER.fullmatch(folder.name) and not folder.is_symlink():
+            for file in _list_folder(folder):
+                if _EVICTABLE_FILE.fullmatch(file.name) and not file.is_symlink():
+                    yield [file.with_suffix(".json"), file] if file.suffix == ".tenon" else [file]
+
+
 def _trim(root: Path, limit_bytes: int) -> None:
     """Keeps the programs that were used last. What a killed writer left ages out with them."""
-    programs: dict[Path, dict[Path, tuple[int, int]]] = defaultdict(dict)
-    for folder in _list_folder(root):
-        for file in _list_folder(folder):
-            if size_and_time := _stamp(file):
-                programs[file.with_suffix("")][file] = size_and_time
+    programs = [
+        {file: stamp for file in files if (stamp := _stamp(file))}
+        for files in _stored_programs(root)
+    ]
 
     def last_use(files: dict[Path, tuple[int, int]]) -> int:
-        return max(time for _, time in files.values())
+        return max((time for _, time in files.values()), default=0)
 
     total_bytes = 0
-    for count, files in enumerate(sorted(programs.values(), key=last_use, reverse=True), 1):
+    for count, files in enumerate(sorted(programs, key=last_use, reverse=True), 1):
         total_bytes += sum(size for size, _ in files.values())
         if total_bytes > limit_bytes or count > MOST_PROGRAMS:
             for file in files:

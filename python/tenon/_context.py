@@ -18,8 +18,12 @@ FilePath = str | os.PathLike[str]
 python_functions: dict[str, Callable[..., Any]] = {}
 
 
+def expand_home(path: FilePath) -> str:
+    return os.path.expanduser(os.fsdecode(path))  # noqa: PTH111 (Path's fails on "~name.onnx")
+
+
 def encode_path(path: FilePath) -> bytes:
-    encoded = os.fsencode(path)
+    encoded = os.fsencode(expand_home(path))
     if b"\0" in encoded:
         raise ValueError(f"the path {encoded!r} holds a null byte")
     return encoded
@@ -50,7 +54,8 @@ def open_context(
 ) -> _native.Context:
     """Reads the configuration as it is now. `settings` are shaped like tenon.toml, and win."""
     options: dict[str, Any] = {
-        "settings": {"plugins": {"path": package_plugin_folders()}, **(settings or {})}
+        "search": ".",
+        "settings": {"plugins": {"path": package_plugin_folders()}, **(settings or {})},
     }
     if config is not None:
         options["config"] = os.fspath(config)

@@ -40,8 +40,9 @@ class InferenceSession:
     """Runs an ONNX model as onnxruntime.InferenceSession does, from several threads if wanted.
 
     A model with open dims is compiled for the sizes that `run` meets, and for ranges once they
-    vary. Programs are kept on disk for later sessions, unless `cache` is false. The other keywords
-    are those of `compile`, and `target` wins over `providers`.
+    vary. Programs are kept on disk for later sessions if `cache` is true, which by default it is
+    only for a model in a file. The other keywords are those of `compile`, and `target` wins over
+    `providers`.
     """
 
     __module__ = "tenon"
@@ -60,7 +61,7 @@ class InferenceSession:
         disable_passes: Iterable[str] | None = None,
         threads: int | None = None,
         config: FilePath | None = None,
-        cache: bool = True,
+        cache: bool | None = None,
         # ONNX Runtime's own keywords, which have no effect.
         disabled_optimizers: object = None,
         enable_fallback: object = None,
@@ -83,7 +84,9 @@ class InferenceSession:
         self._dims = to_ranges({**_overridden_dims(sess_options, self._inputs), **(dims or {})})
         # No key can stand for what a Python function will do.
         is_repeatable = not any(name.startswith(_COMPILER_HOOKS) for name in list(python_functions))
-        disk = open_cache(compiler, model, self._dims) if cache and is_repeatable else None
+        disk = None
+        if is_repeatable and (cache is None or cache):
+            disk = open_cache(compiler, model, self._dims, even_from_memory=bool(cache))
         self._programs = Programs(model, self._dims, compiler, runtime, disk)
 
         # A model may list an output twice, and a program has it once.

@@ -33,10 +33,13 @@ class Snapshot:
         self._model = serialize(source)
         self._name = "the model"
         self._versions: dict[Path, tuple[int, int, int] | None] = {}
+        # A caller who keeps a model in memory may have a reason, as when its file is encrypted.
+        self.is_on_disk = False
         if isinstance(self._model, Path):
             self._name = str(self._model)
             if not self._model.is_file():
                 raise Error(f"cannot read {self._name}: there is no such file")
+            self.is_on_disk = self._model.stat().st_nlink > 0
             if self._model.suffix.lower() == ".onnx":
                 self._model = self._model.absolute()
                 self._versions[self._model] = _version_of(self._model)

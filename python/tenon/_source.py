@@ -2,13 +2,15 @@
 
 import contextlib
 import os
-import tempfile
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol
 
-from tenon._context import FilePath, encode_path
+from tenon._context import FilePath, encode_path, expand_home
 from tenon._errors import Error
+
+_DESCRIPTORS = Path("/proc/self/fd")
 
 
 class ModelProto(Protocol):
@@ -22,7 +24,7 @@ Source = FilePath | bytes | bytearray | memoryview | ModelProto
 
 def serialize(model: Source) -> Path | bytes:
     if isinstance(model, str | os.PathLike):
-        return Path(os.fsdecode(model))
+        return Path(expand_home(model))
     if isinstance(model, bytes | bytearray | memoryview):
         return bytes(model)
     if hasattr(model, "SerializeToString"):
@@ -34,19 +36,28 @@ def serialize(model: Source) -> Path | bytes:
 
 
 @contextlib.contextmanager
+def memory_file(name: str) -> Iterator[Path]:
+    """Yields the path of a file that is on no disk, and that no other user can open."""
+    descriptor = os.memfd_create(name, os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
+    try:
+        yield _DESCRIPTORS / str(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextlib.contextmanager
 def model_file(model: Path | bytes, name: str = "the model") -> Iterator[bytes]:
-    """Yields a path to the model. Errors call a temporary file `name`."""
+    """Yields a path to the model. Errors call a file in memory `name`."""
     if isinstance(model, Path):
         yield encode_path(model)
         return
-    with tempfile.TemporaryDirectory(prefix="tenon-") as folder:
-        path = Path(folder) / "model.onnx"
+    with memory_file("model.onnx") as path:
         path.write_bytes(model)
         try:
             yield encode_path(path)
         except Error as error:
-            message = str(error).replace(str(path), name)
-            if folder in message:
+            message = re.sub(rf"{path}\b", lambda _: name, str(error))
+            if f"external data {_DESCRIPTORS}" in message:
                 message = (
                     f"{name} keeps its weights in other files, which cannot be found from memory; "
                     f"give the path of the .onnx file"

@@ -4,9 +4,12 @@ import os
 import shutil
 import subprocess
 
+import numpy as np
+import onnx
 import pytest
 
 from support.conformance import check, install_npu
+from support.onnx_models import make_model, node, random_tensor
 
 # A fault in the NPU's bias touches the first of these cases, and not the second.
 BIAS_AND_RELU = ["--only", "npu/add-bias", "--only", "npu/max-relu"]
@@ -43,6 +46,8 @@ def test_without_a_fault_it_passes_what_it_claims_and_skips_the_rest(tenon, npu)
     assert report.process.returncode == 0
     assert report.failed == {}
     assert {"npu/device", "npu/matmul-bias-relu", "npu/sessions"} <= set(report.passed)
+    assert "npu/op.com.example.Squash" in report.passed
+    assert not [name for name in report.skipped if name.startswith("unreached/")]
     assert "the NPU has only dense" in report.skipped["npu/conv"]
 
 
@@ -62,6 +67,37 @@ def test_a_fault_on_a_device_fails_one_case(tenon, npu, fault, message):
     assert list(report.failed) == ["npu/add-bias"]
     assert message in report.failed["npu/add-bias"]
     assert report.passed[-1] == "npu/max-relu"
+
+
+def test_an_operator_that_ignores_its_attribute_fails(tenon, npu):
+    report = failures(tenon, "npu", "--target", "npu -fault=softness", "--quick")
+    assert list(report.failed) == ["npu/op.com.example.Squash"]
+    assert "wrong result" in report.failed["npu/op.com.example.Squash"]
+
+
+@pytest.fixture
+def sample(tenon):
+    """The options for a model of which the NPU takes a part."""
+    inputs = {"x": random_tensor(3, 8)}
+    nodes = [
+        node("Squash", ["x"], ["a"], "squash", domain="com.example", softness=3.0),
+        node("Sin", ["a"], ["y"]),
+    ]
+    onnx.save(make_model(nodes, inputs, shapes={"x": ["n", 8]}), tenon.directory / "m.onnx")
+    np.savez(tenon.directory / "m.inputs.npz", **inputs)
+    return "--model", "m.onnx", "--only", "*model/*"
+
+
+def test_a_sample_model_is_verified(tenon, npu, sample):
+    assert "npu/model/m.onnx" in check(tenon, "npu", *sample).passed
+    report = failures(tenon, "npu", "--target", "npu -fault=softness", *sample)
+    assert "squash: wrong result" in report.failed["npu/model/m.onnx"]
+
+
+def test_hooks_that_no_case_reaches_are_listed(tenon, npu, sample):
+    assert list(check(tenon, "onnx").skipped) == ["unreached/import.onnx"]
+    report = check(tenon, "onnx", *sample[:2])
+    assert (report.passed[-1], report.skipped) == ("model/m.onnx", {})
 
 
 def test_a_hang_fails_one_case(tenon, npu):

@@ -420,8 +420,8 @@ TEST(Comparison, OnlyFiniteFloatsHaveATolerance) {
                              const std::vector<Scalar>& b) {
     return compare("", Tensor::of(type, {2}, a), Tensor::of(type, {2}, b), {}).mismatches;
   };
-  EXPECT_EQ(mismatches(DType::F32, {1000.0, 0.0}, {1000.0, 0.9}), 0);
-  EXPECT_EQ(mismatches(DType::F32, {1000.0, 0.0}, {1000.0, 1.1}), 1);
+  EXPECT_EQ(mismatches(DType::F32, {1000.0, 1.0}, {1000.9, 1.0009}), 0);
+  EXPECT_EQ(mismatches(DType::F32, {1000.0, 1.0}, {1001.1, 1.0011}), 2);
   EXPECT_EQ(mismatches(DType::F32, {-3e38, 1.0}, {-3.001e38, 1.0}), 0);
   EXPECT_EQ(mismatches(DType::F32, {-3e38, 1.0}, {-3e38, 1.1}), 1);
   EXPECT_EQ(mismatches(DType::F64, {NAN, INFINITY}, {NAN, INFINITY}), 0);

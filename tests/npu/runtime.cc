@@ -97,7 +97,10 @@ class Execution {
     const size_t column = i % step.columns;
     if (step.opcode == Opcode::Bias) return x[i] + weights[column];
     if (step.opcode == Opcode::Relu) return x[i] < 0 ? 0 : x[i];
-    if (step.opcode == Opcode::Squash) return x[i] / (std::abs(x[i]) + weights[0]);
+    if (step.opcode == Opcode::Squash) {
+      // The fault is right for the attribute's default.
+      return x[i] / (std::abs(x[i]) + (fault_ == "softness" ? 1 : weights[0]));
+    }
     float sum = 0;
     for (size_t k = 0; k < step.width; ++k) {
       sum += x[(i / step.columns * step.width) + k] * weights[(k * step.columns) + column];

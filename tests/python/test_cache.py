@@ -23,7 +23,7 @@ def adder(amount, **options):
 
 
 def assert_adds(source, amount, **options):
-    (y,) = tenon.InferenceSession(source, **options).run(None, {"x": X})
+    (y,) = tenon.InferenceSession(source, **{"cache": True} | options).run(None, {"x": X})
     np.testing.assert_array_equal(y, (X + amount) - X)
 
 
@@ -75,7 +75,7 @@ def test_the_key_covers_targets_options_presets_and_plugins(compiles, monkeypatc
     preset = plugin / "presets" / "mine.toml"
     preset.parent.mkdir(exist_ok=True)
     preset.write_text('kind = "llvm"\nlink = ["my code.a"]')
-    Path("my code.a").write_text("!<arch>\n")
+    (preset.parent / "my code.a").write_text("!<arch>\n")
     monkeypatch.setenv("TENON_PLUGIN_PATH", str(plugin))
 
     def is_compiled(**options):
@@ -86,7 +86,7 @@ def test_the_key_covers_targets_options_presets_and_plugins(compiles, monkeypatc
     assert [is_compiled(), is_compiled()] == [True, False]
     assert is_compiled(opt_level=1)
     assert is_compiled(target="llvm -mcpu=x86-64")
-    for changed in (preset, "my code.a", plugin / "libtenon_llvm_codegen.so"):
+    for changed in (preset, preset.parent / "my code.a", plugin / "libtenon_llvm_codegen.so"):
         os.utime(changed, (1, 1))
         assert is_compiled()
     monkeypatch.setattr(tenon._native, "VERSION", "99")
@@ -108,7 +108,7 @@ def test_what_a_python_function_compiled_is_not_kept(cache):
     assert_adds(adder(1), 1)
     for swap, expected in [(b"add", (X + 1) + X), (b"mul", (X + 1) * X)]:
         tenon.registry.register("pass.mine", lambda g, to=swap: (g[0].replace(b"sub", to), g[1]))
-        session = tenon.InferenceSession(adder(1), enable_passes=["mine"])
+        session = tenon.InferenceSession(adder(1), enable_passes=["mine"], cache=True)
         np.testing.assert_array_equal(session.run(None, {"x": X})[0], expected)
     assert len(list(cache.rglob("*.tenon"))) == 1
 
@@ -128,7 +128,7 @@ def test_a_damaged_entry_is_compiled_again(cache, compiles, suffix):
 
 def test_the_programs_that_were_used_last_stay_within_the_bound(cache, compiles):
     Path("tenon.toml").write_text("cache-megabytes = 1")
-    left_by_a_killed_writer = cache / "sessions" / "other" / ".tenon-1-0.tmp"
+    left_by_a_killed_writer = cache / "sessions" / ("0" * 64) / ".tenon-1-0.tmp"
     left_by_a_killed_writer.parent.mkdir(parents=True)
     left_by_a_killed_writer.write_bytes(bytes(400_000))
     counts = []
@@ -140,6 +140,64 @@ def test_the_programs_that_were_used_last_stay_within_the_bound(cache, compiles)
         assert sum(file.stat().st_size for file in cache.rglob("*.*")) <= 1 << 20
     assert counts == [1, 2, 2, 3, 3, 4]
     assert len(list((cache / "sessions").iterdir())) == 2
+
+
+def test_eviction_removes_nothing_that_the_cache_did_not_write(cache, tmp_path):
+    Path("tenon.toml").write_text("cache-megabytes = 1")
+    digest, other = "a" * 64, "b" * 64
+    sessions = cache / "sessions"
+    theirs = [
+        sessions / "monday" / "recording.wav",
+        sessions / "monday" / f"{digest}.tenon",
+        sessions / digest / "model.tenon",
+        sessions / digest / f"{digest}.json",
+        tmp_path / "elsewhere" / f"{digest}.tenon",
+    ]
+    for file in theirs:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(bytes(1 << 20))
+        os.utime(file, (1, 1))
+    (sessions / other).symlink_to(tmp_path / "elsewhere")
+    for amount in range(3):
+        assert_adds(adder(amount), amount)
+    assert all(file.exists() for file in theirs)
+
+
+def test_a_model_in_memory_reaches_no_disk(cache, monkeypatch, tmp_path):
+    written = []
+    original = tenon._native.compile
+
+    def record(context, model, artifact, *rest):
+        warnings = original(context, model, artifact, *rest)
+        written.extend(Path(os.fsdecode(path)).stat().st_nlink for path in (model, artifact))
+        return warnings
+
+    monkeypatch.setattr(tenon._native, "compile", record)
+    for source in (adder(1), adder(1).SerializeToString()):
+        assert_adds(source, 1, cache=None)
+    assert written == [0] * 4
+    assert list(tmp_path.rglob("*")) == [cache]
+
+
+def test_entries_are_private_and_one_that_others_can_write_is_not_loaded(cache, compiles):
+    (cache / "sessions").mkdir(mode=0o755, parents=True)
+    onnx.save(adder(1), "model.onnx")
+    tenon.InferenceSession("model.onnx")
+    assert [path.stat().st_mode & 0o077 for path in (cache / "sessions").rglob("*")] == [0] * 3
+    next(cache.rglob("*.tenon")).chmod(0o666)
+    tenon.InferenceSession("model.onnx")
+    tenon.InferenceSession("model.onnx")
+    assert len(compiles) == 2
+
+
+def test_a_tilde_in_a_keyword_is_the_home_folder():
+    onnx.save(adder(1), Path.home() / "model.onnx")
+    (Path.home() / "my.toml").write_text('cache-dir = "~/kept"')
+    assert_adds("~/model.onnx", 1, config="~/my.toml")
+    assert list(Path.home().glob("kept/sessions/*/*.tenon"))
+    tenon.compile("~/model.onnx", report="~/page.html").save("~/model.tenon")
+    tenon.load("~/model.tenon")
+    assert (Path.home() / "page.html").exists()
 
 
 def test_the_cache_can_be_off(cache):

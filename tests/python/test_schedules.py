@@ -222,6 +222,18 @@ def test_a_block_goes_to_an_external_function(tmp_path):
     np.testing.assert_allclose(tenon.load("product.tenon")(a, b), expected, atol=1e-2)
 
 
+@pytest.mark.parametrize("setting", ['target.llvm.link = ["a.o"]', 'targets = "llvm -link=a.o"'])
+def test_a_function_that_only_a_found_file_gives_is_replaced_by_its_definition(tmp_path, setting):
+    (tmp_path / "tenon.toml").write_text(setting)
+    (tmp_path / "a.o").write_text("linking this would fail")
+    p = tensorized("block")
+    with pytest.warns(RuntimeWarning) as warnings:
+        model = te.build(p.s, p.args)
+    assert "the function 'block'" in str([str(each.message) for each in warnings])
+    a, b = random_tensor(37, 29), random_tensor(29, 41)
+    np.testing.assert_allclose(model(a, b), a @ b, atol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("target", "message"),
     [("llvm", "-link=FILE"), ("opencl", "no such intrinsic"), ("c", "no such intrinsic")],

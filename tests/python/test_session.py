@@ -113,18 +113,18 @@ def test_the_constructor_refuses_what_no_input_can_mend():
 
 def test_every_length_takes_a_few_compiles(compiles):
     model, table = text_model(512)
-    session = tenon.InferenceSession(model)
+    session = tenon.InferenceSession(model, cache=True)
     run_lengths(session, table, range(10, 513))
     assert [each["seq"] for each in compiles] == [(10, 10), (11, 11), (1, 32), (1, 128), (1, 512)]
     assert {each["batch"] for each in compiles} == {(1, 1)}
     assert len(session._programs.loaded) == 3
-    run_lengths(tenon.InferenceSession(model), table, [300, 1, 77])
+    run_lengths(tenon.InferenceSession(model, cache=True), table, [300, 1, 77])
     assert len(compiles) == 5
 
 
 def test_sessions_that_each_meet_one_size_settle_on_a_range(compiles):
     for rows in range(1, 9):
-        negate_rows(tenon.InferenceSession(OPEN), rows)
+        negate_rows(tenon.InferenceSession(OPEN, cache=True), rows)
     assert [each["n"] for each in compiles] == [(1, 1), (2, 2), (1, 8)]
 
 
@@ -176,9 +176,9 @@ def test_values_that_decide_a_shape_choose_the_program(compiles):
             (y,) = session.run(None, {"x": X, "to": np.array(shape)})
             np.testing.assert_array_equal(y, X.reshape(shape), strict=True)
 
-    session = tenon.InferenceSession(model)
+    session = tenon.InferenceSession(model, cache=True)
     check(session, (3, 2), (6, 1), (3, 2))
-    check(tenon.InferenceSession(model), (6, 1), (3, 2))
+    check(tenon.InferenceSession(model, cache=True), (6, 1), (3, 2))
     assert len(compiles) == 2
     with pytest.warns(RuntimeWarning, match=r"again and again: the values of \['to'\]"):
         check(session, (1, 6), (2, 3), (-1, 2), (-1, 3))

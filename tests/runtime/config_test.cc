@@ -12,7 +12,9 @@ constexpr const char* kUserFile = "home/.config/tenon/tenon.toml";
 
 class Config : public Sandbox {
  protected:
-  static Json load(const Json& options = Json::object()) {
+  // As the command does.
+  static Json load(Json options = Json::object()) {
+    options["search"] = ".";
     return Json::parse(abi::Context(options.dump()).config());
   }
   // What is wrong with a file, from its line number on.
@@ -150,6 +152,78 @@ TEST_F(Config, AFileThatWasOnlyFoundChoosesNoCode) {
   EXPECT_EQ(named["warnings"], Json::array());
   set("TENON_CACHE_DIR", "cache");
   EXPECT_EQ(load()["settings"]["cache-dir"], root() + "/work/cache");
+}
+
+TEST_F(Config, AnApplicationDoesNotReadTheWorkingDirectory) {
+  write("work/tenon.toml", "name = 'the file of another tool'");
+  const Json config = Json::parse(abi::Context().config());
+  EXPECT_THAT(config["files"].dump(), testing::Not(HasSubstr("/work/tenon.toml")));
+}
+
+TEST_F(Config, AFoundFileMayOnlyLowerTheBoundOfTheCache) {
+  write(kUserFile, "cache-megabytes = 10");
+  write("work/tenon.toml", "cache-megabytes = 11");
+  EXPECT_EQ(load()["settings"]["cache-megabytes"], 10);
+  write("work/tenon.toml", "cache-megabytes = 0");
+  EXPECT_EQ(load()["settings"]["cache-megabytes"], 0);
+}
+
+TEST_F(Config, AFoundFileSetsOnlyAttributesThatNameNoCode) {
+  write("plugins/chip/plugin.toml", R"([plugin]
+name = "chip"
+abi = "1.0"
+ir = 1
+[target.chip]
+device = "cpu"
+[target.chip.attributes]
+firmware = { type = "string", path = true, when = "load" }
+flags = { type = "list", code = true }
+features = { type = "list", code = false }
+lanes = { type = "int" }
+undeclared = { type = "string" })");
+  set("TENON_PLUGIN_PATH", root() + "/plugins");
+  write("work/planted", "");
+  const auto is_taken = [&](const std::string& table, const std::string& line) {
+    write("work/tenon.toml", "[target." + table + "]\n" + line);
+    const Json config = load();
+    const bool is_set =
+        config["settings"]["target"][table].contains(line.substr(0, line.find(' ')));
+    EXPECT_EQ(config["warnings"].empty(), is_set);
+    return is_set;
+  };
+  for (const char* table : {"chip", "named-by-an-artifact"}) {
+    for (const char* line : {"features = ['-a/b']", "lanes = 4", "undeclared = 'Card 8.6'"}) {
+      EXPECT_TRUE(is_taken(table, line)) << line;
+    }
+    for (const char* line :
+         {"firmware = 'a'", "flags = ['a']", "undeclared = 'sub/tool'", "undeclared = 'a -fplugin'",
+          "undeclared = 'planted'", "undeclared = 'sh'", "undeclared = '@file'"}) {
+      EXPECT_FALSE(is_taken(table, line)) << line;
+    }
+  }
+  write(kUserFile, "target.chip.flags = ['mine']");
+  write("work/tenon.toml", "target.chip.flags = ['theirs']");
+  EXPECT_EQ(load()["settings"]["target"]["chip"]["flags"][0], "mine");
+  EXPECT_EQ(load({{"config", "tenon.toml"}})["settings"]["target"]["chip"]["flags"][0], "theirs");
+}
+
+TEST_F(Config, ATildeIsTheHomeFolder) {
+  const std::string home = root() + "/home";
+  write("home/a.toml", "cache-dir = '~/cache'\nplugins.path = ['~', './~']");
+  const Json settings = load({{"config", "~/a.toml"}})["settings"];
+  EXPECT_EQ(settings["cache-dir"], home + "/cache");
+  EXPECT_EQ(settings["plugins"]["path"], Json::array({home, home + "/~"}));
+
+  set("TENON_CONFIG", "~/a.toml");
+  set("TENON_CACHE_DIR", "~/other");
+  set("TENON_PLUGIN_PATH", "~/plugins");
+  EXPECT_EQ(load()["settings"]["cache-dir"], home + "/other");
+  EXPECT_EQ(load()["warnings"], Json::array());
+
+  write("home/a.toml", "cache-dir = '~no-such-user/cache'");
+  EXPECT_THAT(refusal([] { load(); }), HasSubstr("a.toml:1:1: '~no-such-user/cache' starts with"));
+  write("home/a.toml", "cache-dir = '$HOME/cache'");
+  EXPECT_THAT(refusal([] { load(); }), HasSubstr("'$HOME/cache' is not expanded"));
 }
 
 TEST_F(Config, ReadsAByteOrderMarkAndCrLf) {

@@ -218,7 +218,7 @@ TEST_F(Loading, AListedTargetWithNoWorkNeedNotBeInstalled) {
 }
 
 TEST_F(Loading, AFullDeviceIsAnErrorAndNoReasonToMoveOn) {
-  write("work/tenon.toml", "target.gpu.memory = 100");
+  write("home/.config/tenon/tenon.toml", "target.gpu.memory = 100");
   const auto live = [] { return abi::Context().call("fake.count", {abi::Value::text("live")}); };
   const int64_t before = live().as_integer();
   EXPECT_EQ(failure(serialize({on_device(), on_host()})), "target gpu: out of fake memory");
@@ -227,7 +227,7 @@ TEST_F(Loading, AFullDeviceIsAnErrorAndNoReasonToMoveOn) {
 
 TEST_F(Loading, LoadTimeAttributesAreSettledOnThisMachine) {
   const std::string file = serialize({on_device()});
-  write("work/tenon.toml", "[target.gpu]\ndevice = 1\narch = 'large'");
+  write("home/.config/tenon/tenon.toml", "[target.gpu]\ndevice = 1\narch = 'large'");
   EXPECT_EQ(load(file)["devices"]["gpu"], "Fake 1");
   EXPECT_EQ(load(file, R"({"devices": {"gpu": "0"}})")["devices"]["gpu"], "Fake 0");
   EXPECT_THAT(failure(file, TENON_FAILED, R"({"devices": {"gpu": "one"}})"),
@@ -237,11 +237,11 @@ TEST_F(Loading, LoadTimeAttributesAreSettledOnThisMachine) {
   EXPECT_THAT(failure(serialize({on_host()}), TENON_FAILED, R"({"devices": {"cpu": "0"}})"),
               HasSubstr("has no device to choose"));
 
-  write("work/tenon.toml", "[target.gpu]\nkind = 'other'\ndevice = 1");
+  write("home/.config/tenon/tenon.toml", "[target.gpu]\nkind = 'other'\ndevice = 1");
   EXPECT_EQ(load(file)["devices"]["gpu"], "Fake 0");
-  write("work/tenon.toml", "[target.gpu]\ndevice = true");
+  write("home/.config/tenon/tenon.toml", "[target.gpu]\ndevice = true");
   EXPECT_THAT(failure(file), HasSubstr("tenon.toml:2:1: 'target.gpu.device' must be an integer"));
-  write("work/tenon.toml", "[target.gpu]\ndevcie = 1");
+  write("home/.config/tenon/tenon.toml", "[target.gpu]\ndevcie = 1");
   EXPECT_THAT(failure(file), HasSubstr("did you mean 'device'?"));
 }
 

@@ -83,7 +83,7 @@ attributes.mode = { type = "list", choices = ["x", "y"], default = ["x"], when =
     "imports": {"text": {"extensions": [".txt"]}},
     "targets": {"t": {"device": "d", "passes": ["tiling"], "attributes": {"mode": {
       "type": "list", "choices": ["x", "y"], "default": ["x"], "when": "load", "help": "",
-      "host": false}}}}})");
+      "host": false, "path": false, "code": false}}}}})");
   expected["folder"] = root() + "/plugins/a";
   expected["libraries"]["main"]["path"] = library;
   EXPECT_EQ(list(), std::vector<Json>(1, expected));
@@ -143,7 +143,7 @@ TEST_F(Plugins, NothingIsLoadedFromTheWorkingDirectory) {
   write("work/tenon.toml", "plugins.path = ['.']");
   set("TENON_PLUGIN_PATH", ":.::sub:");
   set("XDG_DATA_HOME", ".");
-  const abi::Context context;
+  const abi::Context context(R"({"search": "."})");
   EXPECT_TRUE(list(context).empty());
   EXPECT_THAT(context.config(), HasSubstr("'sub' is ignored because it is relative"));
 }
@@ -218,7 +218,7 @@ junk = { file = "plugin.toml" }
 
 TEST_F(Plugins, TheConfigDisablesAPlugin) {
   install("plugins/a", "a");
-  write("work/tenon.toml", "plugins.disable = ['a']");
+  write("home/.config/tenon/tenon.toml", "plugins.disable = ['a']");
   EXPECT_THAT(reason(list().at(0)), HasSubstr("plugins.disable"));
   EXPECT_THAT(refusal([] { count(abi::Context()); }, TENON_UNAVAILABLE),
               HasSubstr("plugins.disable"));

@@ -141,6 +141,18 @@ def test_a_record_that_changes_the_models_outputs_is_withdrawn(tenon):
     assert records(tenon) == {"negate 500": None}
 
 
+def test_tuning_keeps_a_files_comments(tenon):
+    save_model(tenon, 500)
+    file = tenon.directory / "found.toml"
+    file.write_text("# For the camera.\n")
+    tenon.ok(*tune(400))
+    file.write_text(file.read_text().replace("\ntried", "\n# Try more.\nby = 'me'\ntried"))
+    tenon.ok(*tune(400, 1))
+    assert records(tenon) == {"negate 500": FAST}
+    assert file.read_text().startswith("# For the camera.\n")
+    assert "\n# Try more.\nby = 'me'\ntried" in file.read_text()
+
+
 def test_verify_names_the_node_whose_record_is_wrong(tenon):
     save_model(tenon, 500)
     (tenon.directory / "found.toml").write_text(

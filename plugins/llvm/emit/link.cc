@@ -2,17 +2,15 @@
 
 #include <lld/Common/Driver.h>
 #include <llvm/ADT/ScopeExit.h>
-#include <llvm/Support/FileSystem.h>
-#include <llvm/Support/MemoryBuffer.h>
-#include <llvm/Support/Path.h>
 #include <llvm/Support/Signals.h>
+#include <llvm/Support/raw_ostream.h>
 
-#include <fstream>
 #include <mutex>
 
 #include "emit/address_space.h"
 #include "tenon/abi/cancellation.h"
 #include "tenon/abi/fork_guard.h"
+#include "tenon/sdk/external_tool.h"
 
 LLD_HAS_DRIVER(elf)
 
@@ -43,35 +41,19 @@ void run_lld(const std::vector<std::string>& arguments, size_t input_bytes) {
 
 std::string link_library(const std::vector<ObjectCode>& codes, const Machine& machine,
                          const std::vector<std::string>& files) {
-  llvm::SmallString<128> prefix;
-  llvm::sys::path::system_temp_directory(true, prefix);
-  llvm::SmallString<128> folder;
-  if (const std::error_code error =
-          llvm::sys::fs::createUniqueDirectory(prefix + "/tenon", folder)) {
-    fail("cannot make a folder in {}: {}; set TMPDIR to one that is writable", prefix.c_str(),
-         error.message());
-  }
-  const auto clean_up =
-      llvm::make_scope_exit([&] { std::ignore = llvm::sys::fs::remove_directories(folder); });
-  const auto path_of = [&](const std::string& name) { return (folder + "/" + name).str(); };
-  const auto write = [&](const std::string& name, const std::string& bytes) {
-    if (!(std::ofstream(path_of(name), std::ios::binary) << bytes << std::flush)) {
-      fail("cannot write {}; free some space there, or set TMPDIR", path_of(name));
-    }
-    return path_of(name);
-  };
+  const sdk::ToolFolder folder;
 
   // Kernels may call C's math library. An empty library of its name records that need without the
   // target's own files, and the dynamic loader finds the functions in the real one.
-  run_lld(
-      {"-soname", "libm.so.6", "-o", path_of("libm.so"), write("empty.o", empty_object(machine))},
-      0);
-  std::vector<std::string> arguments{"-o", path_of("kernels.so"), path_of("libm.so"),
-                                     path_of("empty.o")};
+  run_lld({"-soname", "libm.so.6", "-o", folder.path("libm.so"),
+           folder.write("empty.o", empty_object(machine))},
+          0);
+  std::vector<std::string> arguments{"-o", folder.path("kernels.so"), folder.path("libm.so"),
+                                     folder.path("empty.o")};
   size_t object_bytes = 0;
   for (size_t i = 0; i < codes.size(); ++i) {
     check_cancellation();
-    arguments.push_back(write(fmt::format("{}.o", i), codes[i].object));
+    arguments.push_back(folder.write(fmt::format("{}.o", i), codes[i].object));
     object_bytes += codes[i].object.size();
   }
   // lld would take a name that starts with - or @ for options.
@@ -79,9 +61,7 @@ std::string link_library(const std::vector<ObjectCode>& codes, const Machine& ma
     arguments.push_back(file.starts_with('/') ? file : "./" + file);
   run_lld(arguments, object_bytes);
 
-  const auto library = llvm::MemoryBuffer::getFile(path_of("kernels.so"));
-  if (!library) fail("cannot read the linked code: {}", library.getError().message());
-  return (*library)->getBuffer().str();
+  return folder.read("kernels.so");
 }
 
 }  // namespace tenon::cpu

@@ -1,10 +1,8 @@
-#include "tenon/tuning/scratch_folder.h"
-
-#include <sys/stat.h>
+#include "tenon/tuning/parcel.h"
 
 #include <cerrno>
-#include <filesystem>
 #include <fstream>
+#include <system_error>
 
 namespace tenon::tuning {
 namespace {
@@ -36,34 +34,23 @@ abi::Value read_value(std::istream& file) {
   return abi::Value::text(std::move(bytes));
 }
 
-void check_scratch(bool succeeded, const std::string& path) {
+void check_transfer(bool succeeded) {
   if (succeeded) return;
-  fail("cannot use '{}': {}; set TMPDIR to a folder with room", path,
-       std::generic_category().message(errno));
+  fail("cannot pass data between processes: {}", std::generic_category().message(errno));
 }
 
 }  // namespace
 
-ScratchFolder::ScratchFolder() {
-  check_scratch(::mkdir(name_.path().c_str(), S_IRWXU) == 0, name_.path());
-}
-
-ScratchFolder::~ScratchFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(name_.path(), ignored);
-}
-
-void ScratchFolder::put(const std::string& name, const abi::Value& value) const {
-  std::ofstream file(path(name), std::ios::binary);
+void Parcel::put(const abi::Value& value) const {
+  std::ofstream file(file_.path(), std::ios::binary);
   write_value(file, value);
-  check_scratch(file.flush().good(), path(name));
+  check_transfer(file.flush().good());
 }
 
-abi::Value ScratchFolder::take(const std::string& name) const {
-  std::ifstream file(path(name), std::ios::binary);
+abi::Value Parcel::take() const {
+  std::ifstream file(file_.path(), std::ios::binary);
   abi::Value value = read_value(file);
-  check_scratch(file.good(), path(name));
-  std::filesystem::remove(path(name));
+  check_transfer(file.good());
   return value;
 }
 
