@@ -250,7 +250,8 @@ TEST(Wire, TargetsAndOptions) {
   EXPECT_REFUSED(target.get<bool>("arch"), "wrong type");
   EXPECT_THAT(
       wire::decode_build_options(wire::encode(wire::BuildOptions{0, {"fuse"}, true, false})),
-      testing::FieldsAre(0, testing::ElementsAre("fuse"), true, false, testing::IsEmpty()));
+      testing::FieldsAre(0, testing::ElementsAre("fuse"), true, false, testing::IsEmpty(), 1,
+                         nullptr));
 }
 
 TEST(Wire, ImportRequests) {
