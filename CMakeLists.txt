@@ -21,10 +21,10 @@ find_package(nlohmann_json REQUIRED)
 # Everything that is installed, and nothing that only the tests need.
 add_custom_target(product)
 
-set(parts core/abi core/ir core/passes core/runtime core/report core/driver core/api
-          core/conformance core/tuning sdk config templates cli)
-if(NOT TENON_COMPILER)
-  list(REMOVE_ITEM parts core/ir core/passes core/driver core/conformance core/tuning templates)
+set(parts core/abi core/support core/runtime core/api sdk tools/report tools/cli config)
+if(TENON_COMPILER)
+  list(APPEND parts core/ir core/passes core/driver tools/verify tools/tune tools/conformance
+                    templates)
 endif()
 foreach(part IN LISTS parts)
   add_subdirectory(${part})

@@ -57,8 +57,22 @@ if(TENON_CCACHE)
   endif()
 endif()
 
-# Makes the current folder's headers includable as "tenon/<layer>/...".
-function(tenon_expose_headers layer)
-  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/tenon)
-  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_BINARY_DIR}/include/tenon/${layer} SYMBOLIC)
+# Headers are included by the names that an installation gives them, which need not be their paths.
+file(REMOVE_RECURSE ${PROJECT_BINARY_DIR}/include)
+
+# tenon_expose_headers(<name> [<folder>...])
+#
+# Makes the headers of the folders, or else of the current one, includable as "tenon/<name>/...".
+function(tenon_expose_headers name)
+  set(folders ${ARGN})
+  if(NOT folders)
+    set(folders .)
+  endif()
+  list(TRANSFORM folders APPEND /*.h)
+  file(GLOB headers CONFIGURE_DEPENDS ${folders})
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include/tenon/${name})
+  foreach(header IN LISTS headers)
+    cmake_path(GET header FILENAME file)
+    file(CREATE_LINK ${header} ${PROJECT_BINARY_DIR}/include/tenon/${name}/${file} SYMBOLIC)
+  endforeach()
 endfunction()

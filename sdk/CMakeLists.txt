@@ -1,4 +1,8 @@
-tenon_expose_headers(sdk)
+tenon_expose_headers(sdk codegen runtime)
+foreach(part cpu frontend gpu library printer)
+  tenon_expose_headers(sdk/${part} ${part})
+endforeach()
+tenon_expose_headers(ir/te te)
 
 # What the plugins' runtime halves use is in headers alone.
 if(NOT TENON_COMPILER)
@@ -6,8 +10,47 @@ if(NOT TENON_COMPILER)
 endif()
 
 add_library(tenon_sdk STATIC
-  canonical_forms.cc
-  fusion.cc
+  te/nodes.cc
+  te/span.cc
+  te/elements.cc
+  te/expression.cc
+  te/lower.cc
+  te/nests.cc
+  te/plan.cc
+  te/roles.cc
+  te/schedule.cc
+  te/stage.cc
+  te/tensorize.cc
+  frontend/data.cc
+  frontend/input_relations.cc
+  frontend/inputs.cc
+  frontend/known_values.cc
+  frontend/loops.cc
+  frontend/run_time_dims.cc
+  frontend/short_float_formulas.cc
+  frontend/symbolic.cc
+  frontend/tensor_ops.cc
+  cpu/attention.cc
+  cpu/gemm.cc
+  cpu/gemm_panels.cc
+  cpu/gemm_tiling.cc
+  cpu/integer_products.cc
+  cpu/map.cc
+  cpu/ordering.cc
+  cpu/products.cc
+  cpu/registers.cc
+  cpu/rows.cc
+  cpu/schedule.cc
+  cpu/sliding_window.cc
+  cpu/tasks.cc
+  cpu/transposition.cc
+  cpu/winograd.cc
+  cpu/winograd_guard.cc
+  cpu/winograd_transforms.cc
+  cpu/custom_kernel.cc
+  cpu/tuned.cc
+  codegen/canonical_forms.cc
+  codegen/fusion.cc
   gpu/attention.cc
   gpu/attributes.cc
   gpu/legal_arithmetic.cc
@@ -27,23 +70,23 @@ add_library(tenon_sdk STATIC
   gpu/usage.cc
   gpu/vectorize.cc
   gpu/workgroups.cc
-  kernel_writer.cc
-  math.cc
-  plain_schedule.cc
+  codegen/kernel_writer.cc
+  codegen/math.cc
+  codegen/plain_schedule.cc
   printer/exact_arithmetic.cc
   printer/expressions.cc
   printer/printer.cc
-  program_builder.cc
-  projections.cc
-  short_floats.cc
+  codegen/program_builder.cc
+  codegen/projections.cc
+  codegen/short_floats.cc
   library/layers.cc
   library/pattern.cc
   library/rules.cc
-  custom_kernel.cc
+  codegen/custom_kernel.cc
   gpu/custom_kernel.cc
-  tuning.cc
+  codegen/tuning.cc
   gpu/tuned_tilings.cc
-  winograd.cc
+  codegen/winograd.cc
 )
 add_library(Tenon::sdk ALIAS tenon_sdk)
 target_link_libraries(tenon_sdk PUBLIC tenon_ir)

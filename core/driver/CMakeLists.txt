@@ -1,42 +1,36 @@
-tenon_expose_headers(driver)
+tenon_expose_headers(driver . targets partition link)
 
 pkg_check_modules(tomlplusplus REQUIRED IMPORTED_TARGET tomlplusplus)
 
 add_library(tenon_driver STATIC
-  artifact_writer.cc
-  buffer_assignment.cc
-  comparison.cc
+  link/artifact_writer.cc
+  link/buffer_assignment.cc
   compilation.cc
   compile.cc
-  data_files.cc
+  targets/data_files.cc
   dump_folder.cc
-  environment.cc
-  host.cc
+  targets/environment.cc
+  targets/host.cc
   import.cc
-  link.cc
-  link_control.cc
-  link_values.cc
+  link/link.cc
+  link/link_control.cc
+  link/link_values.cc
   memory_file.cc
-  missing_functions.cc
-  offer.cc
-  partition.cc
-  pins.cc
-  reference.cc
+  targets/missing_functions.cc
+  partition/offer.cc
+  partition/partition.cc
+  partition/pins.cc
   report.cc
-  rounding_ties.cc
-  run_model.cc
   source_export.cc
-  straight_lines.cc
-  target.cc
-  target_spec.cc
-  target_status.cc
-  verify.cc
+  partition/straight_lines.cc
+  targets/target.cc
+  targets/target_spec.cc
+  targets/target_status.cc
   explanation.cc
-  isolation.cc
-  record_book.cc
-  tuning_file.cc
-  tuning_file_update.cc
-  region_order.cc
+  targets/record_book.cc
+  targets/tuning_file.cc
+  targets/tuning_file_update.cc
+  partition/region_order.cc
 )
 target_link_libraries(tenon_driver
   PUBLIC tenon_ir Tenon::runtime

@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "tenon/abi/runtime_api.h"
-#include "tenon/abi/used_files.h"
 #include "tenon/driver/report.h"
 #include "tenon/ir/wire.h"
+#include "tenon/support/used_files.h"
 
 namespace tenon::driver {
 

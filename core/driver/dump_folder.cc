@@ -4,7 +4,7 @@
 #include <cctype>
 #include <filesystem>
 
-#include "tenon/abi/atomic_file.h"
+#include "tenon/support/atomic_file.h"
 
 namespace tenon::driver {
 

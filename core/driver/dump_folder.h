@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "tenon/abi/used_files.h"
+#include "tenon/support/used_files.h"
 
 namespace tenon::driver {
 

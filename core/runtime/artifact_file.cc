@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "tenon/abi/error.h"
-#include "tenon/abi/foreign_files.h"
 #include "tenon/runtime/metadata.h"
 #include "tenon/runtime/program.h"
+#include "tenon/support/foreign_files.h"
 
 namespace tenon::runtime {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "tenon/abi/paths.h"
-#include "tenon/abi/suggest.h"
 #include "tenon/runtime/document.h"
+#include "tenon/support/paths.h"
+#include "tenon/support/suggest.h"
 
 namespace tenon::runtime {
 namespace {

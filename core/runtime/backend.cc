@@ -7,10 +7,10 @@
 #include <nlohmann/json.hpp>
 
 #include "tenon/abi/call.h"
-#include "tenon/abi/fork_guard.h"
 #include "tenon/runtime/attributes.h"
 #include "tenon/runtime/document.h"
 #include "tenon/runtime/locations.h"
+#include "tenon/support/fork_guard.h"
 
 namespace tenon::runtime {
 namespace {

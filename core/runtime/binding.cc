@@ -6,8 +6,8 @@
 #include <numeric>
 
 #include "tenon/abi/error.h"
-#include "tenon/abi/suggest.h"
 #include "tenon/runtime/program.h"
+#include "tenon/support/suggest.h"
 
 namespace tenon::runtime {
 namespace {

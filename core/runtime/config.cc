@@ -7,11 +7,11 @@
 #include <optional>
 #include <sstream>
 
-#include "tenon/abi/paths.h"
 #include "tenon/runtime/config_schema.h"
 #include "tenon/runtime/config_trust.h"
 #include "tenon/runtime/locations.h"
 #include "tenon/runtime/registry.h"
+#include "tenon/support/paths.h"
 
 namespace tenon::runtime {
 namespace {

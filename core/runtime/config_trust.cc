@@ -1,7 +1,7 @@
 #include "tenon/runtime/config_trust.h"
 
-#include "tenon/abi/attribute_trust.h"
 #include "tenon/runtime/registry.h"
+#include "tenon/support/attribute_trust.h"
 
 namespace tenon::runtime {
 namespace {

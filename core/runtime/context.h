@@ -4,11 +4,11 @@
 #include <map>
 #include <mutex>
 
-#include "tenon/abi/fork_guard.h"
 #include "tenon/runtime/config.h"
 #include "tenon/runtime/processors.h"
 #include "tenon/runtime/registry.h"
 #include "tenon/runtime/thread_pool.h"
+#include "tenon/support/fork_guard.h"
 
 namespace tenon::runtime {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "tenon/abi/error.h"
-#include "tenon/abi/suggest.h"
 #include "tenon/runtime/toml_file.h"
+#include "tenon/support/suggest.h"
 
 namespace tenon::runtime {
 namespace {

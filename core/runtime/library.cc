@@ -5,9 +5,9 @@
 #include <boost/dll/shared_library.hpp>
 
 #include "tenon/abi/error.h"
-#include "tenon/abi/fork_guard.h"
 #include "tenon/runtime/architecture.h"
 #include "tenon/runtime/locations.h"
+#include "tenon/support/fork_guard.h"
 
 namespace tenon::runtime {
 

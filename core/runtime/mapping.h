@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <memory>
 
-#include "tenon/abi/regular_file.h"
+#include "tenon/support/regular_file.h"
 
 namespace tenon::runtime {
 

@@ -6,10 +6,10 @@
 #include <set>
 
 #include "tenon/abi/error.h"
-#include "tenon/abi/suggest.h"
 #include "tenon/runtime/architecture.h"
 #include "tenon/runtime/describe.h"
 #include "tenon/runtime/program.h"
+#include "tenon/support/suggest.h"
 
 namespace tenon::runtime {
 namespace {

@@ -8,10 +8,10 @@
 #include <set>
 
 #include "tenon/abi/error.h"
-#include "tenon/abi/fork_guard.h"
-#include "tenon/abi/suggest.h"
 #include "tenon/runtime/locations.h"
 #include "tenon/runtime/processors.h"
+#include "tenon/support/fork_guard.h"
+#include "tenon/support/suggest.h"
 
 namespace tenon::runtime {
 namespace {

@@ -4,7 +4,7 @@
 #include <chrono>
 
 #include "tenon/abi/cancellation.h"
-#include "tenon/abi/fork_guard.h"
+#include "tenon/support/fork_guard.h"
 
 namespace tenon::runtime {
 

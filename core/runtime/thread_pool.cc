@@ -8,7 +8,7 @@
 #include <system_error>
 
 #include "tenon/abi/error.h"
-#include "tenon/abi/fork_guard.h"
+#include "tenon/support/fork_guard.h"
 
 namespace tenon::runtime {
 namespace {

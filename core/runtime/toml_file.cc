@@ -1,6 +1,6 @@
 #include "tenon/runtime/toml_file.h"
 
-#include "tenon/abi/read_toml.h"
+#include "tenon/support/read_toml.h"
 
 namespace tenon::runtime {
 namespace {

@@ -4,19 +4,26 @@ include(CMakePackageConfigHelpers)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Tenon)
 set(source_folder src/tenon)
-set(layer_abi ${PROJECT_SOURCE_DIR}/core/abi)
-set(layer_api ${PROJECT_SOURCE_DIR}/core/api)
 set(layer_ir ${PROJECT_SOURCE_DIR}/core/ir)
 set(layer_sdk ${PROJECT_SOURCE_DIR}/sdk)
 
 file(STRINGS headers.txt headers REGEX "^[a-z]")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS headers.txt)
-foreach(header IN LISTS headers)
-  cmake_path(GET header PARENT_PATH folder)
-  string(REGEX MATCH "^([a-z]+)/(.+)" parts ${header})
-  install(FILES ${layer_${CMAKE_MATCH_1}}/${CMAKE_MATCH_2}
-          DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/tenon/${folder})
-endforeach()
+
+# The build tree has a link to each header, under the name by which it is included.
+set(links ${PROJECT_BINARY_DIR}/include/tenon)
+function(install_headers destination)
+  foreach(header IN LISTS ARGN)
+    cmake_path(GET header PARENT_PATH folder)
+    file(READ_SYMLINK ${links}/${header} file)
+    install(FILES ${file} DESTINATION ${destination}/${folder})
+  endforeach()
+endfunction()
+
+if(NOT TENON_COMPILER)
+  list(FILTER headers EXCLUDE REGEX "^ir/")
+endif()
+install_headers(${CMAKE_INSTALL_INCLUDEDIR}/tenon ${headers})
 
 # The SDK comes both compiled and as source, for toolchains that cannot link the former.
 set(sdk_sources "")
@@ -31,7 +38,9 @@ if(TARGET tenon_sdk)
   foreach(layer ir sdk)
     file(CREATE_LINK ${layer_${layer}} ${PROJECT_BINARY_DIR}/${source_folder}/${layer} SYMBOLIC)
     install(DIRECTORY ${layer_${layer}}/ DESTINATION ${source_folder}/${layer}
-            FILES_MATCHING PATTERN *.cc PATTERN *.h)
+            FILES_MATCHING PATTERN *.cc PATTERN runtime EXCLUDE)
+    file(GLOB_RECURSE all_headers RELATIVE ${links} ${links}/${layer}/*.h)
+    install_headers(${source_folder} ${all_headers})
     get_target_property(sources tenon_${layer} SOURCES)
     list(TRANSFORM sources PREPEND ${layer}/)
     list(APPEND sdk_sources ${sources})

@@ -28,31 +28,6 @@ if(NOT TENON_COMPILER)
   return()
 endif()
 
-# The templates need no LLVM, and are tested without it.
-add_library(tenon_llvm_schedule STATIC
-  schedule/attention.cc
-  schedule/gemm.cc
-  schedule/gemm_panels.cc
-  schedule/gemm_tiling.cc
-  schedule/integer_products.cc
-  schedule/map.cc
-  schedule/ordering.cc
-  schedule/products.cc
-  schedule/registers.cc
-  schedule/rows.cc
-  schedule/schedule.cc
-  schedule/sliding_window.cc
-  schedule/tasks.cc
-  schedule/transposition.cc
-  schedule/winograd.cc
-  schedule/winograd_guard.cc
-  schedule/winograd_transforms.cc
-  schedule/custom_kernel.cc
-  schedule/tuned.cc
-)
-target_include_directories(tenon_llvm_schedule PUBLIC .)
-target_link_libraries(tenon_llvm_schedule PUBLIC Tenon::sdk)
-
 add_library(tenon_llvm_emit STATIC
   emit/arithmetic.cc
   emit/bounds_checks.cc
@@ -63,12 +38,13 @@ add_library(tenon_llvm_emit STATIC
   emit/object_code.cc
   emit/target_machine.cc
 )
+target_include_directories(tenon_llvm_emit PUBLIC .)
 target_include_directories(tenon_llvm_emit SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${LLD_INCLUDE_DIRS})
 # libLLVM exports some of the standard library's inline variables, and GNU ld leaves an archive's
 # own copies in the dynamic symbol table unless the archive comes first. This puts libLLVM last.
 add_library(tenon_llvm_libraries INTERFACE)
 target_link_libraries(tenon_llvm_libraries INTERFACE lldELF lldCommon LLVM Threads::Threads)
-target_link_libraries(tenon_llvm_emit PUBLIC tenon_llvm_schedule PRIVATE tenon_llvm_libraries)
+target_link_libraries(tenon_llvm_emit PUBLIC Tenon::sdk PRIVATE tenon_llvm_libraries)
 
 target_sources(tenon_llvm_codegen PRIVATE codegen.cc)
 target_link_libraries(tenon_llvm_codegen PRIVATE tenon_llvm_emit)

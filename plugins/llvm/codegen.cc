@@ -6,10 +6,10 @@
 #include "emit/object_code.h"
 #include "emit/target_machine.h"
 #include "payload.h"
-#include "schedule/custom_kernel.h"
-#include "schedule/schedule.h"
 #include "tenon/sdk/build_hook.h"
 #include "tenon/sdk/claims.h"
+#include "tenon/sdk/cpu/custom_kernel.h"
+#include "tenon/sdk/cpu/schedule.h"
 #include "tenon/sdk/payload_bytes.h"
 
 namespace tenon::cpu {
@@ -57,9 +57,10 @@ TENON_HOOK(llvm_claim) {
   // Bad attributes are refused before any work is done.
   tenon::cpu::describe_machine(target);
   const bool links_files = !target.get<std::vector<std::string>>("link").empty();
-  return wire::encode(tenon::sdk::claim_each(
-      wire::decode_graph(arguments[1]),
-      [&](const tenon::Node& node) { return tenon::cpu::objection_to_kernel(node, links_files); }));
+  return wire::encode(
+      tenon::sdk::claim_each(wire::decode_graph(arguments[1]), [&](const tenon::Node& node) {
+        return tenon::cpu::objection_to_kernel(node, links_files, tenon::cpu::kKernelPrefix);
+      }));
 }
 
 TENON_HOOK(llvm_build) { return tenon::sdk::answer_build(arguments, tenon::cpu::build); }

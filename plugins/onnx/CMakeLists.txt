@@ -46,11 +46,7 @@ target_sources(tenon_onnx_import PRIVATE
   growth.cc
   hook.cc
   importer.cc
-  input_relations.cc
-  inputs.cc
-  known_values.cc
   local_functions.cc
-  loops.cc
   model_reader.cc
   operators/activations.cc
   operators/attention.cc
@@ -60,7 +56,6 @@ target_sources(tenon_onnx_import PRIVATE
   operators/einsum.cc
   operators/elementwise.cc
   operators/fourier.cc
-  operators/helpers.cc
   operators/indexing.cc
   operators/losses.cc
   operators/matrices.cc
@@ -82,12 +77,9 @@ target_sources(tenon_onnx_import PRIVATE
   operators/sliding.cc
   operators/sources.cc
   plugin_operators.cc
-  run_time_dims.cc
   short_floats.cc
-  short_float_formulas.cc
   sparse_tensor.cc
   structured.cc
-  symbolic.cc
   tensor_reader.cc
   ${generated}
 )

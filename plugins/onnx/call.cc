@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "messages.h"
 #include "tenon/ir/ops.h"
 #include "tenon/ir/type_rules.h"
+#include "tenon/sdk/frontend/messages.h"
 
 namespace tenon::onnx {
 

@@ -5,8 +5,8 @@
 #include <optional>
 #include <set>
 
-#include "known_values.h"
 #include "model.h"
+#include "tenon/sdk/frontend/known_values.h"
 
 namespace tenon::onnx {
 

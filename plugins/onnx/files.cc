@@ -5,7 +5,7 @@
 #include <system_error>
 
 #include "tenon/abi/error.h"
-#include "tenon/abi/foreign_files.h"
+#include "tenon/support/foreign_files.h"
 
 namespace tenon::onnx {
 namespace {

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tenon/abi/regular_file.h"
+#include "tenon/support/regular_file.h"
 
 namespace tenon::onnx {
 

@@ -3,13 +3,13 @@
 #include <algorithm>
 
 #include "growth.h"
-#include "input_relations.h"
-#include "messages.h"
 #include "operators/operators.h"
-#include "short_float_formulas.h"
 #include "short_floats.h"
 #include "structured.h"
 #include "tenon/ir/rewrite.h"
+#include "tenon/sdk/frontend/input_relations.h"
+#include "tenon/sdk/frontend/messages.h"
+#include "tenon/sdk/frontend/short_float_formulas.h"
 
 namespace tenon::onnx {
 namespace {
@@ -262,11 +262,21 @@ class Importer {
   std::set<NodeId> seams_;
 };
 
+// An input that has an initializer is a weight, unless the request names it.
+std::vector<PortDef> inputs_to_give(const GraphDef& graph, const wire::ImportRequest& request) {
+  std::vector<PortDef> inputs = graph.inputs;
+  std::erase_if(inputs, [&](const PortDef& input) {
+    return graph.initializers.contains(input.name) && !request.shapes.contains(input.name) &&
+           !request.bound.contains(input.name) && !request.samples.contains(input.name);
+  });
+  return inputs;
+}
+
 // The graph, or else the inputs whose samples must become constants first.
 std::variant<wire::Imported, std::set<std::string>> try_import(
     const Model& model, const wire::ImportRequest& request,
     const std::map<std::string, Interval>& run_time_ranges, const PluginOperators& foreign) {
-  std::vector<Input> inputs = resolve_inputs(model.graph, request);
+  std::vector<Input> inputs = resolve_inputs(inputs_to_give(model.graph, request), request);
   while (true) {
     Importer importer(model, request, run_time_ranges, foreign);
     KnownValues& known = importer.known();

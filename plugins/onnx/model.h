@@ -11,8 +11,11 @@
 #include <vector>
 
 #include "tenon/ir/tensor.h"
+#include "tenon/sdk/frontend/ports.h"
 
 namespace tenon::onnx {
+
+using namespace frontend;
 
 struct GraphDef;
 
@@ -33,21 +36,6 @@ struct NodeDef {
   std::vector<std::string> inputs;
   std::vector<std::string> outputs;
   std::map<std::string, Attribute, std::less<>> attributes;
-};
-
-// A size, a name, or neither.
-struct DimDef {
-  std::optional<int64_t> size;
-  std::string name;
-};
-
-// An input or an output of a graph.
-struct PortDef {
-  std::string name;
-  // As NumPy names it, or "sequence" and the like for what is no tensor.
-  std::string dtype;
-  // None where the model does not give the rank.
-  std::optional<std::vector<DimDef>> shape;
 };
 
 struct GraphDef {

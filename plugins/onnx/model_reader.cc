@@ -6,7 +6,7 @@
 #include "onnx.pb.h"
 #include "sparse_tensor.h"
 #include "tenon/abi/error.h"
-#include "tenon/abi/foreign_files.h"
+#include "tenon/support/foreign_files.h"
 #include "tensor_reader.h"
 
 namespace tenon::onnx {

@@ -7,8 +7,8 @@
 #include "arrays.h"
 #include "context.h"
 #include "errors.h"
-#include "tenon/abi/atomic_file.h"
 #include "tenon/driver/compile.h"
+#include "tenon/support/atomic_file.h"
 
 namespace tenon::python {
 namespace {

@@ -108,7 +108,7 @@ def compile_file(
     tuning: FilePath | None = None,
     report: FilePath | None = None,
 ) -> Artifact:
-    """The arguments are members of ImportRequest (core/ir/wire.h) and of CompileOptions."""
+    """The arguments are members of ImportRequest (core/ir/text/wire.h) and of CompileOptions."""
     files = encode_path(tuning or ""), encode_path(report or "")
 
     def write(artifact: bytes) -> None:

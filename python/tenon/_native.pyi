@@ -51,7 +51,7 @@ def to_numpy(input_name: str, value: object, dtype: str, /) -> NDArray[Any]:
 def write_file(path: bytes, contents: bytes | mmap, /) -> None:
     """Writes it whole or not at all."""
 
-# What follows is core/ir/te, for the package tenon.te.
+# What follows is sdk/te, for the package tenon.te.
 
 class Expr:
     @staticmethod

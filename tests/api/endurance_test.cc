@@ -8,8 +8,8 @@
 #include <string_view>
 #include <thread>
 
-#include "tenon/abi/read_file.h"
 #include "tenon/api/compile.h"
+#include "tenon/support/read_file.h"
 #include "tests/runtime/sandbox.h"
 
 // Only a sanitizer's runtime defines this.

@@ -3,11 +3,11 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "tenon/abi/atomic_file.h"
-#include "tenon/driver/run_model.h"
-#include "tenon/driver/verify.h"
 #include "tenon/ir/evaluate.h"
 #include "tenon/ir/ops.h"
+#include "tenon/support/atomic_file.h"
+#include "tenon/verify/run_model.h"
+#include "tenon/verify/verify.h"
 #include "tests/driver/fake_machine.h"
 
 namespace tenon::driver {

@@ -6,12 +6,12 @@
 #include <random>
 
 #include "tenon/driver/compilation.h"
-#include "tenon/driver/run_model.h"
-#include "tenon/driver/verify.h"
 #include "tenon/ir/evaluate.h"
 #include "tenon/ir/ops.h"
 #include "tenon/ir/text.h"
 #include "tenon/ir/verify.h"
+#include "tenon/verify/run_model.h"
+#include "tenon/verify/verify.h"
 #include "tests/driver/fake_machine.h"
 
 namespace tenon::driver {

@@ -6,10 +6,10 @@
 #include <filesystem>
 #include <fstream>
 
-#include "tenon/abi/atomic_file.h"
 #include "tenon/driver/offer.h"
 #include "tenon/ir/evaluate.h"
 #include "tenon/ir/text.h"
+#include "tenon/support/atomic_file.h"
 
 namespace tenon::driver {
 namespace {

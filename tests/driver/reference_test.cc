@@ -1,4 +1,4 @@
-#include "tenon/driver/reference.h"
+#include "tenon/verify/reference.h"
 
 #include <gtest/gtest.h>
 

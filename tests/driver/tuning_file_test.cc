@@ -3,8 +3,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "tenon/abi/read_file.h"
 #include "tenon/sdk/external_tool.h"
+#include "tenon/support/read_file.h"
 
 namespace tenon::driver {
 namespace {

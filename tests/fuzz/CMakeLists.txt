@@ -18,6 +18,6 @@ endfunction()
 
 add_fuzzer(artifact LIBRARIES Tenon::artifact Tenon::runtime)
 add_fuzzer(ir_text LIBRARIES tenon_ir)
-add_fuzzer(npy SOURCES ../../cli/array.cc ../../cli/npy.cc LIBRARIES Tenon::abi)
+add_fuzzer(npy SOURCES ../../tools/cli/array.cc ../../tools/cli/npy.cc LIBRARIES Tenon::abi)
 add_fuzzer(onnx LIBRARIES tenon_ir Tenon::runtime)
 add_fuzzer(targets LIBRARIES tenon_driver)

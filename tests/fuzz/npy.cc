@@ -1,5 +1,5 @@
 // NumPy's files. An array that is read must be written as a file that reads back the same.
-#include "cli/npy.h"
+#include "tools/cli/npy.h"
 
 #include "tests/fuzz/harness.h"
 

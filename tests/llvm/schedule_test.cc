@@ -1,6 +1,6 @@
 // The CPU's templates for machines that this one need not be. The loop IR's interpreter runs their
 // kernels, and checks every access against its buffer's end.
-#include "schedule/schedule.h"
+#include "tenon/sdk/cpu/schedule.h"
 
 #include <cstring>
 

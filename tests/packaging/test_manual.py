@@ -31,7 +31,7 @@ def test_the_man_page_has_every_command_and_option(tenon, prefix):
         for word in offered
         if not any(re.search(rf'[ "]{word}(?![\w-])', line) for line in described)
     }
-    assert not absent, "cli/tenon.1 lacks these"
+    assert not absent, "tools/cli/tenon.1 lacks these"
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@
 
 #include <thread>
 
-#include "tenon/abi/read_file.h"
+#include "tenon/support/read_file.h"
 #include "tests/runtime/sessions.h"
 
 extern "C" int64_t count_allocations();

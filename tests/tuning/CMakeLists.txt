@@ -4,4 +4,4 @@ target_sources(tenon_dial_both PRIVATE dial.cc)
 target_link_libraries(tenon_dial_both PRIVATE Tenon::sdk)
 target_compile_options(tenon_dial_both PRIVATE -O0)
 
-tenon_add_test(tuning_test SOURCES measurement_test.cc LIBRARIES tenon_tuning)
+tenon_add_test(tuning_test SOURCES measurement_test.cc LIBRARIES tenon_tune)

@@ -1,5 +1,5 @@
 // What counts as faster, on times that are drawn rather than measured.
-#include "tenon/tuning/measurement.h"
+#include "tenon/tune/measurement.h"
 
 #include <gtest/gtest.h>
 

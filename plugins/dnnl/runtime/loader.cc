@@ -4,7 +4,7 @@
 #include <map>
 
 #include "runtime/step.h"
-#include "tenon/abi/fork_guard.h"
+#include "tenon/support/fork_guard.h"
 
 // OpenMP 5.0's own declarations. Each compiler has an omp.h that the others cannot read, and Debian
 // installs only one version of clang's at a time.

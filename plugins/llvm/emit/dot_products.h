@@ -2,7 +2,7 @@
 #pragma once
 
 #include "emit/arithmetic.h"
-#include "machine.h"
+#include "tenon/sdk/cpu/machine.h"
 
 namespace tenon::cpu {
 

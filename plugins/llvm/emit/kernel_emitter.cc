@@ -11,9 +11,9 @@
 
 #include "emit/arithmetic.h"
 #include "emit/dot_products.h"
-#include "scratch.h"
 #include "tenon/abi/error.h"
 #include "tenon/abi/execution.h"
+#include "tenon/sdk/cpu/scratch.h"
 
 namespace tenon::cpu {
 namespace {

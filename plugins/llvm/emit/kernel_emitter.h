@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "machine.h"
 #include "tenon/ir/kernel.h"
+#include "tenon/sdk/cpu/machine.h"
 
 namespace llvm {
 class Module;

@@ -9,8 +9,8 @@
 
 #include "emit/address_space.h"
 #include "tenon/abi/cancellation.h"
-#include "tenon/abi/fork_guard.h"
 #include "tenon/sdk/external_tool.h"
+#include "tenon/support/fork_guard.h"
 
 LLD_HAS_DRIVER(elf)
 

@@ -18,9 +18,9 @@
 #include "emit/target_machine.h"
 #include "payload.h"
 #include "tenon/abi/cancellation.h"
-#include "tenon/abi/fork_guard.h"
 #include "tenon/ir/verify.h"
 #include "tenon/sdk/short_floats.h"
+#include "tenon/support/fork_guard.h"
 
 namespace tenon::cpu {
 namespace {

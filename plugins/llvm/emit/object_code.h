@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "machine.h"
 #include "tenon/ir/kernel.h"
 #include "tenon/ir/wire.h"
+#include "tenon/sdk/cpu/machine.h"
 
 namespace tenon::cpu {
 

@@ -11,7 +11,7 @@
 #include <mutex>
 
 #include "payload.h"
-#include "tenon/abi/fork_guard.h"
+#include "tenon/support/fork_guard.h"
 
 namespace tenon::cpu {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "machine.h"
 #include "tenon/ir/wire.h"
+#include "tenon/sdk/cpu/machine.h"
 
 namespace llvm {
 class TargetMachine;

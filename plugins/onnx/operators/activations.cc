@@ -1,5 +1,6 @@
 // Activations, the softmax family and dropout.
-#include "operators/activations.h"
+#include "tenon/sdk/frontend/activations.h"
+#include "operators/operators.h"
 
 namespace tenon::onnx {
 namespace {

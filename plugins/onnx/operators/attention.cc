@@ -1,7 +1,8 @@
 // Attention and rotary embeddings.
 #include <array>
 
-#include "operators/helpers.h"
+#include "operators/operators.h"
+#include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::onnx {
 namespace {

@@ -1,12 +1,17 @@
 // If, Loop and Scan.
 #include <algorithm>
 
-#include "loops.h"
-#include "operators/helpers.h"
+#include "structured.h"
 #include "tenon/ir/control.h"
+#include "tenon/sdk/frontend/loops.h"
+#include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::onnx {
 namespace {
+
+LoopSite site_of(Call& call) {
+  return {call.graph(), call.known().run_time_dims(), call.name(), call.output_count()};
+}
 
 // Positive where a one-element bool tensor is true.
 Dim condition_of(Call& call, Value flag) {
@@ -95,7 +100,8 @@ Data import_loop(const StructuredCall& node) {
     return split;
   };
   try {
-    return add_loop(call, {trip_count(call), node.inputs_from(2), input_names(body, 2), pass});
+    return add_loop(site_of(call),
+                    {trip_count(call), node.inputs_from(2), input_names(body, 2), pass});
   } catch (const Error&) {
     for (const size_t index : {0, 1}) {
       if (call.has_input(index)) call.known().wish_for(call.input(index));
@@ -127,7 +133,7 @@ Data scan_rows(const StructuredCall& node, const Data& states, const std::vector
     }
     return split_results(node.import(body, arguments), 0, carried.size());
   };
-  return add_loop(node.call, {length, states, input_names(body, 0), pass});
+  return add_loop(site_of(node.call), {length, states, input_names(body, 0), pass});
 }
 
 // At opset 8, every input and output has a first axis over a batch.
@@ -147,7 +153,7 @@ Data scan_batch(const StructuredCall& node, const std::vector<Value>& inputs, si
     }
     return split_results(scan_rows(node, states, sequences, backwards), 0, 0);
   };
-  return add_loop(node.call, {batch, {}, {}, pass});
+  return add_loop(site_of(node.call), {batch, {}, {}, pass});
 }
 
 Data import_scan(const StructuredCall& node) {

@@ -4,7 +4,8 @@
 #include <utility>
 
 #include "operators/contraction_order.h"
-#include "operators/helpers.h"
+#include "operators/operators.h"
+#include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::onnx {
 namespace {

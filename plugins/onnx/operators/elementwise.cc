@@ -1,7 +1,8 @@
 // Arithmetic, comparisons, logic and casts.
 #include <numbers>
 
-#include "operators/helpers.h"
+#include "operators/operators.h"
+#include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::onnx {
 namespace {

@@ -4,7 +4,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "operators/helpers.h"
+#include "operators/operators.h"
+#include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::onnx {
 namespace {

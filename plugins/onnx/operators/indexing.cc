@@ -1,8 +1,9 @@
 // Operators that pick, replace or mask elements by their indices.
 #include <numeric>
 
-#include "operators/helpers.h"
+#include "operators/operators.h"
 #include "tenon/ir/ordering.h"
+#include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::onnx {
 namespace {

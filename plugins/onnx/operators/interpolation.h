@@ -1,7 +1,8 @@
 // What the operators that read between an image's pixels share.
 #pragma once
 
-#include "operators/helpers.h"
+#include "operators/operators.h"
+#include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::onnx {
 

@@ -1,5 +1,6 @@
 // Classification losses.
-#include "operators/activations.h"
+#include "operators/operators.h"
+#include "tenon/sdk/frontend/activations.h"
 
 namespace tenon::onnx {
 namespace {

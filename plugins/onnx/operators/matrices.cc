@@ -1,7 +1,8 @@
 // Matrix products and determinants.
 #include <cmath>
 
-#include "operators/helpers.h"
+#include "operators/operators.h"
+#include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::onnx {
 namespace {

@@ -1,8 +1,9 @@
 // Operators that rearrange, cut or extend a tensor.
 #include <algorithm>
 
-#include "operators/helpers.h"
+#include "operators/operators.h"
 #include "tenon/ir/size_conflict.h"
+#include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::onnx {
 namespace {

@@ -1,8 +1,9 @@
 // TfIdfVectorizer, for tokens that are integers.
 #include <algorithm>
 
-#include "operators/helpers.h"
+#include "operators/operators.h"
 #include "tenon/ir/ordering.h"
+#include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::onnx {
 namespace {

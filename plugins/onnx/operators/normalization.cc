@@ -1,5 +1,6 @@
 // Normalisation. Channels are the second axis.
-#include "operators/helpers.h"
+#include "operators/operators.h"
+#include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::onnx {
 namespace {

@@ -1,7 +1,8 @@
 // What the standard's quantised operators share with those of ONNX Runtime.
 #pragma once
 
-#include "operators/helpers.h"
+#include "operators/operators.h"
+#include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::onnx {
 

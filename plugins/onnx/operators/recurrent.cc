@@ -1,8 +1,9 @@
 // RNN, GRU and LSTM. The inputs' share of every gate is one product for all the steps.
 #include <deque>
 
-#include "operators/activations.h"
+#include "operators/operators.h"
 #include "tenon/ir/control.h"
+#include "tenon/sdk/frontend/activations.h"
 
 namespace tenon::onnx {
 namespace {

@@ -1,6 +1,7 @@
 // Reductions and running totals.
-#include "operators/helpers.h"
+#include "operators/operators.h"
 #include "tenon/ir/ordering.h"
+#include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::onnx {
 namespace {

@@ -1,9 +1,10 @@
 // Operators whose data decide how many elements they give.
 #include <limits>
 
-#include "operators/helpers.h"
+#include "operators/operators.h"
 #include "tenon/ir/control.h"
 #include "tenon/ir/ordering.h"
+#include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::onnx {
 namespace {

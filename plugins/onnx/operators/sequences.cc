@@ -1,6 +1,7 @@
 // Sequences and optionals. They exist only while compiling: a program holds just their tensors.
-#include "operators/helpers.h"
+#include "operators/operators.h"
 #include "structured.h"
+#include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::onnx {
 namespace {

@@ -2,7 +2,8 @@
 // [N, S..., C].
 #pragma once
 
-#include "operators/helpers.h"
+#include "operators/operators.h"
+#include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::onnx {
 

@@ -2,7 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "operators/helpers.h"
+#include "operators/operators.h"
+#include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::onnx {
 namespace {

@@ -1,4 +1,4 @@
-"""Schedules. core/ir/te/schedule.h gives the contract of each primitive."""
+"""Schedules. sdk/te/schedule.h gives the contract of each primitive."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,0 +1,132 @@
+#include "tenon/sdk/cpu/gemm_tiling.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "tenon/sdk/cpu/sizes.h"
+
+namespace tenon::cpu {
+namespace {
+
+constexpr int64_t kMinVectorFmasPerTask = 8192;
+// Each row of a tile needs a general register for its address.
+constexpr int64_t kMaxTileRows = 8;
+constexpr int64_t kMaxTileVectors = 4;
+// Packing the left operand gains a few percent, and costs as much as a dozen more columns do. It
+// gains nothing where the rows are few or short enough to stay in the first cache.
+constexpr int64_t kLeastColumnsToPack = 512;
+constexpr int64_t kLeastTilesToPack = 4;
+constexpr int64_t kLeastDepthToPack = 256;
+// A shorter sum is over before a prefetch arrives.
+constexpr int64_t kLeastDepthToPrefetch = 64;
+// The one width that is whole vectors on every CPU, and leaves the narrowest enough registers.
+constexpr int64_t kCommonPanelBytes = 64;
+
+// For one step of the depth, on a core that starts two FMAs and two loads a cycle, and whose FMAs
+// take four. The last term stands for fetching the panel from the second-level cache.
+double step_cycles(int64_t rows, int64_t vectors) {
+  if (rows == 0 || vectors == 0) return 0;
+  return (0.5 * static_cast<double>(std::max<int64_t>({rows * vectors, rows + vectors, 8}))) +
+         (0.1 * static_cast<double>(vectors)) + (0.02 * static_cast<double>(rows));
+}
+
+void choose_register_tile(const GemmShape& shape, const Machine& machine, GemmTiling& tiling) {
+  const int64_t all_rows = most(shape.rows);
+  const int64_t all_vectors = parts(most(shape.columns), tiling.lanes);
+  // Beside the results: a row of the panel, a broadcast element, and a product unless one
+  // instruction adds it too. Bytes then also need a vector of ones, to add up their pairs.
+  const bool is_fused = shape.step == Op::MulAdd ? machine.has_fma : machine.has_vnni();
+  int64_t spare = 1;
+  if (!is_fused) spare += shape.step == Op::DotBytes ? 2 : 1;
+  double best = std::numeric_limits<double>::infinity();
+  const int64_t fewest = machine.has_common_layout ? kCommonPanelBytes / machine.vector_bytes : 1;
+  const int64_t widest =
+      machine.has_common_layout ? fewest : std::min(kMaxTileVectors, all_vectors);
+  for (int64_t vectors = fewest; vectors <= widest; ++vectors) {
+    const int64_t fit = (machine.vector_registers - vectors - spare) / vectors;
+    for (int64_t rows = 1; rows <= std::min({fit, kMaxTileRows, all_rows}); ++rows) {
+      const auto across = [&](int64_t height) {
+        const int64_t whole = all_vectors / vectors;
+        return (static_cast<double>(whole) * step_cycles(height, vectors)) +
+               step_cycles(height, all_vectors % vectors);
+      };
+      const int64_t whole = all_rows / rows;
+      const double cycles = (static_cast<double>(whole) * across(rows)) + across(all_rows % rows);
+      if (cycles < best) {
+        best = cycles;
+        tiling.tile_rows = rows;
+        tiling.tile_vectors = vectors;
+      }
+    }
+  }
+}
+
+GemmTiling fit_tiling(const GemmShape& shape, const Machine& machine) {
+  GemmTiling tiling{.lanes = machine.lanes(shape.dtype)};
+  choose_register_tile(shape, machine, tiling);
+
+  const int64_t element = size_of(shape.dtype);
+  const int64_t tiles = parts(most(shape.rows), tiling.tile_rows);
+  const int64_t panels = parts(most(shape.columns), tiling.panel_columns());
+  const int64_t batches = most(element_count(shape.batch));
+  const int64_t inner_depth = most(element_count(std::span(shape.depth).subspan(1)));
+
+  // The panel in use and the one being prefetched take at most half of the cache.
+  tiling.depth_chunk =
+      even_size(most(shape.depth[0]),
+                machine.l2_bytes / 4 / (inner_depth * tiling.panel_columns() * element));
+  if (tiling.depth_chunk < most(shape.depth[0]) && shape.depth.size() == 1) {
+    tiling.depth_chunk = rounded_up(tiling.depth_chunk, kDepthRun);
+  }
+  const int64_t tile_fmas =
+      tiling.tile_rows * tiling.tile_vectors * most(element_count(shape.depth));
+  const int64_t least_tiles = parts(kMinVectorFmasPerTask, tile_fmas);
+  const int64_t wanted = parts(kWantedTasks, batches);
+
+  const int64_t right_bytes = most(element_count(shape.depth) * shape.columns) * element;
+  tiling.prefetch_weights = batches * right_bytes > machine.l2_bytes / 2;
+
+  // Where the rows are bounded, the fewest must make enough tasks too, if the columns can.
+  const int64_t fewest_tiles =
+      parts(std::max<int64_t>(shape.rows.bounds().min, 1), tiling.tile_rows);
+  const bool has_enough_rows = panels < wanted ? tiles >= panels : fewest_tiles >= wanted;
+  if (right_bytes <= machine.l2_bytes / 2 && has_enough_rows) {
+    // Rows stream past, in blocks whose operands and results stay in the cache between panels.
+    const int64_t row_bytes = (most(shape.depth.back()) + most(shape.columns)) * element;
+    const int64_t cached = machine.l2_bytes / 8 / (tiling.tile_rows * row_bytes);
+    tiling.block_panels = panels;
+    tiling.block_tiles =
+        even_size(tiles, std::max(std::min(cached, tiles / wanted), parts(least_tiles, panels)));
+  } else {
+    // Each panel comes from memory once for a block, and meets all of its rows.
+    const int64_t row_bytes =
+        std::min(tiling.depth_chunk * inner_depth, most(shape.depth.back())) * element;
+    tiling.block_tiles = even_size(tiles, 2 * machine.l2_bytes / (tiling.tile_rows * row_bytes));
+    const int64_t column_blocks = parts(wanted, parts(fewest_tiles, tiling.block_tiles));
+    const int64_t panel_results =
+        tiling.block_tiles * tiling.tile_rows * tiling.panel_columns() * element;
+    tiling.block_panels = even_size(
+        panels, std::max(std::min(panels / column_blocks, machine.l2_bytes / 8 / panel_results),
+                         parts(least_tiles, tiling.block_tiles)));
+  }
+  // Otherwise each block of rows would pack the same panels again.
+  tiling.pack_right = tiles > tiling.block_tiles && right_bytes > machine.l2_bytes / 8;
+  tiling.pack_left = shape.step == Op::MulAdd && shape.depth.size() == 1 &&
+                     tiles >= kLeastTilesToPack && most(shape.columns) >= kLeastColumnsToPack &&
+                     most(shape.depth[0]) >= kLeastDepthToPack;
+  tiling.prefetch_results = most(element_count(shape.depth)) >= kLeastDepthToPrefetch;
+  return tiling;
+}
+
+}  // namespace
+
+GemmTiling choose_tiling(const GemmShape& shape, const Machine& machine) {
+  GemmTiling tiling = fit_tiling(shape, machine);
+  // With the width of a panel, these two fix where each weight lies.
+  const GemmTiling layout = fit_tiling(shape, machine.layout_model());
+  tiling.depth_chunk = layout.depth_chunk;
+  tiling.block_panels = layout.block_panels;
+  return tiling;
+}
+
+}  // namespace tenon::cpu

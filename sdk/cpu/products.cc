@@ -1,0 +1,188 @@
+// Matmuls and convolutions as matrix products.
+#include "tenon/ir/ops.h"
+#include "tenon/sdk/cpu/gemm.h"
+#include "tenon/sdk/cpu/integer_products.h"
+#include "tenon/sdk/cpu/tasks.h"
+#include "tenon/sdk/cpu/templates.h"
+#include "tenon/sdk/cpu/transposition.h"
+#include "tenon/sdk/indices.h"
+
+namespace tenon::cpu {
+namespace {
+
+using loop::Predicate;
+using sdk::extended;
+using sdk::KernelWriter;
+using sdk::leading;
+
+Op step_for(int64_t packing) {
+  if (packing == 1) return Op::MulAdd;
+  return packing == 2 ? Op::DotPairs : Op::DotBytes;
+}
+
+GemmShape matmul_shape(const Graph& graph, const Node& node) {
+  const Shape& shape = node.type.shape;
+  const int64_t packing = packing_of(graph, node);
+  return {node.type.dtype,
+          leading(shape, 2),
+          shape.end()[-2],
+          shape.back(),
+          {floor_div(graph[node.operands[0]].type.shape.back(), packing)},
+          step_for(packing)};
+}
+
+bool is_plain_memory(const KernelWriter& writer, size_t operand) {
+  const KernelWriter::Accesses accesses = accesses_along(writer, operand, -1);
+  return accesses.contiguous && accesses.operations == 0;
+}
+
+std::optional<Tensor> constant_right_operand(const Job& job) {
+  const Graph& graph = job.program.graph();
+  NodeId right = job.subject().operands[1];
+  // Widened weights are packed as they are.
+  while (graph[right].op == Op::Reshape) right = graph[right].operands[0];
+  if (graph[right].op == Op::Cast && sdk::widens(graph, graph[right])) {
+    right = graph[right].operands[0];
+  }
+  if (!sdk::is_constant_view(graph, right)) return std::nullopt;
+  return sdk::value_of_constant_view(graph, right);
+}
+
+// A product's operands in the units along the depth that the template takes: elements, or the words
+// that hold several (integer_products.h).
+class Factors {
+ public:
+  Factors(const Job& job, KernelWriter& writer)
+      : job_(job), writer_(writer), packing_(packing_of(writer.graph(), job.subject())) {}
+
+  int64_t packing() const { return packing_; }
+
+  // `shape` ends with the depth.
+  Shape in_units(Shape shape) const {
+    shape.back() = floor_div(shape.back(), packing_);
+    return shape;
+  }
+
+  // From memory, so the last index may run on into the next row.
+  loop::Value stored_left(const Index& index) const {
+    const Shape shape = in_units(writer_.operand_type(0).shape);
+    const Dim position = flatten_index(index, shape);
+    if (packing_ == 1) return writer_.read_stored_operand(0, position);
+    const sdk::Storage words{writer_.operand_storage(0).buffer, DType::I32, element_count(shape)};
+    return writer_.builder().load(writer_.input(words), position);
+  }
+
+  // Only constants are packed as bytes.
+  loop::Value right(Index index, Predicate predicate) const {
+    if (packing_ == 1) return writer_.read_operand(1, index, predicate);
+    loop::Builder& b = writer_.builder();
+    Dim& k = index.end()[-2];
+    k = k * 2;
+    const loop::Value low = writer_.read_operand(1, index, predicate);
+    k = k + 1;
+    const loop::Value high = writer_.read_operand(1, index, predicate);
+    const auto with = [&](Op op, loop::Value x, int64_t y) {
+      return b.compute(op, {x, b.literal(DType::I32, y)});
+    };
+    return b.compute(Op::Or, {with(Op::And, low, 0xffff), with(Op::ShiftLeft, high, 16)});
+  }
+
+  std::optional<Tensor> weights() const {
+    std::optional<Tensor> known = constant_right_operand(job_);
+    if (!known || packing_ == 1) return known;
+    return pack_words(*known, writer_.operand_type(1).shape.back().constant());
+  }
+
+ private:
+  const Job& job_;
+  KernelWriter& writer_;
+  int64_t packing_;
+};
+
+}  // namespace
+
+bool matmul_reads_left_once(const Graph& graph, const Node& node, const Machine& machine,
+                            sdk::Tuning& tuning) {
+  const GemmShape shape = matmul_shape(graph, node);
+  const GemmTiling tiling = tuned_tiling(graph, node, shape, machine, tuning);
+  return tiling.pack_left ||
+         provably_at_most(shape.columns, tiling.block_panels * tiling.panel_columns());
+}
+
+void write_matmul(const Job& job) {
+  KernelWriter writer = job.writer();
+  const GemmShape shape = matmul_shape(writer.graph(), job.subject());
+  const Factors factors(job, writer);
+  GemmOperands operands{leading(writer.operand_type(0).shape, 2),
+                        leading(writer.operand_type(1).shape, 2)};
+  operands.left = [&](const Index& batch, const Dim& row, const Index& k) {
+    const Index index = extended(batch, {row, k[0]});
+    return factors.packing() == 1 ? writer.read_operand(0, index) : factors.stored_left(index);
+  };
+  operands.stage_left = factors.packing() == 1 && !is_plain_memory(writer, 0);
+  operands.right = [&](const Index& batch, const Index& k, const Dim& column, Predicate predicate) {
+    return factors.right(extended(batch, {k[0], column}), predicate);
+  };
+  if (const std::optional<Tensor> weights = factors.weights()) {
+    const int64_t columns = shape.columns.constant();
+    operands.weights = {*weights, shape.depth[0].constant() * columns, columns};
+  } else {
+    operands.right_is_transposed = factors.packing() == 1 && is_transposed(writer, 1, -2, -1);
+  }
+  operands.result = [&](const Index& batch, const Dim& row, const Dim& column, loop::Value sum,
+                        Predicate predicate) {
+    writer.write_result(extended(batch, {row, column}), sum, predicate);
+  };
+  write_gemm(writer, shape, job.tiling(shape), operands);
+  launch(std::move(writer));
+}
+
+// Rows are output pixels, the depth is the window's taps and channels, and the batch is the groups.
+// Patches are read in place: there is no im2col buffer.
+void write_conv(const Job& job) {
+  KernelWriter writer = job.writer();
+  const Node& node = job.subject();
+  const Sliding sliding = sliding_of(writer.graph(), node);
+  const int64_t groups = node.integer("groups");
+  const Shape pixels = leading(node.type.shape, 1);
+  const Factors factors(job, writer);
+  const Shape taps = factors.in_units(leading(writer.operand_type(1).shape, 1));
+  const int64_t filters = node.type.shape.back().constant();
+
+  GemmShape shape{node.type.dtype, {groups}, element_count(pixels), filters / groups, taps};
+  shape.step = step_for(factors.packing());
+  // A row of taps is one run in memory, which makes the inner loop long even with few channels.
+  const bool merges_taps = groups == 1 && sliding.dilations.back() == 1;
+  if (merges_taps) shape.depth = extended(leading(taps, 2), {taps.end()[-2] * taps.back()});
+  const auto tap_of = [&](Index k) {
+    // Past the first tap, the channel runs on into the next pixel.
+    if (merges_taps) k.insert(k.end() - 1, 0);
+    return k;
+  };
+
+  GemmOperands operands{shape.batch, shape.batch};
+  operands.left = [&](const Index& group, const Dim& row, const Index& k) {
+    const Index tap = tap_of(k);
+    Index from = unflatten_index(row, pixels);
+    for (size_t i = 0; i < sliding.sizes.size(); ++i) {
+      from[i + 1] = from[i + 1] * sliding.strides[i] + tap[i] * sliding.dilations[i];
+    }
+    return factors.stored_left(extended(from, {group[0] * taps.back() + tap.back()}));
+  };
+  operands.right = [&](const Index& group, const Index& k, const Dim& column, Predicate predicate) {
+    const Index tap = unflatten_index(flatten_index(k, shape.depth), taps);
+    return factors.right(extended(tap, {group[0] * shape.columns + column}), predicate);
+  };
+  if (const std::optional<Tensor> weights = factors.weights()) {
+    operands.weights = {*weights, filters / groups, filters};
+  }
+  operands.result = [&](const Index& group, const Dim& row, const Dim& column, loop::Value sum,
+                        Predicate predicate) {
+    writer.write_result(extended(unflatten_index(row, pixels), {group[0] * shape.columns + column}),
+                        sum, predicate);
+  };
+  write_gemm(writer, shape, job.tiling(shape), operands);
+  launch(std::move(writer));
+}
+
+}  // namespace tenon::cpu

@@ -1,0 +1,62 @@
+// The CPU's kernel templates. Each adds the launches of one fused group to the program.
+#pragma once
+
+#include "tenon/sdk/cpu/machine.h"
+#include "tenon/sdk/cpu/tuned.h"
+#include "tenon/sdk/kernel_writer.h"
+
+namespace tenon::cpu {
+
+struct Job {
+  sdk::ProgramBuilder& program;
+  const sdk::Group& group;
+  const Machine& machine;
+  sdk::Tuning& tuning;
+
+  const Node& subject() const { return program.graph()[group.subject()]; }
+  sdk::KernelWriter writer() const { return {program, group, sdk::Math::Polynomial}; }
+  GemmTiling tiling(const GemmShape& shape) const {
+    return tuned_tiling(program.graph(), subject(), shape, machine, tuning);
+  }
+};
+
+// Any primitive, by its definition, vectorised along the last axes.
+void write_map(const Job& job);
+// One launch for each operand that is not written in place.
+void write_concat(const Job& job);
+// A Pad that only frames its operand (see sdk::is_frame): the operand, and then the frame.
+void write_framed(const Job& job);
+// Stores the first operand as the result.
+void write_copy(const Job& job);
+
+void write_running_total(const Job& job);
+void write_arg_sort(const Job& job);
+// A copy, and then a launch that updates it.
+void write_scatter(const Job& job);
+
+// These work along the last axes, a row at a time. A reduction along others is a map.
+void write_reduction(const Job& job);
+void write_softmax(const Job& job);
+void write_layer_norm(const Job& job);
+
+bool attention_has_template(const Graph& graph, const Node& node);
+void write_attention(const Job& job);
+
+// Whether the convolution is depthwise, or a vector holds whole groups of its filters.
+bool conv_slides(const Graph& graph, const Node& conv, const Machine& machine);
+// Such a convolution, or a pool.
+void write_sliding_window(const Job& job);
+
+void write_matmul(const Job& job);
+// The convolution must have no padding.
+void write_conv(const Job& job);
+bool suits_winograd(const Graph& graph, const Node& conv);
+// For one that suits: the side of the output tile with which Winograd's algorithm is fastest, or 0
+// if it does not pay.
+int64_t choose_winograd_tile(const Graph& graph, const Node& conv, const Machine& machine);
+void write_winograd(const Job& job, int64_t outputs);
+// Whether a matmul's kernel reads each element of its left operand in one task only.
+bool matmul_reads_left_once(const Graph& graph, const Node& node, const Machine& machine,
+                            sdk::Tuning& tuning);
+
+}  // namespace tenon::cpu

@@ -1,0 +1,80 @@
+#include "tenon/sdk/frontend/run_time_dims.h"
+
+#include <algorithm>
+
+#include "tenon/abi/error.h"
+#include "tenon/ir/control.h"
+#include "tenon/ir/ops.h"
+#include "tenon/sdk/frontend/symbolic.h"
+
+namespace tenon::frontend {
+
+std::string RunTimeDims::source_of(const std::string& name) {
+  const size_t mark = name.find_last_not_of("0123456789");
+  return mark != std::string::npos && name[mark] == '#' ? name.substr(0, mark) : name;
+}
+
+void RunTimeDims::reserve(const std::vector<Symbol>& symbols) {
+  for (const Symbol& symbol : symbols) symbols_.emplace(symbol.name, symbol);
+}
+
+std::optional<std::string> RunTimeDims::unused_range() const {
+  for (const auto& [source, range] : given_) {
+    if (!uses_.contains(source)) return source;
+  }
+  return std::nullopt;
+}
+
+Symbol RunTimeDims::add_symbol(const std::string& source, Interval range) {
+  // With one value it would be a constant, which nothing checks.
+  if (range.min >= range.max) range = {0, std::max<int64_t>(range.max, 1)};
+  while (true) {
+    const int64_t use = ++uses_[source];
+    const std::string name = use == 1 ? source : fmt::format("{}#{}", source, use);
+    const auto [entry, is_new] = symbols_.emplace(name, Symbol::named(name, range));
+    if (is_new) return entry->second;
+  }
+}
+
+Symbol RunTimeDims::symbol(const std::string& source, Interval otherwise) {
+  return add_symbol(source, has_range(source) ? given_.at(source) : otherwise);
+}
+
+Dim RunTimeDims::read(const std::string& source, Value size, Interval possible) {
+  if (possible.min == possible.max) return possible.min;
+  const NodeId key = representative(size);
+  for (auto scope = read_.rbegin(); scope != read_.rend() && !has_range(source); ++scope) {
+    if (const auto found = scope->find(key); found != scope->end()) return found->second;
+  }
+  if (has_range(source)) {
+    possible = {std::max(possible.min, given_.at(source).min),
+                std::min(possible.max, given_.at(source).max)};
+  }
+  // A symbol is never negative.
+  const int64_t offset = std::min<int64_t>(possible.min, 0);
+  size = cast(size, DType::I64);
+  if (offset != 0) size = size - scalar_like(size, offset);
+  const Symbol symbol = add_symbol(source, {possible.min - offset, possible.max - offset});
+  return read_.back()[key] = set_dim(size, symbol) + offset;
+}
+
+NodeId RunTimeDims::representative(Value value) {
+  for (auto id = static_cast<NodeId>(representatives_.size()); id <= value.id(); ++id) {
+    const Node& node = graph_[id];
+    if (node.op == Op::Input || class_of(node.op) == OpClass::Control ||
+        (node.op == Op::Constant && !is_shape_sized(node.type))) {
+      representatives_.push_back(id);
+      continue;
+    }
+    std::string recipe = fmt::format("{} {}", name_of(node.op), to_string(node.type));
+    for (const NodeId operand : node.operands) {
+      recipe += fmt::format(" %{}", representatives_[operand]);
+    }
+    for (const auto& [name, dims] : node.attributes) recipe += to_string(dims);
+    for (const std::byte byte : node.tensor.bytes()) recipe += static_cast<char>(byte);
+    representatives_.push_back(by_recipe_.emplace(std::move(recipe), id).first->second);
+  }
+  return representatives_[value.id()];
+}
+
+}  // namespace tenon::frontend

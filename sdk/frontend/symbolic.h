@@ -1,0 +1,33 @@
+// Shape arithmetic: evaluates nodes whose elements are whole numbers that depend on dims.
+#pragma once
+
+#include <optional>
+
+#include "tenon/ir/graph.h"
+
+namespace tenon::frontend {
+
+// A tensor's elements in row-major order. A bool is 0 or 1.
+using Elements = std::vector<Dim>;
+
+// Whether a tensor of this type is small enough to hold sizes, axes or pads.
+bool is_shape_sized(const TensorType& type);
+
+// None unless all are whole numbers.
+std::optional<Elements> to_elements(const Tensor& tensor);
+
+// Constants and DimValue nodes that make a tensor of these elements.
+Value materialize(Graph& graph, const TensorType& type, const Elements& elements);
+
+// 1 where a < b, else 0.
+Dim is_less(const Dim& a, const Dim& b);
+
+// Values of its symbols at which `dim` is negative. Its bounds are too loose to tell, so this tries
+// the first values of each range and the last.
+std::optional<std::map<std::string, int64_t>> find_negative_case(const Dim& dim);
+
+// The exact elements of `value`, given those of earlier nodes, or none if no Dim expresses them.
+std::optional<Elements> evaluate_symbolically(
+    Value value, const std::function<std::optional<Elements>(Value)>& elements_of);
+
+}  // namespace tenon::frontend

@@ -1,0 +1,156 @@
+// Keeps what a device's compiler made, for a plugin's runtime half. It needs only xxHash.
+#pragma once
+
+#include <xxhash.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <fstream>
+#include <initializer_list>
+#include <optional>
+#include <sstream>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tenon/support/atomic_file.h"
+
+namespace tenon::sdk {
+
+// For a target whose JSON has no "cache-megabytes".
+inline constexpr uint64_t kDefaultCacheMegabytes = 4096;
+
+// One file, which holds a checksum and then the contents. Drivers trust the binaries that they are
+// given, so an entry that is damaged or another user's counts as absent. Processes may share a
+// folder.
+class CacheEntry {
+ public:
+  // `key` is everything that the contents depend on. `megabytes` bounds all of the plugin's
+  // entries. If that is 0, or there is no `cache_folder`, nothing is kept.
+  CacheEntry(const std::string& cache_folder, std::string_view plugin,
+             std::initializer_list<std::string_view> key,
+             uint64_t megabytes = kDefaultCacheMegabytes)
+      : most_bytes_(megabytes << 20) {
+    if (cache_folder.empty() || megabytes == 0) return;
+    std::string parts;
+    for (const std::string_view part : key) parts += digest(part);
+    path_ = std::filesystem::path(cache_folder) / plugin / digest(parts);
+  }
+
+  // An entry that is read is the last to be evicted.
+  std::optional<std::string> read() const {
+    std::optional<std::string> contents = contents_of(path_);
+    if (contents) ::utimensat(AT_FDCWD, path_.c_str(), nullptr, AT_SYMLINK_NOFOLLOW);
+    return contents;
+  }
+
+  // A cache that cannot be written only costs time, so this returns false rather than fail.
+  bool write(std::string_view contents) const {
+    if (path_.empty() || kDigestSize + contents.size() > most_bytes_) return false;
+    std::error_code ignored;
+    std::filesystem::create_directories(path_.parent_path().parent_path(), ignored);
+    ::mkdir(path_.parent_path().c_str(), S_IRWXU);
+    try {
+      write_privately(checksum(path_, contents).append(contents));
+    } catch (const Error&) {
+      return false;
+    }
+    evict();
+    return true;
+  }
+
+ private:
+  using Path = std::filesystem::path;
+  static constexpr size_t kDigestSize = 32;
+
+  static std::string digest(std::string_view bytes) {
+    const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+    return fmt::format("{:016x}{:016x}", hash.high64, hash.low64);
+  }
+
+  // It covers the key too, so that an entry under another's name is refused.
+  static std::string checksum(const Path& path, std::string_view contents) {
+    return digest(path.filename().string() + digest(contents));
+  }
+
+  // Of a plain file of this user's, with a name like an entry's.
+  static std::optional<struct stat> status_of(const Path& path) {
+    const std::string name = path.filename().string();
+    struct stat status{};
+    const bool may_be_entry = name.size() == kDigestSize &&
+                              name.find_first_not_of("0123456789abcdef") == std::string::npos &&
+                              ::lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+                              status.st_uid == ::geteuid();
+    return may_be_entry ? std::optional(status) : std::nullopt;
+  }
+
+  static std::optional<std::string> contents_of(const Path& path) {
+    if (!status_of(path)) return std::nullopt;
+    std::ostringstream stream;
+    stream << std::ifstream(path, std::ios::binary).rdbuf();
+    const std::string_view file = stream.view();
+    if (file.size() < kDigestSize) return std::nullopt;
+    const std::string_view contents = file.substr(kDigestSize);
+    return file.starts_with(checksum(path, contents)) ? std::optional<std::string>(contents)
+                                                      : std::nullopt;
+  }
+
+  // Kernels hold some of a model's constants. A file that is replaced keeps its permissions.
+  void write_privately(std::string_view file) const {
+    constexpr mode_t kPrivate = S_IRUSR | S_IWUSR;
+    ::mknod(path_.c_str(), S_IFREG | kPrivate, 0);
+    if (!status_of(path_) || ::chmod(path_.c_str(), kPrivate) != 0) fail("the name is taken");
+    write_file(path_, file);
+  }
+
+  // Keeps the entries that were used last. Only a right checksum shows that a file is an entry, so
+  // no other file is deleted.
+  void evict() const {
+    struct File {
+      std::pair<time_t, long> last_use;
+      uint64_t bytes = 0;
+      Path path;
+    };
+    std::vector<File> files;
+    std::error_code error;
+    for (std::filesystem::directory_iterator each(path_.parent_path(), error), end;
+         !error && each != end; each.increment(error)) {
+      const auto status = status_of(each->path());
+      if (!status) continue;
+      files.push_back({{status->st_mtim.tv_sec, status->st_mtim.tv_nsec},
+                       static_cast<uint64_t>(status->st_size),
+                       each->path()});
+    }
+    std::ranges::sort(files, std::greater(), [&](const File& file) {
+      return std::pair(file.path == path_, file.last_use);
+    });
+    uint64_t kept_bytes = 0;
+    for (const File& file : files) {
+      if (kept_bytes + file.bytes <= most_bytes_) {
+        kept_bytes += file.bytes;
+      } else if (contents_of(file.path)) {
+        std::filesystem::remove(file.path, error);
+      }
+    }
+  }
+
+  uint64_t most_bytes_;
+  Path path_;
+};
+
+// Where a target's JSON says to keep entries, and how many.
+struct CacheSettings {
+  std::string folder;
+  uint64_t megabytes = 0;
+
+  template <typename Json>
+  static CacheSettings of(const Json& target) {
+    return {target.value("cache-dir", ""), target.value("cache-megabytes", kDefaultCacheMegabytes)};
+  }
+
+  CacheEntry entry(std::string_view plugin, std::initializer_list<std::string_view> key) const {
+    return {folder, plugin, key, megabytes};
+  }
+};
+
+}  // namespace tenon::sdk

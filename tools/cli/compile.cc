@@ -1,0 +1,69 @@
+#include <algorithm>
+#include <chrono>
+#include <filesystem>
+#include <iterator>
+
+#include "commands.h"
+#include "compile_request.h"
+#include "context.h"
+#include "files.h"
+#include "tenon/support/atomic_file.h"
+#include "terminal.h"
+
+namespace tenon::cli {
+namespace {
+
+// As GCC writes a path in a dependency file, which make and ninja both read.
+std::string escape_for_make(std::string_view path) {
+  std::string escaped;
+  for (const char c : path) {
+    if (c == ' ' || c == '\t' || c == '#') escaped += '\\';
+    if (c == '$') escaped += '$';
+    escaped += c;
+  }
+  return escaped;
+}
+
+std::string make_rule(const std::string& artifact, const std::vector<std::string>& sources) {
+  std::string rule = escape_for_make(artifact) + ":";
+  for (const std::string& source : sources) {
+    rule += " \\\n  " + escape_for_make(std::filesystem::absolute(source).string());
+  }
+  return rule + "\n";
+}
+
+}  // namespace
+
+void compile_command(const Options& options) {
+  const auto start = std::chrono::steady_clock::now();
+  require_model(options.file);
+  const abi::Context context = open_context(options);
+  const std::string artifact = options.output.value_or(
+      std::filesystem::path(options.file).filename().replace_extension(".tenon"));
+
+  UsedFiles used = used_files(options, context);
+  add_output(used, artifact, "artifact");
+  add_output(used, options.depfile, "depfile");
+
+  driver::CompileOptions how = compile_options(options, used);
+  how.export_folder = options.export_folder;
+  const driver::Report report =
+      driver::compile_model(context, import_request(options), artifact, how);
+  print_diagnostics(report, options);
+  if (!options.depfile.empty()) {
+    std::vector<std::string> sources = report.files;
+    std::ranges::copy(config_files(context), std::back_inserter(sources));
+    for (const auto& [name, path] : options.compile.bindings) sources.push_back(path);
+    std::ranges::copy(plugin_files(context, PluginFiles::Opened), std::back_inserter(sources));
+    write_file(options.depfile, make_rule(artifact, sources));
+  }
+
+  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+  print_lines(driver::placement_summary(report));
+  for (const std::string& path : report.exported) print_line("Wrote " + path);
+  if (!options.report.empty()) print_line("Wrote " + options.report);
+  print_line(fmt::format("Wrote {} ({}) in {}", artifact, format_bytes(report.artifact_bytes),
+                         format_seconds(time.count())));
+}
+
+}  // namespace tenon::cli

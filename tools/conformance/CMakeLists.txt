@@ -1,0 +1,19 @@
+tenon_expose_headers(conformance)
+
+add_library(tenon_conformance STATIC
+  device_checks.cc
+  forms.cc
+  guards.cc
+  hook_coverage.cc
+  kit.cc
+  library_checks.cc
+  model_checks.cc
+  operation_checks.cc
+  operator_samples.cc
+  sample.cc
+)
+target_link_libraries(tenon_conformance
+  PUBLIC tenon_verify
+  PRIVATE tenon_passes tenon_sdk nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+# Its time goes to the plugin under test.
+target_compile_options(tenon_conformance PRIVATE $<$<CONFIG:Release>:-O1>)

@@ -1,0 +1,285 @@
+#include "tenon/conformance/operation_checks.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <future>
+#include <iterator>
+#include <set>
+
+#include "tenon/conformance/forms.h"
+#include "tenon/conformance/guards.h"
+#include "tenon/driver/compilation.h"
+#include "tenon/driver/memory_file.h"
+#include "tenon/driver/straight_lines.h"
+#include "tenon/support/read_file.h"
+#include "tenon/verify/reference.h"
+#include "tenon/verify/run_model.h"
+
+namespace tenon::conformance {
+namespace {
+
+using Samples = std::vector<Sample>;
+
+driver::Tolerance tolerance_for(const Subject& subject, const Sample& sample) {
+  const Graph& graph = sample.graph;
+  const int64_t bytes = size_of(graph[graph.outputs()[0].node].type.dtype);
+  const double share = subject.tolerance.value_or(bytes == 8 ? 1e-9 : bytes == 4 ? 1e-4 : 2e-2);
+  if (class_of(sample.op) != OpClass::Elementwise) return {.relative = share, .absolute = 0};
+  return {.relative = share, .absolute = share};
+}
+
+// `actual` starts with the sample's outputs.
+std::vector<driver::Comparison> compare_outputs(const Subject& subject, const Sample& sample,
+                                                std::span<const Tensor> actual) {
+  const driver::Tolerance tolerance = tolerance_for(subject, sample);
+  if (class_of(sample.op) == OpClass::Elementwise) {
+    const Tensor expected = evaluate(sample.graph, ordered_inputs(sample))[0];
+    return {driver::compare(sample.label, expected, actual[0], tolerance)};
+  }
+  driver::Reference reference(sample.graph, ordered_inputs(sample), tolerance);
+  std::vector<driver::Comparison> results;
+  for (const Graph::Port& output : sample.graph.outputs()) {
+    results.push_back(reference.compare(results.size(), output.name, actual[results.size()]));
+  }
+  return results;
+}
+
+// Some samples on their way through a target. Only the plugin's own passes touch them.
+class Trial {
+ public:
+  // Keeps those that the target claims whole.
+  Trial(const Subject& subject, Samples offered, const Announce& announce)
+      : subject_(subject), announce_(announce), samples_(std::move(offered)) {
+    announce_("claiming");
+    for (const auto& [expansion, claims] : solicit(samples_)) {
+      for (const auto& [id, reason] : claims.reasons) {
+        refuse(expansion.graph[expansion.image[id]].origin, reason);
+      }
+    }
+  }
+
+  Samples& samples() { return samples_; }
+  std::string artifact() const { return artifact_->path(); }
+
+  // An outcome, if there is nothing to run or no way to.
+  std::optional<Outcome> compile(bool is_guarded) {
+    announce_("compiling");
+    try {
+      if (!samples_.empty()) write_artifact(is_guarded);
+    } catch (const Error&) {
+      if (!refuse_declined()) throw;
+      return compile(is_guarded);
+    }
+    if (samples_.empty()) return Outcome{Verdict::Skipped, "not claimed: " + first_reason_};
+    if (!subject_.can_run) return Outcome{Verdict::Unavailable, "compiled, but not run"};
+    return std::nullopt;
+  }
+
+  abi::Model load() const {
+    announce_("loading");
+    abi::Model model(subject_.context, artifact());
+    announce_("running");
+    return model;
+  }
+
+  // Throws if anything is wrong. `samples` are those compiled, perhaps with other inputs.
+  void run(abi::Session& session, const Samples& samples) const {
+    const Sample all = merge(samples);
+    const std::vector<Tensor> actual = driver::run_session(session, all.inputs);
+    if (const auto breach = guards_ ? guards_->breach(all.inputs, actual) : std::nullopt) {
+      fail("{}", *breach);
+    }
+    std::vector<std::string> wrong;
+    std::span<const Tensor> rest = actual;
+    for (const Sample& sample : samples) {
+      for (const driver::Comparison& result : compare_outputs(subject_, sample, rest)) {
+        if (result.mismatches == 0) continue;
+        wrong.push_back(
+            fmt::format("{}: wrong result: {}", result.name, describe_difference(result)));
+      }
+      rest = rest.subspan(sample.graph.outputs().size());
+    }
+    if (!wrong.empty()) fail("{}", fmt::join(wrong, "\n"));
+  }
+
+  Outcome compile_and_run(bool is_guarded = true) {
+    if (const std::optional<Outcome> early = compile(is_guarded)) return *early;
+    abi::Session session(load());
+    run(session, samples_);
+    return {Verdict::Passed,
+            fmt::format("{} sample{}", samples_.size(), samples_.size() == 1 ? "" : "s")};
+  }
+
+ private:
+  Graph prepare(driver::Compilation& compilation, const Samples& samples) const {
+    return compilation.optimize(merge(samples).graph, {subject_.target}, builtin_pass_names());
+  }
+
+  abi::Value call(const char* hook, std::vector<abi::Value> arguments) const {
+    arguments.insert(arguments.begin(), wire::encode(subject_.target));
+    return subject_.context.call(hook + subject_.target.kind, std::move(arguments));
+  }
+
+  // One for each stretch without control flow.
+  std::vector<driver::Offer> solicit(const Samples& samples) const {
+    driver::Compilation compilation(subject_.context, {});
+    std::vector<driver::Offer> offers;
+    for (const driver::StraightLine& line : driver::straight_lines(prepare(compilation, samples))) {
+      offers.push_back(driver::solicit(line.graph, [&](const Graph& graph) {
+        return wire::decode_claims(call("codegen.claim.", {wire::encode(graph)}));
+      }));
+    }
+    return offers;
+  }
+
+  void refuse(const std::string& label, const std::string& reason) {
+    if (first_reason_.empty()) first_reason_ = reason;
+    std::erase_if(samples_, [&](const Sample& sample) { return sample.label == label; });
+  }
+
+  // Builds the samples one at a time. Returns whether the target declined any.
+  bool refuse_declined() {
+    const Samples tried = samples_;
+    for (const Sample& sample : tried) {
+      try {
+        for (const driver::Offer& offer : solicit({sample})) {
+          call("codegen.build.",
+               {wire::encode(offer.expansion.graph), wire::encode(wire::BuildOptions())});
+        }
+      } catch (const Error& error) {
+        if (error.status() != TENON_DECLINED) fail("{}: {}", sample.label, error.what());
+        refuse(sample.label, error.what());
+      }
+    }
+    return samples_.size() < tried.size();
+  }
+
+  void write_artifact(bool is_guarded) {
+    driver::Compilation compilation(subject_.context, {});
+    const Graph graph = prepare(compilation, samples_);
+    compilation.add_variant(graph, {subject_.target}, driver::Pinned(graph.size()));
+    if (is_guarded) guards_.emplace(compilation.last_variant());
+    std::move(compilation).write(artifact_.emplace().path());
+  }
+
+  const Subject& subject_;
+  const Announce& announce_;
+  Samples samples_;
+  std::string first_reason_;
+  std::optional<driver::MemoryFile> artifact_;
+  std::optional<Guards> guards_;
+};
+
+Samples every_sample(unsigned seed = 0) {
+  Samples samples;
+  for (const Form& form : all_forms()) {
+    std::ranges::move(samples_of(form, seed), std::back_inserter(samples));
+  }
+  return samples;
+}
+
+void keep_one_of_each_operation(Samples& samples) {
+  std::set<Op> seen;
+  Samples kept;
+  for (Sample& sample : samples) {
+    if (seen.insert(sample.op).second) kept.push_back(std::move(sample));
+  }
+  samples = std::move(kept);
+}
+
+// Evenly spaced among the operations.
+void keep_a_few(Samples& samples) {
+  constexpr size_t kFew = 6;
+  keep_one_of_each_operation(samples);
+  Samples kept;
+  for (size_t i = 0; i < samples.size(); i += (samples.size() + kFew - 1) / kFew) {
+    kept.push_back(samples[samples.size() - 1 - i]);
+  }
+  samples = std::move(kept);
+}
+
+Samples with_other_inputs(Samples samples, unsigned seed) {
+  for (const Form& form : all_forms()) {
+    for (Sample& sample : samples) {
+      if (form.op != sample.op) continue;
+      for (Sample& other : samples_of(form, seed)) {
+        if (other.label == sample.label) sample.inputs = std::move(other.inputs);
+      }
+    }
+  }
+  return samples;
+}
+
+}  // namespace
+
+Outcome check_samples(const Subject& subject, Samples samples, const Announce& announce) {
+  return Trial(subject, std::move(samples), announce).compile_and_run();
+}
+
+Outcome check_form(const Subject& subject, const Form& form, const Announce& announce) {
+  return check_samples(subject, samples_of(form), announce);
+}
+
+Outcome check_each_operation_once(const Subject& subject, const Announce& announce) {
+  Trial trial(subject, every_sample(), announce);
+  keep_one_of_each_operation(trial.samples());
+  return trial.compile_and_run();
+}
+
+Outcome check_sessions(const Subject& subject, const Announce& announce) {
+  constexpr unsigned kSessions = 3;
+  constexpr unsigned kRuns = 8;
+  Trial trial(subject, every_sample(), announce);
+  keep_a_few(trial.samples());
+  if (const std::optional<Outcome> early = trial.compile(false)) return *early;
+  std::vector<Samples> draws;
+  for (unsigned seed = 0; seed < kSessions; ++seed) {
+    draws.push_back(with_other_inputs(trial.samples(), seed));
+  }
+  const abi::Model model = trial.load();
+  std::vector<std::future<void>> sessions;
+  for (unsigned first = 0; first < kSessions; ++first) {
+    sessions.push_back(std::async(std::launch::async, [&, first] {
+      abi::Session session(model);
+      for (unsigned run = 0; run < kRuns; ++run) {
+        trial.run(session, draws[(first + run) % kSessions]);
+      }
+    }));
+  }
+  for (std::future<void>& session : sessions) session.get();
+  return {};
+}
+
+Outcome check_repeatable(const Subject& subject, const Announce& announce) {
+  Trial trial(subject, every_sample(), announce);
+  keep_a_few(trial.samples());
+  const std::optional<Outcome> early = trial.compile(false);
+  if (trial.samples().empty()) return *early;
+  const std::string first = read_to_end(trial.artifact());
+  trial.compile(false);
+  if (read_to_end(trial.artifact()) == first) return {};
+  fail("compiling a graph twice gave different bytes; keep times, paths and addresses out of them");
+}
+
+Outcome check_loop(const Subject& subject, const Announce& announce) {
+  Trial trial(subject, {samples_of(form_with_loop()).front()}, announce);
+  // A loop swaps buffers, which would take them out of their guards.
+  return trial.compile_and_run(false);
+}
+
+Outcome check_bad_index(const Subject& subject, const Announce& announce) {
+  Trial trial(subject, samples_of(form_with_bad_index()), announce);
+  keep_one_of_each_operation(trial.samples());
+  if (const std::optional<Outcome> early = trial.compile(false)) return *early;
+  const abi::Model model = trial.load();
+  try {
+    driver::run_model(model, trial.samples()[0].inputs);
+  } catch (const Error& error) {
+    if (error.status() == TENON_FAILED) return {};
+    throw;
+  }
+  fail("a gather with an index out of range succeeded; the run must fail");
+}
+
+}  // namespace tenon::conformance

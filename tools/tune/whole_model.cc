@@ -1,0 +1,190 @@
+#include "tenon/tune/whole_model.h"
+
+#include <algorithm>
+#include <array>
+
+#include "tenon/driver/compilation.h"
+#include "tenon/tune/parcel.h"
+
+namespace tenon::driver {
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Timing, stage, seconds)
+}  // namespace tenon::driver
+
+namespace tenon::tuning {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Survey, report.warnings, report.timings, variant, threads,
+                                   devices, sizes, seconds, seconds_to_compare)
+
+namespace {
+
+constexpr size_t kLeastProfiledRuns = 3;
+constexpr double kProfileSeconds = 0.3;
+constexpr double kComparisonSeconds = 1;
+
+struct CompiledModel {
+  driver::Report report;
+  std::vector<Graph::Port> outputs;
+  DimSizes sizes;
+  Inputs inputs;
+};
+
+CompiledModel compile_whole(const Workshop& workshop, driver::Compilation& compilation,
+                            const std::string& artifact) {
+  const wire::ImportRequest& request = workshop.request.model;
+  const std::vector<std::vector<driver::Target>> variants = compilation.resolve_variants();
+  wire::Imported model = compilation.import(request);
+  CompiledModel compiled{.outputs = model.graph.outputs(),
+                         .sizes = dim_sizes_of(model.graph, request.samples)};
+  compiled.inputs = complete_inputs(model.graph, request.samples, compiled.sizes);
+  compilation.add_variants(std::move(model), variants);
+  compiled.report = std::move(compilation).write(artifact);
+  return compiled;
+}
+
+struct SurveyedRegion {
+  size_t variant = 0;
+  driver::Target target;
+  Graph graph;
+};
+
+std::map<Place, double> profile_model(const abi::Model& model, const Inputs& inputs) {
+  abi::Session session(model);
+  driver::RunBuffers buffers(session, inputs);
+  buffers.run(session);
+  // A disturbance only ever adds time.
+  std::map<Place, Turns> runs;
+  take_turns(1, kLeastProfiledRuns, kProfileSeconds, [&](size_t) {
+    for (const auto& [place, seconds] : time_steps(buffers, session))
+      runs[place].push_back(seconds);
+  });
+  std::map<Place, double> least;
+  for (const auto& [place, times] : runs) least[place] = std::ranges::min(times);
+  return least;
+}
+
+Json survey_in_child(const Workshop& workshop, const std::vector<driver::TuningEntry>& entries,
+                     const Parcel& problems, const driver::Announce& announce) {
+  const Moment start = Clock::now();
+  driver::CompileOptions options = workshop.request.compile;
+  options.progress = announce;
+  options.tuning.clear();
+  driver::Compilation compilation(workshop.context, options);
+  std::vector<SurveyedRegion> regions;
+  compilation.watch_regions([&](size_t variant, const driver::Target& target, const Graph& graph) {
+    regions.push_back({variant, target, graph});
+  });
+  const std::string artifact = workshop.untuned.path();
+  const CompiledModel compiled = compile_whole(workshop, compilation, artifact);
+
+  announce("running it");
+  const abi::Model model(workshop.context, artifact, workshop.load_options());
+  const Json program = Json::parse(model.describe());
+  Survey survey{compiled.report,       program.at("variant"),
+                program.at("threads"), program.at("devices"),
+                compiled.sizes,        profile_model(model, compiled.inputs)};
+  double run_seconds = 0;
+  for (const auto& [place, seconds] : survey.seconds) run_seconds += seconds;
+  survey.seconds_to_compare = Seconds(Clock::now() - start).count() +
+                              std::max(kComparisonSeconds, 2 * kLeastTurns * run_seconds);
+
+  announce("listing the candidates");
+  driver::Compilation tuned(workshop.context, {});
+  tuned.use_records(entries_for(survey, entries));
+  std::vector<abi::Value> answers;
+  for (const auto& [variant, target, graph] : regions) {
+    if (variant != survey.variant) continue;
+    answers.push_back(
+        abi::Value::list({abi::Value::text(target.name), tuned.ask_for_candidates(target, graph)}));
+  }
+  problems.put(abi::Value::list(std::move(answers)));
+  return survey;
+}
+
+Json compare_in_child(const Workshop& workshop, const std::vector<driver::TuningEntry>& records,
+                      const driver::Announce& announce) {
+  driver::Compilation compilation(workshop.context, {.progress = announce});
+  compilation.use_records(records);
+  const driver::MemoryFile artifact;
+  const CompiledModel compiled = compile_whole(workshop, compilation, artifact.path());
+
+  announce("running it");
+  const auto load = [&](const std::string& path) {
+    return abi::Session(abi::Model(workshop.context, path, workshop.load_options()));
+  };
+  std::array sessions{load(workshop.untuned.path()), load(artifact.path())};
+  const std::vector<Tensor> expected = driver::run_session(sessions[0], compiled.inputs);
+  driver::RunBuffers buffers(sessions[1], compiled.inputs);
+  if (const auto difference = find_difference(compiled.outputs, expected, buffers.run(sessions[1]),
+                                              workshop.request.tolerance)) {
+    fail("its outputs differ from the untuned model's: {}. If that is acceptable, raise --rtol",
+         *difference);
+  }
+  std::array<std::map<Place, Turns>, 2> times;
+  take_turns(2, kLeastTurns, kComparisonSeconds, [&](size_t number) {
+    for (const auto& [place, seconds] : time_steps(buffers, sessions[number])) {
+      times[number][place].push_back(seconds);
+    }
+  });
+  return times;
+}
+
+}  // namespace
+
+std::vector<driver::TuningEntry> entries_for(const Survey& survey,
+                                             std::vector<driver::TuningEntry> entries) {
+  std::erase_if(entries, [&](const driver::TuningEntry& entry) {
+    return std::ranges::none_of(
+        survey.devices, [&](const auto& named) { return named.second == entry.key.device; });
+  });
+  return entries;
+}
+
+std::optional<Survey> survey_model(const Workshop& workshop,
+                                   const std::vector<driver::TuningEntry>& entries) {
+  const Parcel problems;
+  const WorkResult work =
+      run_in_child(workshop, {"the untuned model", [&](const driver::Announce& announce) {
+                                return survey_in_child(workshop, entries, problems, announce);
+                              }});
+  if (work.failure) throw Error(*work.failure);
+  if (!work.answer) return std::nullopt;
+  auto survey = work.answer->get<Survey>();
+  const abi::Value answers = problems.take();
+  for (size_t i = 0; i < answers.size(); ++i) {
+    survey.problems.emplace_back(answers[i][0].as_bytes(),
+                                 wire::decode_tuning_problems(answers[i][1]));
+  }
+  return survey;
+}
+
+std::vector<wire::TuningProblem> survey_sample(const Workshop& workshop, const Problem& problem,
+                                               const std::vector<driver::TuningEntry>& records) {
+  const Parcel problems;
+  const auto ask = [&](const driver::Announce& announce) {
+    announce("listing the candidates");
+    driver::Compilation compilation(workshop.context, {});
+    compilation.use_records(records);
+    problems.put(compilation.ask_for_candidates(problem.target, problem.sample));
+    return Json();
+  };
+  const WorkResult work = run_in_child(workshop, {problem.name, ask});
+  if (work.failure) throw Error(*work.failure);
+  if (!work.answer) return {};
+  return wire::decode_tuning_problems(problems.take());
+}
+
+std::optional<ModelComparison> compare_models(const Workshop& workshop, const Survey& survey,
+                                              const std::vector<driver::TuningEntry>& records) {
+  constexpr double kUsualSpread = 10;
+  const WorkResult work = run_in_child(
+      workshop, {"the tuned model",
+                 [&](const driver::Announce& announce) {
+                   return compare_in_child(workshop, records, announce);
+                 },
+                 workshop.request.timeout + Seconds(kUsualSpread * survey.seconds_to_compare)});
+  if (work.failure) return ModelComparison{work.failure->what()};
+  if (!work.answer) return std::nullopt;
+  return ModelComparison{std::nullopt, work.answer->at(0), work.answer->at(1)};
+}
+
+}  // namespace tenon::tuning

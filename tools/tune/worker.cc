@@ -1,0 +1,76 @@
+#include "tenon/tune/worker.h"
+
+namespace tenon::tuning {
+namespace {
+
+// A device's name or a plugin's message need not be UTF-8.
+std::string json_text(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+driver::Outcome answer_in_child(const Work& work, const driver::Announce& announce) {
+  Json reply;
+  std::string latest;
+  try {
+    reply["answer"] = work.run([&](std::string_view activity) { announce(latest = activity); });
+  } catch (const Error& error) {
+    reply = {{"status", error.status()}, {"message", error.what()}, {"activity", latest}};
+  }
+  return {driver::Verdict::Passed, json_text(reply)};
+}
+
+}  // namespace
+
+std::string Workshop::load_options() const {
+  Json options{{"devices", request.devices}};
+  if (request.variant) options["variant"] = *request.variant;
+  return json_text(options);
+}
+
+std::string Workshop::load_options(const std::string& target) const {
+  Json devices = Json::object();
+  if (request.devices.contains(target)) devices[target] = request.devices.at(target);
+  return json_text({{"devices", devices}});
+}
+
+WorkResult run_in_child(const Workshop& workshop, const Work& work) {
+  WorkResult result;
+  Moment announced = Clock::now();
+  bool has_hung = false;
+  const auto watch = [&](std::string_view activity) {
+    const Moment now = Clock::now();
+    if (activity != result.last_announcement) {
+      result.last_announcement = activity;
+      announced = now;
+    }
+    workshop.listener.progress(fmt::format(
+        "{:.0f} of {:g} s: {}{}{}", (now - workshop.start).count(), workshop.request.budget.count(),
+        work.title, activity.empty() ? "" : ": ", activity));
+    has_hung = now - announced > work.patience;
+    return !has_hung && now < work.deadline && !workshop.listener.is_interrupted();
+  };
+  const driver::Outcome outcome = driver::run_isolated(
+      [&](const driver::Announce& announce) { return answer_in_child(work, announce); }, kForever,
+      watch);
+
+  if (has_hung) {
+    result.failure.emplace(
+        TENON_FAILED,
+        fmt::format("it hung while {}: there was no answer in {:.0f} s; if it is only slow, raise "
+                    "--timeout",
+                    result.last_announcement, work.patience.count()));
+  } else if (outcome.timed_out) {
+    return result;
+  } else if (outcome.verdict != driver::Verdict::Passed) {
+    result.failure.emplace(TENON_BUG, outcome.message);
+  } else if (const Json reply = Json::parse(outcome.message); reply.contains("answer")) {
+    result.answer = reply.at("answer");
+  } else {
+    result.last_announcement = reply.at("activity");
+    result.failure.emplace(reply.at("status").get<TenonStatus>(),
+                           reply.at("message").get<std::string>());
+  }
+  return result;
+}
+
+}  // namespace tenon::tuning

@@ -1,0 +1,13 @@
+tenon_expose_headers(verify)
+
+add_library(tenon_verify STATIC
+  comparison.cc
+  isolation.cc
+  reference.cc
+  rounding_ties.cc
+  run_model.cc
+  verify.cc
+)
+target_link_libraries(tenon_verify
+  PUBLIC tenon_driver
+  PRIVATE tenon_passes Tenon::artifact nlohmann_json::nlohmann_json)
