@@ -68,37 +68,37 @@ test-full: test $(SLOW_PARTS)
 test-models: build build-aarch64-tests .venv/installed .venv-bench/installed
 	@scripts/install-packages tests
 	.venv-bench/bin/python -m bench.export
-	$(PYTEST) tests/models $(ARGS)
+	$(PYTEST) tests/system/models $(ARGS)
 
 test-onnx: build-tests
-	$(PYTEST) tests/onnx tests/differential -m slow $(ARGS)
+	$(PYTEST) tests/plugins/onnx tests/system/differential -m slow $(ARGS)
 
 test-opencl: build-tests
 	@scripts/install-packages clblast
-	$(PYTEST) tests/opencl -m slow $(ARGS)
+	$(PYTEST) tests/plugins/opencl -m slow $(ARGS)
 
 test-vulkan: build-tests
-	$(PYTEST) tests/vulkan -m slow $(ARGS)
+	$(PYTEST) tests/plugins/vulkan -m slow $(ARGS)
 
 test-emulated: build-tests
-	$(PYTEST) tests/operators -m slow $(ARGS)
+	$(PYTEST) tests/system/operators -m slow $(ARGS)
 
 test-libraries: build-tests build-aarch64-tests
-	$(PYTEST) tests/libraries tests/llvm/test_cross_compilation.py -m slow $(ARGS)
+	$(PYTEST) tests/plugins/libraries tests/plugins/llvm/test_cross_compilation.py -m slow $(ARGS)
 
 test-conformance: build-tests
-	$(PYTEST) tests/conformance tests/c -m slow $(ARGS)
+	$(PYTEST) tests/tools/conformance tests/plugins/c -m slow $(ARGS)
 
 test-random: build-tests
-	$(PYTEST) tests/random_graphs -m slow $(ARGS)
+	$(PYTEST) tests/system/random_graphs -m slow $(ARGS)
 
 # The next five run one test at a time: theirs share a long build, or time kernels.
 test-tuning: build-tests
-	.venv/bin/pytest tests/tuning -m slow $(ARGS)
+	.venv/bin/pytest tests/tools/tune -m slow $(ARGS)
 
 test-packaging: build-tests
 	@scripts/install-packages debian packaging-tests
-	.venv/bin/pytest tests/packaging -m slow $(ARGS)
+	.venv/bin/pytest tests/system/packaging -m slow $(ARGS)
 
 test-wheel: build-tests
 	@scripts/install-packages wheel
@@ -108,7 +108,7 @@ test-python-full: build-tests .venv-bench/installed
 	.venv/bin/pytest tests/python --ignore tests/python/test_wheel.py -m slow $(ARGS)
 
 test-bundle: build-tests .venv-bench/installed
-	.venv/bin/pytest tests/bench -m slow $(ARGS)
+	.venv/bin/pytest tests/system/bench -m slow $(ARGS)
 
 # A sanitizer's usual exit status is that of a refusal, which some tests expect. The LLVM in a
 # driver replaces a thread's signal stack, which the sanitizer would then free as its own.
@@ -122,7 +122,7 @@ test-asan: build-asan build-aarch64-tests .venv/installed
 	$(PYTEST) -m "not slow and not unsanitized" --ignore tests/python $(ARGS)
 
 test-fuzz: build-asan .venv/installed
-	$(PYTEST) tests/fuzz -rP $(ARGS)
+	$(PYTEST) tests/system/fuzz -rP $(ARGS)
 
 test-tsan: export TSAN_OPTIONS = suppressions=$(CURDIR)/tests/races.supp
 test-tsan: build-tsan

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Writes the record of a new version of the C ABI. tests/abi checks each change against them all.
+"""Writes the record of a new version of the C ABI. tests/core/abi checks each change against them all.
 
 libabigail sees only what a library's symbols lead to, and no symbol of the runtime leads to a
 plugin's tables or to a constant. So it is given a stand-in for the runtime, made from the headers,
@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 
 ROOT = Path(__file__).resolve().parent.parent
 HEADERS = ROOT / "core" / "abi"
-RECORDS = ROOT / "tests" / "abi"
+RECORDS = ROOT / "tests/core/abi"
 EXPORTS = ROOT / "core" / "runtime" / "exports.map"
 C_HEADERS = ("function.h", "execution.h", "runtime.h")
 

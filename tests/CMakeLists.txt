@@ -16,12 +16,12 @@ endfunction()
 
 # Sources that only projects outside this one build. Listing them here gives clang-tidy their flags.
 file(GLOB outside_sources CONFIGURE_DEPENDS ../templates/*/*.cc ../examples/*/*.c ../examples/*/*.cc
-     packaging/application/*.c)
+     system/packaging/application/*.c)
 add_library(outside_sources OBJECT EXCLUDE_FROM_ALL ${outside_sources})
 set_target_properties(outside_sources PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(outside_sources PRIVATE Tenon::sdk)
 
-file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt */*/CMakeLists.txt)
 foreach(suite IN LISTS suites)
   cmake_path(GET suite PARENT_PATH folder)
   add_subdirectory(${folder})

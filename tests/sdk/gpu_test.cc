@@ -1,12 +1,12 @@
 // What the GPU templates choose, and that they keep within a device's limits. Their values are
-// tested on devices, by tests/operators and test_gpu_values.py.
+// tested on devices, by tests/system/operators and test_gpu_values.py.
 #include "tenon/ir/ops.h"
 #include "tenon/ir/text.h"
 #include "tenon/ir/verify.h"
 #include "tenon/sdk/gpu/product_tiling.h"
 #include "tenon/sdk/gpu/schedule.h"
 #include "tenon/sdk/gpu/usage.h"
-#include "tests/ir/refusal.h"
+#include "tests/core/ir/refusal.h"
 
 namespace tenon::sdk::gpu {
 namespace {

@@ -7,7 +7,7 @@
 #include "tenon/ir/te/schedule.h"
 #include "tenon/ir/text.h"
 #include "tenon/ir/verify.h"
-#include "tests/ir/refusal.h"
+#include "tests/core/ir/refusal.h"
 
 namespace tenon {
 namespace {

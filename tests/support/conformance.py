@@ -33,7 +33,7 @@ def check(tenon, plugin, *options, env=None):
 
 def install_npu(tenon):
     """Returns the plugin's folder."""
-    folder = tenon.binary.parent.parent / "tests" / "npu"
+    folder = tenon.binary.parent.parent / "tests/system/npu"
     assert (folder / "npu-compiler").exists(), "run `make test`, which builds the test NPU"
     tenon.environment["TENON_PLUGIN_PATH"] = str(folder / "plugins")
     tenon.environment["PATH"] = f"{folder}{os.pathsep}{os.environ['PATH']}"

@@ -2,7 +2,7 @@
 
     cuda_client.py RUNTIME_LIBRARY ARTIFACT SCENARIO
 
-The artifact is that of tests/cuda/test_cuda_sessions.py.
+The artifact is that of tests/plugins/cuda/test_cuda_sessions.py.
 The driver must be the stand-in, which logs its calls.
 """
 

@@ -1,15 +1,15 @@
-"""The environment in which tests/emulator stands in for the vendors' libraries."""
+"""The environment in which tests/support/emulator stands in for the vendors' libraries."""
 
 import os
 from dataclasses import dataclass
 from pathlib import Path
 
-STAND_IN_COMPILERS = Path(__file__).resolve().parent.parent / "emulator" / "bin"
+STAND_IN_COMPILERS = Path(__file__).resolve().parent / "emulator" / "bin"
 
 
 def stand_ins(tenon_binary, *devices):
     """`devices` are the architectures of the GPUs that the driver finds; by default it has one."""
-    folder = tenon_binary.parent.parent / "tests" / "emulator"
+    folder = tenon_binary.parent.parent / "tests/support/emulator"
     assert (folder / "libcuda.so.1").exists(), "run `make test`, which builds the stand-ins"
     environment = {
         "LD_LIBRARY_PATH": str(folder),

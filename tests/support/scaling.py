@@ -1,4 +1,4 @@
-"""The model that tests/packaging/application runs."""
+"""The model that tests/system/packaging/application runs."""
 
 import numpy as np
 import onnx

@@ -1,3 +1,0 @@
-# To use it, depend on tenon_fake_runtime and put ${PROJECT_BINARY_DIR}/tests/plugins on the path.
-tenon_add_plugin(fake LIBRARIES runtime DESTINATION ${PROJECT_BINARY_DIR}/tests/plugins)
-target_sources(tenon_fake_runtime PRIVATE fake.c)

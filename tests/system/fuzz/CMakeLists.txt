@@ -1,0 +1,23 @@
+# Without libFuzzer the harnesses are still compiled, which keeps them current.
+function(add_fuzzer name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  if(TENON_SANITIZE MATCHES fuzzer)
+    add_executable(fuzz_${name} ${name}.cc ${arg_SOURCES})
+    # Clang would link the standard library before the sanitizer, which must come first.
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer -nostdlib++)
+    list(APPEND arg_LIBRARIES stdc++)
+  else()
+    add_library(fuzz_${name} OBJECT ${name}.cc)
+    target_compile_options(fuzz_${name} PRIVATE -O0)
+  endif()
+  set_target_properties(fuzz_${name} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_include_directories(fuzz_${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(fuzz_${name} PRIVATE ${arg_LIBRARIES})
+endfunction()
+
+add_fuzzer(artifact LIBRARIES Tenon::artifact Tenon::runtime)
+add_fuzzer(ir_text LIBRARIES tenon_ir)
+add_fuzzer(npy SOURCES ../../../tools/cli/array.cc ../../../tools/cli/npy.cc LIBRARIES Tenon::abi)
+add_fuzzer(onnx LIBRARIES tenon_ir Tenon::runtime)
+add_fuzzer(targets LIBRARIES tenon_driver)
