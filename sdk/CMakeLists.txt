@@ -78,6 +78,7 @@ add_library(tenon_sdk STATIC
   printer/printer.cc
   codegen/program_builder.cc
   codegen/projections.cc
+  codegen/scheduler.cc
   codegen/short_floats.cc
   library/layers.cc
   library/pattern.cc

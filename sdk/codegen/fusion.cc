@@ -34,7 +34,7 @@ class Fuser {
   Fusion run() {
     // Last anchor first: a sum of two anchors goes to the later, when the other's result is ready.
     for (NodeId id = graph_.size(); id-- > 0;) {
-      if (graph_[id].op == Op::Kernel || policy_.is_anchor(graph_[id])) grow_epilogue(id);
+      if (graph_[id].op == Op::Kernel || policy_.is_anchor(graph_, graph_[id])) grow_epilogue(id);
     }
     Fusion fusion{{}, std::vector<bool>(graph_.size())};
     for (NodeId id = graph_.size(); id-- > 0;) {
@@ -114,7 +114,7 @@ class Fuser {
 
   void pass_reads_to_operands(NodeId id) {
     const Node& node = graph_[id];
-    const bool is_anchor = policy_.is_anchor(node);
+    const bool is_anchor = policy_.is_anchor(graph_, node);
     for (size_t i = 0; i < node.operands.size(); ++i) {
       const Shape& shape = graph_[node.operands[i]].type.shape;
       const bool is_elementwise = class_of(node.op) == OpClass::Elementwise;
@@ -165,7 +165,7 @@ bool cut_wide_kernels(const Graph& graph, const FusionPolicy& policy, size_t lim
   // For each node, the stored tensors that using it reads.
   std::vector<std::set<NodeId>> inputs(graph.size());
   const auto inputs_to_compute = [&](const Node& node) {
-    const bool one_at_a_time = node.op == Op::Concat && policy.is_anchor(node);
+    const bool one_at_a_time = node.op == Op::Concat && policy.is_anchor(graph, node);
     std::set<NodeId> all;
     for (const NodeId operand : node.operands) {
       NodeId stand_in = graph.size();
@@ -209,7 +209,7 @@ void write_parts_in_place(const Graph& graph, const FusionPolicy& policy, Fusion
       const auto found = by_root.find(operand);
       if (found == by_root.end() || !found->second.anchor || graph.is_output(operand) ||
           users[operand].size() != 1 || graph[operand].type.bytes() == 0 ||
-          !policy.writes_in_place(graph[found->second.subject()])) {
+          !policy.writes_in_place(graph, graph[found->second.subject()])) {
         continue;
       }
       Group& part = parts.emplace(root, std::move(found->second))->second;

@@ -10,7 +10,8 @@
 
 namespace tenon::sdk {
 
-// How an anchor's kernel reads an operand, which limits what may be fused into it from before.
+// How an anchor's kernel reads an operand, which limits what may be fused into it from before. Each
+// allows less than the one above it.
 enum class OperandUse : uint8_t {
   Once,      // About once per element: anything may be computed on the way.
   Repeated,  // Many times per element: only views, which cost nothing but index arithmetic.
@@ -21,7 +22,7 @@ enum class OperandUse : uint8_t {
 
 struct FusionPolicy {
   // The nodes around which the target builds kernels. It must hold for reductions and composites.
-  std::function<bool(const Node&)> is_anchor;
+  std::function<bool(const Graph&, const Node&)> is_anchor;
   std::function<OperandUse(const Graph&, const Node& anchor, size_t operand)> operand_use;
   // Without fusion, every node that is not a constant is stored.
   bool fuse = true;
@@ -30,7 +31,9 @@ struct FusionPolicy {
   std::optional<size_t> max_inputs;
   // The anchors that may write their results straight into that of a frame that is stored, or
   // of a Concat that is an anchor.
-  std::function<bool(const Node&)> writes_in_place = [](const Node&) { return false; };
+  std::function<bool(const Graph&, const Node&)> writes_in_place = [](const Graph&, const Node&) {
+    return false;
+  };
 };
 
 // One kernel's worth of nodes: everything between stored tensors and one more, the root.
@@ -40,7 +43,8 @@ struct Group {
   // The reshapes and transposes on the way from the anchor to the root, and perhaps one Concat
   // or frame. Every other node on that way is elementwise.
   std::vector<NodeId> rearrangements;
-  // Which operand of that the way goes through. The group writes only that part of the root.
+  // The index of that Concat's operand which the anchor feeds. The group writes only that part of
+  // the root.
   size_t part = 0;
   // Where that operand of a Concat starts along the axis.
   Dim part_start;

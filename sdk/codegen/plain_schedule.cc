@@ -2,9 +2,7 @@
 
 #include <algorithm>
 
-#include "tenon/ir/decompose.h"
 #include "tenon/ir/ops.h"
-#include "tenon/ir/short_floats.h"
 #include "tenon/sdk/indices.h"
 #include "tenon/sdk/kernel_writer.h"
 
@@ -62,7 +60,7 @@ void write_plain_loops(KernelWriter& writer, int64_t lanes) {
 }
 
 // As one kernel, it would take too many parameters, and test every operand for each element.
-bool is_wide_concat(const Node& node) {
+bool is_wide_concat(const Graph&, const Node& node) {
   return node.op == Op::Concat && node.operands.size() > kMostPlainInputs;
 }
 
@@ -97,38 +95,34 @@ void write_plain_kernel(KernelWriter& writer, NodeId node, const PlainLoops& loo
 }  // namespace
 
 ProgramBuilder schedule_plainly(const Graph& region, const wire::BuildOptions& options,
-                                const PlainLoops& loops) {
-  const FusionPolicy policy{
-      .is_anchor =
-          [](const Node& node) {
-            return class_of(node.op) == OpClass::Reduction || node.op == Op::Conv ||
-                   is_wide_concat(node);
-          },
-      .operand_use =
-          [](const Graph&, const Node& anchor, size_t) {
-            const bool is_product = anchor.op == Op::MatMul || anchor.op == Op::Conv;
-            return is_product ? OperandUse::Repeated : OperandUse::Once;
-          },
-      .fuse = options.opt_level > 0 && std::ranges::count(options.disabled_passes, "fuse") == 0,
-      .max_inputs = kMostPlainInputs,
+                                const PlainLoops& loops, const TemplateEdit& edit) {
+  const auto with_writer = [](std::function<void(KernelWriter&, const Group&)> write) {
+    return [write = std::move(write)](ProgramBuilder& program, const Group& group) {
+      KernelWriter writer(program, group, Math::Native);
+      write(writer, group);
+    };
   };
-  const Graph wide = lower_short_floats(region);
-  ProgramBuilder program(decompose_all(wide, [](Value value) { return value.op() == Op::Conv; }),
-                         policy);
-  for (const Group& group : program.groups()) {
-    KernelWriter writer(program, group, Math::Native);
-    if (is_wide_concat(writer.subject())) {
-      launch_each_part(writer, loops);
-      continue;
-    }
-    if (writer.subject().op == Op::Kernel) {
-      write_plain_kernel(writer, group.root, loops);
-    } else {
-      write_plain_loops(writer, loops.lanes);
-    }
+  const auto as_loops = with_writer([&](KernelWriter& writer, const Group&) {
+    write_plain_loops(writer, loops.lanes);
     std::move(writer).launch(loops.lower);
-  }
-  return program;
+  });
+  const auto by_parts =
+      with_writer([&](KernelWriter& writer, const Group&) { launch_each_part(writer, loops); });
+  const auto as_scheduled = with_writer([&](KernelWriter& writer, const Group& group) {
+    write_plain_kernel(writer, group.root, loops);
+    std::move(writer).launch(loops.lower);
+  });
+  const auto repeatedly = reads_each_operand(OperandUse::Repeated);
+  Templates templates{
+      {"matmul", matching(Op::MatMul), as_loops, Fusing::Anchor, repeatedly},
+      {"conv", matching(Op::Conv), as_loops, Fusing::Anchor, repeatedly},
+      {"reduction", matching(OpClass::Reduction), as_loops},
+      {"concat", is_wide_concat, by_parts},
+      {"kernel", matching(Op::Kernel), as_scheduled, Fusing::Inlined},
+      {"map", matches_any, as_loops, Fusing::Inlined},
+  };
+  return run_schedule(region, {.templates = std::move(templates), .max_inputs = kMostPlainInputs},
+                      options, edit);
 }
 
 }  // namespace tenon::sdk

@@ -5,7 +5,7 @@
 
 #include "tenon/ir/wire.h"
 #include "tenon/sdk/custom_kernel.h"
-#include "tenon/sdk/program_builder.h"
+#include "tenon/sdk/scheduler.h"
 
 namespace tenon::sdk {
 
@@ -21,6 +21,6 @@ struct PlainLoops {
 // Fuses the region, and writes one kernel for each group, or for each operand of a Concat that has
 // very many. Each is launched once, on one thread, and needs no scratch memory.
 ProgramBuilder schedule_plainly(const Graph& region, const wire::BuildOptions& options,
-                                const PlainLoops& loops = {});
+                                const PlainLoops& loops = {}, const TemplateEdit& edit = {});
 
 }  // namespace tenon::sdk

@@ -1,37 +1,19 @@
 #include "tenon/sdk/cpu/schedule.h"
 
-#include <algorithm>
+#include <functional>
 
-#include "tenon/ir/decompose.h"
 #include "tenon/ir/ops.h"
 #include "tenon/ir/ordering.h"
 #include "tenon/ir/rewrite.h"
-#include "tenon/ir/short_floats.h"
 #include "tenon/sdk/canonical_forms.h"
 #include "tenon/sdk/cpu/custom_kernel.h"
 #include "tenon/sdk/cpu/integer_products.h"
 #include "tenon/sdk/cpu/templates.h"
-#include "tenon/sdk/projections.h"
 
 namespace tenon::cpu {
 namespace {
 
 using sdk::OperandUse;
-
-bool has_template(Value value) {
-  switch (value.op()) {
-    case Op::Softmax: return value.node().integer("axis") == value.rank() - 1;
-    case Op::Attention: return attention_has_template(value.graph(), value.node());
-    case Op::Conv:
-    case Op::MaxPool:
-    case Op::SumPool:
-    case Op::RunningSum:
-    case Op::RunningProduct:
-    case Op::ArgSort:
-    case Op::LayerNorm: return true;
-    default: return is_scatter(value.op());
-  }
-}
 
 // One pass over the input spares the inner loop of a convolution every test for the border.
 Value pad_before_conv(Value value) {
@@ -63,119 +45,106 @@ Value reduce_in_two_stages(Value value) {
   return value;
 }
 
-bool is_anchor(const Node& node) {
-  return class_of(node.op) == OpClass::Reduction || class_of(node.op) == OpClass::Composite ||
-         node.op == Op::Concat;
+bool is_softmax_of_rows(const Graph&, const Node& node) {
+  return node.op == Op::Softmax && node.integer("axis") == std::ssize(node.type.shape) - 1;
 }
 
-bool writes_each_result_once(const Node& anchor) {
-  return anchor.op == Op::MatMul || anchor.op == Op::Conv || anchor.op == Op::MaxPool ||
-         anchor.op == Op::SumPool;
+bool is_tiled_attention(const Graph& graph, const Node& node) {
+  return node.op == Op::Attention && attention_has_template(graph, node);
 }
 
-OperandUse operand_use(const Graph& graph, const Machine& machine, sdk::Tuning& tuning,
-                       const Node& anchor, size_t operand) {
-  const bool is_product = anchor.op == Op::MatMul || anchor.op == Op::Conv;
-  if (is_product && operand == 0 && packing_of(graph, anchor) > 1) return OperandUse::StoredNarrow;
-  switch (anchor.op) {
-    case Op::MatMul:
-      return operand == 1 || matmul_reads_left_once(graph, anchor, machine, tuning)
-                 ? OperandUse::Once
-                 : OperandUse::Stored;
-    case Op::Conv:
-      if (conv_slides(graph, anchor, machine)) return OperandUse::StoredNarrow;
-      return operand == 1 ? OperandUse::Repeated : OperandUse::Stored;
-    case Op::MaxPool:
-    case Op::SumPool: return OperandUse::StoredNarrow;
-    case Op::Attention:
-    case Op::LayerNorm: return operand == 0 ? OperandUse::Once : OperandUse::Repeated;
-    default: return is_scatter(anchor.op) && operand == 1 ? OperandUse::Repeated : OperandUse::Once;
-  }
-}
-
-class Scheduler {
+class CpuTarget {
  public:
-  Scheduler(const Machine& machine, const wire::BuildOptions& options, sdk::Tuning& tuning)
+  CpuTarget(const Machine& machine, const wire::BuildOptions& options, sdk::Tuning& tuning)
       : machine_(machine), options_(options), tuning_(tuning) {}
 
-  sdk::ProgramBuilder run(const Graph& region) const {
-    const sdk::FusionPolicy policy{
-        .is_anchor = is_anchor,
-        .operand_use =
-            [&](const Graph& graph, const Node& anchor, size_t operand) {
-              return operand_use(graph, machine_, tuning_, anchor, operand);
-            },
-        .fuse = runs("fuse", 1),
-        .writes_in_place = writes_each_result_once,
-    };
-    sdk::ProgramBuilder program(lower(region), policy);
-    for (const sdk::Group& group : program.groups())
-      write_group({program, group, machine_, tuning_});
+  sdk::ProgramBuilder schedule(const Graph& region, const sdk::TemplateEdit& edit) const {
+    sdk::ProgramBuilder program =
+        sdk::run_schedule(region,
+                          {.templates = templates(),
+                           .merges_projections = true,
+                           .lower = [this](Graph graph) { return lower(std::move(graph)); }},
+                          options_, edit);
     program.set_record_use(tuning_.record_use());
     return program;
   }
 
  private:
-  bool runs(std::string_view pass, int least_level) const {
-    return options_.opt_level >= least_level &&
-           std::ranges::count(options_.disabled_passes, pass) == 0;
+  sdk::Templates templates() const {
+    using sdk::Fusing;
+    using sdk::matching;
+    const auto by = [this](std::function<void(const Job&)> write) {
+      return
+          [this, write = std::move(write)](sdk::ProgramBuilder& program, const sdk::Group& group) {
+            write({program, group, machine_, tuning_});
+          };
+    };
+    const auto product_use = std::bind_front(&CpuTarget::operand_use_of_product, this);
+    const auto is_winograd = [this](const Graph& graph, const Node& node) {
+      return node.op == Op::Conv && winograd_tile(graph, node) != 0;
+    };
+    const auto winograd = [this](const Job& job) {
+      write_winograd(job, winograd_tile(job.program.graph(), job.subject()));
+    };
+    const auto scatters = [](const Graph&, const Node& node) { return is_scatter(node.op); };
+    const auto scatter_use = [](const Graph&, const Node&, size_t operand) {
+      return operand == 1 ? OperandUse::Repeated : OperandUse::Once;
+    };
+    const auto is_running = [](const Graph&, const Node& node) {
+      return node.op == Op::RunningSum || node.op == Op::RunningProduct;
+    };
+    const auto frames = [](const Graph&, const Node& node) { return sdk::is_frame(node); };
+    const auto first_once = sdk::reads_only_the_first_once;
+    return {
+        {"matmul", matching(Op::MatMul), by(write_matmul), Fusing::AnchorInPlace, product_use},
+        {"sliding-window", std::bind_front(&CpuTarget::slides, this), by(write_sliding_window),
+         Fusing::AnchorInPlace, sdk::reads_each_operand(OperandUse::StoredNarrow)},
+        {"winograd", is_winograd, by(winograd), Fusing::AnchorInPlace, product_use},
+        {"conv", matching(Op::Conv), by(write_conv), Fusing::AnchorInPlace, product_use},
+        {"attention", is_tiled_attention, by(write_attention), Fusing::Anchor, first_once},
+        {"softmax", is_softmax_of_rows, by(write_softmax)},
+        {"layer-norm", matching(Op::LayerNorm), by(write_layer_norm), Fusing::Anchor, first_once},
+        {"reduction", matching(OpClass::Reduction), by(write_reduction)},
+        {"running-total", is_running, by(write_running_total)},
+        {"sort", matching(Op::ArgSort), by(write_arg_sort)},
+        {"scatter", scatters, by(write_scatter), Fusing::Anchor, scatter_use},
+        {"concat", matching(Op::Concat), by(write_concat)},
+        {"padding", frames, by(write_framed), Fusing::Inlined},
+        {"kernel", matching(Op::Kernel), by(write_custom_kernel), Fusing::Inlined},
+        {"map", sdk::matches_any, by(write_map), Fusing::Inlined},
+    };
+  }
+
+  bool slides(const Graph& graph, const Node& node) const {
+    return node.op == Op::MaxPool || node.op == Op::SumPool ||
+           (node.op == Op::Conv && conv_slides(graph, node, machine_));
   }
 
   int64_t winograd_tile(const Graph& graph, const Node& conv) const {
-    return runs("winograd", 2) ? tuned_winograd_tile(graph, conv, machine_, tuning_) : 0;
+    if (!sdk::runs_pass(options_, "winograd", 2)) return 0;
+    return tuned_winograd_tile(graph, conv, machine_, tuning_);
   }
 
-  Graph lower(const Graph& region) const {
-    const Graph wide =
-        lower_short_floats(runs("merge-projections", 2) ? sdk::merge_projections(region) : region);
-    Graph graph = decompose_all(wide, has_template);
+  OperandUse operand_use_of_product(const Graph& graph, const Node& node, size_t operand) const {
+    if (operand == 1) return node.op == Op::Conv ? OperandUse::Repeated : OperandUse::Once;
+    if (packing_of(graph, node) > 1) return OperandUse::StoredNarrow;
+    const bool reads_once =
+        node.op == Op::MatMul && matmul_reads_left_once(graph, node, machine_, tuning_);
+    return reads_once ? OperandUse::Once : OperandUse::Stored;
+  }
+
+  Graph lower(Graph graph) const {
     // Words are read from the narrow tensor, so the cast that widens it must not be a kernel.
-    if (runs("fuse", 1) && runs("integer-products", 1)) {
+    if (sdk::runs_pass(options_, "fuse", 1) && sdk::runs_pass(options_, "integer-products", 1)) {
       graph = lower_integer_products(graph, machine_);
     }
     return rewrite(graph, [&](Value value, NodeId) {
       value = sdk::merge_batch_into_rows(sdk::pointwise_conv_as_matmul(value));
       value = reduce_in_two_stages(value);
-      const bool is_direct_conv = value.op() == Op::Conv &&
-                                  !conv_slides(value.graph(), value.node(), machine_) &&
+      const bool is_direct_conv = value.op() == Op::Conv && !slides(value.graph(), value.node()) &&
                                   winograd_tile(value.graph(), value.node()) == 0;
       return is_direct_conv ? pad_before_conv(value) : value;
     });
-  }
-
-  void write_group(const Job& job) const {
-    const Node& subject = job.subject();
-    switch (subject.op) {
-      case Op::MatMul: write_matmul(job); break;
-      case Op::Conv: write_any_conv(job); break;
-      case Op::MaxPool:
-      case Op::SumPool: write_sliding_window(job); break;
-      case Op::Softmax: write_softmax(job); break;
-      case Op::LayerNorm: write_layer_norm(job); break;
-      case Op::Attention: write_attention(job); break;
-      case Op::Pad: (sdk::is_frame(subject) ? write_framed : write_map)(job); break;
-      case Op::Kernel: write_custom_kernel(job); break;
-      case Op::Concat: write_concat(job); break;
-      case Op::RunningSum:
-      case Op::RunningProduct: write_running_total(job); break;
-      case Op::ArgSort: write_arg_sort(job); break;
-      case Op::Scatter:
-      case Op::ScatterSum:
-      case Op::ScatterProduct:
-      case Op::ScatterMin:
-      case Op::ScatterMax: write_scatter(job); break;
-      default: (class_of(subject.op) == OpClass::Reduction ? write_reduction : write_map)(job);
-    }
-  }
-
-  void write_any_conv(const Job& job) const {
-    if (conv_slides(job.program.graph(), job.subject(), machine_)) {
-      write_sliding_window(job);
-    } else if (const int64_t tile = winograd_tile(job.program.graph(), job.subject())) {
-      write_winograd(job, tile);
-    } else {
-      write_conv(job);
-    }
   }
 
   const Machine& machine_;
@@ -186,15 +155,16 @@ class Scheduler {
 }  // namespace
 
 sdk::ProgramBuilder schedule(const Graph& region, const Machine& machine,
-                             const wire::BuildOptions& options) {
+                             const wire::BuildOptions& options, const sdk::TemplateEdit& edit) {
   sdk::Tuning tuning = tuning_for(sdk::Tuning::Purpose::Build, machine, options);
-  return Scheduler(machine, options, tuning).run(region);
+  return CpuTarget(machine, options, tuning).schedule(region, edit);
 }
 
 std::vector<wire::TuningProblem> tuning_problems(const Graph& region, const Machine& machine,
-                                                 const wire::BuildOptions& options) {
+                                                 const wire::BuildOptions& options,
+                                                 const sdk::TemplateEdit& edit) {
   sdk::Tuning tuning = tuning_for(sdk::Tuning::Purpose::ListCandidates, machine, options);
-  Scheduler(machine, options, tuning).run(region);
+  CpuTarget(machine, options, tuning).schedule(region, edit);
   return tuning.problems();
 }
 

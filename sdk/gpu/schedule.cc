@@ -5,17 +5,14 @@
 #include <algorithm>
 
 #include "tenon/abi/error.h"
-#include "tenon/ir/decompose.h"
 #include "tenon/ir/ops.h"
 #include "tenon/ir/ordering.h"
 #include "tenon/ir/rewrite.h"
-#include "tenon/ir/short_floats.h"
 #include "tenon/sdk/canonical_forms.h"
 #include "tenon/sdk/gpu/custom_kernel.h"
 #include "tenon/sdk/gpu/templates.h"
 #include "tenon/sdk/gpu/usage.h"
 #include "tenon/sdk/math.h"
-#include "tenon/sdk/projections.h"
 
 namespace tenon::sdk::gpu {
 namespace {
@@ -28,42 +25,8 @@ bool has_small_window(const Graph& graph, const Node& node) {
   return taps <= (node.op == Op::Conv ? kMostConvTaps : kMostPoolTaps);
 }
 
-bool has_template(const Graph& graph, const Node& node, const Limits& limits,
-                  TunedTilings& tilings) {
-  switch (node.op) {
-    case Op::Conv: return true;
-    case Op::MaxPool:
-    case Op::SumPool: return has_small_window(graph, node);
-    case Op::Softmax:
-    case Op::LayerNorm: return choose_resident_rows(normalized_rows(node), limits).has_value();
-    case Op::Attention: return tilings.can_tile(attention_shape(graph, node));
-    default: return false;
-  }
-}
-
-Graph lower(const Graph& region, const Limits& limits, TunedTilings& tilings, bool merges) {
-  const Graph wide = lower_short_floats(merges ? merge_projections(region) : region);
-  const Graph decomposed = decompose_all(wide, [&](Value value) {
-    return has_template(value.graph(), value.node(), limits, tilings);
-  });
-  return rewrite(decomposed, [](Value value, NodeId) {
-    return merge_batch_into_rows(pointwise_conv_as_matmul(value));
-  });
-}
-
 // Beside these, a kernel has its result and perhaps the fault flag.
 size_t most_inputs(const Limits& limits) { return std::max<int64_t>(limits.max_buffers - 2, 1); }
-
-bool is_anchor(const Node& node, const Limits& limits) {
-  // Each element of an inlined concatenation tests every part.
-  constexpr size_t kMostInlinedParts = 4;
-  if (node.op == Op::Concat) {
-    return node.operands.size() > std::min(kMostInlinedParts, most_inputs(limits));
-  }
-  // Spelled out, it holds a loop, which must not end up inside another kernel's.
-  if (node.op == Op::Rem) return !limits.has_math_library && is_float(node.type.dtype);
-  return class_of(node.op) == OpClass::Reduction || class_of(node.op) == OpClass::Composite;
-}
 
 bool matmul_reads_once(const Graph& graph, const Node& node, size_t operand,
                        TunedTilings& tilings) {
@@ -72,40 +35,61 @@ bool matmul_reads_once(const Graph& graph, const Node& node, size_t operand,
   return operand == 0 ? most(shape.columns) <= tile.columns : most(shape.rows) <= tile.rows;
 }
 
-OperandUse operand_use(const Graph& graph, const Node& anchor, size_t operand,
-                       TunedTilings& tilings) {
-  bool once = true;
-  switch (anchor.op) {
-    case Op::MatMul: once = matmul_reads_once(graph, anchor, operand, tilings); break;
-    case Op::Conv:
-    case Op::MaxPool:
-    case Op::SumPool: once = false; break;
-    case Op::LayerNorm:
-    case Op::Attention: once = operand == 0; break;
-    default: break;
-  }
-  return once ? OperandUse::Once : OperandUse::Repeated;
+bool slides(const Graph& graph, const Node& node) {
+  return (node.op == Op::MaxPool || node.op == Op::SumPool || is_depthwise(graph, node)) &&
+         has_small_window(graph, node);
 }
 
-void write_group(const Job& job) {
-  const Node& subject = job.subject();
-  switch (subject.op) {
-    case Op::MatMul: write_matmul(job); break;
-    case Op::Conv: {
-      const bool slides =
-          is_depthwise(job.graph(), subject) && has_small_window(job.graph(), subject);
-      (slides ? write_sliding_window : write_conv)(job);
-      break;
-    }
-    case Op::MaxPool:
-    case Op::SumPool: write_sliding_window(job); break;
-    case Op::Softmax: write_softmax(job); break;
-    case Op::LayerNorm: write_layer_norm(job); break;
-    case Op::Attention: write_attention(job); break;
-    case Op::Kernel: write_custom_kernel(job); break;
-    case Op::Concat: (job.group.anchor ? write_concat : write_map)(job); break;
-    default: (class_of(subject.op) == OpClass::Reduction ? write_reduce : write_map)(job);
-  }
+Templates gpu_templates(const Limits& limits, TunedTilings& tilings) {
+  const auto by = [&](void (*write)(const Job&)) {
+    return [write, &limits, &tilings](ProgramBuilder& program, const Group& group) {
+      write({program, group, limits, tilings});
+    };
+  };
+  const auto matmul_use = [&tilings](const Graph& graph, const Node& node, size_t operand) {
+    return matmul_reads_once(graph, node, operand, tilings) ? OperandUse::Once
+                                                            : OperandUse::Repeated;
+  };
+  const auto resident = [&limits](Op op) {
+    return [op, &limits](const Graph&, const Node& node) {
+      return node.op == op && choose_resident_rows(normalized_rows(node), limits).has_value();
+    };
+  };
+  const auto is_tiled_attention = [&tilings](const Graph& graph, const Node& node) {
+    return node.op == Op::Attention && tilings.can_tile(attention_shape(graph, node));
+  };
+  // Each element of an inlined concatenation tests every part.
+  const auto has_many_parts = [&limits](const Graph&, const Node& node) {
+    constexpr size_t kMostInlinedParts = 4;
+    return node.op == Op::Concat &&
+           node.operands.size() > std::min(kMostInlinedParts, most_inputs(limits));
+  };
+  // Without a math library it is a loop, which must not end up inside another kernel's.
+  const auto is_looping_remainder = [&limits](const Graph&, const Node& node) {
+    return node.op == Op::Rem && !limits.has_math_library && is_float(node.type.dtype);
+  };
+  const auto repeatedly = reads_each_operand(OperandUse::Repeated);
+  return {
+      {"matmul", matching(Op::MatMul), by(write_matmul), Fusing::Anchor, matmul_use},
+      {"sliding-window", slides, by(write_sliding_window), Fusing::Anchor, repeatedly},
+      {"conv", matching(Op::Conv), by(write_conv), Fusing::Anchor, repeatedly},
+      {"attention", is_tiled_attention, by(write_attention), Fusing::Anchor,
+       reads_only_the_first_once},
+      {"softmax", resident(Op::Softmax), by(write_softmax)},
+      {"layer-norm", resident(Op::LayerNorm), by(write_layer_norm), Fusing::Anchor,
+       reads_only_the_first_once},
+      {"reduction", matching(OpClass::Reduction), by(write_reduce)},
+      {"concat", has_many_parts, by(write_concat)},
+      {"remainder", is_looping_remainder, by(write_map)},
+      {"kernel", matching(Op::Kernel), by(write_custom_kernel), Fusing::Inlined},
+      {"map", matches_any, by(write_map), Fusing::Inlined},
+  };
+}
+
+Graph in_canonical_forms(const Graph& graph) {
+  return rewrite(graph, [](Value value, NodeId) {
+    return merge_batch_into_rows(pointwise_conv_as_matmul(value));
+  });
 }
 
 bool needs_math_library(const Node& node) {
@@ -115,27 +99,21 @@ bool needs_math_library(const Node& node) {
 }
 
 ProgramBuilder write_program(const Graph& region, const Limits& limits,
-                             const wire::BuildOptions& options, Tuning& tuning) {
+                             const wire::BuildOptions& options, Tuning& tuning,
+                             const TemplateEdit& edit) {
   for (const Symbol& dim : region.symbols()) {
     if (dim.range.max > kMaxIndex) {
       fail("on a GPU the dim '{}' can be at most {}; give it a smaller range with --dim", dim.name,
            kMaxIndex);
     }
   }
-  const auto runs = [&](std::string_view pass, int least_level) {
-    return options.opt_level >= least_level &&
-           std::ranges::count(options.disabled_passes, pass) == 0;
-  };
   TunedTilings tilings(limits, tuning);
-  const FusionPolicy policy{
-      .is_anchor = [&](const Node& node) { return is_anchor(node, limits); },
-      .operand_use = [&](const Graph& graph, const Node& anchor,
-                         size_t operand) { return operand_use(graph, anchor, operand, tilings); },
-      .fuse = runs("fuse", 1),
-      .max_inputs = most_inputs(limits),
-  };
-  ProgramBuilder program(lower(region, limits, tilings, runs("merge-projections", 2)), policy);
-  for (const Group& group : program.groups()) write_group({program, group, limits, tilings});
+  ProgramBuilder program = run_schedule(region,
+                                        {.templates = gpu_templates(limits, tilings),
+                                         .merges_projections = true,
+                                         .lower = in_canonical_forms,
+                                         .max_inputs = most_inputs(limits)},
+                                        options, edit);
   program.set_record_use(tuning.record_use());
   return program;
 }
@@ -163,15 +141,16 @@ std::optional<std::string> objection(const Graph& graph, const Node& node, const
 }
 
 ProgramBuilder schedule(const Graph& region, const Limits& limits,
-                        const wire::BuildOptions& options) {
+                        const wire::BuildOptions& options, const TemplateEdit& edit) {
   Tuning tuning(Tuning::Purpose::Build, limits.architecture, options);
-  return write_program(region, limits, options, tuning);
+  return write_program(region, limits, options, tuning, edit);
 }
 
 std::vector<wire::TuningProblem> tuning_problems(const Graph& region, const Limits& limits,
-                                                 const wire::BuildOptions& options) {
+                                                 const wire::BuildOptions& options,
+                                                 const TemplateEdit& edit) {
   Tuning tuning(Tuning::Purpose::ListCandidates, limits.architecture, options);
-  write_program(region, limits, options, tuning);
+  write_program(region, limits, options, tuning, edit);
   return tuning.problems();
 }
 

@@ -6,7 +6,7 @@
 
 #include "tenon/ir/wire.h"
 #include "tenon/sdk/gpu/limits.h"
-#include "tenon/sdk/program_builder.h"
+#include "tenon/sdk/scheduler.h"
 
 namespace tenon::sdk::gpu {
 
@@ -17,11 +17,12 @@ std::optional<std::string> objection(const Graph& graph, const Node& node, const
 // grid counts workgroups of `Kernel::threads`; it may be empty, and then nothing is to run. Its
 // scalars are `Kernel::dims`, which fit 32 bits. Buffers must start at multiples of 16 bytes.
 ProgramBuilder schedule(const Graph& region, const Limits& limits,
-                        const wire::BuildOptions& options);
+                        const wire::BuildOptions& options, const TemplateEdit& edit = {});
 
 // The answer of a candidates hook: the tilings of the region's products and attentions, for which
 // `schedule` takes records from its options.
 std::vector<wire::TuningProblem> tuning_problems(const Graph& region, const Limits& limits,
-                                                 const wire::BuildOptions& options);
+                                                 const wire::BuildOptions& options,
+                                                 const TemplateEdit& edit = {});
 
 }  // namespace tenon::sdk::gpu

@@ -26,9 +26,10 @@ KernelWriter::Accesses Job::probe(
   });
 }
 
-Workgroups::Workgroups(const Job& job, int64_t size)
-    : limits(job.limits),
-      writer(job.writer()),
+Workgroups::Workgroups(ProgramBuilder& program, const Group& group, const Limits& device,
+                       int64_t size)
+    : limits(device),
+      writer(program, group, math_of(device)),
       b(writer.builder()),
       threads(size),
       thread(b.coordinate(Level::Thread, size)) {

@@ -9,7 +9,11 @@ namespace tenon::sdk::gpu {
 
 class TunedTilings;
 
-// One fused group, for a template to write.
+inline Math math_of(const Limits& limits) {
+  return limits.has_math_library ? Math::Native : Math::SpelledOut;
+}
+
+// One fused group, for one of the SDK's templates to write.
 struct Job {
   ProgramBuilder& program;
   const Group& group;
@@ -21,9 +25,7 @@ struct Job {
   const Shape& operand_shape(size_t operand) const {
     return graph()[subject().operands[operand]].type.shape;
   }
-  KernelWriter writer() const {
-    return {program, group, limits.has_math_library ? Math::Native : Math::SpelledOut};
-  }
+  KernelWriter writer() const { return {program, group, math_of(limits)}; }
 
   // What `read` does as it steps along one axis of `shape`.
   KernelWriter::Accesses probe(
@@ -34,7 +36,9 @@ struct Job {
 // Writes one kernel.
 class Workgroups {
  public:
-  Workgroups(const Job& job, int64_t size);
+  // `size` is the number of threads in a workgroup.
+  Workgroups(ProgramBuilder& program, const Group& group, const Limits& device, int64_t size);
+  Workgroups(const Job& job, int64_t size) : Workgroups(job.program, job.group, job.limits, size) {}
 
   // Launches a workgroup for each point of `extents`. Neighbours along the last axis run together.
   Program::Launch& launch(const Shape& extents, const std::function<void(const Index&)>& body);

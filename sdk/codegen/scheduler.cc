@@ -1,0 +1,100 @@
+#include "tenon/sdk/scheduler.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ranges>
+#include <unordered_map>
+
+#include "tenon/abi/error.h"
+#include "tenon/ir/decompose.h"
+#include "tenon/ir/short_floats.h"
+#include "tenon/sdk/projections.h"
+
+namespace tenon::sdk {
+namespace {
+
+Graph lowered_for(const Schedule& schedule, const Graph& region, const wire::BuildOptions& options) {
+  const bool merges = schedule.merges_projections && runs_pass(options, "merge-projections", 2);
+  const Graph wide = lower_short_floats(merges ? merge_projections(region) : region);
+  // The general templates stand last, and are the quickest to ask.
+  return schedule.lower(decompose_all(wide, [&](Value composite) {
+    return std::ranges::any_of(std::views::reverse(schedule.templates), [&](const Template& each) {
+      return each.fusing != Fusing::Inlined && each.matches(composite.graph(), composite.node());
+    });
+  }));
+}
+
+// Fusion asks about a node many times, and matching may read its weights.
+class TemplateChoices {
+ public:
+  explicit TemplateChoices(const Templates& templates) : templates_(templates) {}
+
+  const Template& of(const Graph& graph, const Node& node) {
+    const Template*& choice = choices_[&node];
+    if (choice != nullptr) return *choice;
+    const auto found = std::ranges::find_if(
+        templates_, [&](const Template& each) { return each.matches(graph, node); });
+    const bool needs_anchor =
+        class_of(node.op) == OpClass::Reduction || class_of(node.op) == OpClass::Composite;
+    if (found == templates_.end() || (needs_anchor && found->fusing == Fusing::Inlined)) {
+      bug("the target has no template for {} '{}'", name_of(node.op), node.origin);
+    }
+    choice = &*found;
+    return *choice;
+  }
+
+ private:
+  const Templates& templates_;
+  std::unordered_map<const Node*, const Template*> choices_;
+};
+
+}  // namespace
+
+Template& template_named(Templates& templates, std::string_view name) {
+  const auto found = std::ranges::find(templates, name, &Template::name);
+  if (found != templates.end()) return *found;
+  std::vector<std::string> names;
+  for (const Template& each : templates) names.push_back(each.name);
+  bug("there is no template named '{}'; the templates are {}", name, fmt::join(names, ", "));
+}
+
+Template::Matcher matching(Op op) {
+  return [op](const Graph&, const Node& node) { return node.op == op; };
+}
+
+Template::Matcher matching(OpClass op_class) {
+  return [op_class](const Graph&, const Node& node) { return class_of(node.op) == op_class; };
+}
+
+bool runs_pass(const wire::BuildOptions& options, std::string_view name, int least_opt_level) {
+  return options.opt_level >= least_opt_level &&
+         std::ranges::count(options.disabled_passes, name) == 0;
+}
+
+ProgramBuilder run_schedule(const Graph& region, Schedule schedule,
+                            const wire::BuildOptions& options, const TemplateEdit& edit) {
+  if (edit) edit(schedule.templates);
+  TemplateChoices choices(schedule.templates);
+  const FusionPolicy policy{
+      .is_anchor = [&](const Graph& graph,
+                       const Node& node) { return choices.of(graph, node).fusing != Fusing::Inlined; },
+      .operand_use =
+          [&](const Graph& graph, const Node& anchor, size_t operand) {
+            const auto& use = choices.of(graph, anchor).operand_use;
+            return use ? use(graph, anchor, operand) : OperandUse::Once;
+          },
+      .fuse = runs_pass(options, "fuse", 1),
+      .max_inputs = schedule.max_inputs,
+      .writes_in_place = [&](const Graph& graph, const Node& anchor) {
+        return choices.of(graph, anchor).fusing == Fusing::AnchorInPlace;
+      },
+  };
+  ProgramBuilder program(lowered_for(schedule, region, options), policy);
+  for (const Group& group : program.groups()) {
+    choices.of(program.graph(), program.graph()[group.subject()]).write(program, group);
+  }
+  return program;
+}
+
+}  // namespace tenon::sdk
