@@ -3,6 +3,7 @@
 #include "tenon/driver/compile.h"
 #include "tenon/driver/memory_file.h"
 #include "tenon/ir/verify.h"
+#include "tenon/report/page.h"
 
 namespace tenon {
 namespace {
@@ -19,7 +20,7 @@ Result<T> attempt(const Body& body) {
 
 driver::CompileOptions driver_options(const CompileOptions& options) {
   return {.target = options.target,
-          .report = options.report,
+          .report = {options.report, report::write_compile_page},
           .tuning = options.tuning,
           .cancellation = options.cancellation != nullptr ? options.cancellation->get() : nullptr};
 }

@@ -34,7 +34,7 @@ add_library(tenon_driver STATIC
 )
 target_link_libraries(tenon_driver
   PUBLIC tenon_ir Tenon::runtime
-  PRIVATE tenon_passes tenon_report Tenon::artifact nlohmann_json::nlohmann_json
+  PRIVATE tenon_passes Tenon::artifact nlohmann_json::nlohmann_json
           PkgConfig::tomlplusplus)
 
 string(TOLOWER "${CMAKE_SYSTEM_PROCESSOR}-${CMAKE_SYSTEM_NAME}" machine)

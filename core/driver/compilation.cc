@@ -11,7 +11,6 @@
 #include "tenon/driver/straight_lines.h"
 #include "tenon/ir/rewrite.h"
 #include "tenon/ir/text.h"
-#include "tenon/report/page.h"
 
 namespace tenon::driver {
 namespace {
@@ -64,7 +63,7 @@ Compilation::Compilation(const abi::Context& context, const CompileOptions& opti
       code_dumps_(options.dump_code, "code dump", used_files_) {
   for (const std::string& file : environment_.files) used_files_.add_input(file);
   used_files_.add_input(options.tuning);
-  used_files_.add_output(options.report, "report");
+  used_files_.add_output(options.report.path, "report");
   if (!options.target.empty()) environment_.settings.variants = {{Located{options.target}}};
   resolver_.check_tables();
   if (!options.tuning.empty()) use_records(read_tuning_file(options.tuning));
@@ -284,7 +283,7 @@ abi::Value Compilation::ask_for_candidates(const Target& target, const Graph& re
 }
 
 wire::BuildOptions Compilation::build_options(const Target& target) {
-  const bool reports = !options_.report.empty();
+  const bool reports = !options_.report.path.empty();
   wire::BuildOptions options{environment_.settings.opt_level, environment_.settings.disabled_passes,
                              reports || ir_dumps_.enabled(), reports || code_dumps_.enabled()};
   options.threads = environment_.settings.threads;
@@ -304,7 +303,7 @@ Report Compilation::write(const std::string& path) && {
   }
   // A page that cannot be written is found out while nothing has changed.
   std::optional<AtomicFile> page;
-  if (!options_.report.empty()) page.emplace(options_.report);
+  if (!options_.report.path.empty()) page.emplace(options_.report.path);
   announce("writing the artifact");
   {
     const Stopwatch stopwatch(report_, "write");
@@ -316,10 +315,7 @@ Report Compilation::write(const std::string& path) && {
   }
   if (page) {
     report_.explanation = explain(variants_, report_, operators_);
-    report::write_page({.file = model_file_,
-                        .artifact = abi::describe_artifact(path),
-                        .compilation = report_.explanation},
-                       *page);
+    options_.report.write(model_file_, abi::describe_artifact(path), report_.explanation, *page);
   }
   return std::move(report_);
 }

@@ -12,9 +12,19 @@
 #include "tenon/abi/runtime_api.h"
 #include "tenon/driver/report.h"
 #include "tenon/ir/wire.h"
+#include "tenon/support/atomic_file.h"
 #include "tenon/support/used_files.h"
 
 namespace tenon::driver {
+
+// The page of --report. The driver gives its data, and a tool lays it out.
+struct ReportPage {
+  // Empty for no page.
+  std::string path;
+  // Takes the model's path, and the JSON of the artifact and of the compile. It commits the file.
+  void (*write)(const std::string& model, const std::string& artifact,
+                const std::string& compilation, AtomicFile& file) = nullptr;
+};
 
 struct CompileOptions {
   // Folders for the IR after each stage, and for the targets' code. Empty for no dump.
@@ -28,8 +38,7 @@ struct CompileOptions {
   std::string target;
   // What else the caller reads and writes. A compile that would clash with it is refused.
   UsedFiles used_files;
-  // If not empty, the file for the page of --report.
-  std::string report;
+  ReportPage report;
   // If not empty, the file of records that `tenon tune` wrote.
   std::string tuning;
   // If not null, it can end the compile with TENON_CANCELLED.

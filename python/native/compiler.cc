@@ -8,6 +8,7 @@
 #include "context.h"
 #include "errors.h"
 #include "tenon/driver/compile.h"
+#include "tenon/report/page.h"
 #include "tenon/support/atomic_file.h"
 
 namespace tenon::python {
@@ -45,7 +46,9 @@ std::vector<std::string> compile_file(Context& context, const nb::bytes& model,
   const std::string destination = artifact.c_str();
   return Interruption().watch([&](const TenonCancellation* cancellation) {
     const driver::CompileOptions options{
-        .report = report.c_str(), .tuning = tuning.c_str(), .cancellation = cancellation};
+        .report = {report.c_str(), tenon::report::write_compile_page},
+        .tuning = tuning.c_str(),
+        .cancellation = cancellation};
     return context.use([&](const abi::Context& runtime) {
       return driver::compile_model(runtime, request, destination, options).warnings;
     });

@@ -48,7 +48,7 @@ if(TENON_COMPILER)
     tune.cc
     verify.cc
   )
-  target_link_libraries(tenon_cli PRIVATE tenon_conformance tenon_driver tenon_tune)
+  target_link_libraries(tenon_cli PRIVATE tenon_conformance tenon_report tenon_tune)
 else()
   target_sources(tenon_cli PRIVATE without_compiler.cc)
 endif()

@@ -3,6 +3,7 @@
 #include "array_file.h"
 #include "compiler.h"
 #include "inputs.h"
+#include "tenon/report/page.h"
 #include "terminal.h"
 
 namespace tenon::cli {
@@ -56,7 +57,7 @@ driver::CompileOptions compile_options(const Options& options, const UsedFiles& 
           .dump_code = options.compile.dump_code,
           .progress = [](std::string_view stage) { show_progress(fmt::format("{}...", stage)); },
           .used_files = used,
-          .report = options.report,
+          .report = {options.report, report::write_compile_page},
           .tuning = options.compile.tuning};
 }
 
