@@ -56,5 +56,5 @@ def python():
 def python_with_torch(pytestconfig):
     interpreter = pytestconfig.rootpath / ".venv-bench" / "bin" / "python"
     if not interpreter.exists():
-        pytest.fail(f"{interpreter} is missing: run `make test-python-full`", pytrace=False)
+        pytest.fail(f"{interpreter} is missing: run `make test-full PART=python`", pytrace=False)
     return interpreter

@@ -25,7 +25,7 @@ class EmulatedTenon(Tenon):
         default = ROOT / "build-aarch64-tests" / "bin" / "tenon"
         self.program = Path(os.environ.get("TENON_AARCH64_BIN", default)).absolute()
         if not self.program.is_file():
-            pytest.fail(f"{self.program} does not exist: run `make build-aarch64-tests`", False)
+            pytest.fail(f"{self.program} does not exist: run `make test`", False)
         search_path = ":".join(map(str, library_folders))
         self.options = ["-cpu", cpu, "-L", SYSTEM_ROOT, "-E", f"LD_LIBRARY_PATH={search_path}"]
 

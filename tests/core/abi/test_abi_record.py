@@ -42,7 +42,9 @@ def grown(tmp_path):
 
 
 def test_the_present_version_has_a_record():
-    assert (RECORDS / f"{'.'.join(version_of(HEADERS))}.abi").exists(), "run `make record-abi`"
+    assert (RECORDS / f"{'.'.join(version_of(HEADERS))}.abi").exists(), (
+        "run `scripts/abi_record.py`"
+    )
 
 
 @EVERY_RECORD

@@ -10,7 +10,9 @@ def compile_cached(tenon):
 
     def compile_model(model, *options):
         if not model.is_cached():
-            pytest.fail(f"{model.onnx_path} is missing: run `make test-models`", pytrace=False)
+            pytest.fail(
+                f"{model.onnx_path} is missing: run `make test-full PART=models`", pytrace=False
+            )
         tenon.ok("compile", model.onnx_path, "-o", artifact, *options)
         return artifact
 

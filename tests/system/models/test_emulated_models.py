@@ -17,7 +17,7 @@ pytestmark = [
 
 def cached(name):
     model = BENCHMARK_MODELS[name]
-    assert model.is_cached(), f"{model.onnx_path} is missing: run `make test-models`"
+    assert model.is_cached(), f"{model.onnx_path} is missing: run `make test-full PART=models`"
     return model.onnx_path, load_tensors(model.inputs_path)
 
 

@@ -1,0 +1,28 @@
+# The parts of `make bench`.
+
+BENCHMARKS = models bounded int8 opencl kernels calls plugins
+
+.PHONY: $(addprefix benchmark-,$(BENCHMARKS))
+
+benchmark-%:
+	$(error there is no part '$*'; the parts are $(BENCHMARKS))
+
+benchmark-models: build .venv-bench/peers-installed
+	@.venv-bench/bin/python -m bench $(ARGS)
+
+benchmark-bounded benchmark-int8: benchmark-%: build .venv-bench/installed
+	@.venv-bench/bin/python -m bench.$* $(ARGS)
+
+benchmark-opencl: build .venv/installed
+	@scripts/install-packages clblast
+	@.venv/bin/python -m bench.opencl $(ARGS)
+
+benchmark-kernels: build-tests
+	@PYTHONPATH=build/python .venv/bin/python -m bench.scheduled_matmul $(ARGS)
+
+benchmark-calls: build-tests
+	@PYTHONPATH=build/python .venv/bin/python -m bench.call_overhead $(ARGS)
+
+benchmark-plugins: build
+	@scripts/install-packages demo
+	@$(PYTHON) -m bench.plugin_listing $(ARGS)

@@ -1,0 +1,82 @@
+# The parts of `make test-full`, and the builds that only tests need.
+
+SUITES = models onnx opencl vulkan operators libraries tuning conformance packaging wheel python \
+  bundle random asan tsan fuzz
+
+.PHONY: arm-test-build asan-build tsan-build $(addprefix suite-,$(SUITES))
+
+suite-%:
+	$(error there is no part '$*'; the parts are $(SUITES))
+
+arm-test-build: .cache/aarch64/unpacked
+	@scripts/install-packages product aarch64
+	cmake --preset aarch64-tests
+	cmake --build --preset aarch64-tests
+
+asan-build tsan-build: %-build:
+	@scripts/install-packages product tests bundle sanitizers
+	cmake --preset $*
+	cmake --build --preset $*
+
+suite-models: build arm-test-build .venv/installed .venv-bench/installed
+	@scripts/install-packages tests
+	.venv-bench/bin/python -m bench.export
+	$(PYTEST) tests/system/models $(ARGS)
+
+suite-onnx: build-tests
+	$(PYTEST) tests/plugins/onnx tests/system/differential -m slow $(ARGS)
+
+suite-opencl: build-tests
+	@scripts/install-packages clblast
+	$(PYTEST) tests/plugins/opencl -m slow $(ARGS)
+
+suite-vulkan: build-tests
+	$(PYTEST) tests/plugins/vulkan -m slow $(ARGS)
+
+suite-operators: build-tests arm-test-build
+	$(PYTEST) tests/system/operators tests/system/quantized tests/plugins/cuda tests/sdk -m slow $(ARGS)
+
+suite-libraries: build-tests arm-test-build
+	$(PYTEST) tests/plugins/libraries tests/plugins/llvm -m slow $(ARGS)
+
+suite-conformance: build-tests
+	$(PYTEST) tests/tools/conformance tests/tools/cli tests/plugins/c -m slow $(ARGS)
+
+suite-random: build-tests
+	$(PYTEST) tests/system/random_graphs -m slow $(ARGS)
+
+# The next five run one test at a time: theirs share a long build, or time kernels.
+suite-tuning: build-tests
+	.venv/bin/pytest tests/tools/tune -m slow $(ARGS)
+
+suite-packaging: build-tests
+	@scripts/install-packages debian packaging-tests
+	.venv/bin/pytest tests/system/packaging -m slow $(ARGS)
+
+suite-wheel: build-tests
+	@scripts/install-packages wheel
+	.venv/bin/pytest tests/python/test_wheel.py $(ARGS)
+
+suite-python: build-tests .venv-bench/installed
+	.venv/bin/pytest tests/python --ignore tests/python/test_wheel.py -m slow $(ARGS)
+
+suite-bundle: build-tests .venv-bench/installed
+	.venv/bin/pytest tests/system/bench -m slow $(ARGS)
+
+# A sanitizer's usual exit status is that of a refusal, which some tests expect. The LLVM in a
+# driver replaces a thread's signal stack, which the sanitizer would then free as its own.
+suite-asan suite-fuzz: export ASAN_OPTIONS = abort_on_error=1:use_sigaltstack=0
+suite-asan suite-fuzz: export UBSAN_OPTIONS = abort_on_error=1:print_stacktrace=1
+suite-asan suite-fuzz: export LSAN_OPTIONS = suppressions=$(CURDIR)/tests/leaks.supp:print_suppressions=0
+suite-asan suite-fuzz: export TENON_BIN = build-asan/bin/tenon
+
+suite-asan: asan-build arm-test-build .venv/installed
+	ctest --preset asan
+	$(PYTEST) -m "not slow and not unsanitized" --ignore tests/python $(ARGS)
+
+suite-fuzz: asan-build .venv/installed
+	$(PYTEST) tests/system/fuzz -rP $(ARGS)
+
+suite-tsan: export TSAN_OPTIONS = suppressions=$(CURDIR)/tests/races.supp
+suite-tsan: tsan-build
+	ctest --preset tsan
