@@ -1,4 +1,5 @@
-// Schedules: the loops in which tensor expressions are computed. docs/kernels.md is the manual.
+// Schedules: the loops in which tensor expressions are computed. docs/users/kernels.md is the
+// manual.
 //
 // No schedule changes a result, other than by reordering a reduction. One that would is refused
 // with an Error, by the primitive or, if that depends on the whole, by `call` and `graph_of`.

@@ -1,4 +1,4 @@
-// The file that `tenon tune` writes and --tuning reads. docs/tuning.md gives its format.
+// The file that `tenon tune` writes and --tuning reads. docs/users/tuning.md gives its format.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,4 @@
-"""What ONNX leaves open and docs/onnx.md settles."""
+"""What ONNX leaves open and docs/users/onnx.md settles."""
 
 import numpy as np
 import onnx

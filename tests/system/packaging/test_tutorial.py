@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[3]
 def test_the_tutorial(installed):
     for name in ("digits.onnx", "sample.npy"):
         shutil.copy(ROOT / "examples/demo" / name, installed.directory)
-    tutorial = (ROOT / "docs/writing-a-plugin.md").read_text()
+    tutorial = (ROOT / "docs/vendors/writing-a-plugin.md").read_text()
     script = "".join(re.findall(r"^```sh\n(.*?)^```", tutorial, re.MULTILINE | re.DOTALL))
     path = f"{installed.binary.parent}{os.pathsep}{os.environ['PATH']}"
     printed = run(

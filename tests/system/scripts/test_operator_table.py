@@ -10,6 +10,6 @@ ROOT = Path(__file__).resolve().parents[3]
 def test_the_table_is_up_to_date(tenon):
     command = [sys.executable, ROOT / "scripts" / "operator-table", tenon.binary]
     table = subprocess.check_output(command, env=tenon.environment, text=True)
-    assert table == (ROOT / "docs" / "operators.md").read_text(), (
-        "run: .venv/bin/python scripts/operator-table build/bin/tenon > docs/operators.md"
+    assert table == (ROOT / "docs/users/operators.md").read_text(), (
+        "run: .venv/bin/python scripts/operator-table build/bin/tenon > docs/users/operators.md"
     )
