@@ -9,21 +9,13 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-# Each folder, and the layers whose headers it may include beside its own.
+ARCHITECTURE = (ROOT / "docs/contributors/architecture.md").read_text()
+# Each folder, and those whose headers it may include.
 LAYERS_BELOW = {
-    "core/abi": set(),
-    "core/runtime": {"abi"},
-    "core/ir": {"abi"},
-    "core/passes": {"abi", "ir"},
-    "tools/report": {"abi"},
-    "core/driver": {"abi", "ir", "passes", "report"},
-    "core/api": {"abi", "ir", "driver"},
-    "tools/conformance": {"abi", "ir", "passes", "driver"},
-    "tools/tune": {"abi", "ir", "passes", "driver"},
-    "sdk": {"abi", "ir", "passes"},
-    "plugins": {"abi", "ir", "passes", "sdk"},
-    "cli": {"abi", "ir", "report", "driver", "conformance", "tuning"},
-    "python": {"abi", "ir", "driver", "sdk"},
+    folder: re.findall(r"`([^`]+)`", below)
+    for folder, below in re.findall(
+        r"^\| `(\S+)` \|[^|]*\|([^|]*)\|$", ARCHITECTURE.partition("\n## ")[0], re.MULTILINE
+    )
 }
 TARGET_NAMES = "llvm|opencl|vulkan|cuda|rocm|metal|compute-library|dnnl"
 HEAVY_LIBRARIES = re.compile("llvm|lld|protobuf|onnx", re.IGNORECASE)
@@ -63,19 +55,29 @@ def runtime_library(tenon_binary):
     return path
 
 
+def with_all_below(folder):
+    return {folder}.union(*map(with_all_below, LAYERS_BELOW[folder]))
+
+
+def test_the_architecture_page_lists_every_layer():
+    folders = [*(ROOT / "core").iterdir(), *(ROOT / "tools").iterdir()]
+    expected = {str(folder.relative_to(ROOT)) for folder in folders}
+    assert LAYERS_BELOW.keys() == expected | {"sdk", "plugins", "templates", "python"}
+
+
 @pytest.mark.parametrize("folder", LAYERS_BELOW)
-def test_includes_run_one_way(folder):
-    allowed = LAYERS_BELOW[folder] | {Path(folder).name}
+def test_includes_run_one_way(tenon_binary, folder):
+    links = tenon_binary.parents[1] / "include"
+    allowed = [ROOT / each for each in with_all_below(folder)]
     for path in sources(folder):
         for include in includes(path):
-            layer = re.match(r"tenon/(\w+)/", include)
-            assert not layer or layer[1] in allowed, f"{path} includes {include}"
-            assert not re.match(r"\.\./|(core|sdk|plugins|cli|python)/", include), (
-                f"{path}: {include}"
-            )
+            assert not re.match(r"\.\./|(core|sdk|plugins|tools|python)/", include), path
+            if re.match(r"tenon/\w+/", include):
+                header = (links / include).resolve(strict=True)
+                assert any(map(header.is_relative_to, allowed)), f"{path} includes {include}"
 
 
-@pytest.mark.parametrize("folder", ["core", "cli"])
+@pytest.mark.parametrize("folder", ["core", "tools"])
 def test_the_core_names_no_target(folder):
     # Comments may give examples.
     string_or_comment = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
