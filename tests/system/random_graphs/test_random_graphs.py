@@ -102,5 +102,5 @@ def test_a_wrong_output_is_found(tenon, monkeypatch):
     assert find_fault(tenon, graph, setup) is None
     shifted = {name: graph.values[name][0] + 1 for name in graph.outputs}
     shifted = {name: array.astype(graph.values[name][0].dtype) for name, array in shifted.items()}
-    monkeypatch.setattr("random_graphs.trial.run_onnxruntime", lambda *_: shifted)
+    monkeypatch.setattr("system.random_graphs.trial.run_onnxruntime", lambda *_: shifted)
     assert find_fault(tenon, graph, setup).kind == "wrong output"

@@ -51,9 +51,10 @@ def has_unnamed_files(folder):
 def interrupted(request, tenon, tmp_path):
     """Runs a command that is stopped as a file passes `limit`, and returns the files it changed.
 
-    The write fails where SIGXFSZ is ignored, as it is in Python. Otherwise the signal kills.
+    The write fails where SIGXFSZ is ignored. Otherwise the signal kills.
     """
     kills = request.param == "kill"
+    disposition = signal.SIG_DFL if kills else signal.SIG_IGN
     if kills and not has_unnamed_files(tmp_path):
         pytest.skip("this file system lacks O_TMPFILE, so a kill leaves a temporary file")
 
@@ -63,7 +64,7 @@ def interrupted(request, tenon, tmp_path):
             ["prlimit", f"--fsize={limit}", "--core=0", tenon.binary, *arguments],
             cwd=tmp_path,
             env=tenon.environment,
-            restore_signals=kills,
+            preexec_fn=lambda: signal.signal(signal.SIGXFSZ, disposition),
             capture_output=True,
             text=True,
             timeout=TIMEOUT_SECONDS,
