@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Writes the record of a new version of the C ABI. tests/core/abi checks each change against them all.
+"""Writes the record of a new version of the C ABI. The tests check each change against them all.
 
 libabigail sees only what a library's symbols lead to, and no symbol of the runtime leads to a
 plugin's tables or to a constant. So it is given a stand-in for the runtime, made from the headers,

@@ -124,7 +124,8 @@ void check_memory(const char* role, const std::string& name, const DLTensor& ten
 PortIndex::PortIndex(const Signature& ports) : by_name(ports.size()) {
   for (const auto& port : ports) dtypes.push_back(dtype_of(*port));
   std::iota(by_name.begin(), by_name.end(), 0);
-  std::ranges::stable_sort(by_name, {}, [&](size_t i) { return std::string_view(ports[i]->name); });
+  std::ranges::sort(by_name, {},
+                    [&](size_t i) { return std::pair(std::string_view(ports[i]->name), i); });
 }
 
 Binding::Binding(const ProgramT& program)

@@ -14,7 +14,8 @@
 namespace tenon::sdk {
 namespace {
 
-Graph lowered_for(const Schedule& schedule, const Graph& region, const wire::BuildOptions& options) {
+Graph lowered_for(const Schedule& schedule, const Graph& region,
+                  const wire::BuildOptions& options) {
   const bool merges = schedule.merges_projections && runs_pass(options, "merge-projections", 2);
   const Graph wide = lower_short_floats(merges ? merge_projections(region) : region);
   // The general templates stand last, and are the quickest to ask.
@@ -77,8 +78,10 @@ ProgramBuilder run_schedule(const Graph& region, Schedule schedule,
   if (edit) edit(schedule.templates);
   TemplateChoices choices(schedule.templates);
   const FusionPolicy policy{
-      .is_anchor = [&](const Graph& graph,
-                       const Node& node) { return choices.of(graph, node).fusing != Fusing::Inlined; },
+      .is_anchor =
+          [&](const Graph& graph, const Node& node) {
+            return choices.of(graph, node).fusing != Fusing::Inlined;
+          },
       .operand_use =
           [&](const Graph& graph, const Node& anchor, size_t operand) {
             const auto& use = choices.of(graph, anchor).operand_use;
@@ -86,9 +89,10 @@ ProgramBuilder run_schedule(const Graph& region, Schedule schedule,
           },
       .fuse = runs_pass(options, "fuse", 1),
       .max_inputs = schedule.max_inputs,
-      .writes_in_place = [&](const Graph& graph, const Node& anchor) {
-        return choices.of(graph, anchor).fusing == Fusing::AnchorInPlace;
-      },
+      .writes_in_place =
+          [&](const Graph& graph, const Node& anchor) {
+            return choices.of(graph, anchor).fusing == Fusing::AnchorInPlace;
+          },
   };
   ProgramBuilder program(lowered_for(schedule, region, options), policy);
   for (const Group& group : program.groups()) {

@@ -34,10 +34,13 @@ TEST(Scheduler, AGpuPluginReplacesTheMatmulAlone) {
   const auto thread_for_each_result = [&](ProgramBuilder& program, const Group& group) {
     gpu::Workgroups groups(program, group, limits, 64);
     const Shape shape = groups.writer.subject().type.shape;
-    groups.launch_threads(element_count(shape), [&](const Dim& position) {
-      const Index index = unflatten_index(position, shape);
-      groups.writer.write_result(index, groups.writer.compute_subject(index));
-    }).label += " (own)";
+    groups
+        .launch_threads(element_count(shape),
+                        [&](const Dim& position) {
+                          const Index index = unflatten_index(position, shape);
+                          groups.writer.write_result(index, groups.writer.compute_subject(index));
+                        })
+        .label += " (own)";
   };
   const TemplateEdit edit = [&](Templates& templates) {
     template_named(templates, "matmul").write = thread_for_each_result;
@@ -70,7 +73,8 @@ TEST(Scheduler, AnUnknownOrMissingTemplateIsNamed) {
                 testing::ThrowsMessage<Error>(testing::HasSubstr(text)));
   };
   fails_with([](Templates& templates) { template_named(templates, "gemm"); }, "are matmul, conv");
-  fails_with([](Templates& templates) { templates = {templates.back()}; }, "no template for reduce_sum");
+  fails_with([](Templates& templates) { templates = {templates.back()}; },
+             "no template for reduce_sum");
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <map>
+#include <ranges>
 #include <sstream>
 
 #include "tenon/driver/tuning_records.h"
@@ -89,10 +90,12 @@ class TuningText {
   }
 
   std::string finish() && {
-    std::ranges::stable_sort(edits_, {}, [](const Edit& e) { return std::pair(e.begin, e.end); });
+    // Edits at one place keep their order.
+    std::multimap<std::pair<size_t, size_t>, Edit> by_place;
+    for (Edit& edit : edits_) by_place.emplace(std::pair(edit.begin, edit.end), std::move(edit));
     std::string result;
     size_t copied = 0;
-    for (const auto& [begin, end, text] : edits_) {
+    for (const auto& [begin, end, text] : std::views::values(by_place)) {
       result.append(text_, copied, begin - copied).append(text);
       copied = end;
     }

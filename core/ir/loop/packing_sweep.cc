@@ -93,9 +93,9 @@ Packing sweep_forwards(std::span<const Block> blocks, const MemoryLimits& limits
   std::vector<size_t> order(blocks.size());
   std::iota(order.begin(), order.end(), 0);
   // Of blocks that start together, the one that stays longest goes lowest.
-  std::ranges::stable_sort(order, [&](size_t a, size_t b) {
-    return std::tie(blocks[a].first, blocks[b].last, blocks[b].bytes) <
-           std::tie(blocks[b].first, blocks[a].last, blocks[a].bytes);
+  std::ranges::sort(order, [&](size_t a, size_t b) {
+    return std::tie(blocks[a].first, blocks[b].last, blocks[b].bytes, a) <
+           std::tie(blocks[b].first, blocks[a].last, blocks[a].bytes, b);
   });
   Heap heap(limits);
   Packing packing{.positions = std::vector<Packing::Position>(blocks.size())};

@@ -1,4 +1,4 @@
-"""float16 and bfloat16 in files and in memory. tests/system/operators checks them on each target."""
+"""float16 and bfloat16 in files and in memory. The operator suite checks them on each target."""
 
 import numpy as np
 import onnx

@@ -1,6 +1,6 @@
 """Writes the artifacts of a new format version, with their models, inputs and right outputs.
 
-PYTHONPATH=.:tests .venv/bin/python -m system.compatibility.store_artifacts tests/system/compatibility/format-N
+PYTHONPATH=.:tests .venv/bin/python -m system.compatibility.store_artifacts FOLDER
 """
 
 import json

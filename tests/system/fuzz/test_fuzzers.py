@@ -1,4 +1,4 @@
-"""Runs each fuzzer from valid inputs. `make test-full PART=fuzz` builds them, and sets TENON_BIN."""
+"""Runs each fuzzer from valid inputs. `make test-full PART=fuzz` builds them."""
 
 import os
 import re
