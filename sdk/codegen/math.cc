@@ -125,6 +125,8 @@ class Expander {
     is_small = op(Op::And, is_small, op(Op::Less, product, real(kInfinity)));
     product = select(op(Op::Less, y, real(0)), op(Op::Div, one, product), product);
     loop::Value result = select(is_small, product, exp(op(Op::Mul, y, log(base))));
+    result = select(op(Op::Equal, y, real(0.5)), b_.compute(Op::Sqrt, {base}), result);
+    result = exact_for_powers_of_two(base, y, result);
 
     result = select(op(Op::And, op(Op::Equal, base, one), op(Op::Equal, y, y)), one, result);
     const loop::Value is_odd = op(Op::Equal, op(Op::And, count, word(1)), word(1));
@@ -170,6 +172,20 @@ class Expander {
   loop::Value rounded_log2(loop::Value x, int64_t offset) {
     return bits(
         mul_add(x, real(std::numbers::log2e), real(0x1.8p23 + static_cast<double>(offset))));
+  }
+
+  // base^y if that and the base are both powers of two, and else `otherwise`.
+  loop::Value exact_for_powers_of_two(loop::Value base, loop::Value y, loop::Value otherwise) {
+    constexpr double kLargestExponent = 150;
+    const auto [significand, exponent] = parts(base);
+    const loop::Value log2 = op(Op::Add, exponent, integer(kMantissaBits));
+    const loop::Value wanted = op(Op::Mul, b_.convert(Op::Cast, log2, DType::F32), y);
+    const loop::Value whole =
+        b_.compute(Op::Floor, {clamp(wanted, -kLargestExponent, kLargestExponent)});
+    const loop::Value is_power = op(Op::And, op(Op::Equal, significand, word(1 << kMantissaBits)),
+                                    op(Op::Less, base, real(kInfinity)));
+    return select(op(Op::And, is_power, op(Op::Equal, whole, wanted)),
+                  scaled(real(1), b_.convert(Op::Cast, whole, DType::I32)), otherwise);
   }
 
   // Of a number that is not negative, which is the u32 significand times 2 to the i32 exponent.

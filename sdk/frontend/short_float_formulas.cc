@@ -82,7 +82,13 @@ class Formulas {
                          std::ranges::any_of(node.operands, is_product);
     const bool is_dot =
         node.op == Op::MatMul && is_short_float(node.type.dtype) && varying_operands(id) == 2;
-    if (is_bias || !(is_link(id) || is_dot) || must_round_[id] || graph_.is_output(id))
+    // Moving a weight or an input rounds nothing, and an embedding must not be stored wide.
+    const bool only_moves = class_of(node.op) == OpClass::Movement &&
+                            std::ranges::none_of(node.operands, [&](NodeId operand) {
+                              return is_link(operand) || is_product(operand);
+                            });
+    if (is_bias || only_moves || !(is_link(id) || is_dot) || must_round_[id] ||
+        graph_.is_output(id))
       return false;
     return std::ranges::any_of(users_[id], [&](NodeId user) { return takes_float32(user); }) &&
            std::ranges::all_of(users_[id],

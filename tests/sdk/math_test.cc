@@ -85,6 +85,11 @@ TEST(Math, FunctionsOfTwoNumbers) {
   }
 }
 
+TEST(Math, PowersOfTwoAndRootsOfSquaresAreExact) {
+  EXPECT_EQ(run(Op::Pow, {{2, -2, 4, 16, 1681}, {100, 41, -30, 0.25, 0.5}}),
+            (Floats{0x1p100, -0x1p41, 0x1p-60, 2, 41}));
+}
+
 TEST(Math, SmallWholePowersAreExact) {
   EXPECT_EQ(run(Op::Pow, {{2, -3, 10, 2}, {30, 5, 7, -3}}), (Floats{0x1p30, -243, 1e7, 0.125}));
 }

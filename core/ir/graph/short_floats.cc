@@ -63,6 +63,8 @@ bool passes_on_float32(const Graph& graph, const Node& node) {
     case Op::Transpose:
     case Op::Slice:
     case Op::Pad:
+    case Op::Gather:
+    case Op::GatherElements:
     case Op::Concat: return true;
     case Op::Cast:
     case Op::Bitcast:

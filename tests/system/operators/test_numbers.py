@@ -51,6 +51,7 @@ class Float16Formulas(Layers):
         self.op("unit", "Mul", "x", self.step("Reciprocal", root))
         self.op("guarded", "Where", self.step("Greater", total, 0), self.step("Sqrt", total), 0)
 
+        self.op("picked", "Sqrt", self.step("Gather", total, np.array([2, 0])))
         self.op("hypot", "Sqrt", self.step("Add", *(self.step("Mul", "x", "x") for _ in "ab")))
         self.op("ratio", "Div", self.step("Mul", "x", 1000), 2000)
         rows = self.step("Unsqueeze", "x", np.array([1]))
@@ -61,6 +62,7 @@ class Float16Formulas(Layers):
             "norm": centred / centred.std(-1, keepdims=True),
             "unit": x / length,
             "guarded": length[:, 0],
+            "picked": length[[2, 0], 0],
             "hypot": np.hypot(x, x),
             "ratio": x / 2,
             "dot": length[:, None],
@@ -82,6 +84,16 @@ def test_a_formula_in_float16_does_not_overflow(tenon, target):
     for name, values in m.expected.items():
         assert actual[name].dtype == np.float16
         np.testing.assert_allclose(actual[name], values, rtol=1e-3, atol=1e-5, err_msg=name)
+
+
+def test_an_embedding_before_a_formula_stays_16_bit(tenon):
+    m = Layers()
+    m.inputs["ids"] = np.array([3, 1])
+    table = random_tensor(4096, 16).astype(np.float16)
+    m.op("y", "ReduceSum", m.op("rows", "Gather", table, "ids"))
+    onnx.save(m.model(), tenon.directory / "model.onnx")
+    tenon.ok("compile", "model.onnx")
+    assert tenon.json("inspect", "model.tenon")["constant_bytes"] < 1.1 * table.nbytes
 
 
 def test_the_reference_keeps_float32_too(tenon):
