@@ -172,8 +172,9 @@ int64_t Session::perform(const artifact::StepT& step, int64_t* nanoseconds) {
 }
 
 void Session::launch(const artifact::StepT& step, int64_t* nanoseconds) {
-  // A step with fewer operations ends too soon for asking within it to be worth the time.
-  constexpr int64_t kLongStepFlops = int64_t{1} << 27;
+  // A step with fewer operations ends too soon for asking within it to be worth the time. An
+  // operation of a sort or a math function takes far longer than one of a product.
+  constexpr int64_t kLongStepFlops = int64_t{1} << 22;
   const artifact::LaunchT& launch = *step.action.AsLaunch();
   const bool is_long = step.flops != -1 && dims()[step.flops] >= kLongStepFlops;
   TenonLaunch call{.size = sizeof call,

@@ -107,12 +107,7 @@ void SharedSession::check_results_are_the_callers() {
         "another thread has run the session since this one did, with results of other shapes; "
         "give each thread a session of its own");
   }
-  if (have_calls_overlapped_) return;
-  if (own != runs_.end()) {
-    runs_.erase(own);
-  } else if (!runs_.empty()) {
-    runs_.pop_back();
-  }
+  if (!have_calls_overlapped_ && own == runs_.end() && !runs_.empty()) runs_.pop_back();
 }
 
 }  // namespace tenon::runtime

@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <cstdio>
+#include <cstdlib>
 #include <ctime>
 #include <utility>
 
@@ -30,6 +32,11 @@ std::chrono::nanoseconds coarse_time() {
   return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
 }
 
+void exit_at_once(int status, void* /*argument*/) {
+  std::fflush(nullptr);
+  _exit(status);
+}
+
 }  // namespace
 
 void stop_work_at_exit() {
@@ -37,7 +44,12 @@ void stop_work_at_exit() {
   // By then no other thread can take the lock, so none can start work.
   Py_AtExit([] {
     is_exiting = true;
-    while (threads_at_work > 0) std::this_thread::sleep_for(1ms);
+    const auto deadline = std::chrono::steady_clock::now() + 500ms;
+    while (threads_at_work > 0 && std::chrono::steady_clock::now() < deadline) {
+      std::this_thread::sleep_for(1ms);
+    }
+    // Registered last, it runs before any library is torn down.
+    if (threads_at_work > 0) on_exit(exit_at_once, nullptr);
   });
 }
 

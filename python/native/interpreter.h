@@ -16,7 +16,8 @@
 namespace tenon::python {
 
 // Makes the interpreter's exit cancel the work of daemon threads and wait for it, since the
-// libraries that they are in are about to be torn down.
+// libraries that they are in are about to be torn down. If one does not stop soon, the process
+// ends without tearing them down.
 void stop_work_at_exit();
 
 [[noreturn]] void park_this_thread();

@@ -191,6 +191,40 @@ def test_the_process_may_exit_while_a_daemon_thread_is(python, work):
     """)
 
 
+def test_a_child_may_compile_for_a_gpu_while_its_parent_does(python):
+    onnx.save(many_kernels(30), "model.onnx")
+    python(f"""
+        import os, signal, threading, time, warnings, tenon
+        warnings.simplefilter("ignore", DeprecationWarning)
+        work = lambda: tenon.compile("model.onnx", "vulkan", dims={{"n": 8}})
+        other = threading.Thread(target=work)
+        other.start()
+        for _ in range(12):
+            time.sleep(0.003)
+            if os.fork() == 0:
+                signal.alarm({MOST_SECONDS})
+                work()
+                os._exit(0)
+        assert [os.wait()[1] for _ in range(12)] == [0] * 12
+    """)
+
+
+def test_the_exit_does_not_wait_for_a_kernel_that_cannot_be_cancelled(python):
+    x = np.ones((6000, 6000), np.float32)
+    model = make_model([node("MatMul", ["x", "x"], ["y"])], {"x": x})
+    tenon.compile(model, "c").save("a.tenon")
+    printed = python("""
+        import threading, time, numpy as np, tenon
+        model, x = tenon.load("a.tenon"), np.ones((6000, 6000), np.float32)
+        start = time.process_time()
+        threading.Thread(target=model, args=[x], daemon=True).start()
+        while time.process_time() < start + 0.2:
+            time.sleep(0.01)
+        print("ended")
+    """)
+    assert printed.split() == ["ended"]
+
+
 def test_a_child_is_told_that_a_gpu_driver_does_not_survive_a_fork(python):
     tenon.compile(product(2), "opencl").save("a.tenon")
     printed = python(f"""

@@ -23,6 +23,8 @@ constexpr double kUnavoidableShare = 1.0 / 256;
 // After so many runs, no luck in the others would excuse an error of so many times the allowed.
 constexpr size_t kTellingRuns = 6;
 constexpr double kHopelessRatio = 30;
+// Ties that fall at random move a result no less than they move a disturbed run, and often more.
+constexpr double kTieMargin = 4;
 
 bool is_decision(const Node& node, const std::vector<Tensor>& operands) {
   const bool steps = !is_float(node.type.dtype) || node.op == Op::Floor || node.op == Op::Ceil ||
@@ -118,12 +120,13 @@ class Disturber {
   std::mt19937 random_;
 };
 
-void widen_slack(Slack& slack, const Tensor& expected, const Tensor& moved, double most) {
+void widen_slack(Slack& slack, const Tensor& expected, const Tensor& moved, double factor,
+                 double most) {
   slack.resize(expected.size());
   for (int64_t i = 0; i < expected.size(); ++i) {
     const double distance =
         std::abs(std::get<double>(moved.at(i)) - std::get<double>(expected.at(i)));
-    if (std::isfinite(distance)) slack[i] = std::max(slack[i], std::min(distance, most));
+    if (std::isfinite(distance)) slack[i] = std::max(slack[i], std::min(factor * distance, most));
   }
 }
 
@@ -131,7 +134,10 @@ void widen_slack(Slack& slack, const Tensor& expected, const Tensor& moved, doub
 
 Reference::Reference(Graph graph, std::vector<Tensor> inputs, const Tolerance& tolerance,
                      Roundings observed)
-    : graph_(std::move(graph)), inputs_(std::move(inputs)), tolerance_(tolerance) {
+    : graph_(std::move(graph)),
+      inputs_(std::move(inputs)),
+      tolerance_(tolerance),
+      hidden_(hidden_roundings(graph_)) {
   std::map<const Node*, Tensor> observed_at;
   const std::vector<NodeId> roundings = rounding_nodes(graph_);
   for (size_t i = 0; roundings.size() == observed.size() && i < roundings.size(); ++i) {
@@ -143,9 +149,13 @@ Reference::Reference(Graph graph, std::vector<Tensor> inputs, const Tolerance& t
              reached_.insert(node.origin);
              Tensor result = evaluate_node(graph_, node, operands, dims);
              if (observed_at.contains(&node)) {
-               ties_ += follow_ties(node.op, operands, observed_at.at(&node), tolerance_, result);
+               ties_ += follow_ties(node, operands, observed_at.at(&node), tolerance_, result);
              }
-             if (is_decision(node, operands)) decisions_.push_back(result);
+             if (hidden_.contains(&node)) {
+               has_run_hidden_rounding_ = true;
+             } else if (is_decision(node, operands)) {
+               decisions_.push_back(result);
+             }
              return result;
            });
   slacks_.resize(expected_.size());
@@ -170,14 +180,16 @@ void Reference::add_disturbed_run() {
   const std::vector<Tensor> moved =
       walk(graph_, inputs_, bind_dims(graph_, inputs_),
            [&](const Node& node, const std::vector<Tensor>& operands, const DimValues& dims) {
-             if (is_decision(node, operands)) return decisions_.at(decided++);
+             if (is_decision(node, operands) && !hidden_.contains(&node))
+               return decisions_.at(decided++);
              return disturber.evaluate(graph_, node, operands, dims);
            });
   for (size_t i = 0; i < moved.size(); ++i) {
     if (!is_float(moved[i].dtype())) continue;
-    widen_slack(slacks_[i], expected_[i], moved[i],
-                disturber.errors() == Errors::Tolerated ? widest_error(expected_[i], tolerance_)
-                                                        : std::numeric_limits<double>::max());
+    const bool is_capped = disturber.errors() == Errors::Tolerated && !has_run_hidden_rounding_;
+    widen_slack(
+        slacks_[i], expected_[i], moved[i], has_run_hidden_rounding_ ? kTieMargin : 1,
+        is_capped ? widest_error(expected_[i], tolerance_) : std::numeric_limits<double>::max());
   }
 }
 

@@ -35,6 +35,9 @@ class Reference {
   Graph graph_;
   std::vector<Tensor> inputs_;
   Tolerance tolerance_;
+  // Disturbed runs make these roundings anew, so that the slack covers what a tie there can move.
+  std::set<const Node*> hidden_;
+  bool has_run_hidden_rounding_ = false;
   std::vector<Tensor> expected_;
   std::vector<Slack> slacks_;
   // The results of the nodes that turn floats into steps, in the order in which they ran.

@@ -1,6 +1,7 @@
-// Values that lie halfway between two whole numbers, which sound arithmetic may round either way.
+// Values that lie at the step of a rounding, which sound arithmetic may take to either side.
 #pragma once
 
+#include <set>
 #include <vector>
 
 #include "tenon/ir/graph.h"
@@ -11,12 +12,17 @@ namespace tenon::driver {
 // What a compiled model gave at each of its rounding_nodes.
 using Roundings = std::vector<Tensor>;
 
-// The Quantize and Round nodes that depend on an input, outside all loops and branches.
+// The nodes that round floats to whole numbers and depend on an input, outside all loops and
+// branches.
 std::vector<NodeId> rounding_nodes(const Graph& graph);
+
+// The Quantize nodes inside loops and branches, whose choices a compiled model cannot give out.
+// Only Dequantize reads them, so they decide no size and no branch.
+std::set<const Node*> hidden_roundings(const Graph& graph);
 
 // `result` is what such a node makes of `operands`. Each element that is near a tie, and that
 // `observed` has rounded the other way, takes that value. Returns how many did.
-int64_t follow_ties(Op op, const std::vector<Tensor>& operands, const Tensor& observed,
+int64_t follow_ties(const Node& node, const std::vector<Tensor>& operands, const Tensor& observed,
                     const Tolerance& tolerance, Tensor& result);
 
 }  // namespace tenon::driver

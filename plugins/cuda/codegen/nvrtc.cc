@@ -4,6 +4,8 @@
 #include <cstring>
 #include <memory>
 
+#include "tenon/support/fork_guard.h"
+
 namespace tenon::cuda {
 namespace {
 
@@ -48,6 +50,8 @@ std::vector<int> supported_capabilities(const Nvrtc& api) {
 }
 
 Compiled compile(const Nvrtc& api, const std::string& source, int capability) {
+  // NVRTC has locks of its own.
+  const ForkGuard no_fork;
   ProgramHandle program = nullptr;
   check(api, api.create_program(&program, source.c_str(), "kernels.cu", 0, nullptr, nullptr));
   const std::unique_ptr<ProgramHandle, decltype(api.destroy_program)> owner(&program,

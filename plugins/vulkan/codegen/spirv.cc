@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "tenon/abi/error.h"
+#include "tenon/support/fork_guard.h"
 
 namespace tenon::vulkan {
 namespace {
@@ -58,6 +59,8 @@ void validate(const Spirv& code, const std::string& source) {
 }  // namespace
 
 Spirv compile_glsl(const std::string& source) {
+  // glslang has locks of its own.
+  const ForkGuard no_fork;
   Spirv code = run_glslang(source);
   // By default a driver may assume that no float is NaN, infinite or -0. GLSL cannot say otherwise
   // for two widths at once.

@@ -88,6 +88,20 @@ TEST(Reference, FollowsATieEitherWayAndNoOtherRounding) {
   EXPECT_EQ(judge(4, 3, 126), Verdict(3, 0));
 }
 
+TEST(Reference, TakesNoExactQuotientForATie) {
+  Graph graph;
+  const Value x = graph.add_input("x", {DType::F32, {2}});
+  graph.add_output("y", operation(Op::Floor, {x / scalar_like(x, 41.0)}).id());
+  const auto mismatches = [&](double first) {
+    const Tensor y = Tensor::of(DType::F32, {2}, {0.0, 2.0});
+    return Reference(graph, {Tensor::of(DType::F32, {2}, {first, 90.0})}, {}, {y})
+        .compare(0, "y", y)
+        .mismatches;
+  };
+  EXPECT_EQ(mismatches(41.001), 0);
+  EXPECT_EQ(mismatches(41), 1);
+}
+
 TEST(TypicalSlack, IsNotMovedByAFewHugeValues) {
   std::vector<Scalar> values = normal_values(3);
   for (int64_t i = 0; i < kSide; ++i) values[i] = 1e8;

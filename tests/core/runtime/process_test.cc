@@ -60,6 +60,7 @@ TEST_F(Sessions, AThreadIsNotGivenTheShapesOfAnothersRun) {
   EXPECT_EQ(result_size(session), 3);
 
   session.run(mine.inputs, mine.outputs);
+  EXPECT_EQ(result_size(session), 3);
   std::jthread([&] { run(session, 5); }).join();
   EXPECT_THAT(refusal([&] { result_size(session); }), HasSubstr("another thread has run"));
 }

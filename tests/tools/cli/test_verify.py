@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from onnx import helper
+from onnx import TensorProto, helper
 
 from support.conformance import install_npu
 from support.onnx_models import node, random_tensor
@@ -52,6 +52,40 @@ def test_a_quantized_model_passes_whichever_way_its_ties_go(tenon, save_model):
     ]
     constants = {"w": w, "one": np.float32(1), "zero": np.int8(0)}
     process = verify(tenon, save_model(nodes, inputs, constants=constants), inputs)
+    assert process.returncode == 0, process.stdout + process.stderr
+    assert "At a rounding tie" in process.stdout
+
+
+def test_ties_of_a_floor_a_cast_and_a_branch_pass_too(tenon, save_model):
+    w = random_tensor(64, 64, seed=1)
+    x = (np.round(random_tensor(32, 64) * 20) + 0.5) @ np.linalg.inv(w.astype(np.float64))
+    inputs = {"x": x.astype(np.float32), "taken": np.array(True)}
+    quantized = [
+        node("QuantizeLinear", ["a", "one", "zero"], ["q"]),
+        node("DequantizeLinear", ["q", "one", "zero"], ["b"]),
+        node("MatMul", ["b", "w"], ["c"]),
+    ]
+    then, otherwise = (
+        helper.make_graph(body, "arm", [], [helper.make_empty_tensor_value_info("c")])
+        for body in (quantized, [node("Identity", ["a"], ["c"])])
+    )
+    nodes = [
+        node("MatMul", ["x", "w"], ["a"]),
+        node("If", ["taken"], ["y"], then_branch=then, else_branch=otherwise),
+    ]
+    constants = {"w": w, "one": np.float32(1), "zero": np.int8(0)}
+    process = verify(tenon, save_model(nodes, inputs, constants=constants), inputs)
+    assert process.returncode == 0, process.stdout + process.stderr
+
+    inputs = {"x": random_tensor(1024, 64) * 40}
+    nodes = [
+        node("MatMul", ["x", "w"], ["a"]),
+        node("Floor", ["a"], ["floor"]),
+        node("Cast", ["a"], ["cast"], to=TensorProto.INT32),
+    ]
+    process = verify(
+        tenon, save_model(nodes, inputs, ["floor", "cast"], constants={"w": w}), inputs
+    )
     assert process.returncode == 0, process.stdout + process.stderr
     assert "At a rounding tie" in process.stdout
 
