@@ -22,7 +22,7 @@ PLAIN_TYPES = {
 }
 # The cases of the standard domain whose inputs and outputs are all tensors of those types.
 PLAIN_CASES = 1948
-LEAST_PASSES_ON_A_GPU = 1540
+LEAST_PASSES_ON_A_GPU = 1700
 GPU_SAMPLE_SIZE = 12
 # What ONNX's own runner allows for that type.
 BFLOAT16_RTOL = 2**-6
