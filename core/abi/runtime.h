@@ -96,7 +96,7 @@ TENON_EXPORT TenonStatus tenon_context_config(const TenonContext* context, Tenon
  *     "libraries": {role: {"path", "package", "present": bool, "loaded": bool}},
  *     "hooks": {name: {"library": role, "symbol", "available": bool, "reason": text,
  *                      and the manifest's other keys, such as "stage"}},
- *     "targets": {kind: {"device", "passes": [name...],
+ *     "targets": {kind: {"device", "base", "passes": [name...], "composites": [name...],
  *                        "attributes": {name: {"type": "string" | "int" | "bool" | "list",
  *                                              "help": text, "when": "compile" | "load", "path",
  *                                              "host": whether its value is the host's triple,

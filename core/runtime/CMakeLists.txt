@@ -1,6 +1,5 @@
 tenon_expose_headers(runtime)
 
-find_package(Boost REQUIRED)
 pkg_check_modules(tomlplusplus REQUIRED IMPORTED_TARGET tomlplusplus)
 
 add_library(tenon_threads STATIC processors.cc thread_pool.cc)
@@ -21,7 +20,6 @@ add_library(
   dim_maxima.cc
   dims.cc
   document.cc
-  json_text.cc
   library.cc
   locations.cc
   mapping.cc
@@ -32,13 +30,12 @@ add_library(
   registry.cc
   session.cc
   shared_session.cc
-  signature.cc
-  toml_file.cc)
+  signature.cc)
 add_library(Tenon::runtime ALIAS tenon_runtime)
 target_link_libraries(
   tenon_runtime
   PUBLIC Tenon::abi
-  PRIVATE tenon_threads Tenon::artifact Boost::headers nlohmann_json::nlohmann_json
+  PRIVATE tenon_threads Tenon::artifact nlohmann_json::nlohmann_json
           PkgConfig::tomlplusplus ${CMAKE_DL_LIBS})
 
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
@@ -56,7 +53,6 @@ endfunction()
 tenon_folder_from_library(${CMAKE_INSTALL_FULL_DATADIR}/tenon data_folder)
 tenon_folder_from_library(${CMAKE_INSTALL_FULL_SYSCONFDIR}/tenon config_folder)
 target_compile_definitions(tenon_runtime PRIVATE
-  BOOST_DLL_USE_STD_FS
   TENON_ARCHITECTURE="${CMAKE_SYSTEM_PROCESSOR}"
   TENON_CONFIG_FOLDER="${config_folder}"
   TENON_DATA_FOLDER="${data_folder}")

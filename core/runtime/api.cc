@@ -124,7 +124,7 @@ TenonStatus tenon_context_plugins(const TenonContext* context, TenonResult* json
     std::string plugins;
     for (const rt::Plugin& plugin : not_null(context, "context")->context->registry().plugins()) {
       if (!plugins.empty()) plugins += ',';
-      plugins += describe(plugin);
+      plugins += rt::to_text(describe(plugin));
     }
     tenon::abi::set_result(not_null(json, "json"), tenon::abi::Value::text('[' + plugins + ']'));
   });

@@ -80,7 +80,7 @@ Backend::Backend(const Context& context, Json target, const std::optional<std::s
 
   const Plugin* plugin = context.registry().declarer(kind);
   if (plugin == nullptr) unavailable("no installed plugin declares the target '{}'", kind);
-  const Json declaration = Json::parse(plugin->targets.at(kind));
+  const Json& declaration = plugin->targets.at(kind);
   settle_attributes(target, declaration.at("attributes"), *context.config().settings, device);
   const Json& settings = context.config().settings->root;
   target["cache-dir"] = settings.value("cache-dir", user_cache_folder());

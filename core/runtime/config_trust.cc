@@ -14,7 +14,7 @@ std::vector<Json> schemas_of(const Registry& registry, const std::string& kind,
   for (const Plugin& plugin : registry.plugins()) {
     if (!plugin.reason.empty()) continue;
     for (const auto& [name, declaration] : plugin.targets) {
-      const Json attributes = parse_json(declaration).at("attributes");
+      const Json& attributes = declaration.at("attributes");
       if (!attributes.contains(attribute)) continue;
       if (name == kind) return {attributes.at(attribute)};
       schemas.push_back(attributes.at(attribute));

@@ -5,11 +5,43 @@
 #include <algorithm>
 
 #include "tenon/abi/error.h"
-#include "tenon/runtime/toml_file.h"
+#include "tenon/support/read_toml.h"
 #include "tenon/support/suggest.h"
 
 namespace tenon::runtime {
 namespace {
+
+// Dates and times, which no setting takes, become null.
+Json convert(const toml::node& node) {
+  if (const toml::table* table = node.as_table()) {
+    Json object = Json::object();
+    for (const auto& [key, item] : *table) object[std::string(key.str())] = convert(item);
+    return object;
+  }
+  if (const toml::array* array = node.as_array()) {
+    Json items = Json::array();
+    for (const toml::node& item : *array) items.push_back(convert(item));
+    return items;
+  }
+  if (node.is_string()) return node.as_string()->get();
+  if (node.is_integer()) return node.as_integer()->get();
+  if (node.is_floating_point()) return node.as_floating_point()->get();
+  if (node.is_boolean()) return node.as_boolean()->get();
+  return nullptr;
+}
+
+void locate_parts(const toml::node& node, const Pointer& where, const std::string& path,
+                  std::map<std::string, std::string>& origins) {
+  const auto child = [&](const toml::node& item, const Pointer& at, const auto& written) {
+    origins[at.to_string()] = origin_of(path, written.source());
+    locate_parts(item, at, path, origins);
+  };
+  if (const toml::table* table = node.as_table()) {
+    for (const auto& [key, item] : *table) child(item, where / std::string(key.str()), key);
+  } else if (const toml::array* array = node.as_array()) {
+    for (size_t i = 0; i < array->size(); ++i) child((*array)[i], where / i, (*array)[i]);
+  }
+}
 
 void record_origin(Document& document, const Pointer& where, const std::string& origin) {
   document.origins[where.to_string()] = origin;
@@ -74,7 +106,16 @@ std::string to_toml(const Json& value) {
   return value.is_object() ? "{" + items + "}" : "[" + items + "]";
 }
 
-Document Document::read_toml(const std::string& path) { return TomlFile(path).document(); }
+Document Document::read_toml(const std::string& path) {
+  const toml::table table = tenon::read_toml(path);
+  Document document{convert(table), {{"", path}}};
+  locate_parts(table, Pointer(), path, document.origins);
+  return document;
+}
+
+Document Document::read_toml_without_origins(const std::string& path) {
+  return {.root = convert(tenon::read_toml(path)), .file = path};
+}
 
 Document Document::from_json(Json root, const std::string& origin) {
   Document document;
@@ -84,6 +125,7 @@ Document Document::from_json(Json root, const std::string& origin) {
 }
 
 std::string Document::origin(Pointer where) const {
+  if (origins.empty() && !file.empty()) origins = read_toml(file).origins;
   while (!where.empty() && !origins.contains(where.to_string())) where.pop_back();
   const auto found = origins.find(where.to_string());
   return found == origins.end() ? "" : found->second;
@@ -115,6 +157,11 @@ const Json& Document::require(const Pointer& where, Type type) const {
   const Json* value = find(where, type);
   if (value == nullptr) reject(where, fmt::format("is missing; it must be {}", type_name(type)));
   return *value;
+}
+
+Json Document::value_or(const Pointer& where, Type type, Json otherwise) const {
+  if (const Json* value = find(where, type)) return *value;
+  return otherwise;
 }
 
 void Document::check_keys(const Pointer& table,

@@ -24,9 +24,13 @@ std::string to_toml(const Json& value);
 struct Document {
   Json root = Json::object();
   // By JSON pointer.
-  std::map<std::string, std::string> origins;
+  mutable std::map<std::string, std::string> origins;
+  // If not empty, the first call of origin() reads this file again to fill `origins`.
+  std::string file;
 
   static Document read_toml(const std::string& path);
+  // Faster, for a document that one thread reads and whose origins only an error needs.
+  static Document read_toml_without_origins(const std::string& path);
   // `root` must be an object.
   static Document from_json(Json root, const std::string& origin);
 
@@ -39,6 +43,7 @@ struct Document {
   // Null if absent, and an error if of another type.
   const Json* find(const Pointer& where, Type type) const;
   const Json& require(const Pointer& where, Type type) const;
+  Json value_or(const Pointer& where, Type type, Json otherwise) const;
   // Rejects any other key in the table, with a suggestion.
   void check_keys(const Pointer& table, std::initializer_list<std::string_view> known) const;
   // Where the items of a table are; none if it is absent.

@@ -2,20 +2,12 @@
 
 #include <dlfcn.h>
 
-#include <boost/dll/shared_library.hpp>
-
 #include "tenon/abi/error.h"
 #include "tenon/runtime/architecture.h"
 #include "tenon/runtime/locations.h"
 #include "tenon/support/fork_guard.h"
 
 namespace tenon::runtime {
-
-bool Library::is_loaded() const {
-  const ForkGuard no_fork;
-  const std::lock_guard lock(mutex_);
-  return handle_ != nullptr;
-}
 
 bool Library::is_for_this_machine() const {
   return architecture_.empty() || is_this_architecture(architecture_);
@@ -31,33 +23,26 @@ std::string Library::why_missing() const {
                      package_.empty() ? "reinstall its plugin" : "install the package " + package_);
 }
 
-void Library::open() const {
-  namespace mode = boost::dll::load_mode;
+void* Library::open() const {
   const ForkGuard no_fork;
-  const std::lock_guard lock(mutex_);
-  if (handle_) return;
+  if (void* opened = handle_) return opened;
   if (const std::string why = why_missing(); !why.empty()) unavailable("{}", why);
-  // Boost's modes are dlopen's own flags.
-  const auto flags = mode::rtld_now | mode::rtld_local | static_cast<mode::type>(RTLD_NODELETE);
-  std::error_code error;
-  auto opened = std::make_shared<boost::dll::shared_library>(path_, error, flags);
-  if (error) {
-    // Boost's own code is "bad file descriptor", whatever the cause.
-    const char* cause = dlerror();
-    unavailable("cannot load {}: {}", path_, cause != nullptr ? cause : error.message());
-  }
-  handle_ = std::move(opened);
+  // Threads that race here get the same handle.
+  void* opened = dlopen(path_.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
+  if (opened == nullptr) unavailable("cannot load {}: {}", path_, dlerror());
+  return handle_ = opened;
 }
 
 TenonFunction Library::resolve(const std::string& symbol) const {
-  open();
+  void* library = open();
   // A fork that waited for open() knows nothing of the library's own guards, so it goes first.
   const ForkGuard no_fork;
-  if (!handle_->has(symbol)) {
+  void* address = dlsym(library, symbol.c_str());
+  if (address == nullptr) {
     unavailable("{} does not export '{}', which its manifest names; reinstall its plugin", path_,
                 symbol);
   }
-  return &handle_->get<std::remove_pointer_t<TenonFunction>>(symbol);
+  return reinterpret_cast<TenonFunction>(address);
 }
 
 }  // namespace tenon::runtime

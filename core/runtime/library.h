@@ -1,15 +1,10 @@
 // One of a plugin's shared libraries.
 #pragma once
 
-#include <memory>
-#include <mutex>
+#include <atomic>
 #include <string>
 
 #include "tenon/abi/function.h"
-
-namespace boost::dll {
-class shared_library;  // NOLINT(readability-identifier-naming)
-}
 
 namespace tenon::runtime {
 
@@ -25,7 +20,7 @@ class Library {
   const std::string& path() const { return path_; }
   // Empty if there is none to install on this machine.
   std::string package() const { return is_for_this_machine() ? package_ : ""; }
-  bool is_loaded() const;
+  bool is_loaded() const { return handle_ != nullptr; }
   // What to tell the user if the file is missing; else empty.
   std::string why_missing() const;
 
@@ -33,13 +28,12 @@ class Library {
 
  private:
   bool is_for_this_machine() const;
-  void open() const;
+  void* open() const;
 
   std::string path_;
   std::string package_;
   std::string architecture_;
-  mutable std::mutex mutex_;
-  mutable std::shared_ptr<boost::dll::shared_library> handle_;
+  mutable std::atomic<void*> handle_ = nullptr;
 };
 
 }  // namespace tenon::runtime

@@ -5,76 +5,79 @@
 
 #include "tenon/abi/error.h"
 #include "tenon/runtime/attributes.h"
-#include "tenon/runtime/toml_file.h"
+#include "tenon/runtime/document.h"
 #include "tenon/runtime/versions.h"
 
 namespace tenon::runtime {
 namespace {
 
-std::string required_text(const Field& field) {
-  const std::string_view text = field.require(Type::String).text_or("");
-  if (text.empty()) field.reject("must not be empty");
-  return std::string(text);
+std::string required_text(const Document& manifest, const Pointer& where) {
+  auto text = manifest.require(where, Type::String).get<std::string>();
+  if (text.empty()) manifest.reject(where, "must not be empty");
+  return text;
+}
+
+Json optional_text(const Document& manifest, const Pointer& where) {
+  return manifest.value_or(where, Type::String, "");
 }
 
 // The first choice is the default.
-std::string_view one_of(const Field& field, std::initializer_list<std::string_view> choices) {
-  const std::string_view text = field.text_or(*choices.begin());
-  if (std::ranges::count(choices, text) == 0) {
-    const Json names = std::vector<std::string>(choices.begin(), choices.end());
-    field.reject(check_attribute({{"type", "string"}, {"choices", names}}, text));
+Json one_of(const Document& manifest, const Pointer& where,
+            std::initializer_list<std::string_view> choices) {
+  Json text = manifest.value_or(where, Type::String, *choices.begin());
+  if (std::ranges::count(choices, text.get<std::string>()) == 0) {
+    manifest.reject(where, check_attribute({{"type", "string"}, {"choices", choices}}, text));
   }
   return text;
 }
 
-AbiVersion read_abi_version(const Field& field, const std::string& text) {
+AbiVersion read_abi_version(const Document& manifest, const Pointer& where) {
+  const std::string text = required_text(manifest, where);
   AbiVersion version;
   const char* end = text.data() + text.size();
   const char* dot = std::from_chars(text.data(), end, version.major).ptr;
   std::from_chars(dot == end ? end : dot + 1, end, version.minor);
   if (text != fmt::format("{}.{}", version.major, version.minor)) {
-    field.reject("must have the form \"1.0\", not " + to_text(text));
+    manifest.reject(where, "must have the form \"1.0\", not " + to_text(text));
   }
   return version;
 }
 
 // The ABI comes first, since a manifest for another may differ in any other way.
-void read_header(const Field& header, Plugin& plugin) {
-  header.require(Type::Table);
-  plugin.name = required_text(header["name"]);
-  plugin.abi = required_text(header["abi"]);
-  plugin.reason = check_abi_version(read_abi_version(header["abi"], plugin.abi));
-  plugin.ir = header["ir"].integer();
+void read_header(const Document& manifest, Plugin& plugin) {
+  const Pointer header("/plugin");
+  manifest.require(header, Type::Table);
+  plugin.name = required_text(manifest, header / "name");
+  plugin.abi = required_text(manifest, header / "abi");
+  plugin.reason = check_abi_version(read_abi_version(manifest, header / "abi"));
+  plugin.ir = manifest.require(header / "ir", Type::Integer);
   if (plugin.reason.empty()) plugin.reason = check_ir_version(plugin.ir);
-  plugin.version = header["version"].text_or("");
-  plugin.description = header["description"].text_or("");
+  plugin.version = optional_text(manifest, header / "version");
+  plugin.description = optional_text(manifest, header / "description");
 }
 
-void read_libraries(const Field& libraries, Plugin& plugin) {
-  for (const Field& library : libraries.members()) {
-    const std::string file = required_text(library["file"]);
-    plugin.libraries.try_emplace(std::string(library.key()),
+void read_libraries(const Document& manifest, Plugin& plugin) {
+  for (const Pointer& library : manifest.members(Pointer("/libraries"))) {
+    manifest.require(library, Type::Table);
+    const std::string file = required_text(manifest, library / "file");
+    plugin.libraries.try_emplace(library.back(),
                                  file.starts_with('/') ? file : plugin.folder + "/" + file,
-                                 std::string(library["package"].text_or("")),
-                                 std::string(library["architecture"].text_or("")));
+                                 optional_text(manifest, library / "package"),
+                                 optional_text(manifest, library / "architecture"));
   }
 }
 
-void read_hooks(const Field& hooks, Plugin& plugin) {
+void read_hooks(const Document& manifest, Plugin& plugin) {
   std::map<std::string, std::string> why_missing;
   for (const auto& [role, library] : plugin.libraries) why_missing[role] = library.why_missing();
-  for (const Field& entry : hooks.members()) {
-    Hook& hook = plugin.hooks[std::string(entry.key())];
+  for (const Pointer& entry : manifest.members(Pointer("/hooks"))) {
+    Hook& hook = plugin.hooks[entry.back()];
     try {
-      for (const Field& detail : entry.members()) {
-        constexpr std::array<std::string_view, 4> kOwn{"library", "symbol", "available", "reason"};
-        if (std::ranges::count(kOwn, detail.key()) != 0) continue;
-        hook.details.add(detail.key(), to_text(detail.json()));
-      }
-      hook.role = required_text(entry["library"]);
-      hook.symbol = required_text(entry["symbol"]);
+      hook.details = manifest.require(entry, Type::Table);
+      hook.role = required_text(manifest, entry / "library");
+      hook.symbol = required_text(manifest, entry / "symbol");
       if (!why_missing.contains(hook.role)) {
-        entry["library"].reject("is '" + hook.role + "', which [libraries] lacks");
+        manifest.reject(entry / "library", "is '" + hook.role + "', which [libraries] lacks");
       }
       hook.reason = why_missing[hook.role];
     } catch (const Error& fault) {
@@ -83,67 +86,65 @@ void read_hooks(const Field& hooks, Plugin& plugin) {
   }
 }
 
-std::string read_attribute(const Field& attribute) {
-  const std::string_view type =
-      one_of(attribute["type"].require(Type::String), {"string", "int", "bool", "list"});
-  ObjectText schema;
-  schema.add_string("type", type)
-      .add_string("help", attribute["help"].text_or(""))
-      .add_string("when", one_of(attribute["when"], {"compile", "load"}))
-      .add_flag("host", attribute["host"].flag_or(false));
-
-  const Field choices = attribute["choices"];
-  if (choices.is_present()) schema.add("choices", to_text(choices.require(Type::Array).json()));
-  const bool is_path = attribute["path"].flag_or(false);
-  const bool is_text = type == "string" || type == "list";
-  if (is_path && !is_text) attribute["path"].reject("needs the type 'string' or 'list'");
-  schema.add_flag("path", is_path);
-  if (is_path || !is_text || choices.is_present() || attribute["code"].is_present()) {
-    schema.add_flag("code", is_path || attribute["code"].flag_or(false));
+Json read_attribute(const Document& manifest, const Pointer& where) {
+  const Json& written = manifest.require(where, Type::Table);
+  manifest.require(where / "type", Type::String);
+  Json schema;
+  schema["type"] = one_of(manifest, where / "type", {"string", "int", "bool", "list"});
+  schema["help"] = optional_text(manifest, where / "help");
+  schema["when"] = one_of(manifest, where / "when", {"compile", "load"});
+  schema["host"] = manifest.value_or(where / "host", Type::Boolean, false);
+  if (written.contains("choices")) {
+    schema["choices"] = manifest.require(where / "choices", Type::Array);
   }
-  if (const Field fallback = attribute["default"]; fallback.is_present()) {
-    Json rule;
-    rule["type"] = type;
-    if (choices.is_present()) rule["choices"] = choices.json();
-    const Json value = fallback.json();
-    const std::string fault = check_attribute(rule, value);
-    if (!fault.empty()) fallback.reject(fault);
-    schema.add("default", to_text(value));
+  const bool is_path = manifest.value_or(where / "path", Type::Boolean, false);
+  const bool is_text = schema["type"] == "string" || schema["type"] == "list";
+  if (is_path && !is_text) manifest.reject(where / "path", "needs the type 'string' or 'list'");
+  schema["path"] = is_path;
+  if (is_path || !is_text || written.contains("choices") || written.contains("code")) {
+    schema["code"] = is_path || manifest.value_or(where / "code", Type::Boolean, false);
   }
-  return schema.text();
+  if (written.contains("default")) {
+    const std::string fault = check_attribute(schema, written["default"]);
+    if (!fault.empty()) manifest.reject(where / "default", fault);
+    schema["default"] = written["default"];
+  }
+  return schema;
 }
 
-std::string read_target(const Field& target) {
-  ObjectText schemas;
-  const Field attributes = target["attributes"];
-  for (const Field& attribute : attributes.members()) {
-    schemas.add(attribute.key(), read_attribute(attribute));
+Json read_target(const Document& manifest, const Pointer& where) {
+  const Json& written = manifest.require(where, Type::Table);
+  Json target;
+  Json& schemas = target["attributes"] = Json::object();
+  for (const Pointer& attribute : manifest.members(where / "attributes")) {
+    schemas[attribute.back()] = read_attribute(manifest, attribute);
   }
-  const Field passes = target["passes"];
-  return ObjectText()
-      .add_string("device", required_text(target["device"]))
-      .add("passes", passes.is_present() ? to_text(passes.require(Type::Strings).json()) : "[]")
-      .add("attributes", schemas.text())
-      .text();
+  target["base"] = optional_text(manifest, where / "base");
+  const bool needs_device = written.contains("device") || target["base"] == "";
+  target["device"] = needs_device ? required_text(manifest, where / "device") : "";
+  for (const char* list : {"passes", "composites"}) {
+    target[list] = manifest.value_or(where / list, Type::Strings, Json::array());
+  }
+  return target;
 }
 
-void read_manifest(const Field& manifest, Plugin& plugin) {
-  read_header(manifest["plugin"], plugin);
-  read_libraries(manifest["libraries"], plugin);
-  read_hooks(manifest["hooks"], plugin);
-  const Field targets = manifest["target"];
-  for (const Field& target : targets.members()) {
-    plugin.targets.emplace(target.key(), read_target(target));
+void read_manifest(const Document& manifest, Plugin& plugin) {
+  read_header(manifest, plugin);
+  read_libraries(manifest, plugin);
+  read_hooks(manifest, plugin);
+  for (const Pointer& target : manifest.members(Pointer("/target"))) {
+    plugin.targets.emplace(target.back(), read_target(manifest, target));
   }
-  const Field formats = manifest["import"];
-  for (const Field& format : formats.members()) {
-    const std::string extensions = to_text(format["extensions"].require(Type::Strings).json());
-    plugin.imports.add(format.key(), ObjectText().add("extensions", extensions).text());
+  for (const Pointer& format : manifest.members(Pointer("/import"))) {
+    manifest.require(format, Type::Table);
+    const Json& extensions = manifest.require(format / "extensions", Type::Strings);
+    plugin.imports[format.back()]["extensions"] = extensions;
   }
 }
 
-ObjectText& add_availability(ObjectText& entry, const std::string& reason) {
-  return entry.add_flag("available", reason.empty()).add_string("reason", reason);
+void set_availability(Json& entry, const std::string& reason) {
+  entry["available"] = reason.empty();
+  entry["reason"] = reason;
 }
 
 }  // namespace
@@ -158,8 +159,7 @@ void Plugin::disable(const std::string& why) {
 Plugin read_plugin(const std::string& folder) {
   Plugin plugin{.name = folder.substr(folder.rfind('/') + 1), .folder = folder};
   try {
-    const TomlFile manifest(folder + "/plugin.toml");
-    read_manifest(Field(manifest), plugin);
+    read_manifest(Document::read_toml_without_origins(folder + "/plugin.toml"), plugin);
     if (!plugin.reason.empty()) plugin.disable(plugin.reason);
   } catch (const Error& fault) {
     plugin.disable(fault.what());
@@ -167,38 +167,26 @@ Plugin read_plugin(const std::string& folder) {
   return plugin;
 }
 
-std::string describe(const Plugin& plugin) {
-  ObjectText libraries;
+Json describe(const Plugin& plugin) {
+  Json entry{
+      {"name", plugin.name},       {"version", plugin.version}, {"description", plugin.description},
+      {"abi", plugin.abi},         {"ir", plugin.ir},           {"folder", plugin.folder},
+      {"targets", plugin.targets}, {"imports", plugin.imports}, {"libraries", Json::object()},
+      {"hooks", Json::object()}};
+  set_availability(entry, plugin.reason);
   for (const auto& [role, library] : plugin.libraries) {
-    libraries.add(role, ObjectText()
-                            .add_string("path", library.path())
-                            .add_string("package", library.package())
-                            .add_flag("present", library.why_missing().empty())
-                            .add_flag("loaded", library.is_loaded())
-                            .text());
+    entry["libraries"][role] = {{"path", library.path()},
+                                {"package", library.package()},
+                                {"present", library.why_missing().empty()},
+                                {"loaded", library.is_loaded()}};
   }
-  ObjectText hooks;
   for (const auto& [name, hook] : plugin.hooks) {
-    ObjectText entry = hook.details;
-    entry.add_string("library", hook.role).add_string("symbol", hook.symbol);
-    hooks.add(name, add_availability(entry, hook.reason).text());
+    Json& details = entry["hooks"][name] = hook.details;
+    details["library"] = hook.role;
+    details["symbol"] = hook.symbol;
+    set_availability(details, hook.reason);
   }
-  ObjectText targets;
-  for (const auto& [kind, declaration] : plugin.targets) targets.add(kind, declaration);
-
-  ObjectText entry;
-  entry.add_string("name", plugin.name)
-      .add_string("version", plugin.version)
-      .add_string("description", plugin.description)
-      .add_string("abi", plugin.abi)
-      .add("ir", std::to_string(plugin.ir))
-      .add_string("folder", plugin.folder);
-  return add_availability(entry, plugin.reason)
-      .add("libraries", libraries.text())
-      .add("hooks", hooks.text())
-      .add("targets", targets.text())
-      .add("imports", plugin.imports.text())
-      .text();
+  return entry;
 }
 
 }  // namespace tenon::runtime

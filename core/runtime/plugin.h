@@ -2,9 +2,10 @@
 #pragma once
 
 #include <map>
+#include <nlohmann/json.hpp>
 #include <string>
 
-#include "tenon/runtime/json_text.h"
+#include "tenon/runtime/json.h"
 #include "tenon/runtime/library.h"
 
 namespace tenon::runtime {
@@ -12,8 +13,8 @@ namespace tenon::runtime {
 struct Hook {
   std::string role;
   std::string symbol;
-  // The manifest's other keys.
-  ObjectText details;
+  // Its table in the manifest.
+  Json details = Json::object();
   // Why it cannot be called; empty if it can.
   std::string reason;
 };
@@ -25,9 +26,9 @@ struct Plugin {
   std::string reason;
   std::map<std::string, Library> libraries;
   std::map<std::string, Hook> hooks;
-  // By kind, as the JSON that tenon_context_plugins gives.
-  std::map<std::string, std::string> targets;
-  ObjectText imports;
+  // By kind, as tenon_context_plugins gives them.
+  std::map<std::string, Json> targets;
+  Json imports = Json::object();
   std::string version;
   std::string description;
   std::string abi;
@@ -41,6 +42,6 @@ struct Plugin {
 Plugin read_plugin(const std::string& folder);
 
 // An entry of tenon_context_plugins.
-std::string describe(const Plugin& plugin);
+Json describe(const Plugin& plugin);
 
 }  // namespace tenon::runtime

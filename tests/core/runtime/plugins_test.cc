@@ -81,12 +81,26 @@ attributes.mode = { type = "list", choices = ["x", "y"], default = ["x"], when =
     "hooks": {"pass.p": {"library": "main", "symbol": "p", "stage": "imported",
                          "available": true, "reason": ""}},
     "imports": {"text": {"extensions": [".txt"]}},
-    "targets": {"t": {"device": "d", "passes": ["tiling"], "attributes": {"mode": {
+    "targets": {"t": {"device": "d", "base": "", "composites": [], "passes": ["tiling"],
+                      "attributes": {"mode": {
       "type": "list", "choices": ["x", "y"], "default": ["x"], "when": "load", "help": "",
       "host": false, "path": false, "code": false}}}}})");
   expected["folder"] = root() + "/plugins/a";
   expected["libraries"]["main"]["path"] = library;
   EXPECT_EQ(list(), std::vector<Json>(1, expected));
+}
+
+TEST_F(Plugins, OnlyATargetWithABaseMayLeaveOutItsDevice) {
+  install("plugins/a", "a", "[target.t]\nbase = 'u'\ncomposites = ['acme.norm']\n");
+  install("plugins/b", "b", "[target.t]\ncomposites = ['acme.norm']\n");
+  install("plugins/c", "c", "[target.t]\nbase = 'u'\ncomposites = 'acme.norm'\n");
+  const std::vector<Json> found = list();
+  EXPECT_EQ(found.at(0)["targets"]["t"], Json::parse(R"({
+    "device": "", "base": "u", "composites": ["acme.norm"], "passes": [], "attributes": {}})"));
+  EXPECT_THAT(reason(found.at(1)), HasSubstr("'target.t.device' is missing"));
+  EXPECT_THAT(
+      reason(found.at(2)),
+      testing::ContainsRegex("plugin.toml:[0-9]+:1: 'target.t.composites' must be an array"));
 }
 
 TEST_F(Plugins, ALibraryIsOpenedByItsFirstCallLocallyAndForGood) {
