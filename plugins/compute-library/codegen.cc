@@ -1,11 +1,10 @@
 // The codegen half: the patterns that the Arm Compute Library takes. It needs no Arm library, so
 // its conditions spell out what the library's functions refuse or get wrong.
-#include <algorithm>
-
 #include "quantized.h"
 #include "tenon/sdk/canonical_forms.h"
 #include "tenon/sdk/claims.h"
 #include "tenon/sdk/library/layers.h"
+#include "tenon/sdk/scheduler.h"
 #include "tenon/sdk/winograd.h"
 
 namespace tenon::compute_library {
@@ -23,16 +22,17 @@ bool is_depthwise(Value conv) { return sdk::is_depthwise(conv.graph(), conv.node
 Objection is_library_convolution(Value conv, const Match&) {
   const sdk::Window window = sdk::window_of(conv);
   const Ints ones{1, 1};
-  const Ints zeros{0, 0};
+  const Shape zeros{0, 0};
+  const Shape before = window.before.dims();
+  const Shape after = window.after.dims();
   if (is_depthwise(conv)) {
     // It takes that padding from the border of another side, and so reads past its input.
-    if (window.before[0] != 0 || window.before[1] == 0 || window.after != zeros) return {};
+    if (before[1] == 0 || provably_less(0, before[0] + after[0] + after[1])) return {};
     return "it has no depthwise convolution that is padded on the left alone";
   }
   if (conv.node().integer("groups") != 1)
     return "it has no grouped convolution but a depthwise one";
-  if (window.sizes == ones && window.strides == ones &&
-      (window.before != zeros || window.after != zeros)) {
+  if (window.sizes == ones && window.strides == ones && (before != zeros || after != zeros)) {
     return "it ignores the padding of a 1x1 convolution";
   }
   return std::nullopt;
@@ -54,22 +54,23 @@ CallRequest convolution_call(const Match& match, bool may_use_winograd) {
 }
 
 // An elementwise operation is one on matrices, where an operand may also be a row or a number.
-Ints as_matrix(Value value) {
-  const int64_t columns = value.rank() == 0 ? 1 : value.shape().back().constant();
-  return {element_count(value.shape()).constant() / columns, columns};
+Shape as_matrix(Value value) {
+  const Shape& shape = value.shape();
+  if (shape.empty()) return {1, 1};
+  return {element_count(std::span(shape).first(shape.size() - 1)), shape.back()};
 }
 
 Objection broadcasts_simply(Value result, const Match& match) {
-  const Ints whole = as_matrix(result);
-  const auto is_simple = [&](const Ints& operand) {
-    return operand == whole || operand == Ints{1, whole[1]} || operand == Ints{1, 1};
+  const Shape whole = as_matrix(result);
+  const auto is_simple = [&](const Shape& operand) {
+    return operand == whole || operand == Shape{1, whole[1]} || operand == Shape{1, 1};
   };
   if (is_simple(as_matrix(match["a"])) && is_simple(as_matrix(match["b"]))) return std::nullopt;
   return "it broadcasts only a number, or a row along the last axis";
 }
 
 sdk::Rule elementwise(Op op, const char* function) {
-  return {is(op, {any("a"), any("b")}).where(sdk::is_fixed_float32).where(broadcasts_simply),
+  return {is(op, {any("a"), any("b")}).where(sdk::is_float32).where(broadcasts_simply),
           [function](const Match& match) {
             return CallRequest{function,
                                {{"a", match["a"], as_matrix(match["a"])},
@@ -79,22 +80,22 @@ sdk::Rule elementwise(Op op, const char* function) {
 }
 
 std::vector<sdk::Rule> rules(const wire::BuildOptions& options) {
-  const bool may_use_winograd =
-      options.opt_level >= 2 && std::ranges::count(options.disabled_passes, "winograd") == 0;
+  const bool may_use_winograd = sdk::runs_pass(options, "winograd", 2);
+  const sdk::LayerParts parts{.condition = sdk::is_float32};
   return {
-      {sdk::clamped(sdk::convolution({}, is_library_convolution)),
+      {sdk::clamped(sdk::convolution(parts, is_library_convolution)),
        [=](const Match& match) { return convolution_call(match, may_use_winograd); }},
-      {sdk::clamped(sdk::dense()),
+      {sdk::clamped(sdk::dense(parts)),
        [](const Match& match) { return sdk::dense_call(match, {1, 0}); }},
       {quantized(sdk::convolution(quantized_parts(), is_library_convolution)),
        [](const Match& match) { return with_quantization(match, convolution_call(match, false)); }},
       {quantized(sdk::dense(quantized_parts())),
        [](const Match& match) { return with_quantization(match, sdk::dense_call(match, {1, 0})); }},
-      {sdk::pooling(),
+      {sdk::pooling(sdk::is_float32),
        [](const Match& match) { return sdk::pooling_call(match, Layout::RowMajor); }},
       elementwise(Op::Add, "add"),
       elementwise(Op::Max, "maximum"),
-      {is(Op::Reshape, {any("x")}).where(sdk::is_fixed_float32),
+      {is(Op::Reshape, {any("x")}).where(sdk::is_float32),
        [](const Match& match) { return CallRequest{"reshape", {{"x", match["x"]}}}; }},
   };
 }

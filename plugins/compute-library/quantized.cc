@@ -24,7 +24,7 @@ double product_scale(const sdk::Match& match) {
 }
 
 sdk::Objection multiplies_bytes(Value product, const sdk::Match& match) {
-  if (sdk::Objection objection = sdk::has_fixed_sizes(product, match)) return objection;
+  if (sdk::Objection objection = sdk::has_bounded_sizes(product, match)) return objection;
   const auto is_plain = [&](const char* name, size_t operand) {
     return holds_bytes(match[name]) && match[name].shape() == product.operand(operand).shape() &&
            match.number(std::string(name) + " scale") > 0;

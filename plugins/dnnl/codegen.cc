@@ -53,16 +53,16 @@ Pattern matmul() {
     return fmt::format("it multiplies tensors of at most {} axes", kMostMatMulAxes);
   };
   return is(Op::MatMul, {any("x"), any("weights")})
-      .where(sdk::is_fixed_float32)
+      .where(sdk::is_float32)
       .where(has_few_axes)
       .named("product");
 }
 
 CallRequest matmul_call(const Match& match) {
-  const Ints result = to_ints(match["product"].shape());
+  const Shape result = match["product"].shape();
   CallRequest call{.function = "matmul", .result_shape = result};
   for (const char* name : {"x", "weights"}) {
-    Ints shape = to_ints(match[name].shape());
+    Shape shape = match[name].shape();
     shape.insert(shape.begin(), result.size() - shape.size(), 1);
     call.operands.push_back({name, match[name], shape});
   }
@@ -71,16 +71,18 @@ CallRequest matmul_call(const Match& match) {
 }
 
 std::vector<sdk::Rule> rules() {
+  const sdk::LayerParts parts{.condition = sdk::is_float32};
   return {
-      {with_post_ops(sdk::convolution()),
+      {with_post_ops(sdk::convolution(parts)),
        [](const Match& match) {
          return add_post_ops(match, sdk::convolution_call(match, {0, 1, 2, 3}, Layout::Any));
        }},
-      {with_post_ops(sdk::dense()),
+      {with_post_ops(sdk::dense(parts)),
        [](const Match& match) { return add_post_ops(match, sdk::dense_call(match, {0, 1})); }},
       {with_post_ops(matmul()),
        [](const Match& match) { return add_post_ops(match, matmul_call(match)); }},
-      {sdk::pooling(), [](const Match& match) { return sdk::pooling_call(match, Layout::Any); }},
+      {sdk::pooling(sdk::is_float32),
+       [](const Match& match) { return sdk::pooling_call(match, Layout::Any); }},
   };
 }
 

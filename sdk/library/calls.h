@@ -32,10 +32,21 @@ struct LibraryCall {
     }
   };
 
+  // A size that each launch gives as a scalar. The payload holds its value at the dims' lower
+  // bounds, and LibraryLoader puts the true one in its place.
+  struct OpenSize {
+    // It is in the shape of this operand, or else in `attribute`.
+    int64_t operand = -1;
+    std::string attribute;
+    size_t position = 0;
+    size_t scalar = 0;
+  };
+
   std::string function;
   // In the order of the launch's buffers. The last is named "result".
   std::vector<Operand> operands;
   std::map<std::string, std::vector<double>, std::less<>> attributes;
+  std::vector<OpenSize> open_sizes;
 
   // Whether it has an operand or an attribute of this name. Reading one that it lacks is an error.
   bool has(std::string_view name) const {
@@ -70,10 +81,35 @@ Element* address_of(const TenonLaunch& launch, size_t position) {
   return reinterpret_cast<Element*>(static_cast<char*>(slice.memory) + slice.offset);
 }
 
+inline bool has_open_sizes(const std::vector<LibraryCall>& calls) {
+  return std::any_of(calls.begin(), calls.end(),
+                     [](const LibraryCall& call) { return !call.open_sizes.empty(); });
+}
+
+// The calls at the sizes that a launch's scalars give.
+inline std::vector<LibraryCall> with_sizes(std::vector<LibraryCall> calls,
+                                           const std::vector<int64_t>& scalars) {
+  for (LibraryCall& call : calls) {
+    for (const LibraryCall::OpenSize& open : call.open_sizes) {
+      if (open.scalar >= scalars.size()) fail("a call of {} lacks its sizes", call.function);
+      const int64_t size = scalars[open.scalar];
+      if (open.operand >= 0) {
+        call.operands.at(open.operand).shape.at(open.position) = size;
+      } else {
+        call.attributes.at(open.attribute).at(open.position) = static_cast<double>(size);
+      }
+    }
+  }
+  return calls;
+}
+
 inline constexpr uint64_t kLibraryCallFormat = 1;
+// Each call also lists its open sizes. Only a payload that has one is written in this format.
+inline constexpr uint64_t kOpenLibraryCallFormat = 2;
 
 inline std::string encode_calls(const std::vector<LibraryCall>& calls) {
-  PayloadWriter writer(kLibraryCallFormat);
+  const bool is_open = has_open_sizes(calls);
+  PayloadWriter writer(is_open ? kOpenLibraryCallFormat : kLibraryCallFormat);
   writer.number(calls.size());
   for (const LibraryCall& call : calls) {
     writer.text(call.function);
@@ -90,12 +126,21 @@ inline std::string encode_calls(const std::vector<LibraryCall>& calls) {
       writer.text(name);
       writer.numbers(values);
     }
+    if (is_open) writer.number(call.open_sizes.size());
+    for (const LibraryCall::OpenSize& open : call.open_sizes) {
+      writer.number(open.operand);
+      writer.text(open.attribute);
+      writer.number(open.position);
+      writer.number(open.scalar);
+    }
   }
   return std::move(writer).finish();
 }
 
 inline std::vector<LibraryCall> decode_calls(std::string_view payload) {
-  PayloadReader reader(payload, kLibraryCallFormat);
+  const std::string fixed_start = PayloadWriter(kLibraryCallFormat).finish();
+  const bool is_open = payload.substr(0, fixed_start.size()) != fixed_start;
+  PayloadReader reader(payload, is_open ? kOpenLibraryCallFormat : kLibraryCallFormat);
   std::vector<LibraryCall> calls;
   for (uint64_t count = reader.number(); count > 0; --count) {
     LibraryCall& call = calls.emplace_back();
@@ -113,6 +158,10 @@ inline std::vector<LibraryCall> decode_calls(std::string_view payload) {
     for (uint64_t left = reader.number(); left > 0; --left) {
       const std::string name = reader.text();
       call.attributes[name] = reader.numbers<double>();
+    }
+    for (uint64_t left = is_open ? reader.number() : 0; left > 0; --left) {
+      call.open_sizes.push_back(
+          {reader.number<int64_t>(), reader.text(), reader.number(), reader.number()});
     }
   }
   return calls;

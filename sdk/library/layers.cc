@@ -20,12 +20,13 @@ std::vector<Value> with_operands(Value node) {
 }
 
 // Gives what slides along one axis a first axis with the value `outer`.
-Ints along_two_axes(Ints values, int64_t outer, int64_t position = 0) {
+template <typename Size>
+std::vector<Size> along_two_axes(std::vector<Size> values, int64_t outer, int64_t position = 0) {
   if (std::ssize(values) == 1 + (2 * position)) values.insert(values.begin() + position, outer);
   return values;
 }
 
-Ints image_shape(Value image) { return along_two_axes(to_ints(image.shape()), 1, 1); }
+Shape image_shape(Value image) { return along_two_axes(image.shape(), 1, 1); }
 
 Tensor permuted(const Tensor& tensor, const Ints& order) {
   Graph graph;
@@ -73,8 +74,8 @@ void add_window(const Window& window, CallRequest& call) {
 
 // A pool, or a reduction over the whole of each image, as windows over [N, H, W, C].
 struct Pool {
-  Ints from;
-  Ints to;
+  Shape from;
+  Shape to;
   Window window;
 };
 
@@ -83,7 +84,7 @@ Pool pool_of(const Match& match) {
   if (class_of(node.op()) == OpClass::Composite) {
     return {image_shape(node.operand(0)), image_shape(node), window_of(node)};
   }
-  Ints from = to_ints(node.operand(0).shape());
+  Shape from = node.operand(0).shape();
   // Each channel of a channels-first image is an image of its own.
   if (node.node().ints("axes") == Ints{2, 3}) from = {from[0] * from[1], from[2], from[3], 1};
   return {from, {from[0], 1, 1, from[3]}, {{from[1], from[2]}, {1, 1}, {1, 1}, {0, 0}, {0, 0}}};
@@ -93,7 +94,8 @@ Objection is_plain_pool(Value node, const Match&) {
   const Window window = window_of(node);
   if (window.dilations != Ints{1, 1}) return "it has no dilated pool";
   for (size_t axis = 0; axis < 2; ++axis) {
-    if (std::max(window.before[axis], window.after[axis]) >= window.sizes[axis]) {
+    const Dim padding = max(window.before.dims()[axis], window.after.dims()[axis]);
+    if (!provably_less(padding, window.sizes[axis])) {
       return "it has no pool with a window that lies wholly in the padding";
     }
   }
@@ -109,21 +111,27 @@ Objection reduces_images(Value node, const Match&) {
 // Whether a sum pool's divisor counts the padding. Nothing if it makes no average at all.
 std::optional<bool> counts_padding(const Match& match) {
   const auto [from, to, window] = pool_of(match);
+  if (!is_constant(window.sizes.dims())) return std::nullopt;
   const auto taps = static_cast<double>(window.sizes[0] * window.sizes[1]);
   if (match.has("factor")) {
     return match.number("factor") == 1 / taps ? std::optional(true) : std::nullopt;
   }
   const Tensor divisor = match.tensor("divisor");
   if (divisor.size() == 1 && match.number("divisor") == taps) return true;
-  if (divisor.size() != 1 && along_two_axes(divisor.shape(), 1, 1) != Ints{1, to[1], to[2], 1}) {
+  const Shape sides{from[1], from[2], to[1], to[2]};
+  if (!is_constant(sides) || !is_constant(window.before.dims())) return std::nullopt;
+  const int64_t rows = to[1].constant();
+  const int64_t columns = to[2].constant();
+  if (divisor.size() != 1 && along_two_axes(divisor.shape(), 1, 1) != Ints{1, rows, columns, 1}) {
     return std::nullopt;
   }
-  const auto inside = [&, &from = from, &window = window](size_t axis, int64_t position) {
+  const auto inside = [&, &window = window](size_t axis, int64_t position) {
     const int64_t start = (position * window.strides[axis]) - window.before[axis];
-    return std::min(start + window.sizes[axis], from[axis + 1]) - std::max<int64_t>(start, 0);
+    return std::min(start + window.sizes[axis], sides[axis].constant()) -
+           std::max<int64_t>(start, 0);
   };
-  for (int64_t pixel = 0; pixel < to[1] * to[2]; ++pixel) {
-    const auto count = static_cast<double>(inside(0, pixel / to[2]) * inside(1, pixel % to[2]));
+  for (int64_t pixel = 0; pixel < rows * columns; ++pixel) {
+    const auto count = static_cast<double>(inside(0, pixel / columns) * inside(1, pixel % columns));
     if (divisor.at(pixel % divisor.size()) != Scalar(count)) return std::nullopt;
   }
   return false;
@@ -141,25 +149,42 @@ Objection is_an_average(Value quotient, const Match& match) {
 
 }  // namespace
 
-Objection has_fixed_sizes(Value node, const Match&) {
+Objection has_bounded_sizes(Value node, const Match&) {
   for (const Value value : with_operands(node)) {
-    const Dim bytes = value.type().bytes();
-    if (!is_constant(value.shape())) return "it needs fixed sizes; give each dim one with --dim";
-    if (bytes == 0) return "it takes no empty tensor";
-    if (bytes.constant() > kLargestLibraryTensor) return "it takes no tensor of 2 GiB or more";
-  }
-  for (const auto& [name, dims] : node.node().attributes) {
-    if (!is_constant(dims)) return "it needs fixed sizes; give each dim one with --dim";
+    auto most_bytes = static_cast<double>(size_of(value.dtype()));
+    for (const Dim& size : value.shape()) {
+      if (size == 0) return "it takes no empty tensor";
+      if (size.bounds().min < 1) {
+        return fmt::format("it takes no empty tensor, and the size {} may be 0", to_string(size));
+      }
+      most_bytes *= static_cast<double>(size.bounds().max);
+    }
+    if (most_bytes > kLargestLibraryTensor) return "it takes no tensor of 2 GiB or more";
   }
   return std::nullopt;
 }
 
-Objection is_fixed_float32(Value node, const Match& so_far) {
+Objection has_fixed_sizes(Value node, const Match& so_far) {
+  const auto has_open_shape = [](Value value) { return !is_constant(value.shape()); };
+  const auto is_open = [](const auto& attribute) { return !is_constant(attribute.second); };
+  if (std::ranges::any_of(with_operands(node), has_open_shape) ||
+      std::ranges::any_of(node.node().attributes, is_open)) {
+    return "it needs fixed sizes; give each dim one with --dim";
+  }
+  return has_bounded_sizes(node, so_far);
+}
+
+Objection is_float32(Value node, const Match& so_far) {
   for (const Value value : with_operands(node)) {
     if (value.op() == Op::Dequantize) return "it does not take this operation in a quantised form";
     if (value.dtype() == DType::F32) continue;
     return fmt::format("it does not take {} here", info(value.dtype()).numpy_name);
   }
+  return has_bounded_sizes(node, so_far);
+}
+
+Objection is_fixed_float32(Value node, const Match& so_far) {
+  if (Objection objection = is_float32(node, so_far)) return objection;
   return has_fixed_sizes(node, so_far);
 }
 
@@ -185,9 +210,9 @@ Pattern clamped(const Pattern& layer) {
       .maybe(Op::Min, {number("high").where(is_a_bound)});
 }
 
-Pattern pooling() {
-  const auto over = [](Op windows, Op images) {
-    const auto of_x = [](Op op) { return is(op, {any("x")}).where(is_fixed_float32); };
+Pattern pooling(const Condition& condition) {
+  const auto over = [&](Op windows, Op images) {
+    const auto of_x = [&](Op op) { return is(op, {any("x")}).where(condition); };
     return (of_x(windows).where(slides_along_two_axes).where(is_plain_pool) |
             of_x(images).where(reduces_images))
         .named("pool");
@@ -201,17 +226,18 @@ Pattern pooling() {
 
 Window window_of(Value node) {
   const Sliding sliding = sliding_of(node.graph(), node.node());
-  Window window{along_two_axes(sliding.sizes, 1), along_two_axes(sliding.strides, 1),
-                along_two_axes(sliding.dilations, 1), along_two_axes(to_ints(sliding.low), 0)};
-  const Ints from = image_shape(node.operand(0));
-  const Ints to = image_shape(node);
+  const Ints sizes = along_two_axes(sliding.sizes, 1);
+  const Ints strides = along_two_axes(sliding.strides, 1);
+  const Ints dilations = along_two_axes(sliding.dilations, 1);
+  const Shape before = along_two_axes(sliding.low, 0);
+  Shape after = along_two_axes(sliding.high, 0);
+  const Shape from = image_shape(node.operand(0));
   for (size_t axis = 0; axis < 2; ++axis) {
-    const int64_t last_read = ((to[axis + 1] - 1) * window.strides[axis]) +
-                              ((window.sizes[axis] - 1) * window.dilations[axis]);
-    window.after.push_back(
-        std::max<int64_t>(last_read + 1 - window.before[axis] - from[axis + 1], 0));
+    const int64_t span = ((sizes[axis] - 1) * dilations[axis]) + 1;
+    const Dim unread = mod(before[axis] + from[axis + 1] + after[axis] - span, strides[axis]);
+    after[axis] = max(after[axis] - unread, 0);
   }
-  return window;
+  return {sizes, strides, dilations, before, after};
 }
 
 void add_bias_and_bounds(const Match& match, CallRequest& call) {
@@ -248,7 +274,8 @@ CallRequest dense_call(const Match& match, const Ints& weight_order) {
   const Tensor weights = match.tensor("weights");
   const int64_t in = weights.shape().end()[-2];
   const int64_t out = weights.shape().back();
-  const int64_t rows = element_count(match["x"].shape()).constant() / in;
+  const Shape& x = match["x"].shape();
+  const Dim rows = element_count(std::span(x).first(x.size() - 1));
   CallRequest call{"dense",
                    {{"x", match["x"], {rows, in}},
                     {"weights", permuted(weights.reshaped({in, out}), weight_order)}},

@@ -8,10 +8,13 @@
 
 namespace tenon::sdk {
 
-// Requires fixed sizes, at least one element, and fewer than 2^31 bytes, of a node and its
-// operands.
-Objection has_fixed_sizes(Value node, const Match& so_far);
+// Requires at least one element and fewer than 2^31 bytes of a node and its operands, for every
+// value of their dims. A rule that uses it must take shapes as Shapes, not as Ints.
+Objection has_bounded_sizes(Value node, const Match& so_far);
 // That, and float32 that is not a dequantised tensor: storing one of those wastes its integers.
+Objection is_float32(Value node, const Match& so_far);
+// The same two, which also require fixed sizes.
+Objection has_fixed_sizes(Value node, const Match& so_far);
 Objection is_fixed_float32(Value node, const Match& so_far);
 
 // What a convolution or a dense layer is made of. The patterns must give these three names.
@@ -19,7 +22,7 @@ struct LayerParts {
   Pattern x = any("x");
   Pattern weights = constant("weights");
   Pattern bias = constant("bias");
-  // On the product. It must require fixed sizes.
+  // On the product. It must require fixed or bounded sizes.
   Condition condition = is_fixed_float32;
 };
 
@@ -30,16 +33,17 @@ Pattern convolution(const LayerParts& parts = {}, const Condition& condition = n
 Pattern dense(const LayerParts& parts = {});
 // `layer`, and then a maximum with the number "low" and a minimum with "high", each if it is there.
 Pattern clamped(const Pattern& layer);
-// A max pool or an average pool of "x", over windows or over whole images.
-Pattern pooling();
+// A max pool or an average pool of "x", over windows or over whole images. `condition` is on the
+// pool, and must require float32 of fixed or bounded sizes.
+Pattern pooling(const Condition& condition = is_fixed_float32);
 
 // The window of a convolution or a pool, along two axes, with no more padding than it reads.
 struct Window {
-  Ints sizes;
+  Sizes sizes;
   Ints strides;
   Ints dilations;
-  Ints before;
-  Ints after;
+  Sizes before;
+  Sizes after;
 };
 // That of a Conv, MaxPool or SumPool.
 Window window_of(Value node);

@@ -42,26 +42,16 @@ Covering cover_with(Graph& graph, std::span<const Rule> rules) {
   return covering;
 }
 
-Ints shape_seen(const Ints& asked, Value value) {
-  if (asked.empty()) return to_ints(value.shape());
-  if (element_count(to_dims(asked)) != element_count(value.shape())) {
-    bug("a rule takes {} to have the shape {}", to_string(value.type()), to_string(to_dims(asked)));
+Shape shape_seen(const Shape& asked, Value value) {
+  if (asked.empty()) return value.shape();
+  if (element_count(asked) != element_count(value.shape())) {
+    bug("a rule takes {} to have the shape {}", to_string(value.type()), to_string(asked));
   }
   return asked;
 }
 
-std::string spell_call(const LibraryCall& call) {
-  std::string text = call.function + '\n';
-  for (const LibraryCall::Operand& operand : call.operands) {
-    text += fmt::format("  {}: {}{}{}\n", operand.name,
-                        to_string(TensorType{operand.dtype, to_dims(operand.shape)}),
-                        operand.is_constant ? ", constant" : "",
-                        operand.layout_owner < 0 ? "" : ", in the library's layout");
-  }
-  for (const auto& [name, values] : call.attributes) {
-    text += fmt::format("  {} = {}\n", name, fmt::join(values, ", "));
-  }
-  return text;
+int64_t at_least_sizes(const Dim& dim) {
+  return dim.substitute([](const Symbol& symbol) { return Dim(symbol.range.min); }).constant();
 }
 
 class CallList {
@@ -82,6 +72,10 @@ class CallList {
   void add(const Match& match, CallRequest request) {
     calls_.push_back({std::move(request.function), {}, std::move(request.attributes)});
     program_.steps.push_back(describe_launch(match));
+    for (const auto& [name, dims] : request.open_attributes) {
+      const Ints values = record_open_sizes(dims, {.attribute = name});
+      calls_.back().attributes[name].assign(values.begin(), values.end());
+    }
     for (const CallRequest::Operand& operand : request.operands) add_operand(operand);
     add_operand({"result", match.root, request.result_shape, request.result_layout});
     program_.steps.back().arguments.back().written = true;
@@ -89,6 +83,8 @@ class CallList {
 
   Program finish(bool dump_code) && {
     grant_layouts();
+    // Whichever call a run makes, the loader can then prepare all of the region's.
+    for (Program::Launch& launch : program_.steps) launch.scalars = scalars_;
     program_.payload = encode_calls(calls_);
     if (dump_code) {
       std::string text;
@@ -103,8 +99,9 @@ class CallList {
  private:
   // Profiles know a call by its costliest node.
   Program::Launch describe_launch(const Match& match) const {
-    const auto flops = [&](NodeId id) { return count_flops(region_, region_[id]).constant(); };
-    const NodeId subject = std::ranges::max(match.covered, {}, flops);
+    const auto flops = [&](NodeId id) { return count_flops(region_, region_[id]); };
+    const NodeId subject =
+        std::ranges::max(match.covered, {}, [&](NodeId id) { return flops(id).bounds().max; });
     Program::Launch launch{.entry = static_cast<uint32_t>(calls_.size() - 1),
                            .origin = region_[subject].origin,
                            .flops = flops(subject)};
@@ -113,6 +110,51 @@ class CallList {
       launch.operations.push_back(Program::Operation::of(region_[id]));
     }
     return launch;
+  }
+
+  std::string spell_call(const LibraryCall& call) const {
+    std::vector<Shape> shapes;
+    for (const LibraryCall::Operand& operand : call.operands)
+      shapes.push_back(to_dims(operand.shape));
+    std::map<std::string, std::vector<std::string>> attributes;
+    for (const auto& [name, values] : call.attributes) {
+      std::vector<std::string>& texts = attributes[name];
+      for (const double value : values) texts.push_back(fmt::to_string(value));
+    }
+    for (const LibraryCall::OpenSize& open : call.open_sizes) {
+      if (open.operand >= 0) {
+        shapes[open.operand][open.position] = scalars_[open.scalar];
+      } else {
+        attributes[open.attribute][open.position] = to_string(scalars_[open.scalar]);
+      }
+    }
+    std::string text = call.function + '\n';
+    for (size_t i = 0; i < shapes.size(); ++i) {
+      const LibraryCall::Operand& operand = call.operands[i];
+      text += fmt::format("  {}: {}{}{}\n", operand.name,
+                          to_string(TensorType{operand.dtype, shapes[i]}),
+                          operand.is_constant ? ", constant" : "",
+                          operand.layout_owner < 0 ? "" : ", in the library's layout");
+    }
+    for (const auto& [name, texts] : attributes) {
+      text += fmt::format("  {} = {}\n", name, fmt::join(texts, ", "));
+    }
+    return text;
+  }
+
+  // Gives each open size of the last call's operand or attribute a scalar. Returns the sizes to
+  // store.
+  Ints record_open_sizes(const Shape& dims, LibraryCall::OpenSize place) {
+    Ints least;
+    for (const Dim& dim : dims) {
+      place.position = least.size();
+      least.push_back(at_least_sizes(dim));
+      if (dim.is_constant()) continue;
+      place.scalar = std::ranges::find(scalars_, dim) - scalars_.begin();
+      if (place.scalar == scalars_.size()) scalars_.push_back(dim);
+      calls_.back().open_sizes.push_back(place);
+    }
+    return least;
   }
 
   size_t add_buffer(Role role, size_t index, const TensorType& type) {
@@ -133,12 +175,13 @@ class CallList {
     }
     const auto [buffer, is_new] = buffers_.try_emplace(value->id());
     if (is_new) buffer->second = add_buffer(Role::Temporary, 0, value->type());
-    calls_.back().operands.push_back(
-        {operand.name, value->dtype(), shape_seen(operand.shape, *value)});
+    const Shape shape = shape_seen(operand.shape.dims(), *value);
+    std::vector<LibraryCall::Operand>& operands = calls_.back().operands;
+    operands.push_back({operand.name, value->dtype(),
+                        record_open_sizes(shape, {.operand = std::ssize(operands)})});
     program_.steps.back().arguments.push_back({buffer->second});
 
-    const Ints& shape = calls_.back().operands.back().shape;
-    const Ints& first_shape = shapes_.try_emplace(buffer->second, shape).first->second;
+    const Shape& first_shape = shapes_.try_emplace(buffer->second, shape).first->second;
     if (operand.layout == Layout::RowMajor || shape != first_shape) {
       row_major_.insert(buffer->second);
     }
@@ -160,13 +203,25 @@ class CallList {
   const Graph& region_;
   Program program_;
   std::vector<LibraryCall> calls_;
+  // The open sizes of all the calls, each once.
+  Shape scalars_;
   std::map<NodeId, size_t> buffers_;
   // By buffer.
-  std::map<size_t, Ints> shapes_;
+  std::map<size_t, Shape> shapes_;
   std::set<size_t> row_major_;
 };
 
 }  // namespace
+
+void CallRequest::set(const std::string& name, const Sizes& values) {
+  attributes.erase(name);
+  open_attributes.erase(name);
+  if (Shape dims = values.dims(); is_constant(dims)) {
+    attributes[name].assign(values.begin(), values.end());
+  } else {
+    open_attributes[name] = std::move(dims);
+  }
+}
 
 wire::Claims claim_by_rules(Graph graph, std::span<const Rule> rules) {
   Covering covering = cover_with(graph, rules);

@@ -6,6 +6,7 @@
 
 #include "tenon/ir/wire.h"
 #include "tenon/sdk/library/pattern.h"
+#include "tenon/sdk/library/sizes.h"
 
 namespace tenon::sdk {
 
@@ -23,23 +24,23 @@ struct CallRequest {
     // A Tensor is a constant that the rule has already put in the library's order.
     std::variant<Value, Tensor> source;
     // As the library is to see it, with the source's number of elements. If empty, the source's.
-    Ints shape;
+    Sizes shape;
     Layout layout = Layout::RowMajor;
   };
 
   std::string function;
   std::vector<Operand> operands;
-  Ints result_shape;
+  Sizes result_shape;
   Layout result_layout = Layout::RowMajor;
   std::map<std::string, std::vector<double>, std::less<>> attributes;
+  // The attributes that have an open size. The runtime half finds them among the others.
+  std::map<std::string, Shape> open_attributes;
 
-  void set(const std::string& name, const Ints& values) {
-    attributes[name].assign(values.begin(), values.end());
-  }
+  void set(const std::string& name, const Sizes& values);
 };
 
 struct Rule {
-  // It must require fixed sizes.
+  // It must require fixed or bounded sizes, as the conditions in layers.h do.
   Pattern pattern;
   std::function<CallRequest(const Match&)> request;
 };

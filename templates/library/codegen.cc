@@ -7,18 +7,18 @@ namespace {
 using namespace tenon;
 
 std::vector<sdk::Rule> rules() {
-  // x times constant weights, then perhaps a bias, then perhaps a ReLU or other bounds.
-  const sdk::Pattern dense = sdk::clamped(sdk::dense());
+  // x times constant weights, then perhaps a bias, then perhaps a ReLU or other bounds. is_float32
+  // admits open dims; is_fixed_float32 would leave those to the next target.
+  const sdk::Pattern dense = sdk::clamped(sdk::dense({.condition = sdk::is_float32}));
   // The weights are put in the library's order, [out, in], once and while compiling.
   const auto call_dense = [](const sdk::Match& match) { return sdk::dense_call(match, {1, 0}); };
 
   // A pattern of your own names what its call needs. What a condition objects to goes to the next
   // listed target, and the user is told the reason.
-  const sdk::Pattern tanh = sdk::is(Op::Tanh, {sdk::any("x")}).where(sdk::is_fixed_float32);
+  const sdk::Pattern tanh = sdk::is(Op::Tanh, {sdk::any("x")}).where(sdk::is_float32);
   const auto call_tanh = [](const sdk::Match& match) {
-    return sdk::CallRequest{.function = "tanh",
-                            .operands = {{"x", match["x"]}},
-                            .result_shape = to_ints(match.root.shape())};
+    return sdk::CallRequest{
+        .function = "tanh", .operands = {{"x", match["x"]}}, .result_shape = match.root.shape()};
   };
 
   return {{dense, call_dense}, {tanh, call_tanh}};

@@ -36,7 +36,8 @@ void run_tanh(const sdk::LibraryCall& call, const TenonLaunch& step) {
   for (int64_t i = 0; i < call.operand("x").size(); ++i) result[i] = std::tanh(x[i]);
 }
 
-// Made once for a model, and shared by its sessions: the place to prepare the library's objects.
+// The place to prepare the library's objects. The calls have concrete sizes: with fixed dims one
+// Model serves every session, and with open dims a run at new sizes gets a new Model and Session.
 struct Model {
   explicit Model(const std::vector<sdk::LibraryCall>& all) : calls(all) {
     for (const sdk::LibraryCall& call : calls) {

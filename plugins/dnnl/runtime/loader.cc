@@ -55,18 +55,22 @@ void call_onednn(int threads, const Body& body) {
 
 class Model {
  public:
-  explicit Model(const std::vector<sdk::LibraryCall>& calls) : calls_(calls) {}
+  Model(const std::vector<sdk::LibraryCall>& calls, WeightStore& weights)
+      : calls_(calls), weights_(weights) {}
 
   // A primitive is made for one number of threads.
   std::deque<Step>& steps_for(int threads) {
     const std::scoped_lock lock(mutex_);
     std::deque<Step>& steps = steps_by_threads_[threads];
-    while (steps.size() < calls_.size()) steps.emplace_back(calls_[steps.size()], steps);
+    while (steps.size() < calls_.size()) {
+      steps.emplace_back(calls_[steps.size()], steps, weights_);
+    }
     return steps;
   }
 
  private:
   const std::vector<sdk::LibraryCall>& calls_;
+  WeightStore& weights_;
   std::mutex mutex_;
   std::map<int, std::deque<Step>> steps_by_threads_;
 };
@@ -106,6 +110,7 @@ class Session {
 }  // namespace tenon::onednn
 
 TENON_HOOK(tenon_dnnl_load) {
+  namespace plugin = tenon::onednn;
   return tenon::abi::Value::pointer(
-      &tenon::sdk::LibraryLoader<tenon::onednn::Model, tenon::onednn::Session>::kLoader);
+      &tenon::sdk::LibraryLoader<plugin::Model, plugin::Session, plugin::WeightStore>::kLoader);
 }

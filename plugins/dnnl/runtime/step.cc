@@ -30,7 +30,7 @@ void clamp_in_place(sdk::Clamp clamp, float* values, int64_t count) {
 
 }  // namespace
 
-Step::Step(const sdk::LibraryCall& call, const std::deque<Step>& earlier)
+Step::Step(const sdk::LibraryCall& call, const std::deque<Step>& earlier, WeightStore& weights)
     : call_(call), clamp_(call) {
   for (const sdk::LibraryCall::Operand& operand : call.operands) {
     const bool is_laid_out = operand.layout_owner >= 0 && operand.name != "result";
@@ -56,7 +56,7 @@ Step::Step(const sdk::LibraryCall& call, const std::deque<Step>& earlier)
     if (input.stored == taken && input.argument != DNNL_ARG_DST) continue;
     input.reorder = make_reorder(input.stored, taken);
     if (input.argument == DNNL_ARG_WEIGHTS && call.operands[i].is_constant) {
-      converted_weights_ = dnnl::memory(taken, cpu_engine());
+      converted_weights_ = weights.find_or_add(earlier.size(), taken);
     } else if (input.argument != DNNL_ARG_DST) {
       input.scratch_offset = reserve(taken);
     }
@@ -80,7 +80,7 @@ Step::Binding Step::bind(std::byte* scratch) const {
     dnnl::memory& argument = binding.arguments[operand.argument];
     argument = binding.stored.emplace_back(operand.stored, cpu_engine(), nullptr);
     if (operand.argument == DNNL_ARG_WEIGHTS && converted_weights_) {
-      argument = converted_weights_;
+      argument = converted_weights_->memory;
     } else if (operand.reorder) {
       argument = {wanted(operand.argument), cpu_engine(), scratch + operand.scratch_offset};
     }
@@ -99,7 +99,7 @@ void Step::run(const TenonLaunch& launch, Binding& binding, dnnl::stream& stream
       input.reorder->execute(stream, binding.stored[i], binding.arguments.at(input.argument));
     };
     if (input.argument == DNNL_ARG_WEIGHTS && converted_weights_) {
-      std::call_once(is_converted_, reorder);
+      std::call_once(converted_weights_->is_filled, reorder);
     } else {
       reorder();
     }

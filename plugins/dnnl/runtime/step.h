@@ -2,11 +2,11 @@
 #pragma once
 
 #include <deque>
-#include <mutex>
 #include <optional>
 #include <unordered_map>
 
 #include "runtime/primitives.h"
+#include "runtime/weight_store.h"
 #include "tenon/sdk/library/non_finite.h"
 
 namespace tenon::onednn {
@@ -22,7 +22,7 @@ class Step {
   };
 
   // `earlier` are the steps before it in its region.
-  Step(const sdk::LibraryCall& call, const std::deque<Step>& earlier);
+  Step(const sdk::LibraryCall& call, const std::deque<Step>& earlier, WeightStore& weights);
 
   size_t scratch_bytes() const { return scratch_bytes_; }
   // Other steps may use the same scratch memory.
@@ -53,9 +53,8 @@ class Step {
   // Those of the primitive's result, with any padding.
   int64_t result_size_ = 0;
 
-  // Constant weights in the primitive's layout, which the first run fills in.
-  dnnl::memory converted_weights_;
-  std::once_flag is_converted_;
+  // Null unless the weights are constant and the primitive wants another layout.
+  std::shared_ptr<ConvertedWeights> converted_weights_;
 };
 
 }  // namespace tenon::onednn

@@ -1,3 +1,5 @@
+tenon_add_test(library_loader_test SOURCES loader_test.cc LIBRARIES Tenon::abi)
+
 # What the Python tests in this folder need.
 add_executable(compare_sessions compare_sessions.cc)
 set_target_properties(compare_sessions PROPERTIES

@@ -85,13 +85,13 @@ def test_what_a_library_cannot_take_goes_to_the_next_target_with_the_reason(libr
     bounded = m.input(3, 6)
     m.op("bounded", "MatMul", bounded, (6, 5))
     m.op("doubles", "MatMul", m.op("cast", "Cast", x, to=11), np.ones((7, 2)))
-    library.check(m, "--dim", "rows=1..8", shapes={bounded: ["rows", 6]})
+    library.check(m, "--dim", "rows=0..8", shapes={bounded: ["rows", 6]})
     assert list(library.calls) == ["taken"]
     for name, reason in {
         "variable": "only a constant as the weights",
         "volume": "at most two axes",
         "dilated": "no dilated pool",
-        "bounded": "fixed sizes",
+        "bounded": "rows may be 0",
         "doubles": "float64",
     }.items():
         assert re.search(f"not on {library.name}: '{name}': .*{reason}", library.summary)
