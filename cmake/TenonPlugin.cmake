@@ -32,11 +32,16 @@ endfunction()
 # a module target tenon_<name>_<role> (a `-` becomes `_`) for the caller to give sources; it exports
 # only the symbols that the manifest names. The plugin is built in <build folder>/plugins/<name>,
 # and installed where Tenon looks for plugins. With DESTINATION it is built in <folder>/<name>
-# instead, and is not installed. Without TENON_COMPILER, only the role `runtime` is made.
+# instead, and is not installed. Without TENON_COMPILER, only the role `runtime` is made. A
+# project with no build type gets Release.
 function(tenon_add_plugin name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" DESTINATION LIBRARIES)
   if(DEFINED arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "tenon_add_plugin(${name}) does not take ${arg_UNPARSED_ARGUMENTS}")
+  endif()
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    message(STATUS "No build type is given, so it is Release")
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
   endif()
   if(NOT TENON_COMPILER)
     list(FILTER arg_LIBRARIES INCLUDE REGEX "^runtime$")
