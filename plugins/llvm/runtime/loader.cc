@@ -15,6 +15,8 @@
 namespace tenon::cpu {
 namespace {
 
+// Asks the processor or the kernel directly. The cpuinfo library reports no feature at all on
+// AArch64 where /sys is not mounted, and Debian 12's has no test for avxvnni.
 bool cpu_has([[maybe_unused]] std::string_view feature) {
 #ifdef __x86_64__
 #define TENON_CHECK_FEATURE(name) \
