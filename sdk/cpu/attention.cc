@@ -1,10 +1,10 @@
-// Attention that never stores its scores.
+// Attention with an online softmax, which never stores the whole matrix of scores.
 //
 // for each task (batch, block of queries), in parallel:
 //   for each block of keys, packed with their values:
 //     for each tile of queries:
-//       score the keys; weigh them against each row's largest score so far;
-//       rescale what the row has summed, and add the weighted values
+//       compute the scores, and exp(score - the row's largest score so far);
+//       rescale the row's running sums, and add the weighted values
 #include <algorithm>
 
 #include "tenon/sdk/cpu/registers.h"
@@ -19,6 +19,22 @@ namespace tenon::cpu {
 namespace {
 
 enum AttentionOperand : uint8_t { Queries, Keys, Contents, Scale, Mask };
+
+// Positions in the loop nest, from the outermost loop in. Each extends the position around it.
+struct QueryBlock {
+  Index batch;
+  Dim first_query;
+  Dim query_count;
+};
+
+struct KeyBlock : QueryBlock {
+  Dim first_key;
+  Dim key_count;
+};
+
+struct QueryTile : KeyBlock {
+  Dim first_row;  // Counted from `first_query`.
+};
 
 class Attention {
  public:
@@ -38,10 +54,8 @@ class Attention {
     const Shape tasks = sdk::extended(batch_shape(), {ceil_div(queries_, block_queries_)});
     b_.loop(loop::LoopKind::Parallel, "task", element_count(tasks), [&](const Dim& task) {
       const Index at = unflatten_index(task, tasks);
-      batch_ = sdk::leading(at, 1);
-      first_query_ = at.back() * block_queries_;
-      query_count_ = min(queries_ - first_query_, block_queries_);
-      write_task();
+      const Dim first_query = at.back() * block_queries_;
+      write_task({sdk::leading(at, 1), first_query, min(queries_ - first_query, block_queries_)});
     });
     launch(std::move(writer_));
   }
@@ -52,13 +66,12 @@ class Attention {
   void choose_sizes(const Machine& machine) {
     constexpr int64_t kMostRows = 6;
     constexpr int64_t kMostVectors = 4;
-    // Packing the keys costs as much as a few queries do, and each task does it anew.
+    // Packing the keys costs as much as a few queries do, and every task repeats the packing.
     constexpr int64_t kLeastQueries = 48;
     const int64_t spare = machine.has_fma ? 1 : 2;
     rows_ = even_size(most(queries_), kMostRows);
     vectors_ = std::min((machine.vector_registers - spare) / (rows_ + 1), kMostVectors);
-    // Each of the task's two halves, keys with values and queries with results, takes an eighth of
-    // the cache.
+    // A block of keys and values takes up to 1/8 of L2, and one of queries and results up to 1/4.
     const int64_t fit = machine.l2_bytes / 8 / ((key_size_ + value_stride_) * size_of(DType::F32));
     block_keys_ = rounded_up(even_size(most(keys_), std::max(fit, lanes_)), vectors_ * lanes_);
     const int64_t blocks = parts(kWantedTasks / 4, most(element_count(batch_shape())));
@@ -66,7 +79,7 @@ class Attention {
     block_queries_ = rounded_up(even_size(most(queries_), std::min(shared, 2 * fit)), rows_);
   }
 
-  void write_task() {
+  void write_task(const QueryBlock& task) {
     const auto allocate = [&](int64_t size) {
       return b_.allocate(loop::Scope::Scratch, DType::F32, size);
     };
@@ -78,58 +91,58 @@ class Attention {
     totals_ = allocate(block_queries_ * lanes_);
     largest_ = allocate(block_queries_);
 
-    start_rows();
+    start_rows(task);
     b_.serial("keys", ceil_div(keys_, block_keys_), [&](const Dim& block) {
-      first_key_ = block * block_keys_;
-      key_count_ = min(keys_ - first_key_, block_keys_);
-      pack_block();
-      b_.serial("tile", ceil_div(query_count_, rows_), [&](const Dim& tile) {
-        first_row_ = tile * rows_;
-        score();
-        add_values(weigh());
+      const Dim first_key = block * block_keys_;
+      const KeyBlock keys{task, first_key, min(keys_ - first_key, block_keys_)};
+      pack_block(keys);
+      b_.serial("tile", ceil_div(task.query_count, rows_), [&](const Dim& index) {
+        const QueryTile tile{keys, index * rows_};
+        score(tile);
+        add_values(tile, weigh(tile));
       });
     });
-    finish_rows();
+    finish_rows(task);
   }
 
-  // Rows past the last, in its tile, are zeros that nothing reads in the end.
-  void start_rows() {
-    const Dim rows = ceil_div(query_count_, rows_) * rows_;
+  // A partial tile is padded with zero queries, whose results are never written.
+  void start_rows(const QueryBlock& at) {
+    const Dim rows = ceil_div(at.query_count, rows_) * rows_;
     fill(results_, 0, rows * value_stride_, 0.0);
     fill(totals_, 0, rows * lanes_, 0.0);
     fill(largest_, 0, rows, lowest(DType::F32));
-    fill(staged_, query_count_ * key_size_, (rows - query_count_) * key_size_, 0.0);
-    copy_matrix(b_, lanes_, rows_of(Queries, first_query_, query_count_),
+    fill(staged_, at.query_count * key_size_, (rows - at.query_count) * key_size_, 0.0);
+    copy_matrix(b_, lanes_, rows_of(at, Queries, at.first_query, at.query_count),
                 [&](const Dim& row, const Dim& k, loop::Value value, loop::Predicate inside) {
                   b_.store(staged_, row * key_size_ + k, value, inside);
                 });
   }
 
   // Lanes past the last key or the last value hold zeros: a leftover could be subnormal, and slow.
-  void pack_block() {
-    const MatrixSource rows = rows_of(Keys, first_key_, key_count_);
-    const MatrixSource keys{DType::F32, key_size_, key_count_,
+  void pack_block(const KeyBlock& at) {
+    const MatrixSource rows = rows_of(at, Keys, at.first_key, at.key_count);
+    const MatrixSource keys{DType::F32, key_size_, at.key_count,
                             [&](const Dim& k, const Dim& key, loop::Predicate inside) {
                               return rows.read(key, k, inside);
                             },
                             is_transposed(writer_, Keys, -1, -2)};
-    b_.branch(b_.less(0, mod(key_count_, lanes_)), [&] {
+    b_.branch(b_.less(0, mod(at.key_count, lanes_)), [&] {
       b_.serial("k", key_size_, [&](const Dim& k) {
-        fill(packed_keys_, key_position(k, floor_div(key_count_, lanes_) * lanes_), lanes_, 0.0);
+        fill(packed_keys_, key_position(k, floor_div(at.key_count, lanes_) * lanes_), lanes_, 0.0);
       });
     });
     copy_matrix(b_, lanes_, keys,
                 [&](const Dim& k, const Dim& key, loop::Value value, loop::Predicate inside) {
                   b_.store(packed_keys_, key_position(k, key), value, inside);
                 });
-    if (value_stride_ != value_size_) fill(packed_values_, 0, key_count_ * value_stride_, 0.0);
-    copy_matrix(b_, lanes_, rows_of(Contents, first_key_, key_count_),
+    if (value_stride_ != value_size_) fill(packed_values_, 0, at.key_count * value_stride_, 0.0);
+    copy_matrix(b_, lanes_, rows_of(at, Contents, at.first_key, at.key_count),
                 [&](const Dim& key, const Dim& e, loop::Value value, loop::Predicate inside) {
                   b_.store(packed_values_, value_position(key, e), value, inside);
                 });
   }
 
-  // Both lie a vector's width at a time, so that a product reads each such strip in order.
+  // Keys and values are packed in strips one vector wide, which a GEMM tile reads sequentially.
   Dim key_position(const Dim& k, const Dim& key) const {
     return (floor_div(key, lanes_) * key_size_ + k) * lanes_ + mod(key, lanes_);
   }
@@ -137,31 +150,33 @@ class Attention {
     return (floor_div(e, lanes_) * block_keys_ + key) * lanes_ + mod(e, lanes_);
   }
 
-  void score() {
-    const Dim whole = floor_div(key_count_, vectors_ * lanes_);
-    b_.serial("panel", whole, [&](const Dim& panel) { score_panel(panel * vectors_, vectors_); });
-    b_.serial("rest", ceil_div(key_count_, lanes_) - whole * vectors_,
-              [&](const Dim& rest) { score_panel(whole * vectors_ + rest, 1, true); });
+  void score(const QueryTile& at) {
+    const Dim whole = floor_div(at.key_count, vectors_ * lanes_);
+    b_.serial("panel", whole,
+              [&](const Dim& panel) { score_panel(at, panel * vectors_, vectors_); });
+    b_.serial("rest", ceil_div(at.key_count, lanes_) - whole * vectors_,
+              [&](const Dim& rest) { score_panel(at, whole * vectors_ + rest, 1, true); });
   }
 
-  void score_panel(const Dim& first_vector, int64_t vectors, bool may_end = false) {
+  void score_panel(const QueryTile& at, const Dim& first_vector, int64_t vectors,
+                   bool may_end = false) {
     const loop::Value scale = writer_.read_operand(Scale, {});
     multiply(
         vectors, key_size_,
         [&](int64_t row, const Dim& k) {
-          return b_.load(staged_, (first_row_ + row) * key_size_ + k);
+          return b_.load(staged_, (at.first_row + row) * key_size_ + k);
         },
         [&](const Dim& k, const Dim& column) {
           return b_.load(packed_keys_, key_position(k, first_vector * lanes_ + column));
         },
         [&](int64_t row, const Dim& column, loop::Value sum) {
           const Dim key = first_vector * lanes_ + column;
-          const loop::Predicate exists = may_end ? b_.less(key, key_count_) : loop::Predicate();
+          const loop::Predicate exists = may_end ? b_.less(key, at.key_count) : loop::Predicate();
           loop::Value score = op(Op::Mul, {sum, scale});
           if (writer_.subject().operands.size() > Mask) {
-            const Dim query = min(first_query_ + first_row_ + row, queries_ - 1);
-            const Index at = index_into(Mask, query, first_key_ + key);
-            score = op(Op::Add, {score, writer_.read_operand(Mask, at, exists)});
+            const Dim query = min(at.first_query + at.first_row + row, queries_ - 1);
+            const Index element = index_into(at, Mask, query, at.first_key + key);
+            score = op(Op::Add, {score, writer_.read_operand(Mask, element, exists)});
           }
           if (exists) score = op(Op::Select, {*exists, score, number(lowest(DType::F32))});
           b_.store(scores_, row * block_keys_ + key, score);
@@ -169,10 +184,10 @@ class Attention {
   }
 
   // Turns the scores into weights, and gives the factor by which each row's earlier sums shrink.
-  // While all of a row is masked its weights are 0. If it stays so, the result is 0 / 0: NaN, as
-  // the decomposition gives.
-  Values weigh() {
-    const Values largest = largest_scores();
+  // A row whose keys so far are all masked has weights of 0. A fully masked row thus gives 0 / 0,
+  // which is NaN, as in the decomposition.
+  Values weigh(const QueryTile& at) {
+    const Values largest = largest_scores(at);
     Values shifts;
     Values factors;
     for (int64_t row = 0; row < rows_; ++row) {
@@ -180,14 +195,14 @@ class Attention {
       shifts.push_back(op(Op::Select, {is_masked, number(0.0), largest[row]}));
       factors.push_back(provably_at_most(keys_, block_keys_)
                             ? number(1.0)
-                            : weight(b_.load(largest_, first_row_ + row), shifts[row]));
-      b_.store(largest_, first_row_ + row, largest[row]);
+                            : weight(b_.load(largest_, at.first_row + row), shifts[row]));
+      b_.store(largest_, at.first_row + row, largest[row]);
     }
     b_.vector(lanes_, lanes_, [&](const Dim& lane) {
-      const auto total_at = [&](int64_t row) { return (first_row_ + row) * lanes_ + lane; };
+      const auto total_at = [&](int64_t row) { return (at.first_row + row) * lanes_ + lane; };
       const loop::BufferId totals = b_.allocate(loop::Scope::Register, DType::F32, rows_);
       for (int64_t row = 0; row < rows_; ++row) b_.store(totals, row, number(0.0));
-      for_each_score(lane, [&](int64_t row, const Dim& position) {
+      for_each_score(at, lane, [&](int64_t row, const Dim& position) {
         const loop::Value share = weight(b_.load(scores_, position), shifts[row]);
         b_.store(scores_, position, share);
         b_.store(totals, row, op(Op::Add, {b_.load(totals, row), share}));
@@ -202,7 +217,7 @@ class Attention {
   }
 
   // This maximum may drop a NaN, which still reaches the result through its own weight.
-  Values largest_scores() {
+  Values largest_scores(const QueryTile& at) {
     const auto larger = [&](loop::Value a, loop::Value b) {
       return op(Op::Select, {op(Op::Less, {a, b}), b, a});
     };
@@ -210,9 +225,9 @@ class Attention {
     for (loop::BufferId& row : rows) row = b_.allocate(loop::Scope::Register, DType::F32, lanes_);
     b_.vector(lanes_, lanes_, [&](const Dim& lane) {
       for (int64_t row = 0; row < rows_; ++row) {
-        b_.store(rows[row], lane, b_.load(largest_, first_row_ + row));
+        b_.store(rows[row], lane, b_.load(largest_, at.first_row + row));
       }
-      for_each_score(lane, [&](int64_t row, const Dim& position) {
+      for_each_score(at, lane, [&](int64_t row, const Dim& position) {
         b_.store(rows[row], lane, larger(b_.load(rows[row], lane), b_.load(scores_, position)));
       });
     });
@@ -221,27 +236,28 @@ class Attention {
     return largest;
   }
 
-  // The rows take turns, so that their chains of operations overlap.
-  void for_each_score(const Dim& lane, const std::function<void(int64_t, const Dim&)>& body) {
-    b_.serial("key", ceil_div(key_count_, lanes_), [&](const Dim& vector) {
+  // Interleaves the rows, so that the latencies of their dependent operations overlap.
+  void for_each_score(const KeyBlock& at, const Dim& lane,
+                      const std::function<void(int64_t, const Dim&)>& body) {
+    b_.serial("key", ceil_div(at.key_count, lanes_), [&](const Dim& vector) {
       for (int64_t row = 0; row < rows_; ++row)
         body(row, row * block_keys_ + vector * lanes_ + lane);
     });
   }
 
-  void add_values(const Values& factors) {
+  void add_values(const QueryTile& at, const Values& factors) {
     const int64_t all = value_stride_ / lanes_;
     b_.serial("panel", ceil_div(all, vectors_), [&](const Dim& panel) {
       const Dim first = panel * vectors_ * lanes_;
       with_tile_size(b_, panel, vectors_, all, [&](const Dim& vectors) {
         multiply(
-            vectors.constant(), key_count_,
+            vectors.constant(), at.key_count,
             [&](int64_t row, const Dim& key) { return b_.load(scores_, row * block_keys_ + key); },
             [&](const Dim& key, const Dim& column) {
               return b_.load(packed_values_, value_position(key, first + column));
             },
             [&](int64_t row, const Dim& column, loop::Value sum) {
-              const Dim position = (first_row_ + row) * value_stride_ + first + column;
+              const Dim position = (at.first_row + row) * value_stride_ + first + column;
               b_.store(results_, position,
                        op(Op::MulAdd, {b_.load(results_, position), factors[row], sum}));
             });
@@ -249,8 +265,8 @@ class Attention {
     });
   }
 
-  void finish_rows() {
-    b_.serial("row", query_count_, [&](const Dim& row) {
+  void finish_rows(const QueryBlock& at) {
+    b_.serial("row", at.query_count, [&](const Dim& row) {
       const loop::BufferId totals = b_.allocate(loop::Scope::Register, DType::F32, lanes_);
       b_.vector(lanes_, lanes_, [&](const Dim& lane) {
         b_.store(totals, lane, b_.load(totals_, row * lanes_ + lane));
@@ -259,13 +275,13 @@ class Attention {
           b_, totals, lanes_, [&](loop::Value a, loop::Value b) { return op(Op::Add, {a, b}); });
       const loop::Value scale = op(Op::Div, {number(1.0), total});
       b_.vectorized(lanes_, value_size_, [&](const Dim& e, const Dim&) {
-        writer_.write_result(sdk::extended(batch_, {first_query_ + row, e}),
+        writer_.write_result(sdk::extended(at.batch, {at.first_query + row, e}),
                              op(Op::Mul, {b_.load(results_, row * value_stride_ + e), scale}));
       });
     });
   }
 
-  // A tile of a matrix product, in registers.
+  // One GEMM tile, accumulated in registers over `depth` iterations of K.
   void multiply(int64_t vectors, const Dim& depth,
                 const std::function<loop::Value(int64_t row, const Dim& k)>& left,
                 const std::function<loop::Value(const Dim& k, const Dim& column)>& right,
@@ -284,17 +300,19 @@ class Attention {
     });
   }
 
-  MatrixSource rows_of(AttentionOperand operand, const Dim& first, const Dim& count) {
+  MatrixSource rows_of(const QueryBlock& at, AttentionOperand operand, const Dim& first,
+                       const Dim& count) {
     return {DType::F32, count, writer_.operand_type(operand).shape.back(),
             [=, this](const Dim& row, const Dim& column, loop::Predicate inside) {
-              return writer_.read_operand(operand, index_into(operand, first + row, column),
+              return writer_.read_operand(operand, index_into(at, operand, first + row, column),
                                           inside);
             },
             is_transposed(writer_, operand, -2, -1)};
   }
 
-  Index index_into(AttentionOperand operand, const Dim& row, const Dim& column) const {
-    return broadcast_index(sdk::extended(batch_, {row, column}),
+  Index index_into(const QueryBlock& at, AttentionOperand operand, const Dim& row,
+                   const Dim& column) const {
+    return broadcast_index(sdk::extended(at.batch, {row, column}),
                            writer_.operand_type(operand).shape);
   }
 
@@ -334,14 +352,6 @@ class Attention {
   loop::BufferId results_ = 0;
   loop::BufferId totals_ = 0;
   loop::BufferId largest_ = 0;
-
-  // Where the loops that are being written stand.
-  Index batch_;
-  Dim first_query_;
-  Dim query_count_;
-  Dim first_key_;
-  Dim key_count_;
-  Dim first_row_;
 };
 
 }  // namespace

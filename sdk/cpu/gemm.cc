@@ -1,5 +1,8 @@
+// A blocked GEMM of [M, K] by [K, N]. The code calls M `rows`, K `depth` and N `columns`. A tile is
+// a few rows, a panel a few columns, and a chunk a range of K.
+//
 // for each task (batch, block of panels, block of tiles), in parallel:
-//   for each chunk of the depth:
+//   for each chunk of K:
 //     for each panel:
 //       for each tile:
 //         sum over the chunk in registers; then keep the partial sums, or run the epilogue
@@ -22,6 +25,29 @@ using loop::Predicate;
 using loop::Scope;
 
 constexpr int64_t kManyTiles = 8;
+
+// Positions in the loop nest, from the outermost loop in. Each extends the position around it.
+struct GemmTask {
+  Index batch;
+  Dim first_panel;
+  Dim first_tile;
+};
+
+struct GemmChunk : GemmTask {
+  Dim chunk;
+  Shape depth;  // The extents of the K loops within the chunk.
+};
+
+struct GemmPanel : GemmChunk {
+  Dim panel;        // Counted from `first_panel`.
+  Dim width;        // In columns. The last panel may be narrow.
+  Dim panel_start;  // The panel's offset in the right operand's buffer.
+};
+
+struct GemmTile : GemmPanel {
+  Dim index;  // Counted from `first_tile`.
+  int64_t rows = 0;
+};
 
 class Gemm {
  public:
@@ -59,22 +85,21 @@ class Gemm {
     const auto kind = operands_.is_within_task ? loop::LoopKind::Serial : loop::LoopKind::Parallel;
     b_.loop(kind, "task", element_count(tasks), [&](const Dim& task) {
       const Index at = unflatten_index(task, tasks);
-      batch_ = sdk::leading(at, 2);
-      first_panel_ = at.end()[-2] * tiling_.block_panels;
-      first_tile_ = at.back() * tiling_.block_tiles;
-      write_task();
+      write_task({.batch = sdk::leading(at, 2),
+                  .first_panel = at.end()[-2] * tiling_.block_panels,
+                  .first_tile = at.back() * tiling_.block_tiles});
     });
   }
 
  private:
-  // In a packed left operand, the rows of a tile take turns in runs along the depth. A tile is then
-  // one stream, however far apart its rows were, and none of them evicts another from the cache.
+  // A packed left operand interleaves the rows of a tile, in runs of kDepthRun along K. A tile is
+  // then one sequential stream, so its rows cannot evict each other from the cache.
   Dim left_position(const Dim& tile, const Dim& row, const Dim& k, const Dim& depth) const {
     const Dim run = tile * ceil_div(depth, kDepthRun) + floor_div(k, kDepthRun);
     return (run * tiling_.tile_rows + row) * kDepthRun + mod(k, kDepthRun);
   }
 
-  // Rows past the last repeat it.
+  // A partial tile is filled with copies of the matrix's last row.
   void copy_left_tile(const Index& batch, const Dim& tile, const Dim& first_k, const Dim& depth,
                       const std::function<void(int64_t row, const Dim& k, loop::Value)>& write) {
     b_.vectorized(kDepthRun, depth, [&](const Dim& k, const Dim&) {
@@ -101,7 +126,7 @@ class Gemm {
     return packed;
   }
 
-  // A task takes a few steps of the depth across all panels, and so reads memory in order.
+  // Each task packs a short range of K across all panels, and so reads memory in order.
   sdk::Storage pack_right() {
     const Shape& batch = operands_.right_batch;
     const sdk::Storage packed =
@@ -128,7 +153,7 @@ class Gemm {
     return packed;
   }
 
-  // Copies `count` steps of the outermost depth loop. Lanes past the last column get zeros.
+  // Copies `count` iterations of the outermost K loop. Lanes past the last column get zeros.
   void copy_panel(const Index& batch, const Dim& first_k, const Dim& count, const Dim& panel,
                   const Dim& width, BufferId to, const Dim& start) {
     Shape depth = shape_.depth;
@@ -142,7 +167,7 @@ class Gemm {
         b_.vector(tiling_.lanes, tiling_.lanes, [&](const Dim& lane) {
           for (int64_t v = 0; v < most(ceil_div(width, tiling_.lanes)); ++v) {
             const Dim column = v * tiling_.lanes + lane;
-            b_.store(to, start + step_of(k) * layout_.columns + column, value(k, column));
+            b_.store(to, start + flat_k(k) * layout_.columns + column, value(k, column));
           }
         });
       });
@@ -173,7 +198,7 @@ class Gemm {
     step.flops = 0;
   }
 
-  void write_task() {
+  void write_task(const GemmTask& task) {
     const auto allocate = [&](int64_t size) {
       return b_.allocate(Scope::Scratch, shape_.dtype, size);
     };
@@ -183,82 +208,87 @@ class Gemm {
       partial_ = allocate(block_rows_ * tiling_.block_panels * layout_.columns);
 
     b_.serial("chunk", layout_.chunks, [&](const Dim& chunk) {
-      chunk_ = chunk;
-      depth_ = shape_.depth;
-      depth_[0] = depth_of(chunk);
-      if (stages_left_) stage_left();
-      const Dim panels = min(layout_.panels - first_panel_, tiling_.block_panels);
-      b_.serial("panel", panels, [&](const Dim& panel) {
-        panel_ = panel;
-        with_tile_size(b_, first_panel_ + panel, layout_.columns, shape_.columns,
-                       [&](const Dim& width) { write_panel(width); });
-      });
+      Shape depth = shape_.depth;
+      depth[0] = depth_of(chunk);
+      write_chunk({task, chunk, depth});
     });
   }
 
-  void stage_left() {
-    b_.serial("tile", block_tiles(), [&](const Dim& tile) {
-      copy_left_tile(left_batch(), first_tile_ + tile, first_k(), depth_[0],
+  void write_chunk(const GemmChunk& at) {
+    if (stages_left_) stage_left(at);
+    const Dim panels = min(layout_.panels - at.first_panel, tiling_.block_panels);
+    b_.serial("panel", panels, [&](const Dim& panel) {
+      with_tile_size(b_, at.first_panel + panel, layout_.columns, shape_.columns,
+                     [&](const Dim& width) { write_panel(prepare_panel(at, panel, width)); });
+    });
+  }
+
+  void stage_left(const GemmChunk& at) {
+    b_.serial("tile", block_tiles(at), [&](const Dim& tile) {
+      copy_left_tile(left_batch(at), at.first_tile + tile, first_k(at), at.depth[0],
                      [&](int64_t row, const Dim& k, loop::Value value) {
                        b_.store(left_, left_position(tile, row, k, tiling_.depth_chunk), value);
                      });
     });
   }
 
-  void write_panel(const Dim& width) {
-    width_ = width;
-    const Index batch = broadcast_index(batch_, operands_.right_batch);
+  // Finds the panel in the packed right operand, or else copies the panel to the task's scratch.
+  GemmPanel prepare_panel(const GemmChunk& at, const Dim& panel, const Dim& width) {
+    const Index batch = broadcast_index(at.batch, operands_.right_batch);
     if (right_is_packed_) {
-      panel_start_ =
-          layout_.offset(flatten_index(batch, operands_.right_batch), first_panel_, chunk_, panel_);
-    } else {
-      copy_panel(batch, first_k(), depth_[0], first_panel_ + panel_, width, right_, 0);
+      const Dim matrix = flatten_index(batch, operands_.right_batch);
+      return {at, panel, width, layout_.offset(matrix, at.first_panel, at.chunk, panel)};
     }
-    b_.serial("tile", block_tiles(), [&](const Dim& tile) {
+    copy_panel(batch, first_k(at), at.depth[0], at.first_panel + panel, width, right_, 0);
+    return {at, panel, width, 0};
+  }
+
+  void write_panel(const GemmPanel& at) {
+    b_.serial("tile", block_tiles(at), [&](const Dim& tile) {
       if (!shape_.rows.is_constant()) {
-        write_bounded_tile(tile, tiling_.tile_rows);
+        write_bounded_tile({at, tile, tiling_.tile_rows});
         return;
       }
-      with_tile_size(b_, first_tile_ + tile, tiling_.tile_rows, shape_.rows,
-                     [&](const Dim& rows) { write_tile(tile, rows.constant()); });
+      with_tile_size(b_, at.first_tile + tile, tiling_.tile_rows, shape_.rows,
+                     [&](const Dim& rows) { write_tile({at, tile, rows.constant()}); });
     });
   }
 
-  // Where the number of rows is not known, the last tile repeats the last row. If there may be few
-  // tiles that waste shows, so a tile that is at most half full is halved.
-  void write_bounded_tile(const Dim& tile, int64_t rows) {
-    const int64_t half = (rows + 1) / 2;
-    if (rows <= 2 || shape_.rows.bounds().min >= kManyTiles * tiling_.tile_rows) {
-      write_tile(tile, rows);
+  // With a symbolic M, the last tile recomputes the last row in place of the rows that it lacks.
+  // That waste matters when M can be small, so a tile that is at most half full is then halved.
+  void write_bounded_tile(const GemmTile& tile) {
+    if (tile.rows <= 2 || shape_.rows.bounds().min >= kManyTiles * tiling_.tile_rows) {
+      write_tile(tile);
       return;
     }
+    GemmTile half = tile;
+    half.rows = (tile.rows + 1) / 2;
     b_.branch(
-        b_.less((first_tile_ + tile) * tiling_.tile_rows + half, shape_.rows),
-        [&] { write_tile(tile, rows); }, [&] { write_bounded_tile(tile, half); });
+        b_.less(first_row(tile) + half.rows, shape_.rows), [&] { write_tile(tile); },
+        [&] { write_bounded_tile(half); });
   }
 
-  void write_tile(const Dim& tile, int64_t rows) {
-    const int64_t vectors = most(ceil_div(width_, tiling_.lanes));
-    const Dim first_row = tile * tiling_.tile_rows;
+  void write_tile(const GemmTile& tile) {
+    const int64_t vectors = most(ceil_div(tile.width, tiling_.lanes));
     if (tiling_.prefetch_results) {
-      b_.branch(b_.less(layout_.chunks - 2, chunk_), [&] { prefetch_results(first_row, rows); });
+      b_.branch(b_.less(layout_.chunks - 2, tile.chunk), [&] { prefetch_results(tile); });
     }
     b_.vector(tiling_.lanes, tiling_.lanes, [&](const Dim& lane) {
-      const RegisterTile sums(b_, shape_.dtype, rows, vectors);
+      const RegisterTile sums(b_, shape_.dtype, tile.rows, vectors);
+      const Dim partial_row = tile.panel * block_rows_ + tile.index * tiling_.tile_rows;
       const auto partial_index = [&](int64_t row, int64_t vector) {
-        return (panel_ * block_rows_ + first_row + row) * layout_.columns + vector * tiling_.lanes +
-               lane;
+        return (partial_row + row) * layout_.columns + vector * tiling_.lanes + lane;
       };
-      sum_over_depth(sums, tile, rows, lane);
-      // Adding earlier chunks last, rather than starting from them, rounds less.
-      b_.branch(b_.less(0, chunk_), [&] {
+      sum_over_depth(sums, tile, lane);
+      // Adding the earlier chunks' sums last, rather than starting from them, rounds less.
+      b_.branch(b_.less(0, tile.chunk), [&] {
         sums.for_each([&](int64_t row, int64_t vector) {
           const loop::Value earlier = b_.load(partial_, partial_index(row, vector));
           sums.set(row, vector, b_.compute(Op::Add, {earlier, sums.get(row, vector)}));
         });
       });
       b_.branch(
-          b_.less(chunk_, layout_.chunks - 1),
+          b_.less(tile.chunk, layout_.chunks - 1),
           [&] {
             sums.for_each([&](int64_t row, int64_t vector) {
               b_.store(partial_, partial_index(row, vector), sums.get(row, vector));
@@ -266,17 +296,17 @@ class Gemm {
           },
           [&] {
             sums.for_each([&](int64_t row, int64_t vector) {
-              finish(sums.get(row, vector), first_row + row, vector * tiling_.lanes + lane);
+              finish(tile, sums.get(row, vector), row, vector * tiling_.lanes + lane);
             });
           });
     });
   }
 
-  void sum_over_depth(const RegisterTile& sums, const Dim& tile, int64_t rows, const Dim& lane) {
-    b_.serial("tap", sdk::leading(depth_, 1), [&](const Index& outer) {
+  void sum_over_depth(const RegisterTile& sums, const GemmTile& tile, const Dim& lane) {
+    b_.serial("tap", sdk::leading(tile.depth, 1), [&](const Index& outer) {
       const auto multiply_add = [&](const Dim& inner) {
         const Index k = sdk::extended(outer, {inner});
-        const Dim start = panel_start_ + step_of(k) * layout_.columns + lane;
+        const Dim start = tile.panel_start + flat_k(k) * layout_.columns + lane;
         sums.add_products(
             shape_.step, [&](int64_t row) { return left(tile, row, k); },
             [&](int64_t vector) {
@@ -284,27 +314,32 @@ class Gemm {
                                 shape_.dtype);
             });
       };
-      unrolled(b_, depth_.back(), unroll_, multiply_add, [&](const Dim& inner) {
-        prefetch_panel(tile, rows, step_of(sdk::extended(outer, {inner})));
+      unrolled(b_, tile.depth.back(), unroll_, multiply_add, [&](const Dim& inner) {
+        prefetch_panel(tile, flat_k(sdk::extended(outer, {inner})));
       });
     });
   }
 
-  loop::Value left(const Dim& tile, int64_t r, Index k) {
-    if (stages_left_) return b_.load(left_, left_position(tile, r, k[0], tiling_.depth_chunk));
-    k[0] = first_k() + k[0];
-    if (packs_left_) {
-      const Dim earlier = flatten_index(left_batch(), operands_.left_batch) * tiles_;
-      return b_.load(left_, left_position(earlier + first_tile_ + tile, r, k[0], shape_.depth[0]));
+  // An element of the left operand. `r` counts within the tile, and `k` within the chunk.
+  loop::Value left(const GemmTile& tile, int64_t r, Index k) {
+    if (stages_left_) {
+      return b_.load(left_, left_position(tile.index, r, k[0], tiling_.depth_chunk));
     }
-    Dim row = (first_tile_ + tile) * tiling_.tile_rows + r;
+    k[0] = first_k(tile) + k[0];
+    if (packs_left_) {
+      const Dim earlier = flatten_index(left_batch(tile), operands_.left_batch) * tiles_;
+      return b_.load(
+          left_, left_position(earlier + tile.first_tile + tile.index, r, k[0], shape_.depth[0]));
+    }
+    Dim row = first_row(tile) + r;
     if (r > 0 && !shape_.rows.is_constant()) row = min(row, shape_.rows - 1);
-    return operands_.left(left_batch(), row, k);
+    return operands_.left(left_batch(tile), row, k);
   }
 
-  // Each tile of the block fetches its share of the next panel while it computes. Where the rows
-  // are bounded, the last tile may be over much sooner than the others, so shares follow heights.
-  void prefetch_panel(const Dim& tile, int64_t rows, const Dim& step) {
+  // The tiles of a block share the prefetching of the next panel: each fetches `share` elements for
+  // each iteration of K. With a symbolic M the last tile may be short and finish early, so a tile's
+  // share is proportional to its height.
+  void prefetch_panel(const GemmTile& tile, const Dim& k) {
     if (!right_is_packed_ || !tiling_.prefetch_weights) return;
     const int64_t columns = layout_.columns;
     const auto share_of = [&](int64_t height) {
@@ -312,37 +347,42 @@ class Gemm {
                  ? ceil_div(columns, max(min(tiles_, tiling_.block_tiles), 1))
                  : ceil_div(columns * height, max(min(shape_.rows, block_rows_), height));
     };
-    const Dim share = share_of(rows);
-    const Dim next = panel_start_ + layout_.panel_size +
-                     tile * (layout_.panel_size / columns) * share_of(tiling_.tile_rows) +
-                     step * share;
-    // Constant offsets spare registers. Where the share is not known, they do for two whole tiles.
+    const Dim share = share_of(tile.rows);
+    const Dim next = tile.panel_start + layout_.panel_size +
+                     tile.index * (layout_.panel_size / columns) * share_of(tiling_.tile_rows) +
+                     k * share;
+    // Prefetches at constant offsets need no registers of their own, so their number is fixed. For
+    // a symbolic share, there are enough for a block of two full tiles.
     const int64_t covered =
-        share.is_constant() ? share.constant()
-                            : std::min(most(share), parts(columns * rows, 2 * tiling_.tile_rows));
+        share.is_constant()
+            ? share.constant()
+            : std::min(most(share), parts(columns * tile.rows, 2 * tiling_.tile_rows));
     for (int64_t ahead = 0; ahead < covered * unroll_; ahead += kCacheLineBytes / right_bytes_) {
       b_.prefetch(right_, next + ahead);
     }
   }
 
-  // What the epilogue reads and writes arrives while the depth is summed.
-  void prefetch_results(const Dim& first_row, int64_t rows) {
+  // Prefetches what the epilogue reads and writes, so that those lines arrive during the K loop.
+  void prefetch_results(const GemmTile& tile) {
     const loop::Value nothing = b_.literal(shape_.dtype, 0.0);
     writer_.prefetch_instead([&] {
-      for (int64_t r = 0; r < rows; ++r) {
-        const Dim row = min(first_tile_ * tiling_.tile_rows + first_row + r, shape_.rows - 1);
-        for (int64_t column = 0; column < most(width_);
+      for (int64_t r = 0; r < tile.rows; ++r) {
+        const Dim row = min(first_row(tile) + r, shape_.rows - 1);
+        for (int64_t column = 0; column < most(tile.width);
              column += kCacheLineBytes / size_of(shape_.dtype)) {
-          operands_.result(batch_, row, first_column() + min(column, width_ - 1), nothing, {});
+          operands_.result(tile.batch, row, first_column(tile) + min(column, tile.width - 1),
+                           nothing, {});
         }
       }
     });
   }
 
-  void finish(loop::Value sum, const Dim& row_in_block, const Dim& column) {
-    const Dim row = first_tile_ * tiling_.tile_rows + row_in_block;
+  // Runs the epilogue on one sum. `r` and `column` count within the tile.
+  void finish(const GemmTile& tile, loop::Value sum, int64_t r, const Dim& column) {
+    const Dim row = first_row(tile) + r;
     const auto write = [&] {
-      operands_.result(batch_, row, first_column() + column, sum, b_.less(column, width_));
+      operands_.result(tile.batch, row, first_column(tile) + column, sum,
+                       b_.less(column, tile.width));
     };
     if (shape_.rows.is_constant()) {
       write();
@@ -351,14 +391,21 @@ class Gemm {
     }
   }
 
-  Index left_batch() const { return broadcast_index(batch_, operands_.left_batch); }
-  Dim block_tiles() const { return min(tiles_ - first_tile_, tiling_.block_tiles); }
-  Dim first_column() const { return (first_panel_ + panel_) * layout_.columns; }
-  Dim first_k() const { return chunk_ * tiling_.depth_chunk; }
+  Index left_batch(const GemmTask& at) const {
+    return broadcast_index(at.batch, operands_.left_batch);
+  }
+  Dim block_tiles(const GemmTask& at) const {
+    return min(tiles_ - at.first_tile, tiling_.block_tiles);
+  }
+  Dim first_k(const GemmChunk& at) const { return at.chunk * tiling_.depth_chunk; }
+  Dim first_column(const GemmPanel& at) const {
+    return (at.first_panel + at.panel) * layout_.columns;
+  }
+  Dim first_row(const GemmTile& at) const { return (at.first_tile + at.index) * tiling_.tile_rows; }
   Dim depth_of(const Dim& chunk) const {
     return min(shape_.depth[0] - chunk * tiling_.depth_chunk, tiling_.depth_chunk);
   }
-  Dim step_of(const Index& k) const { return flatten_index(k, shape_.depth); }
+  Dim flat_k(const Index& k) const { return flatten_index(k, shape_.depth); }
 
   sdk::KernelWriter& writer_;
   loop::Builder& b_;
@@ -366,7 +413,7 @@ class Gemm {
   const GemmTiling& tiling_;
   const GemmOperands& operands_;
   const PanelLayout layout_;
-  // By a kernel of its own, or else by each task.
+  // A kernel of its own packs the left operand, or each task stages its block, or neither happens.
   const bool packs_left_;
   const bool stages_left_;
   const int64_t block_rows_;
@@ -376,19 +423,9 @@ class Gemm {
   BufferId left_ = 0;
   BufferId right_ = 0;
   BufferId partial_ = 0;
-  // Whether it holds all panels, and not a task's present one.
+  // Whether `right_` holds all panels, rather than the one that a task is working on.
   bool right_is_packed_ = false;
   int64_t right_bytes_ = 0;
-
-  // Where the loops that are being written stand.
-  Index batch_;
-  Dim first_panel_;
-  Dim first_tile_;
-  Dim chunk_;
-  Shape depth_;
-  Dim panel_;
-  Dim panel_start_;
-  Dim width_;
 };
 
 }  // namespace
