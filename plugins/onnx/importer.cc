@@ -131,6 +131,13 @@ class Importer {
     return {widen_formulas(graph_, seams_), files, operators_};
   }
 
+  // Binding an input may settle the size that a range was given for, which is no mistake.
+  void refuse_unused_range() {
+    const auto unused = known_.run_time_dims().unused_range();
+    if (!unused || !request_.bound.empty()) return;
+    fail("--dim names '{}', but no size that a run decides comes from it; leave it out", *unused);
+  }
+
   KnownValues& known() { return known_; }
   // Those that nodes have met, in order.
   const std::vector<SizeConflict>& conflicts() const { return conflicts_; }
@@ -272,30 +279,42 @@ std::vector<PortDef> inputs_to_give(const GraphDef& graph, const wire::ImportReq
   return inputs;
 }
 
-// The graph, or else the inputs whose samples must become constants first.
-std::variant<wire::Imported, std::set<std::string>> try_import(
-    const Model& model, const wire::ImportRequest& request,
-    const std::map<std::string, Interval>& run_time_ranges, const PluginOperators& foreign) {
-  std::vector<Input> inputs = resolve_inputs(inputs_to_give(model.graph, request), request);
-  while (true) {
-    Importer importer(model, request, run_time_ranges, foreign);
-    KnownValues& known = importer.known();
-    try {
-      wire::Imported imported = importer.run(inputs);
-      // The graph holds only for these samples, so it must not offer them as inputs.
-      if (!known.sampled_inputs().empty()) return known.sampled_inputs();
-      // Binding an input may settle what a range was given for.
-      const auto unused = known.run_time_dims().unused_range();
-      if (!unused || !request.bound.empty()) return imported;
-      fail("--dim names '{}', but no size that a run decides comes from it; leave it out", *unused);
-    } catch (const Error& error) {
-      if (error.status() != TENON_FAILED) throw;
-      const auto settles = [&](const SizeConflict& each) { return relate_inputs(inputs, each); };
-      if (std::ranges::any_of(importer.conflicts(), settles)) continue;
-      if (!known.sampled_inputs().empty()) return known.sampled_inputs();
-      if (std::set<std::string> wished = known.wished_inputs(); !wished.empty()) return wished;
-      throw;
+// The model's shapes agree only if sizes of its inputs are related, as they are in `inputs`.
+struct RelatedInputs {
+  std::vector<Input> inputs;
+};
+// The values of these inputs decide a shape or an axis, so their samples must become constants.
+struct InputsToBind {
+  std::set<std::string> names;
+};
+// An attempt at importing gives the graph, or what the next attempt must do differently.
+using Attempt = std::variant<wire::Imported, RelatedInputs, InputsToBind>;
+
+// Nothing, if no other attempt can avoid the importer's failure.
+std::optional<Attempt> learn_from_failure(Importer& importer, std::vector<Input> inputs) {
+  for (const SizeConflict& conflict : importer.conflicts()) {
+    if (relate_inputs(inputs, conflict)) return RelatedInputs{std::move(inputs)};
+  }
+  std::set<std::string> names = importer.known().sampled_inputs();
+  if (names.empty()) names = importer.known().wished_inputs();
+  if (names.empty()) return std::nullopt;
+  return InputsToBind{std::move(names)};
+}
+
+Attempt attempt_import(Importer& importer, const std::vector<Input>& inputs) {
+  try {
+    wire::Imported imported = importer.run(inputs);
+    const std::set<std::string>& sampled = importer.known().sampled_inputs();
+    // A graph that holds only for these samples must not offer them as inputs.
+    if (!sampled.empty()) return InputsToBind{sampled};
+    importer.refuse_unused_range();
+    return imported;
+  } catch (const Error& error) {
+    if (error.status() != TENON_FAILED) throw;
+    if (std::optional<Attempt> learned = learn_from_failure(importer, inputs)) {
+      return std::move(*learned);
     }
+    throw;
   }
 }
 
@@ -308,11 +327,22 @@ wire::Imported import_model(const Model& model, const wire::ImportRequest& reque
   wire::ImportRequest narrowed = request;
   const std::map<std::string, Interval> ranges =
       extract_run_time_ranges(model.graph, narrowed.dims);
+  const auto open_inputs = [&] {
+    return resolve_inputs(inputs_to_give(model.graph, narrowed), narrowed);
+  };
+  // The loop ends, since each failed attempt binds an input or narrows the inputs' shapes.
+  std::vector<Input> inputs = open_inputs();
   while (true) {
-    auto outcome = try_import(model, narrowed, ranges, foreign);
-    if (auto* imported = std::get_if<wire::Imported>(&outcome)) return std::move(*imported);
-    for (const std::string& name : std::get<std::set<std::string>>(outcome)) {
-      narrowed.bound.insert(narrowed.samples.extract(name));
+    Importer importer(model, narrowed, ranges, foreign);
+    Attempt attempt = attempt_import(importer, inputs);
+    if (auto* imported = std::get_if<wire::Imported>(&attempt)) return std::move(*imported);
+    if (auto* related = std::get_if<RelatedInputs>(&attempt)) {
+      inputs = std::move(related->inputs);
+    } else {
+      for (const std::string& name : std::get<InputsToBind>(attempt).names) {
+        narrowed.bound.insert(narrowed.samples.extract(name));
+      }
+      inputs = open_inputs();
     }
   }
 }
