@@ -21,7 +21,7 @@ class ElementWriter {
   // One element of one definition.
   struct Frame {
     const Bindings& axes;
-    // Under it, the axes lie within their extents.
+    // Where this holds, the axes lie within their extents.
     loop::Predicate predicate;
     std::multimap<const ExprNode*, std::pair<loop::Predicate, loop::Value>> known;
   };
@@ -64,13 +64,13 @@ class ElementWriter {
     return b_.compute(node.op, values);
   }
 
-  // The builder folds those that the loops' bounds decide.
+  // Compares two indices as dims, so that the builder folds a test that the loops' bounds decide.
   std::optional<loop::Value> compare_indices(const ExprNode& node, const Frame& frame) {
     if (node.op != Op::Less && node.op != Op::LessEqual) return std::nullopt;
     const ExprNode& left = node.operands[0].node();
     const ExprNode& right = node.operands[1].node();
     if (left.kind != ExprNode::Kind::Index || right.kind != left.kind) return std::nullopt;
-    // The builder subtracts the two.
+    // The builder subtracts the two indices, which must not overflow.
     constexpr int64_t kSafe = int64_t{1} << 60;
     const Dim a = bound_by(left.index, frame.axes);
     const Dim b = bound_by(right.index, frame.axes);

@@ -11,12 +11,12 @@ namespace {
 
 using ExprKind = ExprNode::Kind;
 
-// Bounds the depth to which all that works on expressions recurses.
+// Limits the recursion depth of every function that walks an expression.
 constexpr int kMostExprDepth = 500;
 // Bounds the depth to which destructors recurse.
 constexpr int kMostTotalDepth = 5000;
 
-// `sources` are what it was made from, if those are not its operands.
+// `sources` are the expressions that the node was made from, if those are not its operands.
 Expr make_expr(ExprNode node, const std::vector<Expr>& sources = {}) {
   for (const Expr& operand : sources.empty() ? node.operands : sources) {
     const ExprNode& part = operand.node();

@@ -10,7 +10,7 @@
 namespace tenon::te {
 namespace {
 
-// Where the schedule binds no thread axis.
+// The size of a workgroup, if the schedule binds no thread axis.
 constexpr int64_t kDefaultThreads = 64;
 constexpr int64_t kMostThreads = int64_t{1} << 16;
 // A larger block on a CPU goes to the worker's scratch memory.
@@ -117,7 +117,7 @@ class FormWriter {
     }
   }
 
-  // Each axis is as long as the longest loop that is bound to it. Returns whether any is.
+  // Each axis is as long as the longest loop that is bound to it. Returns whether any loop is.
   bool size_workgroup() {
     bool is_bound = false;
     for (const Nest* nest : members_) {

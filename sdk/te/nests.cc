@@ -83,7 +83,7 @@ class NestWriter {
   struct Walk {
     Pass pass = Pass::Compute;
     size_t depth = 0;
-    // Those still to be applied.
+    // The guards that are still to be applied.
     Shape guards;
     // The depth at which a tile was found to be partial, if one was.
     std::optional<size_t> partial_from;
@@ -117,7 +117,7 @@ class NestWriter {
     }
   }
 
-  // The places of the loops that the guard waits for.
+  // The indices of the loops, not yet open, whose variables the guard uses.
   std::vector<size_t> unopened_loops(const Dim& guard) const {
     std::vector<size_t> places;
     for (size_t i = 0; i < nest_.loops.size(); ++i) {

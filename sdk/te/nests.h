@@ -24,24 +24,24 @@ struct KernelFrame {
   const ScheduleState& schedule;
   Form form;
   std::map<Tensor, Block> blocks;
-  // Of the loops that are open, and of those that are tasks or threads.
+  // The values of the loop variables: those of open loops, and of task and thread loops.
   Bindings variables;
 
-  // On a GPU: the workgroup's size along its axes, and the thread's place in the whole.
+  // On a GPU: the workgroup's size along its axes, and the thread's flat index in it.
   Ints workgroup{1, 1, 1};
   Dim thread;
 
   int64_t threads() const { return workgroup[0] * workgroup[1] * workgroup[2]; }
 };
 
-// The nest's loops of one role. Those bound to an earlier axis come later, and so vary faster.
+// The nest's loops of one role. A loop bound to x comes after one bound to y, so x varies fastest.
 std::vector<Axis> loops_with_role(const Nest& nest, PlannedLoop::Role role);
 Dim iteration_count(const std::vector<Axis>& loops);
-// Gives the loops the values that they have in one of their iterations.
+// Binds the loops' variables to their values in one iteration of the fused loops.
 void enter_iteration(KernelFrame& frame, const std::vector<Axis>& loops, const Dim& iteration);
 
-// Writes a root, whose tasks have been entered, and all that is attached to it. On a GPU, `group`
-// is the workgroup's place.
+// Writes a root nest and the nests attached to it. The caller has bound the root's task loops. On a
+// GPU, `group` is the workgroup's index.
 void write_nest(KernelFrame& frame, const Nest& nest, const Dim& group = 0);
 
 }  // namespace tenon::te

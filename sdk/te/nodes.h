@@ -21,12 +21,12 @@ struct ExprNode {
 
   Kind kind = Kind::Index;
   DType dtype = DType::I64;
-  // Whether it takes the type of what it meets.
+  // Whether it is an untyped literal or index, which takes the other operand's type.
   bool adapts = false;
   Dim index;
   Scalar number;
   Op op = Op::Add;  // Of a Compute; the combiner of a Reduce.
-  // A Read's are its subscripts.
+  // The operands of a Read are its subscripts.
   std::vector<Expr> operands;
   std::optional<Tensor> tensor;
   // For each subscript, whether it may lie outside the tensor.
@@ -65,7 +65,7 @@ struct TensorNode {
 void for_each_node(const Expr& expr, const std::function<bool(const ExprNode&)>& visit);
 // A copy, in which `change` has edited each node.
 Expr edited(const Expr& expr, const std::function<void(ExprNode&)>& change);
-// Each once, in the order in which they appear.
+// The tensors that the expression reads: each once, in the order in which they appear.
 std::vector<Tensor> tensors_read_by(const Expr& expr);
 
 }  // namespace tenon::te

@@ -14,7 +14,7 @@ namespace {
 constexpr int64_t kMostBlockElements = int64_t{1} << 30;
 constexpr size_t kMostReads = 4096;
 constexpr int kMostInlinedDepth = 1000;
-// Bounds the depth to which writing the nests recurses.
+// Limits the recursion depth of write_nest.
 constexpr size_t kMostNestedLoops = 100;
 
 class Planner {
@@ -127,7 +127,7 @@ class Planner {
     }
   }
 
-  // The start and size of a run that holds all the spans, or else the whole of [0, most).
+  // The start and size of a range that holds all the spans, or else the whole of [0, most).
   static std::pair<Dim, Dim> cover(const std::vector<Span>& spans, int64_t most) {
     Interval reach{0, 0};
     for (const Span& span : spans) {
@@ -170,7 +170,7 @@ class Planner {
     assign_roles(nest, schedule_, form_);
   }
 
-  // `seen` spares it the repeats that inlined stencils multiply.
+  // `seen` skips repeated reads, which grow exponentially as stencils are inlined.
   void collect_reads(Nest& nest, const Expr& body, const Bindings& axes,
                      std::set<std::string>& seen, int depth) {
     depth += body.node().depth;
@@ -215,7 +215,7 @@ class Planner {
   const ScheduleState& schedule_;
   Form form_;
   std::deque<Nest> nests_;
-  // Of every variable so far.
+  // The extent of every loop variable that has been planned.
   Extents extents_;
 };
 

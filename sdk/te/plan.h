@@ -1,4 +1,5 @@
-// Where each stage is computed, which of its elements, and how its loops run on one kind of device.
+// Bounds inference: for one kind of device, the loop at which each stage is computed, the block of
+// elements that the stage computes there, and how each of its loops runs.
 #pragma once
 
 #include <deque>
@@ -7,7 +8,7 @@
 
 namespace tenon::te {
 
-// Those of a CustomKernel.
+// The three forms of a CustomKernel.
 enum class Form : uint8_t { Definition, Cpu, Gpu };
 
 struct Nest;
@@ -17,15 +18,15 @@ struct PlannedLoop {
     Serial,
     Unrolled,
     Vector,
-    Task,    // An iteration for each task of a CPU, or workgroup of a GPU.
-    Thread,  // An iteration for each place along one axis of a workgroup.
-    Spread,  // The nest's loops of this role are fused, and dealt out to a GPU's threads.
+    Task,    // Each iteration is a CPU task, or a GPU workgroup.
+    Thread,  // Each iteration is a thread index along one axis of a workgroup.
+    Spread,  // The nest's loops of this role are fused, and distributed over a GPU's threads.
   };
 
   Axis variable;
   Role role = Role::Serial;
   ThreadAxis axis = ThreadAxis::BlockX;
-  // Computed at the start of each iteration, in this order.
+  // The nests that are computed at the start of each iteration, in this order.
   std::vector<const Nest*> attached;
 };
 
@@ -37,30 +38,32 @@ struct ElementRead {
 // The loops of a stage that is not inlined.
 struct Nest {
   const StageState* stage = nullptr;
-  // The nest of its kernel's result, which may be itself.
+  // The nest that computes the kernel's result. A root points to itself.
   const Nest* root = nullptr;
-  // Unless it is a root: the nest, and the place of the loop in it, at which it is computed.
+  // The nest, and the index of its loop, at which this nest is computed. A root has no parent.
   Nest* parent = nullptr;
   size_t parent_loop = 0;
   bool is_shared = false;
 
-  // The block that it computes and stores. The origin uses the variables of the loops around it,
-  // and the block may reach beyond the tensor. The sizes are constant, but for a root.
+  // The block that the nest computes and stores, which may reach beyond the tensor. The origin uses
+  // the variables of the enclosing loops. Only a root's sizes may be symbolic.
   Index origin;
   Shape sizes;
 
   std::vector<PlannedLoop> loops;
-  // The first of the loops that an intrinsic takes.
+  // The index of the outermost loop that an intrinsic replaces.
   std::optional<size_t> block_start;
-  // As Unfolded has them, but from the tensor's corner.
+  // The definition's axes in terms of the loop variables. They index the whole tensor, whereas
+  // Unfolded::axes index the block.
   Bindings axes;
+  // An iteration with a negative guard is outside the block, the tensor or the reduction.
   Shape guards;
   Shape reduce_guards;
-  // Of tensors in memory, with the inlined ones seen through.
+  // The reads of tensors in memory, including the reads that inlined stages make.
   std::vector<ElementRead> reads;
 };
 
-// Each after those that it reads. A schedule that cannot be followed is an error.
+// Producers come before their consumers. A schedule that cannot be followed is an error.
 std::deque<Nest> plan(const ScheduleState& schedule, Form form);
 
 }  // namespace tenon::te

@@ -10,9 +10,9 @@ namespace {
 using LoopRole = PlannedLoop::Role;
 using Marked = Annotation::Kind;
 
-// Of one statement, by all the unrolled loops around it.
+// The most copies of one statement that the unrolled loops around it may make.
 constexpr int64_t kMostCopies = 1024;
-// A GPU has no vectors. A short, innermost one is unrolled, so that its accesses can be merged.
+// On a GPU, a short innermost vector loop is unrolled, so that its accesses can be merged.
 constexpr int64_t kMostUnrolledLanes = 32;
 
 class Roles {
@@ -82,7 +82,7 @@ class Roles {
 
   static int64_t most(const PlannedLoop& loop) { return loop.variable.symbol().range.max + 1; }
 
-  // The loops up to the last parallel one, and the outermost blocks.
+  // Tasks are the loops up to the last parallel loop, and the outermost loops bound to blockIdx.
   void assign_tasks() {
     size_t count = 0;
     for (size_t i = 0; i < loops_.size(); ++i) {
@@ -123,7 +123,7 @@ class Roles {
       binds = true;
     }
     if (binds || (nest_.parent != nullptr && !nest_.is_shared)) return;
-    // Threads that shared the iterations inside an attached stage's loop would each compute it.
+    // Spreading ends at a loop with an attached stage, or each thread would recompute that stage.
     for (size_t i = 0; i < loops_.size(); ++i) {
       const Marked kind = annotation(i).kind;
       if (loops_[i].variable.reduces() || (kind != Marked::None && kind != Marked::Parallel)) break;
@@ -149,7 +149,7 @@ void assign_roles(Nest& nest, const ScheduleState& schedule, Form form) {
   if (form != Form::Definition) {
     Roles(nest).assign(schedule, form);
   } else if (const size_t rank = nest.sizes.size(); rank > 0) {
-    // The interpreter pays for each statement once a vector.
+    // The interpreter's overhead is for each statement of a vector, so vectors amortise it.
     nest.loops[rank - 1].role = LoopRole::Vector;
   }
 }

@@ -40,9 +40,9 @@ class Stage {
   // These give the outer loop and the inner. The factor need not divide the extent.
   std::pair<Axis, Axis> split(const Axis& loop, int64_t factor) const;
   std::pair<Axis, Axis> split_into(const Axis& loop, int64_t parts) const;
-  // Of loops that follow one another.
+  // The loops must be adjacent.
   Axis fuse(const std::vector<Axis>& loops) const;
-  // Puts these loops in this order, in the places that they have.
+  // Permutes these loops among the positions that they occupy. Other loops stay where they are.
   void reorder(const std::vector<Axis>& loops) const;
   // Gives the outer x, the outer y, the inner x and the inner y, and orders them so.
   std::array<Axis, 4> tile(const Axis& x, const Axis& y, int64_t x_factor, int64_t y_factor) const;
@@ -75,10 +75,10 @@ class Schedule {
   // Each of these adds a stage, and gives its tensor.
   // A copy of `tensor`, which `readers` then read in its place.
   Tensor cache_read(const Tensor& tensor, Memory memory, const std::vector<Tensor>& readers) const;
-  // It takes over the computing, and `tensor` becomes its copy.
+  // The new stage does the computation, and `tensor` becomes a copy of its result.
   Tensor cache_write(const Tensor& tensor, Memory memory) const;
-  // It holds a partial result for each iteration of a reducing loop, along a new axis at
-  // `position`, and `tensor` combines those.
+  // The new stage holds a partial result for each iteration of a reduction loop, along a new axis
+  // at `position`. `tensor` then reduces that axis.
   Tensor rfactor(const Tensor& tensor, const Axis& loop, int64_t position = 0) const;
 
   const ScheduleState& state() const { return *state_; }

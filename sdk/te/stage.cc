@@ -10,10 +10,10 @@ namespace tenon::te {
 namespace {
 
 constexpr int64_t kMostFactor = int64_t{1} << 30;
-// It means the same on every target that has it, and a target sees only the blocks' sizes.
+// This intrinsic has one meaning on every target, since a target sees only its blocks' sizes.
 constexpr std::string_view kMatmulUpdate = "matmul_update";
 
-// The place of a loop that no primitive has given a way to run.
+// The index of a loop, which must have no annotation yet.
 size_t position_of_plain(const StageState& stage, const Axis& loop, std::string_view verb) {
   const size_t position = stage.position_of(loop);
   if (stage.annotation_of(loop).kind != Annotation::Kind::None) {
@@ -98,8 +98,8 @@ Extents extents_of(const StageState& stage, const Shape& sizes) {
   for (const Relation& relation : stage.relations) {
     if (const auto* split = std::get_if<LoopSplit>(&relation)) {
       const Dim whole = extents.at(split->whole.symbol());
-      // A larger factor only adds idle iterations, but an intrinsic's block has the size that it
-      // has.
+      // A factor above the extent only adds idle iterations, so it is clamped. A tensorized stage
+      // keeps its factors, which must match the intrinsic's block.
       const int64_t factor = stage.tensorization
                                  ? split->factor
                                  : std::clamp<int64_t>(whole.bounds().max, 1, split->factor);

@@ -38,13 +38,13 @@ struct Annotation {
 struct StageState {
   StageState(Tensor computed, Definition elements);
 
-  // The place of one of the present loops. Any other axis is an error.
+  // The index of an axis in `loops`. Any other axis is an error.
   size_t position_of(const Axis& loop) const;
   Annotation annotation_of(const Axis& loop) const;
   const std::string& name() const { return tensor.name(); }
 
   Tensor tensor;
-  // The tensor's own, until a primitive that adds a stage changes it.
+  // Starts as the tensor's definition. cache_read, cache_write and rfactor rewrite it.
   Definition definition;
   bool is_output = false;
   Memory memory = Memory::Local;
@@ -63,7 +63,7 @@ struct StageState {
 struct ScheduleState {
   // Null for a placeholder.
   const StageState* find(const Tensor& tensor) const;
-  // Each after those that it reads.
+  // Producers come before their consumers.
   std::vector<const StageState*> ordered() const;
 
   std::vector<Tensor> outputs;
@@ -74,7 +74,7 @@ struct ScheduleState {
 struct Unfolded {
   // A new axis for each loop.
   std::vector<Axis> variables;
-  // The definition's axes, from the block's corner, in terms of those.
+  // The definition's axes in terms of `variables`, relative to the block's origin.
   Bindings axes;
   // An iteration in which a guard is negative lies beyond the block, or beyond the reduction.
   Shape guards;

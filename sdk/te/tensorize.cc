@@ -42,7 +42,7 @@ class IntrinsicMatcher {
     fail("cannot tensorize '{}' with '{}': {}", stage_.name(), intrinsic_.function, reason);
   }
 
-  // In order, and leaving out those that run once.
+  // Pairs the intrinsic's axes with the block's loops in order, skipping those of extent 1.
   void pair_axes(const std::vector<Axis>& pattern, bool reduces) {
     Shape wanted;
     Shape given;
@@ -126,7 +126,7 @@ class IntrinsicMatcher {
     }
   }
 
-  // By a variable that steps along this axis of the block alone. Without one, any stride will do.
+  // Taken from a variable that indexes only this axis of the block. If none does, any stride works.
   static Dim stride_along(const Dim& position, const Index& within, size_t axis) {
     for (const Symbol& variable : within[axis].symbols()) {
       const auto uses = [&](const Dim& subscript) { return subscript.uses(variable); };
