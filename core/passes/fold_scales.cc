@@ -67,19 +67,6 @@ std::optional<Layer> as_layer(Value value, const Uses& uses) {
   return as_product(value, uses);
 }
 
-// The filters of a Conv and the columns of a MatMul are the last axis of both weights and result.
-std::vector<double> largest_of_each_filter(const Tensor& weights) {
-  std::vector<double> largest(weights.shape().back());
-  visit_dtype(weights.dtype(), [&]<typename T>(T) {
-    for (auto rest = weights.elements<T>(); !rest.empty(); rest = rest.subspan(largest.size())) {
-      for (size_t i = 0; i < largest.size(); ++i) {
-        largest[i] = std::max(largest[i], std::abs(static_cast<double>(rest[i])));
-      }
-    }
-  });
-  return largest;
-}
-
 // A single number stands for all.
 double magnitude_at(const Tensor& numbers, int64_t position) {
   return std::abs(std::get<double>(numbers.at(position % numbers.size())));

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <cmath>
 
+#include "tenon/ir/exactness.h"
 #include "tenon/ir/semantics.h"
 #include "tenon/sdk/cpu/registers.h"
 #include "tenon/sdk/indices.h"
@@ -13,14 +13,9 @@ namespace tenon::cpu {
 namespace {
 
 Tensor unit_factors_of(const Tensor& weights) {
-  const int64_t filters = weights.shape().back();
-  return Tensor::make(DType::F32, {filters}, [&](void* memory) {
-    const std::span factors(static_cast<float*>(memory), filters);
-    std::ranges::fill(factors, 0.0F);
-    for (auto rest = weights.elements<float>(); !rest.empty(); rest = rest.subspan(filters)) {
-      for (int64_t i = 0; i < filters; ++i) factors[i] = std::max(factors[i], std::abs(rest[i]));
-    }
-    std::ranges::transform(factors, factors.begin(), sdk::unit_factor);
+  const std::vector<double> largest = largest_of_each_filter(weights);
+  return Tensor::make(DType::F32, {std::ssize(largest)}, [&](void* memory) {
+    std::ranges::transform(largest, static_cast<float*>(memory), sdk::unit_factor);
   });
 }
 

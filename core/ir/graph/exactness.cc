@@ -49,6 +49,17 @@ bool has_designed_filter(const Tensor& weights) {
   return false;
 }
 
+std::vector<double> largest_of_each_filter(const Tensor& weights) {
+  std::vector<double> largest(weights.shape().back());
+  visit_dtype(weights.dtype(), [&]<typename T>(T) {
+    const auto larger = [](double a, T b) { return std::max(a, std::abs(static_cast<double>(b))); };
+    for (auto rest = weights.elements<T>(); !rest.empty(); rest = rest.subspan(largest.size())) {
+      std::transform(largest.begin(), largest.end(), rest.begin(), largest.begin(), larger);
+    }
+  });
+  return largest;
+}
+
 std::vector<bool> reaches_a_step(const Graph& graph) {
   std::vector<bool> reaches(graph.size());
   for (NodeId id = graph.size(); id-- > 0;) {

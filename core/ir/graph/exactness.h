@@ -15,6 +15,8 @@ bool is_step(const Graph& graph, const Node& node);
 // rather than trained: it has whole numbers or short fractions, or repeats a few magnitudes. Its
 // sums are often exact, as counts over a mask are.
 bool has_designed_filter(const Tensor& weights);
+// The largest magnitude in each such filter. A NaN is ignored.
+std::vector<double> largest_of_each_filter(const Tensor& weights);
 
 // For each node, whether its value reaches a step with no product by trained weights on the way.
 // Such a product rounds in any order, so nothing behind it can count on a last bit.
