@@ -32,6 +32,9 @@ nanobind_add_module(tenon_python NB_DOMAIN tenon NB_SUPPRESS_WARNINGS PROTECT_ST
   native/runner.cc
   native/values.cc
   native/tensor_expressions.cc
+  native/graph.cc
+  native/graph_driver.cc
+  native/graph_functions.cc
 )
 target_link_libraries(tenon_python PRIVATE tenon_driver tenon_report tenon_sdk Python::NumPy)
 target_compile_definitions(tenon_python PRIVATE TENON_VERSION="${PROJECT_VERSION}")

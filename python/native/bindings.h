@@ -10,6 +10,7 @@ namespace nb = nanobind;
 void bind_compiler(nb::module_& module);
 void bind_context(nb::module_& module);
 void bind_errors();
+void bind_graph(nb::module_& module);
 void bind_runner(nb::module_& module);
 void bind_tensor_expressions(nb::module_& module);
 

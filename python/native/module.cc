@@ -14,4 +14,5 @@ NB_MODULE(_native, module) {
   bind_runner(module);
   bind_compiler(module);
   bind_tensor_expressions(module);
+  bind_graph(module);
 }

@@ -6,6 +6,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "context.h"
+#include "names.h"
 #include "tenon/driver/compile.h"
 #include "tenon/ir/te/nodes.h"
 #include "tenon/ir/te/schedule.h"
@@ -18,16 +19,6 @@ namespace {
 
 using Exprs = std::vector<te::Expr>;
 using Tensors = std::vector<te::Tensor>;
-
-DType dtype_named(const std::string& name) {
-  if (const std::optional<DType> dtype = find_dtype(name)) return *dtype;
-  fail("there is no element type '{}'", name);
-}
-
-Op op_named(const std::string& name) {
-  if (const std::optional<Op> op = find_op(name)) return *op;
-  fail("there is no operation '{}'", name);
-}
 
 const Dim* as_index(const te::Expr& x) {
   return x.node().kind == te::ExprNode::Kind::Index ? &x.node().index : nullptr;

@@ -9,7 +9,7 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from tenon import registry, te
+from tenon import ir, registry, te
 from tenon._compile import compile
 from tenon._errors import Error, InputError, InternalError, UnavailableError
 from tenon._model import Model, TensorInfo, load
@@ -40,6 +40,7 @@ __all__ = [
     "compile",
     "get_available_providers",
     "get_device",
+    "ir",
     "load",
     "registry",
     "te",

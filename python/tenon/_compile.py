@@ -1,25 +1,32 @@
 """Compiling."""
 
-import json
-import operator
-from collections.abc import Iterable, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from tenon import _native
 from tenon._artifact import Artifact
 from tenon._context import FilePath, encode_path, open_compiler_context, open_runtime_context
-from tenon._errors import warn
+from tenon._errors import Error, warn
 from tenon._model import Model
-from tenon._source import Source, model_file, serialize
+from tenon._source import (
+    Dims,
+    Ranges,
+    Source,
+    model_file,
+    serialize,
+    to_constants,
+    to_ranges,
+    to_shapes,
+)
+from tenon.ir import Graph
 
 Target = str | Mapping[str, Any]
 Targets = Target | Sequence[Target]
-Dims = Mapping[str, int | tuple[int, int]]
-Ranges = dict[str, tuple[int, int]]
 
 
 def compile(
-    model: Source,
+    model: Source | Graph,
     target: Targets | None = None,
     *,
     dims: Dims | None = None,
@@ -34,7 +41,7 @@ def compile(
     tuning: FilePath | None = None,
     report: FilePath | None = None,
 ) -> Model:
-    """Compiles a model file, the bytes of an ONNX file, or an onnx.ModelProto.
+    """Compiles a model file, the bytes of an ONNX file, an onnx.ModelProto or a tenon.ir.Graph.
 
     The keywords are the options of `tenon compile`, and win over the config files.
 
@@ -49,13 +56,18 @@ def compile(
     settings = compiler_settings(target, host, opt_level, enable_passes, disable_passes, threads)
     context = open_compiler_context(config, settings)
     runtime = open_runtime_context(config, threads)
+    if isinstance(model, Graph):
+        if dims or shapes or bind:
+            raise Error("a graph's sizes are settled; give dims, shapes and bind to tenon.ir.load")
+        write = functools.partial(_native.compile_graph, context, model._handle)
+        return Model(_write_artifact(write, tuning, report), runtime)
     with model_file(serialize(model)) as path:
         artifact = compile_file(
             context,
             path,
             to_ranges(dims),
-            shapes={k: [operator.index(size) for size in v] for k, v in (shapes or {}).items()},
-            bound=_constants(context, path, bind) if bind else None,
+            shapes=to_shapes(shapes),
+            bound=to_constants(context, path, bind),
             tuning=tuning,
             report=report,
         )
@@ -86,17 +98,6 @@ def compiler_settings(
     return given({"targets": targets, "host": host, "passes": given(passes), "runtime": runtime})
 
 
-def to_ranges(dims: Dims | None) -> Ranges:
-    ranges = {}
-    for name, size in (dims or {}).items():
-        try:
-            least, most = size if isinstance(size, tuple | list) else (size, size)
-            ranges[name] = (operator.index(least), operator.index(most))
-        except (TypeError, ValueError):
-            raise TypeError(f"the dim {name!r} takes a size or (min, max), not {size!r}") from None
-    return ranges
-
-
 def compile_file(
     context: _native.Context,
     path: bytes,
@@ -109,19 +110,24 @@ def compile_file(
     report: FilePath | None = None,
 ) -> Artifact:
     """The arguments are members of ImportRequest (core/ir/text/wire.h) and of CompileOptions."""
-    files = encode_path(tuning or ""), encode_path(report or "")
+
+    def write(artifact: bytes, *files: bytes) -> list[str]:
+        return _native.compile(
+            context, path, artifact, shapes or {}, dims, bound or {}, samples or {}, *files
+        )
+
+    return _write_artifact(write, tuning, report)
+
+
+def _write_artifact(
+    compile_to: Callable[[bytes, bytes, bytes], list[str]],
+    tuning: FilePath | None,
+    report: FilePath | None,
+) -> Artifact:
+    """`compile_to` takes the artifact's, tuning file's and report's paths. It gives warnings."""
 
     def write(artifact: bytes) -> None:
-        for warning in _native.compile(
-            context, path, artifact, shapes or {}, dims, bound or {}, samples or {}, *files
-        ):
+        for warning in compile_to(artifact, encode_path(tuning or ""), encode_path(report or "")):
             warn(warning)
 
     return Artifact.written_by(write)
-
-
-def _constants(context: _native.Context, path: bytes, bind: Mapping[str, Any]) -> dict[str, Any]:
-    """Gives Python's own numbers the types of their inputs."""
-    ports = json.loads(_native.describe_model(context, path))["inputs"]
-    types = {port["name"]: port["dtype"] for port in ports}
-    return {name: _native.to_numpy(name, bind[name], types.get(name, "")) for name in bind}

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 from tenon import _native
 from tenon._cache import ModelCache
-from tenon._compile import Ranges, compile_file
+from tenon._compile import compile_file
 from tenon._errors import Error, InputError, warn
 from tenon._forks import ProcessLock
 from tenon._snapshot import Snapshot
+from tenon._source import Ranges
 from tenon._specialization import Call, Specialization, exact_ranges, wider_ranges
 
 # Each holds a copy of the weights.

@@ -6,7 +6,7 @@ from typing import Any
 
 from tenon import _native
 from tenon._cache import open_cache
-from tenon._compile import Dims, Targets, compiler_settings, to_ranges
+from tenon._compile import Targets, compiler_settings
 from tenon._context import (
     FilePath,
     open_compiler_context,
@@ -17,7 +17,7 @@ from tenon._errors import InputError
 from tenon._programs import Programs
 from tenon._session_options import Provider, SessionOptions, providers_of, targets_for
 from tenon._snapshot import Snapshot
-from tenon._source import Source
+from tenon._source import Dims, Source, to_ranges
 from tenon._specialization import Call
 
 _MOST_REMEMBERED_SHAPES = 4096

@@ -1,12 +1,15 @@
-"""Models that are yet to be compiled, as callers give them."""
+"""Models that are yet to be compiled, as callers give them, and the options of their import."""
 
 import contextlib
+import json
+import operator
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
+from tenon import _native
 from tenon._context import FilePath, encode_path, expand_home
 from tenon._errors import Error
 
@@ -20,6 +23,8 @@ class ModelProto(Protocol):
 
 
 Source = FilePath | bytes | bytearray | memoryview | ModelProto
+Dims = Mapping[str, int | tuple[int, int]]
+Ranges = dict[str, tuple[int, int]]
 
 
 def serialize(model: Source) -> Path | bytes:
@@ -64,3 +69,29 @@ def model_file(model: Path | bytes, name: str = "the model") -> Iterator[bytes]:
                 )
             error.args = (message,)
             raise
+
+
+def to_ranges(dims: Dims | None) -> Ranges:
+    ranges = {}
+    for name, size in (dims or {}).items():
+        try:
+            least, most = size if isinstance(size, tuple | list) else (size, size)
+            ranges[name] = (operator.index(least), operator.index(most))
+        except (TypeError, ValueError):
+            raise TypeError(f"the dim {name!r} takes a size or (min, max), not {size!r}") from None
+    return ranges
+
+
+def to_shapes(shapes: Mapping[str, Sequence[int]] | None) -> dict[str, list[int]]:
+    return {name: list(map(operator.index, shape)) for name, shape in (shapes or {}).items()}
+
+
+def to_constants(
+    context: _native.Context, path: bytes, bind: Mapping[str, Any] | None
+) -> dict[str, Any]:
+    """Gives Python's own numbers the types of their inputs."""
+    if not bind:
+        return {}
+    ports = json.loads(_native.describe_model(context, path))["inputs"]
+    types = {port["name"]: port["dtype"] for port in ports}
+    return {name: _native.to_numpy(name, bind[name], types.get(name, "")) for name in bind}

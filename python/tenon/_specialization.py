@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from tenon import _native
-from tenon._compile import Ranges
 from tenon._errors import InputError
+from tenon._source import Ranges
 
 # Each of the first sizes that a model meets gets a program of its own, which is the fastest. Two
 # cover a batch and the shorter last one, or a warm-up and the real work.

@@ -53,3 +53,14 @@ def unregister(name: str) -> None:
     """Removes a function that was registered from Python."""
     if python_functions.pop(name, None) is None:
         raise Error(f"no function is registered from Python as '{name}'")
+
+
+def _keywords_of(attributes: list[Any]) -> dict[str, Any]:
+    """Returns the attributes that an `op.` hook gets, by name and with text as str."""
+
+    def decoded(value: Value) -> Value:
+        if isinstance(value, list):
+            return [decoded(item) for item in value]
+        return value.decode() if isinstance(value, bytes) else value
+
+    return {name.decode(): decoded(value) for name, value in attributes}

@@ -7,6 +7,7 @@
 namespace tenon {
 
 void verify(const Graph& graph);
+void verify(const Graph& graph, const Node& node);  // The node need not be in the graph yet.
 void verify(const loop::Kernel& kernel);
 
 }  // namespace tenon

@@ -127,6 +127,8 @@ void verify_scopes(const Graph& graph) {
 
 }  // namespace
 
+void verify(const Graph& graph, const Node& node) { verify_node(graph, node); }
+
 void verify(const Graph& graph) {
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];

@@ -51,10 +51,7 @@ def operator(domain: str, name: str) -> Callable[[_Definition], _Definition]:
 
     def register(definition: _Definition) -> _Definition:
         def hook(operands: object, attributes: list[Any]) -> object:
-            keywords = {
-                key.decode(): value.decode() if isinstance(value, bytes) else value
-                for key, value in attributes
-            }
+            keywords = registry._keywords_of(attributes)
 
             def define(handles: list[_native.Tensor | None]) -> _native.Schedule:
                 given = definition(*[each and Tensor(each) for each in handles], **keywords)

@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 
 from tenon import _native
 from tenon._errors import Error
+from tenon.ir._arrays import dtype_name
 
 Operand: TypeAlias = "Expr | int | float"
 Size: TypeAlias = "Expr | int"
@@ -193,10 +194,6 @@ def loop_of(axis: Axis) -> _native.Axis:
 def size_of(handle: _native.Expr) -> Size:
     index = handle.index()
     return index if isinstance(index, int) else Expr(handle)
-
-
-def dtype_name(dtype: DTypeLike) -> str:
-    return dtype if isinstance(dtype, str) else np.dtype(dtype).name
 
 
 def _divide(a: Operand, b: Operand) -> Expr:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from numpy.typing import DTypeLike
 
 from tenon import _native
-from tenon.te._expression import Axis, Expr, Operand, Size, dtype_name, handle_of, size_of
+from tenon.ir._arrays import dtype_name
+from tenon.te._expression import Axis, Expr, Operand, Size, handle_of, size_of
 
 
 class Tensor:
