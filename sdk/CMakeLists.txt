@@ -88,6 +88,7 @@ add_library(tenon_sdk STATIC
   codegen/tuning.cc
   gpu/tuned_tilings.cc
   codegen/winograd.cc
+  cpu/lane_loops.cc
 )
 add_library(Tenon::sdk ALIAS tenon_sdk)
 target_link_libraries(tenon_sdk PUBLIC tenon_ir)

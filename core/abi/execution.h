@@ -106,7 +106,7 @@ typedef struct TenonLaunch {
 } TenonLaunch;
 
 /* What `runtime.load.<target>` returns, as a pointer to static storage. For a target on the host,
- * `device` is null and `queue` is the session's TenonThreadPool. */
+ * `device` is what `open` gave, or else null, and `queue` is the session's TenonThreadPool. */
 typedef struct TenonLoaderApi {
   size_t size;
   /* Says whether this machine has a feature that a program requires; the reason if it does not. */
@@ -127,6 +127,11 @@ typedef struct TenonLoaderApi {
   /* The same, but it waits, and gives the time by the device's own clock. May be null. */
   TenonStatus (*time_launch)(void* state, const TenonLaunch* launch, int64_t* nanoseconds,
                              TenonResult* error);
+
+  /* Since ABI 1.1, and only for a target on the host. Both may be null. `open` is called once for a
+   * model, before the rest, with the same `target` as TenonDeviceApi's. */
+  TenonStatus (*open)(const char* target, void** device, TenonResult* error);
+  void (*close)(void* device);
 } TenonLoaderApi;
 
 #endif

@@ -45,7 +45,8 @@ TenonLoaderApi fetch_loader(const Registry& registry, const std::string& hook) {
                          {"load", api.load},
                          {"unload", api.unload},
                          {"destroy_state", api.create_state == nullptr || api.destroy_state},
-                         {"launch", api.launch}});
+                         {"launch", api.launch},
+                         {"close", api.open == nullptr || api.close}});
   return api;
 }
 
@@ -86,7 +87,13 @@ Backend::Backend(const Context& context, Json target, const std::optional<std::s
   target["cache-dir"] = settings.value("cache-dir", user_cache_folder());
   if (settings.contains("cache-megabytes")) target["cache-megabytes"] = settings["cache-megabytes"];
   const auto device_kind = declaration.at("device").get<std::string>();
-  if (device_kind != TENON_HOST_DEVICE) open_device(context.registry(), device_kind, target);
+  if (device_kind != TENON_HOST_DEVICE) {
+    open_device(context.registry(), device_kind, target);
+  } else if (loader_.open != nullptr) {
+    void* opened = nullptr;
+    perform(loader_.open, to_text(target).c_str(), &opened);
+    device_ = own(opened, loader_.close);
+  }
 }
 
 void Backend::open_device(const Registry& registry, const std::string& device, const Json& target) {

@@ -2,6 +2,9 @@ cmake_minimum_required(VERSION 3.25)
 project(tenon-plugin-c LANGUAGES CXX)
 
 find_package(Tenon REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 tenon_plugin_option(c enabled)
 if(NOT enabled)
@@ -11,9 +14,10 @@ endif()
 tenon_add_plugin(c LIBRARIES codegen runtime)
 
 if(TENON_COMPILER)
-  target_sources(tenon_c_codegen PRIVATE codegen.cc kernels.cc standalone.cc)
+  target_sources(tenon_c_codegen PRIVATE codegen.cc kernels.cc schedule.cc standalone.cc)
   target_link_libraries(tenon_c_codegen PRIVATE Tenon::sdk)
 endif()
 
-target_sources(tenon_c_runtime PRIVATE loader.cc)
-target_link_libraries(tenon_c_runtime PRIVATE ${CMAKE_DL_LIBS})
+target_sources(tenon_c_runtime PRIVATE compiler.cc loader.cc)
+target_link_libraries(tenon_c_runtime PRIVATE
+  PkgConfig::xxhash nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

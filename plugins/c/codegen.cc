@@ -16,8 +16,10 @@ namespace {
 constexpr std::string_view kDispatcher = R"(
 typedef struct {{ void* memory; uint64_t offset; uint64_t bytes; }} Slice;
 #define BUFFER(i) ((void*)((char*)buffers[i].memory + buffers[i].offset))
+#define SCRATCH(offset) ((void*)((char*)scratch + offset))
 
-uint32_t {}(uint32_t entry, const Slice* buffers, const int64_t* dims) {{
+uint32_t {}(uint32_t entry, const Slice* buffers, const int64_t* dims, void* scratch,
+                const int64_t* tasks) {{
   uint32_t fault = 0;
   switch (entry) {{
 {}  }}
@@ -47,16 +49,26 @@ std::string prefix_of(const wire::Target& target) {
   return prefix;
 }
 
-Program build(const wire::Target& /*target*/, const Graph& region,
-              const wire::BuildOptions& options) {
-  Kernels kernels(region, options);
+Kernels::Arguments arguments_of_launch(const Kernels& kernels, size_t entry) {
+  Kernels::Arguments arguments{.tasks = "tasks"};
+  for (size_t i = 0, count = kernels.parameter_dtypes(entry).size(); i < count; ++i) {
+    arguments.buffers.push_back(fmt::format("BUFFER({})", i));
+  }
+  for (const Kernels::Scratch& block : kernels.scratch(entry)) {
+    arguments.scratch.push_back(fmt::format("SCRATCH({})", block.offset));
+  }
+  for (size_t i = 0; i < kernels.dim_count(entry); ++i) {
+    arguments.dims.push_back(fmt::format("(int32_t)dims[{}]", i));
+  }
+  return arguments;
+}
+
+Program build(const wire::Target& target, const Graph& region, const wire::BuildOptions& options) {
+  Kernels kernels(target, region, options);
   std::string cases;
-  for (size_t entry = 0; entry < kernels.by_entry.size(); ++entry) {
-    std::vector<std::string> buffers(kernels.parameter_dtypes(entry).size());
-    for (size_t i = 0; i < buffers.size(); ++i) buffers[i] = fmt::format("BUFFER({})", i);
-    std::vector<std::string> dims(kernels.by_entry[entry].dims.size());
-    for (size_t i = 0; i < dims.size(); ++i) dims[i] = fmt::format("(int32_t)dims[{}]", i);
-    cases += fmt::format("    case {}: {} break;\n", entry, kernels.call(entry, buffers, dims));
+  for (size_t entry = 0; entry < kernels.size(); ++entry) {
+    cases += fmt::format("    case {}: {} break;\n", entry,
+                         kernels.call(entry, arguments_of_launch(kernels, entry)));
   }
   Program& program = kernels.program;
   program.payload = std::string(kPayloadFormat) + kernels.definitions() +
@@ -82,9 +94,10 @@ TENON_HOOK(c_build) { return tenon::sdk::answer_build(arguments, tenon::c99::bui
 
 TENON_HOOK(c_export) {
   using tenon::abi::Value;
-  const std::string prefix = tenon::c99::prefix_of(wire::decode_target(arguments[0]));
-  auto [header, source] = tenon::c99::write_standalone(wire::decode_graph(arguments[1]), prefix,
-                                                       wire::decode_build_options(arguments[2]));
+  const wire::Target target = wire::decode_target(arguments[0]);
+  const std::string prefix = tenon::c99::prefix_of(target);
+  auto [header, source] = tenon::c99::write_standalone(
+      target, wire::decode_graph(arguments[1]), prefix, wire::decode_build_options(arguments[2]));
   return Value::list({Value::list({Value::text(prefix + ".c"), Value::text(std::move(source))}),
                       Value::list({Value::text(prefix + ".h"), Value::text(std::move(header))})});
 }

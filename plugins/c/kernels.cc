@@ -2,11 +2,15 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 
+#include "schedule.h"
+#include "tenon/sdk/cpu/lane_loops.h"
+#include "tenon/sdk/cpu/scratch.h"
+#include "tenon/sdk/gpu/legal_arithmetic.h"
 #include "tenon/sdk/gpu/legalize.h"
 #include "tenon/sdk/gpu/usage.h"
-#include "tenon/sdk/plain_schedule.h"
 #include "tenon/sdk/printer/printer.h"
 #include "tenon/sdk/short_floats.h"
 
@@ -67,8 +71,56 @@ const sdk::Dialect& dialect() {
   return kDialect;
 }
 
+void pass_scratch_in(loop::Kernel& kernel, loop::Block& block) {
+  std::erase_if(block, [&](const loop::Statement& statement) {
+    const auto* allocate = std::get_if<loop::Allocate>(&statement);
+    if (allocate == nullptr) return false;
+    loop::Scope& scope = kernel.buffers[allocate->buffer].scope;
+    if (scope == loop::Scope::Scratch) scope = loop::Scope::Output;
+    return scope == loop::Scope::Output;
+  });
+  for (loop::Statement& statement : block) {
+    if (auto* nest = std::get_if<loop::For>(&statement)) {
+      pass_scratch_in(kernel, nest->body);
+    } else if (auto* branch = std::get_if<loop::If>(&statement)) {
+      pass_scratch_in(kernel, branch->then);
+      pass_scratch_in(kernel, branch->otherwise);
+    }
+  }
+}
+
+bool has_tasks(const loop::Kernel& kernel) {
+  const auto* last = kernel.body.empty() ? nullptr : std::get_if<loop::For>(&kernel.body.back());
+  return last != nullptr && last->kind == loop::LoopKind::Parallel;
+}
+
+// The parallel loop becomes a serial one over the range that a last parameter holds.
+void pass_tasks_in(loop::Kernel& kernel) {
+  auto tasks = std::get<loop::For>(std::move(kernel.body.back()));
+  kernel.body.pop_back();
+  const auto range = static_cast<loop::BufferId>(kernel.buffers.size());
+  kernel.buffers.push_back({loop::Scope::Input, DType::I64, 2});
+  const auto read = [&](int64_t position, const Symbol& symbol) {
+    const loop::Value value{kernel.value_count++, DType::I64};
+    kernel.body.emplace_back(loop::Load{value, range, position});
+    kernel.body.emplace_back(loop::Bind{symbol, value});
+    return Dim(symbol);
+  };
+  const Dim begin = read(0, Symbol::fresh("begin", tasks.variable.range));
+  const Dim end = read(1, Symbol::fresh("end", {0, sdk::gpu::kMaxIndex}));
+  const Symbol step = Symbol::fresh("step", tasks.variable.range);
+  const loop::Value task{kernel.value_count++, DType::I64};
+  tasks.body.insert(tasks.body.begin(),
+                    {loop::IndexValue{task, begin + step}, loop::Bind{tasks.variable, task}});
+  kernel.body.emplace_back(loop::For{loop::LoopKind::Serial, step, min(end, tasks.extent) - begin,
+                                     std::move(tasks.body)});
+}
+
 loop::Kernel lower_to_c(loop::Kernel kernel) {
   sdk::spell_out_conversions(kernel, false);
+  kernel = cpu::with_lane_loops(kernel);
+  pass_scratch_in(kernel, kernel.body);
+  if (has_tasks(kernel)) pass_tasks_in(kernel);
   return sdk::gpu::legalize(kernel);
 }
 
@@ -76,38 +128,60 @@ std::string kernel_name(size_t entry) { return fmt::format("kernel{}", entry); }
 
 }  // namespace
 
-Kernels::Kernels(const Graph& graph, const wire::BuildOptions& options) {
+Kernels::Kernels(const wire::Target& target, const Graph& graph,
+                 const wire::BuildOptions& options) {
   for (const Symbol& dim : graph.symbols()) {
     if (dim.range.max <= sdk::gpu::kMaxIndex) continue;
     fail("in C the dim '{}' can be at most {}; give it a smaller range with --dim", dim.name,
          sdk::gpu::kMaxIndex);
   }
-  sdk::ProgramBuilder builder = sdk::schedule_plainly(graph, options, {.lower = lower_to_c});
-  by_entry = builder.kernels();
+  sdk::ProgramBuilder builder = schedule(target, graph, options);
+  scheduled_ = builder.kernels();
+  for (const loop::Kernel& kernel : scheduled_) legal_.push_back(lower_to_c(kernel));
   program = std::move(builder).finish(options.dump_ir);
 }
 
 std::string Kernels::definitions() const {
   std::string source(kPrelude);
-  for (size_t entry = 0; entry < by_entry.size(); ++entry) {
-    source += '\n' + sdk::print_kernel(by_entry[entry], kernel_name(entry), dialect());
+  for (size_t entry = 0; entry < size(); ++entry) {
+    source += '\n' + sdk::print_kernel(legal_[entry], kernel_name(entry), dialect());
   }
   return source;
 }
 
-std::string Kernels::call(size_t entry, std::vector<std::string> buffers,
-                          const std::vector<std::string>& dims) const {
-  if (sdk::gpu::has_fault_flag(by_entry[entry])) buffers.emplace_back("&fault");
-  buffers.insert(buffers.end(), dims.begin(), dims.end());
-  return fmt::format("{}({});", kernel_name(entry), fmt::join(buffers, ", "));
+std::string Kernels::call(size_t entry, const Arguments& arguments) const {
+  const loop::Kernel& kernel = scheduled_[entry];
+  std::vector<std::string> given;
+  auto next_buffer = arguments.buffers.begin();
+  auto next_scratch = arguments.scratch.begin();
+  for (const loop::Buffer& buffer : kernel.buffers) {
+    if (buffer.is_parameter()) given.push_back(*next_buffer++);
+    if (buffer.scope == loop::Scope::Scratch) given.push_back(*next_scratch++);
+  }
+  if (has_tasks(kernel)) given.push_back(arguments.tasks);
+  if (sdk::gpu::has_fault_flag(legal_[entry])) given.emplace_back("&fault");
+  for (const Symbol& dim : legal_[entry].dims) {
+    given.push_back(arguments.dims.at(std::ranges::find(kernel.dims, dim) - kernel.dims.begin()));
+  }
+  return fmt::format("{}({});", kernel_name(entry), fmt::join(given, ", "));
 }
 
 std::vector<DType> Kernels::parameter_dtypes(size_t entry) const {
   std::vector<DType> dtypes;
-  for (const loop::Buffer& buffer : by_entry[entry].buffers) {
-    if (buffer.is_parameter()) dtypes.push_back(buffer.dtype);
+  for (const loop::Buffer& buffer : scheduled_[entry].buffers) {
+    if (buffer.is_parameter()) dtypes.push_back(sdk::gpu::memory_dtype(buffer.dtype));
   }
   return dtypes;
+}
+
+std::vector<Kernels::Scratch> Kernels::scratch(size_t entry) const {
+  std::vector<Scratch> blocks;
+  for (const auto& [id, offset] : cpu::lay_out_scratch(scheduled_[entry]).offsets) {
+    const loop::Buffer& buffer = scheduled_[entry].buffers[id];
+    blocks.push_back({sdk::gpu::memory_dtype(buffer.dtype),
+                      buffer.size.constant() * size_of(buffer.dtype), offset});
+  }
+  return blocks;
 }
 
 const std::string& type_name(DType dtype) { return dialect().types.at(dtype).name; }

@@ -9,20 +9,45 @@
 
 namespace tenon::c99 {
 
-struct Kernels {
-  Kernels(const Graph& graph, const wire::BuildOptions& options);
+class Kernels {
+ public:
+  // Memory that a kernel needs for each thread, while it runs.
+  struct Scratch {
+    DType dtype = DType::F32;
+    int64_t bytes = 0;
+    // In the block of Program::Launch::scratch_bytes.
+    int64_t offset = 0;
+  };
 
+  // C expressions for what a kernel takes.
+  struct Arguments {
+    std::vector<std::string> buffers;
+    std::vector<std::string> scratch;
+    // Points to two int64_t: the first task, and the one after the last, which may be too large.
+    std::string tasks;
+    // One for each of the launch's scalars.
+    std::vector<std::string> dims;
+  };
+
+  Kernels(const wire::Target& target, const Graph& graph, const wire::BuildOptions& options);
+
+  size_t size() const { return scheduled_.size(); }
   // The includes, and a static function for each kernel.
   std::string definitions() const;
-  // A statement that runs a kernel on these expressions. It may set the uint32_t `fault`.
-  std::string call(size_t entry, std::vector<std::string> buffers,
-                   const std::vector<std::string>& dims) const;
-  // The type of the elements of each buffer that a kernel takes.
+  // A statement that runs a kernel. It may set the uint32_t `fault`.
+  std::string call(size_t entry, const Arguments& arguments) const;
+  // The type of the elements of each of a launch's buffers.
   std::vector<DType> parameter_dtypes(size_t entry) const;
+  std::vector<Scratch> scratch(size_t entry) const;
+  size_t dim_count(size_t entry) const { return scheduled_[entry].dims.size(); }
 
-  std::vector<loop::Kernel> by_entry;
   // It lacks its payload.
   Program program;
+
+ private:
+  // By entry: as the program launches them, and as they are printed.
+  std::vector<loop::Kernel> scheduled_;
+  std::vector<loop::Kernel> legal_;
 };
 
 const std::string& type_name(DType dtype);

@@ -106,10 +106,11 @@ std::string comment(std::string_view text) {
 
 class StandaloneWriter {
  public:
-  StandaloneWriter(const Graph& model, std::string prefix, const wire::BuildOptions& options)
+  StandaloneWriter(const wire::Target& target, const Graph& model, std::string prefix,
+                   const wire::BuildOptions& options)
       : model_(model),
         prefix_(std::move(prefix)),
-        kernels_(model, options),
+        kernels_(target, model, options),
         program_(kernels_.program),
         places_(program_.buffers.size()) {}
 
@@ -148,7 +149,17 @@ class StandaloneWriter {
         const Use first{dtypes[i], {program_.buffers[buffer].bytes.bounds().max, step}};
         uses_.try_emplace(buffer, first).first->second.block.last = step;
       }
+      scratch_.emplace_back();
+      for (const Kernels::Scratch& block : kernels_.scratch(launch.entry)) {
+        scratch_.back().push_back(places_.size());
+        uses_[places_.size()] = {block.dtype, {block.bytes, step, step}};
+        places_.emplace_back();
+      }
     }
+  }
+
+  Role role_of(size_t buffer) const {
+    return buffer < program_.buffers.size() ? program_.buffers[buffer].role : Role::Temporary;
   }
 
   // It resembles the model's name, and differs from all others in any case.
@@ -171,7 +182,7 @@ class StandaloneWriter {
   void declare_ports(Role role, const std::vector<Graph::Port>& ports) {
     const bool is_input = role == Role::Input;
     for (size_t buffer = 0; buffer < places_.size(); ++buffer) {
-      if (program_.buffers[buffer].role != role) continue;
+      if (role_of(buffer) != role) continue;
       const auto& [name, node] = ports[program_.buffers[buffer].index];
       const TensorType& type = model_[node].type;
       const std::string& place = places_[buffer] = new_identifier(is_input ? "in_" : "out_", name);
@@ -202,7 +213,7 @@ class StandaloneWriter {
   void define_constants() {
     constexpr int64_t kPerLine = 8;
     for (const auto& [buffer, use] : uses_) {
-      if (program_.buffers[buffer].role != Role::Constant) continue;
+      if (role_of(buffer) != Role::Constant) continue;
       const Tensor& given = program_.constants[program_.buffers[buffer].index];
       const Tensor stored(use.dtype, {given.size()}, given.bytes().data(), nullptr);
       places_[buffer] = fmt::format("weights{}", program_.buffers[buffer].index);
@@ -218,7 +229,7 @@ class StandaloneWriter {
   void define_workspace() {
     std::map<DType, std::vector<size_t>> temporaries;
     for (const auto& [buffer, use] : uses_) {
-      if (program_.buffers[buffer].role != Role::Temporary) continue;
+      if (role_of(buffer) != Role::Temporary) continue;
       temporaries[use.dtype].push_back(buffer);
     }
     int64_t bytes = 0;
@@ -244,15 +255,15 @@ class StandaloneWriter {
 
   std::string calls() const {
     std::string lines;
-    for (const Program::Launch& step : program_.steps) {
-      std::vector<std::string> buffers;
+    for (size_t position = 0; position < program_.steps.size(); ++position) {
+      const Program::Launch& step = program_.steps[position];
+      Kernels::Arguments given{.tasks = "(const int64_t[]){0, INT32_MAX}"};
       for (const Program::Argument& argument : step.arguments) {
-        buffers.push_back(places_[argument.buffer]);
+        given.buffers.push_back(places_[argument.buffer]);
       }
-      std::vector<std::string> dims;
-      for (const Dim& dim : step.scalars) dims.push_back(dims_.at(*dim.as_symbol()));
-      lines += fmt::format("  {} {}\n", kernels_.call(step.entry, std::move(buffers), dims),
-                           comment(step.label));
+      for (const size_t buffer : scratch_[position]) given.scratch.push_back(places_[buffer]);
+      for (const Dim& dim : step.scalars) given.dims.push_back(dims_.at(*dim.as_symbol()));
+      lines += fmt::format("  {} {}\n", kernels_.call(step.entry, given), comment(step.label));
     }
     return lines;
   }
@@ -264,6 +275,8 @@ class StandaloneWriter {
   // By buffer: how the steps use it, if they do, and the expression that points to it.
   std::map<size_t, Use> uses_;
   std::vector<std::string> places_;
+  // By step: its scratch memory, as temporary buffers that are numbered after the program's.
+  std::vector<std::vector<size_t>> scratch_;
   std::map<Symbol, std::string> dims_;
   // For each identifier that is taken, how many have been numbered after it.
   std::map<std::string, int> copies_;
@@ -281,9 +294,9 @@ class StandaloneWriter {
 
 }  // namespace
 
-Standalone write_standalone(const Graph& model, const std::string& prefix,
-                            const wire::BuildOptions& options) {
-  return StandaloneWriter(model, prefix, options).write();
+Standalone write_standalone(const wire::Target& target, const Graph& model,
+                            const std::string& prefix, const wire::BuildOptions& options) {
+  return StandaloneWriter(target, model, prefix, options).write();
 }
 
 }  // namespace tenon::c99

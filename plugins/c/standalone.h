@@ -13,7 +13,7 @@ struct Standalone {
 };
 
 // `prefix` is an identifier. It starts every public name, and the header is `prefix`.h.
-Standalone write_standalone(const Graph& model, const std::string& prefix,
-                            const wire::BuildOptions& options);
+Standalone write_standalone(const wire::Target& target, const Graph& model,
+                            const std::string& prefix, const wire::BuildOptions& options);
 
 }  // namespace tenon::c99

@@ -5,15 +5,14 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <fstream>
 #include <initializer_list>
 #include <optional>
-#include <sstream>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "tenon/support/atomic_file.h"
+#include "tenon/support/regular_file.h"
 
 namespace tenon::sdk {
 
@@ -21,8 +20,8 @@ namespace tenon::sdk {
 inline constexpr uint64_t kDefaultCacheMegabytes = 4096;
 
 // One file, which holds a checksum and then the contents. Drivers trust the binaries that they are
-// given, so an entry that is damaged or another user's counts as absent. Processes may share a
-// folder.
+// given, and some entries are executed, so one that is damaged or that another user can have
+// written counts as absent. Processes may share a folder.
 class CacheEntry {
  public:
   // `key` is everything that the contents depend on. `megabytes` bounds all of the plugin's
@@ -84,13 +83,31 @@ class CacheEntry {
     return may_be_entry ? std::optional(status) : std::nullopt;
   }
 
+  // Empty unless only this user can write the file. The open file is the one that is checked, since
+  // whoever can write the folder can give the name to another.
+  static std::string read_if_private(const Path& path) {
+    const std::optional<struct stat> named = status_of(path);
+    if (!named) return "";
+    try {
+      const RegularFile file(path);
+      struct stat opened{};
+      if (::fstat(file.descriptor(), &opened) != 0 || opened.st_dev != named->st_dev ||
+          opened.st_ino != named->st_ino || opened.st_uid != ::geteuid() ||
+          (opened.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+        return "";
+      }
+      std::string bytes(file.size(), '\0');
+      file.read(0, bytes.data(), bytes.size());
+      return bytes;
+    } catch (const Error&) {
+      return "";
+    }
+  }
+
   static std::optional<std::string> contents_of(const Path& path) {
-    if (!status_of(path)) return std::nullopt;
-    std::ostringstream stream;
-    stream << std::ifstream(path, std::ios::binary).rdbuf();
-    const std::string_view file = stream.view();
+    const std::string file = read_if_private(path);
     if (file.size() < kDigestSize) return std::nullopt;
-    const std::string_view contents = file.substr(kDigestSize);
+    const std::string_view contents = std::string_view(file).substr(kDigestSize);
     return file.starts_with(checksum(path, contents)) ? std::optional<std::string>(contents)
                                                       : std::nullopt;
   }

@@ -19,15 +19,19 @@ const Table& table_of(const Subject& subject, const std::string& hook) {
   return *static_cast<const Table*>(subject.context.call(hook).as_pointer());
 }
 
+std::string target_without_cache(const Subject& subject) {
+  auto target = nlohmann::json::parse(wire::encode(subject.target).as_bytes());
+  target["cache-dir"] = "";
+  return target.dump();
+}
+
 class OpenDevice {
  public:
   explicit OpenDevice(const Subject& subject)
       : api_(table_of<TenonDeviceApi>(subject, "runtime.device." + subject.target.device)) {
-    auto target = nlohmann::json::parse(wire::encode(subject.target).as_bytes());
-    target["cache-dir"] = "";
     void* opened = nullptr;
     TenonDeviceInfo info{.size = sizeof info, .largest_allocation = INT64_MAX};
-    perform(api_.open, target.dump().c_str(), &opened, &info);
+    perform(api_.open, target_without_cache(subject).c_str(), &opened, &info);
     device_ = Handle(opened, api_.close);
   }
 
@@ -88,6 +92,12 @@ Outcome check_loader(const Subject& subject, const Announce& announce) {
   std::optional<OpenDevice> device;
   if (!subject.target.is_on_host()) device.emplace(subject);
   void* opened = device ? device->get() : nullptr;
+  Handle host;
+  if (!device && api.size > offsetof(TenonLoaderApi, close) && api.open != nullptr) {
+    announce("opening the target");
+    perform(api.open, target_without_cache(subject).c_str(), &opened);
+    host = Handle(opened, api.close);
+  }
 
   announce("asking for a feature that does not exist");
   require_refusal("a feature that does not exist", [&](TenonResult* error) {

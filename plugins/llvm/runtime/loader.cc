@@ -1,14 +1,12 @@
 // The runtime half: loads generated code and spreads its tasks over the thread pool.
 #include <sys/auxv.h>
 
-#include <algorithm>
-#include <atomic>
 #include <optional>
 #include <vector>
 
 #include "payload.h"
-#include "tenon/abi/cancellation.h"
 #include "tenon/sdk/host_loader.h"
+#include "tenon/sdk/host_tasks.h"
 #include "tenon/sdk/memory_library.h"
 #include "tenon/sdk/payload_bytes.h"
 
@@ -30,30 +28,6 @@ bool cpu_has([[maybe_unused]] std::string_view feature) {
   return false;
 }
 
-// One launch, as its workers share it.
-struct Work {
-  KernelFunction kernel;
-  const TenonLaunch& launch;
-  // Null where the runtime's TenonLaunch has no such member.
-  const TenonCancellation* cancellation = launch.size > offsetof(TenonLaunch, cancellation)
-                                              ? launch.cancellation
-                                              : nullptr;
-  std::atomic<bool> in_range = true;
-  std::atomic<bool> is_cancelled = false;
-
-  void run(int64_t begin, int64_t end, int32_t worker) {
-    constexpr int64_t kChecksInALaunch = 1024;
-    void* scratch = launch.scratch == nullptr ? nullptr : launch.scratch[worker];
-    const int64_t run =
-        cancellation == nullptr ? end - begin : (launch.grid[0] / kChecksInALaunch) + 1;
-    for (; begin < end && !is_cancelled; begin += run) {
-      if (!kernel(launch.buffers, launch.scalars, scratch, begin, std::min(begin + run, end)))
-        in_range = false;
-      if (is_requested(cancellation)) is_cancelled = true;
-    }
-  }
-};
-
 class Module {
  public:
   explicit Module(std::string_view payload) {
@@ -73,13 +47,9 @@ class Module {
 
   void launch(const TenonLaunch& launch) const {
     if (launch.entry >= kernels_.size()) fail("there is no kernel {}", launch.entry);
-    Work work{kernels_[launch.entry], launch};
-    const TenonTasks tasks = [](void* opaque, int64_t begin, int64_t end, int32_t worker) {
-      static_cast<Work*>(opaque)->run(begin, end, worker);
-    };
-    launch.pool->parallel_for(launch.pool->self, launch.grid[0], tasks, &work);
-    if (work.is_cancelled) throw_cancelled();
-    if (!work.in_range) fail("an index is out of range; check the values of the inputs");
+    sdk::run_tasks(launch, [&](void* scratch, int64_t begin, int64_t end) {
+      return kernels_[launch.entry](launch.buffers, launch.scalars, scratch, begin, end);
+    });
   }
 
  private:
