@@ -31,6 +31,9 @@ constexpr std::string_view kPrelude = R"(#include <limits.h>
 
 typedef union { float real; uint32_t bits; } Bits32;
 typedef union { double real; uint64_t bits; } Bits64;
+
+#define BITS_IF(c, x) ((Bits32){.real = x}.bits & (0u - (uint32_t)(c)))
+#define SELECT(c, x, y) (Bits32){.bits = BITS_IF(c, x) | BITS_IF(!c, y)}.real
 )";
 
 sdk::Dialect make_dialect() {
@@ -69,6 +72,21 @@ sdk::Dialect make_dialect() {
 const sdk::Dialect& dialect() {
   static const sdk::Dialect kDialect = make_dialect();
   return kDialect;
+}
+
+// GCC vectorises no loop in which one float's `?:` decides another's, as in a series of maxima.
+const sdk::Dialect& dialect_for(const loop::Kernel& scheduled) {
+  static const sdk::Dialect kBranchFree = [] {
+    sdk::Dialect branch_free = dialect();
+    branch_free.float32_operations[Op::Select] = "SELECT({0}, {1}, {2})";
+    return branch_free;
+  }();
+  bool has_vectors = false;
+  for_each_statement(scheduled.body, [&](const loop::Statement& statement) {
+    const auto* nest = std::get_if<loop::For>(&statement);
+    has_vectors |= nest != nullptr && nest->kind == loop::LoopKind::Vector;
+  });
+  return has_vectors ? kBranchFree : dialect();
 }
 
 void pass_scratch_in(loop::Kernel& kernel, loop::Block& block) {
@@ -144,7 +162,7 @@ Kernels::Kernels(const wire::Target& target, const Graph& graph,
 std::string Kernels::definitions() const {
   std::string source(kPrelude);
   for (size_t entry = 0; entry < size(); ++entry) {
-    source += '\n' + sdk::print_kernel(legal_[entry], kernel_name(entry), dialect());
+    source += '\n' + sdk::print_kernel(legal_[entry], kernel_name(entry), dialect_for(scheduled_[entry]));
   }
   return source;
 }

@@ -212,7 +212,7 @@ def test_a_child_may_compile_for_a_gpu_while_its_parent_does(python):
 def test_the_exit_does_not_wait_for_a_kernel_that_cannot_be_cancelled(python):
     x = np.ones((6000, 6000), np.float32)
     model = make_model([node("MatMul", ["x", "x"], ["y"])], {"x": x})
-    tenon.compile(model, "c").save("a.tenon")
+    tenon.compile(model, "c -vector-bytes=0").save("a.tenon")
     printed = python("""
         import threading, time, numpy as np, tenon
         model, x = tenon.load("a.tenon"), np.ones((6000, 6000), np.float32)

@@ -17,6 +17,7 @@ STRICT = ["-std=c99", "-pedantic-errors", "-Wall", "-Wextra", "-Wvla", "-Werror"
 LIBM = re.compile("(sqrt|exp|log|tanh|erf|sin|cos|sincos|pow|fmod|floor|ceil|rint|fabs)f?")
 # Any C compiler may call these for a loop.
 MEMORY_FUNCTIONS = {"memcpy", "memmove", "memset"}
+PLAIN, TILED = "c -vector-bytes=0", "c -vector-bytes=32"
 
 
 def export(tenon, model, *options, target="c"):
@@ -42,17 +43,21 @@ def macro(folder, name):
     return int(re.search(rf"#define {name} (\d+)", (folder / "model.h").read_text())[1])
 
 
+QUICK_CASES = {PLAIN: TEMPLATE_CASES, TILED: {"attention-7x33x5", "conv-3x3", "softmax-5x33"}}
+
+
 @pytest.mark.parametrize(
-    "name",
+    ("target", "name"),
     [
-        pytest.param(name, marks=() if name in TEMPLATE_CASES else pytest.mark.slow)
+        pytest.param(target, name, marks=() if name in quick else pytest.mark.slow)
+        for target, quick in QUICK_CASES.items()
         for name, case in CASES.items()
         if not case.dims
     ],
 )
-def test_matches_onnxruntime_with_only_libm(tenon, name):
+def test_matches_onnxruntime_with_only_libm(tenon, target, name):
     model, inputs, _ = CASES[name].build()
-    folder = export(tenon, model)
+    folder = export(tenon, model, target=target)
     expected = run_onnxruntime(model, inputs)
     status, outputs = call(build(folder), inputs, expected)
     assert status == 0
@@ -73,9 +78,10 @@ def test_layers_share_the_workspace_and_a_kernel(tenon):
     assert (folder / "model.c").read_text().count("static void") == 1
 
 
-def test_a_bounded_dim_is_an_argument_that_is_checked(tenon):
+@pytest.mark.parametrize("target", [PLAIN, TILED])
+def test_a_bounded_dim_is_an_argument_that_is_checked(tenon, target):
     model, inputs = layers(2, shapes={"x0": ["rows", 16]})
-    folder = export(tenon, model, "--dim", "rows=2..8")
+    folder = export(tenon, model, "--dim", "rows=2..8", target=target)
     assert macro(folder, "MODEL_IN_X0_ELEMENTS") == 8 * 16
     library = build(folder)
     expected = run_onnxruntime(model, inputs)
