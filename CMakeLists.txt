@@ -21,9 +21,9 @@ find_package(nlohmann_json REQUIRED)
 # Everything that is installed, and nothing that only the tests need.
 add_custom_target(product)
 
-set(parts core/abi core/support core/runtime core/api sdk tools/report tools/cli config)
+set(parts core/abi core/support core/runtime api sdk tools/report tools/cli config)
 if(TENON_COMPILER)
-  list(APPEND parts core/ir core/passes core/driver tools/verify tools/tune tools/conformance
+  list(APPEND parts core/ir core/passes core/driver tools/compile tools/verify tools/tune tools/conformance
                     templates)
 endif()
 foreach(part IN LISTS parts)

@@ -1,6 +1,6 @@
 # The parts of `make bench`.
 
-BENCHMARKS = models bounded int8 opencl kernels calls plugins
+BENCHMARKS = models bounded int8 opencl kernels calls cache plugins
 
 .PHONY: $(addprefix benchmark-,$(BENCHMARKS))
 
@@ -22,6 +22,9 @@ benchmark-kernels: build-tests
 
 benchmark-calls: build-tests
 	@PYTHONPATH=build/python .venv/bin/python -m bench.call_overhead $(ARGS)
+
+benchmark-cache: build-tests
+	@PYTHONPATH=build/python .venv/bin/python -m bench.cache_append $(ARGS)
 
 benchmark-plugins: build
 	@scripts/install-packages demo

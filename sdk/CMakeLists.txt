@@ -10,31 +10,27 @@ if(NOT TENON_COMPILER)
 endif()
 
 add_library(tenon_sdk STATIC
-  te/nodes.cc
-  te/span.cc
-  te/elements.cc
-  te/expression.cc
-  te/lower.cc
-  te/nests.cc
-  te/plan.cc
-  te/roles.cc
-  te/schedule.cc
-  te/stage.cc
-  te/tensorize.cc
-  frontend/data.cc
-  frontend/input_relations.cc
-  frontend/inputs.cc
-  frontend/known_values.cc
-  frontend/loops.cc
-  frontend/run_time_dims.cc
-  frontend/short_float_formulas.cc
-  frontend/symbolic.cc
-  frontend/tensor_ops.cc
+  codegen/canonical_forms.cc
+  codegen/custom_kernel.cc
+  codegen/fusion.cc
+  codegen/in_place.cc
+  codegen/kernel_writer.cc
+  codegen/math.cc
+  codegen/plain_schedule.cc
+  codegen/program_builder.cc
+  codegen/projections.cc
+  codegen/scheduler.cc
+  codegen/short_floats.cc
+  codegen/tuning.cc
+  codegen/wide_arithmetic.cc
+  codegen/winograd.cc
   cpu/attention.cc
+  cpu/custom_kernel.cc
   cpu/gemm.cc
   cpu/gemm_panels.cc
   cpu/gemm_tiling.cc
   cpu/integer_products.cc
+  cpu/lane_loops.cc
   cpu/map.cc
   cpu/ordering.cc
   cpu/products.cc
@@ -44,15 +40,26 @@ add_library(tenon_sdk STATIC
   cpu/sliding_window.cc
   cpu/tasks.cc
   cpu/transposition.cc
+  cpu/tuned.cc
   cpu/winograd.cc
   cpu/winograd_guard.cc
   cpu/winograd_transforms.cc
-  cpu/custom_kernel.cc
-  cpu/tuned.cc
-  codegen/canonical_forms.cc
-  codegen/fusion.cc
+  frontend/control.cc
+  frontend/data.cc
+  frontend/input_relations.cc
+  frontend/inputs.cc
+  frontend/known_values.cc
+  frontend/loops.cc
+  frontend/operator_hooks.cc
+  frontend/run_time_dims.cc
+  frontend/short_float_formulas.cc
+  frontend/state.cc
+  frontend/symbolic.cc
+  frontend/tensor_ops.cc
   gpu/attention.cc
   gpu/attributes.cc
+  gpu/back_end.cc
+  gpu/custom_kernel.cc
   gpu/legal_arithmetic.cc
   gpu/legalize.cc
   gpu/map.cc
@@ -67,28 +74,27 @@ add_library(tenon_sdk STATIC
   gpu/team.cc
   gpu/tiles.cc
   gpu/tiling.cc
+  gpu/tuned_tilings.cc
   gpu/usage.cc
   gpu/vectorize.cc
   gpu/workgroups.cc
-  codegen/kernel_writer.cc
-  codegen/math.cc
-  codegen/plain_schedule.cc
-  printer/exact_arithmetic.cc
-  printer/expressions.cc
-  printer/printer.cc
-  codegen/program_builder.cc
-  codegen/projections.cc
-  codegen/scheduler.cc
-  codegen/short_floats.cc
   library/layers.cc
   library/pattern.cc
   library/rules.cc
-  codegen/custom_kernel.cc
-  gpu/custom_kernel.cc
-  codegen/tuning.cc
-  gpu/tuned_tilings.cc
-  codegen/winograd.cc
-  cpu/lane_loops.cc
+  printer/exact_arithmetic.cc
+  printer/expressions.cc
+  printer/printer.cc
+  te/elements.cc
+  te/expression.cc
+  te/lower.cc
+  te/nests.cc
+  te/nodes.cc
+  te/plan.cc
+  te/roles.cc
+  te/schedule.cc
+  te/span.cc
+  te/stage.cc
+  te/tensorize.cc
 )
 add_library(Tenon::sdk ALIAS tenon_sdk)
-target_link_libraries(tenon_sdk PUBLIC tenon_ir)
+target_link_libraries(tenon_sdk PUBLIC tenon_ir PRIVATE nlohmann_json::nlohmann_json)

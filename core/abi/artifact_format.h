@@ -17,7 +17,8 @@ namespace tenon::artifact {
 static_assert(std::endian::native == std::endian::little);
 
 inline constexpr std::array<char, 8> kMagic{'\x89', 'T', 'E', 'N', 'O', 'N', '\r', '\n'};
-inline constexpr uint64_t kFormatVersion = 1;
+// Each version is a superset of those before it.
+inline constexpr uint64_t kFormatVersion = 2;
 // The metadata and every blob start at a multiple of this.
 inline constexpr uint64_t kAlignment = 64;
 // A blob of at least this size starts at a multiple of it.

@@ -24,6 +24,9 @@ class Value {
   static Value integer(int64_t value) {
     return {{.kind = TENON_VALUE_INTEGER, .as = {.integer = value}}, nullptr};
   }
+  static Value real(double value) {
+    return {{.kind = TENON_VALUE_REAL, .as = {.real = value}}, nullptr};
+  }
   static Value pointer(const void* value) {
     return {{.kind = TENON_VALUE_POINTER, .as = {.pointer = value}}, nullptr};
   }

@@ -60,9 +60,9 @@ typedef struct TenonDeviceInfo {
 } TenonDeviceInfo;
 
 /* What `runtime.device.<device>` returns, as a pointer to static storage. A device is opened once
- * for a model. Each session has its own queue, whose work happens in order. Drivers do not survive
- * a fork, so once a process has called `open`, its children call nothing in this table or in the
- * loaders of the device's targets. */
+ * for a model, and since ABI 1.1 all the targets that choose it share it. Each session has its own
+ * queue, whose work happens in order. Drivers do not survive a fork, so once a process has called
+ * `open`, its children call nothing in this table or in the loaders of the device's targets. */
 typedef struct TenonDeviceApi {
   size_t size;
   /* `target` is the target's JSON object, with its load-time attributes settled. Its "cache-dir"
@@ -82,10 +82,20 @@ typedef struct TenonDeviceApi {
   TenonStatus (*read)(void* queue, void* to, TenonSlice from, TenonResult* error);
   TenonStatus (*synchronize)(void* queue, TenonResult* error);
 
-  /* These two are null for a device with no DLPack type. The `memory` of a caller's tensor is its
-   * DLPack `data`; `check_tensor` fails unless the whole slice is in this device's memory. */
+  /* Null for a device with no DLPack type. The `memory` of a caller's tensor is its DLPack `data`;
+   * this fails unless the whole slice is in this device's memory. */
   TenonStatus (*check_tensor)(void* device, TenonSlice tensor, TenonResult* error);
+  /* The slices do not overlap. If this is null, copies pass through the host. */
   TenonStatus (*copy)(void* queue, TenonSlice to, TenonSlice from, TenonResult* error);
+
+  /* The rest is since ABI 1.1, and may be null. */
+  /* Called before each launch of another plugin's. It submits any work that the queue holds back,
+   * and gives the driver's own handle of the queue. */
+  TenonStatus (*native_queue)(void* queue, void** handle, TenonResult* error);
+  /* `stream` is a native queue of the caller's. What is queued after `follow` waits for what the
+   * stream holds now. What the stream gets after `lead` waits for what the queue holds now. */
+  TenonStatus (*follow)(void* queue, void* stream, TenonResult* error);
+  TenonStatus (*lead)(void* queue, void* stream, TenonResult* error);
 } TenonDeviceApi;
 
 /* One launch step: a kernel or a library call. Nothing here outlives the call. */
@@ -103,10 +113,13 @@ typedef struct TenonLaunch {
   /* Since ABI 1.1. Null unless the run can be cancelled and the step is long. A launch may ask it
    * as it works, and return TENON_CANCELLED with its state fit for the next run. */
   const TenonCancellation* cancellation;
+  /* Since ABI 1.1. On another plugin's device, what its `native_queue` gave; else null. */
+  void* native_queue;
 } TenonLaunch;
 
 /* What `runtime.load.<target>` returns, as a pointer to static storage. For a target on the host,
- * `device` is what `open` gave, or else null, and `queue` is the session's TenonThreadPool. */
+ * `device` is what `open` gave, or else null, and `queue` is the session's TenonThreadPool. On
+ * another plugin's device both are opaque, and the work goes to each launch's `native_queue`. */
 typedef struct TenonLoaderApi {
   size_t size;
   /* Says whether this machine has a feature that a program requires; the reason if it does not. */

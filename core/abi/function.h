@@ -8,8 +8,8 @@
 
 #define TENON_ABI_MAJOR 1
 #define TENON_ABI_MINOR 1
-/* The version of the IR's text form. */
-#define TENON_IR_VERSION 1
+/* The newest version of the IR. A text names the oldest version that has all that it holds. */
+#define TENON_IR_VERSION 2
 
 #ifdef __cplusplus
 #define TENON_EXPORT extern "C" __attribute__((visibility("default")))

@@ -16,8 +16,9 @@
 typedef struct TenonContext TenonContext;
 typedef struct TenonModel TenonModel;
 typedef struct TenonSession TenonSession;
+typedef struct TenonBuffer TenonBuffer;
 
-/* A dense, row-major tensor on the host, aligned to its element's size. The name is the model's
+/* A dense, row-major tensor, aligned to its element's size. The name is the model's
  * own, and need not end in a zero. */
 typedef struct TenonNamedTensor {
   const char* name;
@@ -131,13 +132,15 @@ TENON_EXPORT TenonStatus tenon_function_register(TenonContext* context, const ch
  *    and the keys of the first program}
  * A program is
  *   {"host": triple,
- *    "targets": [{"name", "kind", "plugin", "device", "attributes": {...}}],
+ *    "targets": [{"name", "kind", "plugin", "device", "attributes": {...},
+ *                 "shares": the target whose device it uses, or null}],
  *    "requires": {"plugins": [name...], "features": {target: [feature...]}},
  *    "placement": {target: number of launches},
  *    "symbols": [{"name", "min", "max"}],      those of the inputs' and outputs' shapes
  *    "inputs", "outputs": [{"name", "dtype": "float32", "shape": [number or text...]}],
- *    "workspace_bytes", "workspace_lower_bound_bytes", "constant_bytes", "copies": n,
- *    "allocations": [{"kind": "input" | "output" | "constant" | "workspace", "bytes",
+ *    "states": [{"name", "dtype", "shape", "grows": bool}],
+ *    "workspace_bytes", "workspace_lower_bound_bytes", "constant_bytes", "state_bytes", "copies":
+ * n, "allocations": [{"kind": "input" | "output" | "constant" | "workspace" | "state", "bytes",
  *                     "index": which input or output it is,
  *                     "device": target, or null on the host}],
  *    "slices": [{"allocation": index, "offset", "bytes"}],
@@ -186,11 +189,14 @@ TENON_EXPORT TenonStatus tenon_session_output_shapes(TenonSession* session,
                                                      const TenonNamedTensor** outputs,
                                                      size_t* output_count, TenonResult* error);
 
-/* Takes every input and every output, each in any order. An output must overlap no other tensor.
- * A run that succeeds allocates nothing.
+/* Takes every input and every output, each in any order. An output may start where one input does,
+ * and must overlap no other tensor. A tensor may lie on a device of the model: in a TenonBuffer, or
+ * anywhere if the device takes DLPack tensors. An input must be ready when the call starts, and
+ * outputs are when it returns.
  *
- * A tensor may lie on a device of the model, if that takes DLPack tensors and no other target works
- * on the tensor. An input must be ready when the call starts, and outputs are when it returns. */
+ * A run that succeeds allocates nothing, unless a tensor has to pass through a host copy and is
+ * larger than in any earlier run. That is so for one on a device that another target works on, and
+ * for an input that is still read after the output at its address is written. */
 TENON_EXPORT TenonStatus tenon_session_run(TenonSession* session, const TenonNamedTensor* inputs,
                                            size_t input_count, const TenonNamedTensor* outputs,
                                            size_t output_count, TenonResult* error);
@@ -201,6 +207,40 @@ TENON_EXPORT TenonStatus tenon_session_run_cancellable(
     TenonSession* session, const TenonNamedTensor* inputs, size_t input_count,
     const TenonNamedTensor* outputs, size_t output_count, const TenonCancellation* cancellation,
     TenonResult* error);
+
+/* Runs, but does not wait for the device that the tensors lie on; they must lie on one at most.
+ * That device's work starts after what `stream` holds, and ends before what it gets next. `stream`
+ * is the driver's, such as a CUstream, and is null for a device that has none. Tensors on the host
+ * are done with when the call returns. Those on the device must outlive the work. Since ABI 1.1. */
+TENON_EXPORT TenonStatus tenon_session_enqueue(TenonSession* session,
+                                               const TenonNamedTensor* inputs, size_t input_count,
+                                               const TenonNamedTensor* outputs, size_t output_count,
+                                               void* stream, TenonResult* error);
+/* Waits for the enqueued runs, and reports a failure of theirs. Since ABI 1.1. */
+TENON_EXPORT TenonStatus tenon_session_wait(TenonSession* session, TenonResult* error);
+
+/* These three are for a model that was compiled with state, and since ABI 1.1. Resetting makes the
+ * state that of a new session. Its length is the number of positions that its caches hold.
+ * Rewinding drops those past `length`, and fails if any of the state is not such a cache. */
+TENON_EXPORT TenonStatus tenon_session_reset(TenonSession* session, TenonResult* error);
+TENON_EXPORT TenonStatus tenon_session_length(TenonSession* session, int64_t* length,
+                                              TenonResult* error);
+TENON_EXPORT TenonStatus tenon_session_rewind(TenonSession* session, int64_t length,
+                                              TenonResult* error);
+
+/* Allocates on the device of the model's target of this name, or on its first device if `target` is
+ * null, and sets the `data` and `device` of `tensor`, whose type and shape give the size. On a
+ * device with no DLPack type, those are a handle and kDLExtDev, which only this model's sessions
+ * take. A buffer keeps its model alive. These four are since ABI 1.1. */
+TENON_EXPORT TenonStatus tenon_buffer_create(const TenonModel* model, const char* target,
+                                             DLTensor* tensor, TenonBuffer** buffer,
+                                             TenonResult* error);
+TENON_EXPORT void tenon_buffer_destroy(TenonBuffer* buffer);
+/* Both copy the buffer's first `bytes` and wait for that, but not for enqueued runs. */
+TENON_EXPORT TenonStatus tenon_buffer_write(TenonBuffer* buffer, const void* from, size_t bytes,
+                                            TenonResult* error);
+TENON_EXPORT TenonStatus tenon_buffer_read(const TenonBuffer* buffer, void* to, size_t bytes,
+                                           TenonResult* error);
 
 /* Gives the outputs as tenon_session_output_shapes does, with their true shapes in the run that has
  * just succeeded. Each lies dense at that shape, from the start of the memory given for it. It

@@ -101,6 +101,18 @@ class Session {
     perform(tenon_session_run_cancellable, get(), inputs.data(), inputs.size(), outputs.data(),
             outputs.size(), cancellation);
   }
+  void enqueue(Tensors inputs, Tensors outputs, void* stream) {
+    perform(tenon_session_enqueue, get(), inputs.data(), inputs.size(), outputs.data(),
+            outputs.size(), stream);
+  }
+  void wait() { perform(tenon_session_wait, get()); }
+  void reset() { perform(tenon_session_reset, get()); }
+  void rewind(int64_t length) { perform(tenon_session_rewind, get(), length); }
+  int64_t length() {
+    int64_t positions = 0;
+    perform(tenon_session_length, get(), &positions);
+    return positions;
+  }
   // Valid until this thread calls it again.
   Tensors result_shapes() {
     const TenonNamedTensor* outputs = nullptr;

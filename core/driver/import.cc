@@ -50,14 +50,14 @@ class OperatorHooks {
     // Calling one of these gives its reason.
     for (const auto& [name, reason] : environment.unavailable_functions) names.insert(name);
     for (const std::string& name : names) {
-      if (name.starts_with(kPrefix)) hooks_.push_back({environment.context.get(), name});
+      if (name.starts_with(kOperatorPrefix)) hooks_.push_back({environment.context.get(), name});
     }
   }
 
   abi::Value list() const {
     std::vector<abi::Value> items;
     for (const Hook& hook : hooks_) {
-      items.push_back(abi::Value::list({abi::Value::text(hook.name.substr(kPrefix.size())),
+      items.push_back(abi::Value::list({abi::Value::text(hook.name.substr(kOperatorPrefix.size())),
                                         abi::Value::pointer(reinterpret_cast<void*>(&forward)),
                                         abi::Value::pointer(&hook)}));
     }
@@ -69,7 +69,6 @@ class OperatorHooks {
     const TenonContext* context;
     std::string name;
   };
-  static constexpr std::string_view kPrefix = "op.";
 
   static TenonStatus forward(void* closure, const TenonValue* arguments, size_t count,
                              TenonResult* result) {

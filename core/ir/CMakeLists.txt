@@ -16,8 +16,8 @@ add_library(tenon_ir STATIC
   graph/op.cc
   graph/ops.cc
   graph/ordering.cc
-  loop/packing.cc
-  loop/packing_sweep.cc
+  loop/memory_plan.cc
+  loop/memory_sweep.cc
   text/quote.cc
   graph/rewrite.cc
   loop/searches.cc
@@ -34,6 +34,6 @@ add_library(tenon_ir STATIC
   graph/custom_kernel.cc
   text/wire_tuning.cc
   graph/exactness.cc
-  graph/short_floats.cc
+  graph/composite.cc
 )
 target_link_libraries(tenon_ir PUBLIC Tenon::abi PRIVATE nlohmann_json::nlohmann_json)

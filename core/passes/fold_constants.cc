@@ -1,5 +1,3 @@
-#include "tenon/passes/fold_constants.h"
-
 #include <algorithm>
 
 #include "tenon/abi/error.h"
@@ -7,6 +5,7 @@
 #include "tenon/ir/evaluate.h"
 #include "tenon/ir/rewrite.h"
 #include "tenon/passes/match.h"
+#include "tenon/passes/passes.h"
 
 namespace tenon {
 namespace {
@@ -40,7 +39,8 @@ double work_of(const Graph& graph, const Node& node) {
     case Op::MaxPool:
     case Op::SumPool: return elements_of(node) * size(element_count(node.dims("sizes")));
     case Op::Attention:
-      return (elements_of(node) + elements_of(operand(0))) * size(operand(1).type.shape.end()[-2]);
+      return (elements_of(node) + elements_of(operand(0))) *
+             size(second_last(operand(1).type.shape));
     case Op::Kernel: return size(node.dims("flops")[0]);
     default: return 0;
   }
@@ -58,7 +58,8 @@ bool within_budget(const Graph& graph, const Node& node, double model_elements) 
 }
 
 // For each node, whether its value will be known: it is a constant, or is to be evaluated.
-// Quantised weights stay so, for the targets that multiply integers.
+// Quantised weights stay so, for the targets that multiply integers, and a named composite for the
+// target that knows it.
 std::vector<bool> plan_folding(const Graph& graph) {
   double model_elements = 0;
   for (NodeId id = 0; id < graph.size(); ++id) {
@@ -72,7 +73,7 @@ std::vector<bool> plan_folding(const Graph& graph) {
     known[id] =
         node.op == Op::Constant ||
         (node.op != Op::Input && class_of(node.op) != OpClass::Control &&
-         node.op != Op::Dequantize && is_static(node) &&
+         node.op != Op::Dequantize && !node.composite && is_static(node) &&
          std::ranges::all_of(node.operands, [&](NodeId operand) { return known[operand]; }) &&
          within_budget(graph, node, model_elements) && elements_of(node) <= room);
     if (!known[id] || node.op == Op::Constant) continue;

@@ -1,5 +1,3 @@
-#include "tenon/passes/fold_scales.h"
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -9,6 +7,7 @@
 #include "tenon/ir/ops.h"
 #include "tenon/ir/rewrite.h"
 #include "tenon/passes/match.h"
+#include "tenon/passes/passes.h"
 
 namespace tenon {
 namespace {

@@ -1,9 +1,8 @@
-#include "tenon/passes/image_norms.h"
-
 #include <algorithm>
 
 #include "tenon/ir/ops.h"
 #include "tenon/passes/match.h"
+#include "tenon/passes/passes.h"
 
 namespace tenon {
 namespace {

@@ -1,11 +1,11 @@
-#include "tenon/passes/merge_duplicates.h"
-
 #include <algorithm>
 #include <unordered_map>
 
+#include "tenon/ir/composite.h"
 #include "tenon/ir/control.h"
 #include "tenon/ir/rewrite.h"
 #include "tenon/ir/text.h"
+#include "tenon/passes/passes.h"
 
 namespace tenon {
 namespace {
@@ -67,9 +67,17 @@ size_t hash_node(const Node& node, size_t contents) {
   return hash;
 }
 
+bool is_the_same(const Composite* a, const Composite* b) {
+  if (a == b || a->name != b->name || a->attributes != b->attributes) return a == b;
+  std::vector<Tensor> first;
+  std::vector<Tensor> second;
+  return to_text(a->body, &first) == to_text(b->body, &second) && first == second;
+}
+
 bool computes_the_same(const Node& a, const Node& b) {
   return a.op == b.op && a.type == b.type && a.attributes == b.attributes &&
          canonical_operands(a) == canonical_operands(b) && a.tensor == b.tensor &&
+         is_the_same(a.composite.get(), b.composite.get()) &&
          (!a.kernel || to_text(*a.kernel) == to_text(*b.kernel));
 }
 

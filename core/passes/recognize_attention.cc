@@ -1,10 +1,9 @@
-#include "tenon/passes/recognize_attention.h"
-
 #include <cmath>
 
 #include "tenon/ir/ops.h"
 #include "tenon/ir/rewrite.h"
 #include "tenon/passes/match.h"
+#include "tenon/passes/passes.h"
 
 namespace tenon {
 namespace {

@@ -1,11 +1,10 @@
-#include "tenon/passes/recognize_gelu.h"
-
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
 #include "tenon/ir/ops.h"
 #include "tenon/passes/match.h"
+#include "tenon/passes/passes.h"
 
 // Exporters arrange GELU in many ways, so it is compared as two polynomials: the result in x and
 // the gate, which is the Erf or Tanh, and the gate's operand in x.

@@ -1,7 +1,6 @@
-#include "tenon/passes/recognize_softmax.h"
-
 #include "tenon/ir/ops.h"
 #include "tenon/passes/match.h"
+#include "tenon/passes/passes.h"
 
 namespace tenon {
 namespace {

@@ -1,5 +1,3 @@
-#include "tenon/passes/remove_nan_checks.h"
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -7,6 +5,7 @@
 #include "tenon/ir/ops.h"
 #include "tenon/ir/rewrite.h"
 #include "tenon/passes/match.h"
+#include "tenon/passes/passes.h"
 
 namespace tenon {
 namespace {

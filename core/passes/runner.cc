@@ -1,4 +1,5 @@
 #include "tenon/passes/runner.h"
+#include "tenon/passes/passes.h"
 
 #include <fmt/format.h>
 
@@ -9,17 +10,6 @@
 #include "tenon/ir/quote.h"
 #include "tenon/ir/rewrite.h"
 #include "tenon/ir/verify.h"
-#include "tenon/passes/fold_constants.h"
-#include "tenon/passes/fold_scales.h"
-#include "tenon/passes/image_norms.h"
-#include "tenon/passes/merge_duplicates.h"
-#include "tenon/passes/recognize_attention.h"
-#include "tenon/passes/recognize_gelu.h"
-#include "tenon/passes/recognize_layer_norm.h"
-#include "tenon/passes/recognize_softmax.h"
-#include "tenon/passes/remove_nan_checks.h"
-#include "tenon/passes/simplify.h"
-#include "tenon/passes/sink_transposes.h"
 
 namespace tenon {
 namespace {

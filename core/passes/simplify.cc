@@ -1,11 +1,10 @@
-#include "tenon/passes/simplify.h"
-
 #include <algorithm>
 
 #include "tenon/ir/ops.h"
 #include "tenon/ir/rewrite.h"
 #include "tenon/ir/semantics.h"
 #include "tenon/passes/match.h"
+#include "tenon/passes/passes.h"
 #include "tenon/passes/simplify_rules.h"
 
 namespace tenon {

@@ -1,11 +1,10 @@
-#include "tenon/passes/sink_transposes.h"
-
 #include <algorithm>
 
 #include "tenon/ir/ops.h"
 #include "tenon/ir/rewrite.h"
 #include "tenon/passes/axes.h"
 #include "tenon/passes/layout_plan.h"
+#include "tenon/passes/passes.h"
 
 namespace tenon {
 namespace {

@@ -12,11 +12,12 @@ add_library(
   attributes.cc
   backend.cc
   binding.cc
+  buffer.cc
   config.cc
   config_schema.cc
   config_trust.cc
   describe.cc
-  device_tensors.cc
+  device.cc
   dim_maxima.cc
   dims.cc
   document.cc
@@ -26,11 +27,13 @@ add_library(
   metadata.cc
   model.cc
   plugin.cc
+  ports.cc
   program.cc
   registry.cc
   session.cc
   shared_session.cc
-  signature.cc)
+  signature.cc
+  state.cc)
 add_library(Tenon::runtime ALIAS tenon_runtime)
 target_link_libraries(
   tenon_runtime

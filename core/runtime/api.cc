@@ -3,6 +3,7 @@
 
 #include "tenon/abi/call.h"
 #include "tenon/abi/runtime.h"
+#include "tenon/runtime/buffer.h"
 #include "tenon/runtime/describe.h"
 #include "tenon/runtime/document.h"
 #include "tenon/runtime/shared_session.h"
@@ -25,6 +26,10 @@ struct TenonModel {
 
 struct TenonSession {
   rt::SharedSession session;
+};
+
+struct TenonBuffer {
+  rt::Buffer buffer;
 };
 
 namespace {
@@ -91,6 +96,11 @@ Json parse_target(const char* text) {
   return target;
 }
 
+template <typename Use>
+TenonStatus with_session(TenonSession* session, TenonResult* error, const Use& use) {
+  return guard(error, [&] { not_null(session, "session")->session.with(use); });
+}
+
 template <typename Body>
 TenonStatus answer(TenonResult* result, const Body& body) {
   return guard(result, [&] {
@@ -120,13 +130,12 @@ TenonStatus tenon_context_config(const TenonContext* context, TenonResult* json)
 }
 
 TenonStatus tenon_context_plugins(const TenonContext* context, TenonResult* json) {
-  return guard(json, [&] {
-    std::string plugins;
+  return answer(json, [&] {
+    Json plugins = Json::array();
     for (const rt::Plugin& plugin : not_null(context, "context")->context->registry().plugins()) {
-      if (!plugins.empty()) plugins += ',';
-      plugins += rt::to_text(describe(plugin));
+      plugins.push_back(describe(plugin));
     }
-    tenon::abi::set_result(not_null(json, "json"), tenon::abi::Value::text('[' + plugins + ']'));
+    return plugins;
   });
 }
 
@@ -229,7 +238,60 @@ TenonStatus tenon_session_run_cancellable(TenonSession* session, const TenonName
     not_null(session, "session")
         ->session.run(tensors(inputs, input_count, "inputs"),
                       tensors(outputs, output_count, "outputs"),
-                      checked_cancellation(cancellation));
+                      {.cancellation = checked_cancellation(cancellation)});
+  });
+}
+
+TenonStatus tenon_session_enqueue(TenonSession* session, const TenonNamedTensor* inputs,
+                                  size_t input_count, const TenonNamedTensor* outputs,
+                                  size_t output_count, void* stream, TenonResult* error) {
+  return guard(error, [&] {
+    not_null(session, "session")
+        ->session.run(tensors(inputs, input_count, "inputs"),
+                      tensors(outputs, output_count, "outputs"), {.stream = stream});
+  });
+}
+
+TenonStatus tenon_session_wait(TenonSession* session, TenonResult* error) {
+  return with_session(session, error, &rt::Session::wait);
+}
+
+TenonStatus tenon_session_reset(TenonSession* session, TenonResult* error) {
+  return with_session(session, error, &rt::Session::reset);
+}
+
+TenonStatus tenon_session_length(TenonSession* session, int64_t* length, TenonResult* error) {
+  return with_session(session, error, [&](rt::Session& own) {
+    *not_null(length, "length") = own.state().length();
+  });
+}
+
+TenonStatus tenon_session_rewind(TenonSession* session, int64_t length, TenonResult* error) {
+  return with_session(session, error, [&](rt::Session& own) { own.state().rewind(length); });
+}
+
+TenonStatus tenon_buffer_create(const TenonModel* model, const char* target, DLTensor* tensor,
+                                TenonBuffer** buffer, TenonResult* error) {
+  return guard(error, [&] {
+    not_null(buffer, "buffer");
+    *buffer =
+        new TenonBuffer{{not_null(model, "model")->model, target, *not_null(tensor, "tensor")}};
+  });
+}
+
+void tenon_buffer_destroy(TenonBuffer* buffer) { delete buffer; }
+
+TenonStatus tenon_buffer_write(TenonBuffer* buffer, const void* from, size_t bytes,
+                               TenonResult* error) {
+  return guard(error, [&] {
+    not_null(buffer, "buffer")->buffer.write(bytes == 0 ? from : not_null(from, "from"), bytes);
+  });
+}
+
+TenonStatus tenon_buffer_read(const TenonBuffer* buffer, void* to, size_t bytes,
+                              TenonResult* error) {
+  return guard(error, [&] {
+    not_null(buffer, "buffer")->buffer.read(bytes == 0 ? to : not_null(to, "to"), bytes);
   });
 }
 
@@ -249,7 +311,7 @@ TenonStatus tenon_session_profile(TenonSession* session, const TenonNamedTensor*
     rt::SharedSession& executor = not_null(session, "session")->session;
     std::vector<rt::StepCost> costs(executor.program().steps.size());
     executor.run(tensors(inputs, input_count, "inputs"), tensors(outputs, output_count, "outputs"),
-                 nullptr, costs);
+                 {.costs = costs});
     return describe_profile(executor.program(), costs);
   });
 }

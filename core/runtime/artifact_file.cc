@@ -30,7 +30,9 @@ using artifact::FileHeader;
 
 ArtifactFile::ArtifactFile(std::string path, bool will_not_change)
     : path_(std::move(path)), file_(path_), size_(file_->size()) {
-  read_metadata(read_header());
+  const FileHeader header = read_header();
+  format_version_ = header.format_version;
+  read_metadata(header);
   if (metadata_.programs.empty()) damaged("it holds no program");
   for (const auto& blob : metadata_.blobs) {
     if (!holds(blob.offset(), blob.bytes())) damaged("a blob is misplaced");
@@ -51,9 +53,11 @@ FileHeader ArtifactFile::read_header() const {
   std::memcpy(&header, start.data(), std::min(start.size(), sizeof header));
   if (header.magic != artifact::kMagic) refuse_other_file(path_, start);
   if (size() < sizeof header) damaged("it is truncated within its header");
-  if (header.format_version != artifact::kFormatVersion) {
-    fail("{} has format version {}, but this Tenon reads version {}; compile the model again",
-         path_, header.format_version, artifact::kFormatVersion);
+  if (header.format_version < 1 || header.format_version > artifact::kFormatVersion) {
+    fail(
+        "{} has format version {}, but this Tenon reads versions 1 to {}; upgrade Tenon, or "
+        "compile the model again",
+        path_, header.format_version, artifact::kFormatVersion);
   }
   if (header.header_checksum != checksum(header)) damaged("its header fails its checksum");
   if (size() != header.file_bytes) {

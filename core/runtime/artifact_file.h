@@ -27,6 +27,7 @@ class ArtifactFile {
   explicit ArtifactFile(std::string path, bool will_not_change = false);
 
   size_t size() const { return size_; }
+  uint64_t format_version() const { return format_version_; }
   const artifact::ArtifactT& metadata() const { return metadata_; }
 
   // Verifies their checksums.
@@ -45,6 +46,7 @@ class ArtifactFile {
   std::string path_;
   std::optional<RegularFile> file_;
   size_t size_;
+  uint64_t format_version_ = 0;
   // Empty unless the file is mapped.
   Mapping mapping_;
   artifact::ArtifactT metadata_;

@@ -37,18 +37,8 @@ std::string spell_type(DLDataType type) {
   return fmt::format("DLPack code {} with {} bits and {} lanes", type.code, type.bits, type.lanes);
 }
 
-uint64_t bytes_of(const DLTensor& tensor) {
-  int64_t bytes = tensor.dtype.bits / 8;
-  for (const int64_t size : shape_of(tensor)) {
-    if (__builtin_mul_overflow(bytes, size, &bytes)) {
-      fail("a tensor of shape {} is too large", spell_shape(tensor));
-    }
-  }
-  return bytes;
-}
-
-std::span<std::byte> memory_of(const DLTensor& tensor) {
-  return {static_cast<std::byte*>(tensor.data) + tensor.byte_offset, bytes_of(tensor)};
+uintptr_t address_of(const DLTensor& tensor) {
+  return reinterpret_cast<uintptr_t>(tensor.data) + tensor.byte_offset;
 }
 
 [[noreturn]] void reject_name(const char* role, std::string_view name, const Signature& wanted) {
@@ -91,9 +81,7 @@ void match(const ProgramT& program, const char* role, const Signature& wanted,
       fail("the {0} '{1}' has type {2}, but the model wants {3}; convert it to {3}", role, name,
            spell_type(matched[i]->dtype), info(type).numpy_name);
     }
-    if (matched[i]->ndim < 0 || (matched[i]->ndim > 0 && matched[i]->shape == nullptr)) {
-      fail("the {} '{}' has no valid shape", role, name);
-    }
+    if (!has_valid_shape(*matched[i])) fail("the {} '{}' has no valid shape", role, name);
   }
 }
 
@@ -114,12 +102,26 @@ void check_memory(const char* role, const std::string& name, const DLTensor& ten
     fail("the {} '{}' is not dense and row-major; give a contiguous copy", role, name);
   }
   const int element = tensor.dtype.bits / 8;
-  if (reinterpret_cast<uintptr_t>(memory_of(tensor).data()) % element != 0) {
+  if (tensor.device.device_type != kDLExtDev && address_of(tensor) % element != 0) {
     fail("the {} '{}' is not aligned to {} bytes; give an aligned copy", role, name, element);
   }
 }
 
 }  // namespace
+
+bool has_valid_shape(const DLTensor& tensor) {
+  return tensor.ndim == 0 || (tensor.ndim > 0 && tensor.shape != nullptr);
+}
+
+uint64_t bytes_of(const DLTensor& tensor) {
+  int64_t bytes = tensor.dtype.bits / 8;
+  for (const int64_t size : shape_of(tensor)) {
+    if (size < 0 || __builtin_mul_overflow(bytes, size, &bytes)) {
+      fail("no tensor can have the shape {}", spell_shape(tensor));
+    }
+  }
+  return bytes;
+}
 
 PortIndex::PortIndex(const Signature& ports) : by_name(ports.size()) {
   for (const auto& port : ports) dtypes.push_back(dtype_of(*port));
@@ -141,13 +143,14 @@ Binding::Binding(const ProgramT& program)
   for (size_t i = 0; i < inputs_.size(); ++i) extents_.push_back({false, i});
   for (size_t i = 0; i < outputs_.size(); ++i) extents_.push_back({true, i});
   for (const auto& symbol : program.symbols) symbols_.push_back(symbol->max);
+  aliases_.reserve(outputs_.size());
   settled_symbols_ = symbols_;
   for (const auto& allocation : program.allocations) allocation_bytes_.push_back(allocation->bytes);
 }
 
-void Binding::bind_inputs(Tensors inputs) {
+void Binding::bind_inputs(Tensors inputs, int64_t length) {
   match(program_, "input", program_.inputs, input_index_, inputs, inputs_);
-  bind_symbols();
+  bind_symbols(length);
   if (!is_settled_ || symbols_ != settled_symbols_) {
     is_settled_ = false;
     dims_.evaluate(symbols_);
@@ -158,7 +161,17 @@ void Binding::bind_inputs(Tensors inputs) {
   is_settled_ = true;
 }
 
-void Binding::bind_symbols() {
+void Binding::bind_symbols(int64_t length) {
+  if (program_.length != -1) {
+    const artifact::SymbolT& symbol = *program_.symbols[program_.length];
+    if (length > symbol.max) {
+      fail(
+          "the state holds {1} positions, but a run can follow at most {2}; reset or rewind the "
+          "session, or compile again with a larger --dim {0}",
+          symbol.name, length, symbol.max);
+    }
+    symbols_[program_.length] = length;
+  }
   std::ranges::fill(binders_, std::nullopt);
   for (size_t input = 0; input < inputs_.size(); ++input) {
     const std::vector<uint32_t>& wanted = program_.inputs[input]->shape;
@@ -169,7 +182,7 @@ void Binding::bind_symbols() {
     }
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       const auto multiple = as_multiple(*program_.dims[wanted[axis]]);
-      if (!multiple || binders_[multiple->symbol]) continue;
+      if (!multiple || binders_[multiple->symbol] || multiple->symbol == program_.length) continue;
       const auto [factor, index] = *multiple;
       const artifact::SymbolT& symbol = *program_.symbols[index];
       const int64_t size = shape[axis] / factor;
@@ -199,10 +212,12 @@ void Binding::check_input_sizes() const {
         reject_input(input, "; resize it, or compile again for this shape with --shape or --dim");
       }
       const auto multiple = as_multiple(*program_.dims[dim]);
-      const std::string source =
-          multiple ? fmt::format("the input '{}' makes",
-                                 program_.inputs[*binders_[multiple->symbol]]->name)
-                   : "the inputs make";
+      std::string source =
+          program_.length == -1 ? "the inputs make" : "the inputs and the state make";
+      if (multiple && binders_[multiple->symbol]) {
+        source =
+            fmt::format("the input '{}' makes", program_.inputs[*binders_[multiple->symbol]]->name);
+      }
       reject_input(input, fmt::format(", and {} {} {}; give sizes that agree", source,
                                       spell_dim(program_, dim), dims_[dim]));
     }
@@ -285,36 +300,39 @@ Tensors Binding::results() {
 // furthest.
 void Binding::check_overlaps() {
   for (Extent& extent : extents_) {
-    const auto memory = extent.is_output ? output_memory(extent.index) : input_memory(extent.index);
-    extent.begin = reinterpret_cast<uintptr_t>(memory.data());
-    extent.end = extent.begin + memory.size();
+    const DLTensor& tensor = *(extent.is_output ? outputs_ : inputs_)[extent.index];
+    const bool is_handle = tensor.device.device_type == kDLExtDev;
+    extent.begin = address_of(tensor);
+    extent.end = extent.begin + std::min(bytes_of(tensor), is_handle ? 1 : UINT64_MAX);
   }
-  if (!std::ranges::is_sorted(extents_, {}, &Extent::begin)) {
-    std::ranges::sort(extents_, {}, &Extent::begin);
-  }
+  const auto order = [](const Extent& extent) { return std::pair(extent.begin, extent.is_output); };
+  if (!std::ranges::is_sorted(extents_, {}, order)) std::ranges::sort(extents_, {}, order);
 
   const auto reject = [&](const Extent& output, const Extent& other) {
-    fail("the output '{}' overlaps '{}'; give it memory of its own",
-         program_.outputs[output.index]->name,
-         (other.is_output ? program_.outputs : program_.inputs)[other.index]->name);
+    fail(
+        "the output '{}' overlaps '{}'; give it memory of its own, or start it where one input "
+        "starts",
+        program_.outputs[output.index]->name,
+        (other.is_output ? program_.outputs : program_.inputs)[other.index]->name);
   };
-  Extent furthest;
+  aliases_.clear();
+  Extent previous;
+  Extent furthest_before_it;
   Extent furthest_output;
   for (const Extent& extent : extents_) {
     if (extent.begin == extent.end) continue;
-    if (extent.is_output && extent.begin < furthest.end) reject(extent, furthest);
     if (extent.begin < furthest_output.end) reject(furthest_output, extent);
-    if (extent.end > furthest.end) furthest = extent;
-    if (extent.is_output) furthest_output = extent;
+    if (extent.is_output) {
+      if (extent.begin < furthest_before_it.end) reject(extent, furthest_before_it);
+      if (extent.begin < previous.end) {
+        if (extent.begin != previous.begin) reject(extent, previous);
+        aliases_.emplace_back(previous.index, extent.index);
+      }
+      furthest_output = extent;
+    }
+    if (previous.end > furthest_before_it.end) furthest_before_it = previous;
+    previous = extent;
   }
-}
-
-std::span<std::byte> Binding::input_memory(size_t index) const {
-  return memory_of(*inputs_[index]);
-}
-
-std::span<std::byte> Binding::output_memory(size_t index) const {
-  return memory_of(*outputs_[index]);
 }
 
 void Binding::reject_input(size_t input, const std::string& detail) const {

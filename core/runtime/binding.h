@@ -9,6 +9,8 @@
 
 namespace tenon::runtime {
 
+bool has_valid_shape(const DLTensor& tensor);
+uint64_t bytes_of(const DLTensor& tensor);
 bool overlap(std::span<const std::byte> a, std::span<const std::byte> b);
 
 // What matching needs of a program's inputs or of its outputs, worked out once.
@@ -25,8 +27,8 @@ class Binding {
  public:
   explicit Binding(const artifact::ProgramT& program);
 
-  // Checks the inputs' names, types and shapes, and settles every dim.
-  void bind_inputs(Tensors inputs);
+  // Checks the inputs' names, types and shapes, and settles every dim. `length` is the state's.
+  void bind_inputs(Tensors inputs, int64_t length);
   // Checks the outputs against the inputs, and the memory of both.
   void bind_outputs(Tensors outputs);
 
@@ -40,8 +42,8 @@ class Binding {
   Tensors results();
   const DLTensor& input(size_t index) const { return *inputs_[index]; }
   const DLTensor& output(size_t index) const { return *outputs_[index]; }
-  std::span<std::byte> input_memory(size_t index) const;
-  std::span<std::byte> output_memory(size_t index) const;
+  // Each input that starts where an output does, with that output.
+  std::span<const std::pair<size_t, size_t>> aliases() const { return aliases_; }
 
  private:
   // The memory of an input or an output.
@@ -52,7 +54,7 @@ class Binding {
     uintptr_t end = 0;
   };
 
-  void bind_symbols();
+  void bind_symbols(int64_t length);
   void check_input_sizes() const;
   void settle_shapes();
   void check_overlaps();
@@ -65,6 +67,7 @@ class Binding {
   std::vector<const DLTensor*> outputs_;
   // Sorted by address, which the next run's tensors then usually are too.
   std::vector<Extent> extents_;
+  std::vector<std::pair<size_t, size_t>> aliases_;
   std::vector<int64_t> symbols_;
   // The input that gave each symbol its value.
   std::vector<std::optional<size_t>> binders_;

@@ -17,19 +17,25 @@ Json target_name(const ProgramT& program, int32_t target) {
   return target == kHost ? Json() : Json(program.targets[target]->name);
 }
 
-Json describe_tensors(const ProgramT& program,
-                      const std::vector<std::unique_ptr<artifact::TensorT>>& tensors) {
-  Json described = Json::array();
-  for (const auto& tensor : tensors) {
-    Json shape = Json::array();
-    for (const uint32_t dim : tensor->shape) {
-      const auto size = as_constant(*program.dims[dim]);
-      shape.push_back(size ? Json(*size) : Json(spell_dim(program, dim)));
-    }
-    described.push_back(
-        {{"name", tensor->name}, {"dtype", info(dtype_of(*tensor)).numpy_name}, {"shape", shape}});
+Json describe_tensor(const ProgramT& program, const artifact::TensorT& tensor) {
+  Json shape = Json::array();
+  for (const uint32_t dim : tensor.shape) {
+    const auto size = as_constant(*program.dims[dim]);
+    shape.push_back(size ? Json(*size) : Json(spell_dim(program, dim)));
   }
-  return described;
+  return {{"name", tensor.name}, {"dtype", info(dtype_of(tensor)).numpy_name}, {"shape", shape}};
+}
+
+void add_tensors(const ProgramT& program, Json& described) {
+  described["inputs"] = described["outputs"] = described["states"] = Json::array();
+  for (const auto& input : program.inputs)
+    described["inputs"].push_back(describe_tensor(program, *input));
+  for (const auto& output : program.outputs)
+    described["outputs"].push_back(describe_tensor(program, *output));
+  for (const auto& state : program.states) {
+    described["states"].emplace_back(describe_tensor(program, *state->tensor))["grows"] =
+        state->grows;
+  }
 }
 
 Json describe_step(const ProgramT& program, const artifact::StepT& step, int64_t flops) {
@@ -60,7 +66,8 @@ void add_targets(const ProgramT& program, Json& described) {
                        {"kind", target.kind},
                        {"plugin", target.plugin},
                        {"device", target.device},
-                       {"attributes", attributes_of(target)}});
+                       {"attributes", attributes_of(target)},
+                       {"shares", target_name(program, target.shares)}});
     if (uses_target(program, i)) plugins.insert(target.plugin);
   }
   std::map<std::string, std::set<std::string>> features;
@@ -72,7 +79,7 @@ void add_targets(const ProgramT& program, Json& described) {
 }
 
 void add_memory(const ProgramT& program, Json& described) {
-  static constexpr std::array kKinds{"input", "output", "constant", "workspace"};
+  static constexpr std::array kKinds{"input", "output", "constant", "workspace", "state"};
   std::map<AllocationKind, uint64_t> totals;
   Json& allocations = described["allocations"] = Json::array();
   for (const auto& allocation : program.allocations) {
@@ -90,6 +97,7 @@ void add_memory(const ProgramT& program, Json& described) {
                       {"bytes", largest[slice.bytes()]}});
   }
   described["constant_bytes"] = totals[AllocationKind::Constant];
+  described["state_bytes"] = totals[AllocationKind::State];
   described["workspace_bytes"] = totals[AllocationKind::Workspace];
   described["workspace_lower_bound_bytes"] = program.workspace_lower_bound_bytes;
 }
@@ -118,10 +126,8 @@ void add_steps(const ProgramT& program, const DimValues& dims, Json& described) 
 }
 
 Json describe_program(const ProgramT& program) {
-  Json described{{"host", program.host},
-                 {"symbols", describe_symbols(program)},
-                 {"inputs", describe_tensors(program, program.inputs)},
-                 {"outputs", describe_tensors(program, program.outputs)}};
+  Json described{{"host", program.host}, {"symbols", describe_symbols(program)}};
+  add_tensors(program, described);
   add_targets(program, described);
   add_memory(program, described);
   add_steps(program, DimValues(program), described);
@@ -145,7 +151,7 @@ Json describe(const ArtifactFile& file) {
     variants.push_back(describe_program(*program));
   }
   Json described = variants[0];
-  described["format_version"] = artifact::kFormatVersion;
+  described["format_version"] = file.format_version();
   described["producer"] = file.metadata().producer;
   described["file_bytes"] = file.size();
   described["variants"] = std::move(variants);

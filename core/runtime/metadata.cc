@@ -45,6 +45,7 @@ class PartChecker {
   bool check(const artifact::Tensor& tensor) {
     return all(tensor.name(), tensor.dtype(), tensor.shape(), tensor.largest_shape());
   }
+  bool check(const artifact::State& state) { return all(state.tensor()); }
   static bool check(const artifact::Allocation&) { return true; }
   bool check(const artifact::Launch& launch) {
     return all(launch.arguments(), launch.scalars(), launch.grid());
@@ -56,7 +57,7 @@ class PartChecker {
   bool check(const artifact::Program& program) {
     return all(program.host(), program.targets(), program.modules(), program.symbols(),
                program.dims(), program.inputs(), program.outputs(), program.allocations(),
-               program.slices(), program.steps());
+               program.slices(), program.steps(), program.states());
   }
   bool check(const artifact::Artifact& root) {
     return all(root.producer(), root.blobs(), root.programs());

@@ -9,6 +9,7 @@
 #include "tenon/runtime/architecture.h"
 #include "tenon/runtime/describe.h"
 #include "tenon/runtime/program.h"
+#include "tenon/runtime/queue.h"
 #include "tenon/support/suggest.h"
 
 namespace tenon::runtime {
@@ -86,16 +87,22 @@ Model::Loaded Model::load(const ProgramT& program, const Options& options) const
   loaded.backends.resize(program.targets.size());
   loaded.modules.resize(program.modules.size());
   loaded.uploads.resize(program.allocations.size());
-  for_each_target(program, [&](size_t index) {
-    loaded.backends[index] = open_target(program, index, options);
-  });
+  for (const bool is_guest : {false, true}) {
+    for_each_target(program, [&](size_t index) {
+      const int32_t owner = program.targets[index]->shares;
+      if (is_guest != (owner != -1)) return;
+      loaded.backends[index] =
+          open_target(program, index, options, is_guest ? loaded.backends[owner].get() : nullptr);
+    });
+  }
   loaded.blobs = file_.read_blobs(blobs_to_keep(program));
   for_each_target(program, [&](size_t index) { load_target(program, index, loaded); });
   return loaded;
 }
 
 std::unique_ptr<const Backend> Model::open_target(const ProgramT& program, size_t index,
-                                                  const Options& options) const {
+                                                  const Options& options,
+                                                  const Backend* owner) const {
   const artifact::TargetT& target = *program.targets[index];
   if (context_->registry().provider("runtime.load." + target.kind) == nullptr &&
       context_->registry().declarer(target.kind) == nullptr) {
@@ -109,8 +116,8 @@ std::unique_ptr<const Backend> Model::open_target(const ProgramT& program, size_
            {"name", target.name},
            {"host", program.host},
            {"attributes", attributes_of(target)}},
-      device == options.devices.end() ? std::nullopt : std::optional(device->second));
-  if (backend->is_on_host() != (target.device == TENON_HOST_DEVICE)) {
+      device == options.devices.end() ? std::nullopt : std::optional(device->second), owner);
+  if ((backend->device() == nullptr) != (target.device == TENON_HOST_DEVICE)) {
     unavailable("it was compiled for the device '{}', which the installed plugin does not use",
                 target.device);
   }
@@ -123,7 +130,8 @@ std::unique_ptr<const Backend> Model::open_target(const ProgramT& program, size_
     }
   }
   for (const auto& allocation : program.allocations) {
-    if (std::cmp_equal(allocation->target, index)) backend->require_allocation(allocation->bytes);
+    if (std::cmp_equal(allocation->target, index))
+      backend->device()->require_allocation(allocation->bytes);
   }
   return backend;
 }
@@ -136,25 +144,20 @@ void Model::load_target(const ProgramT& program, size_t index, Loaded& loaded) c
       loaded.modules[i] = backend.load(loaded.blobs.by_index.at(module.payload));
     }
   }
-  if (backend.is_on_host()) return;
+  if (backend.device() == nullptr || program.targets[index]->shares != -1) return;
 
-  const Handle queue = backend.create_queue();
-  try {
-    for (size_t i = 0; i < program.allocations.size(); ++i) {
-      const artifact::AllocationT& allocation = *program.allocations[i];
-      if (allocation.kind != AllocationKind::Constant) continue;
-      if (std::cmp_not_equal(allocation.target, index)) continue;
-      const Blobs contents = file_.read_blobs({allocation.index});
-      loaded.uploads[i] = backend.allocate(allocation.bytes);
-      if (allocation.bytes == 0) continue;
-      backend.write(queue.get(), {loaded.uploads[i].get(), 0, allocation.bytes},
-                    contents.by_index.at(allocation.index).data());
-    }
-  } catch (const Error&) {
-    backend.drain(queue.get());
-    throw;
+  Queue queue(*backend.device());
+  for (size_t i = 0; i < program.allocations.size(); ++i) {
+    const artifact::AllocationT& allocation = *program.allocations[i];
+    if (allocation.kind != AllocationKind::Constant || std::cmp_not_equal(allocation.target, index))
+      continue;
+    const Blobs contents = file_.read_blobs({allocation.index});
+    loaded.uploads[i] = backend.device()->allocate(allocation.bytes);
+    if (allocation.bytes == 0) continue;
+    queue.write({loaded.uploads[i].get(), 0, allocation.bytes},
+                contents.by_index.at(allocation.index).data());
   }
-  backend.synchronize(queue.get());
+  queue.finish();
 }
 
 // It names no file, since that is often a temporary one which the user never saw.
@@ -177,8 +180,26 @@ void* Model::constant(size_t allocation) const {
 
 void Model::require_devices() const {
   for (const auto& backend : loaded_.backends) {
-    if (backend) backend->require_device();
+    if (backend && backend->device() != nullptr) backend->device()->require_usable();
   }
+}
+
+const Device* Model::device(int32_t target) const {
+  return target == kHost || backend(target) == nullptr ? nullptr : backend(target)->device();
+}
+
+int32_t Model::first_device(const char* name) const {
+  for (int32_t target = 0; target < std::ssize(program().targets); ++target) {
+    if (name != nullptr && program().targets[target]->name != name) continue;
+    if (device(target) != nullptr) return memory_of(program(), target);
+  }
+  return kHost;
+}
+
+DLDevice Model::dlpack_device(int32_t target) const {
+  const TenonDeviceInfo& info = device(target)->info();
+  if (info.dlpack_type == 0) return {kDLExtDev, target};
+  return {static_cast<DLDeviceType>(info.dlpack_type), info.dlpack_id};
 }
 
 }  // namespace tenon::runtime

@@ -32,6 +32,12 @@ class Model {
 
   // Null for a target that the program does not use.
   const Backend* backend(size_t target) const { return loaded_.backends[target].get(); }
+  // Null for a target on the host, and for kHost.
+  const Device* device(int32_t target) const;
+  // The first target that opened a device, of those of this name unless it is null; else kHost.
+  int32_t first_device(const char* name = nullptr) const;
+  // How DLPack names the device that a target opened.
+  DLDevice dlpack_device(int32_t target) const;
   void* module(size_t index) const { return loaded_.modules[index].get(); }
   // The memory of a constant allocation.
   void* constant(size_t allocation) const;
@@ -51,7 +57,7 @@ class Model {
   void check_options(const Options& options) const;
   Loaded load(const artifact::ProgramT& program, const Options& options) const;
   std::unique_ptr<const Backend> open_target(const artifact::ProgramT& program, size_t index,
-                                             const Options& options) const;
+                                             const Options& options, const Backend* owner) const;
   void load_target(const artifact::ProgramT& program, size_t index, Loaded& loaded) const;
   [[noreturn]] void refuse() const;
 

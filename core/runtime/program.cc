@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "tenon/abi/error.h"
-#include "tenon/abi/execution.h"
 
 namespace tenon::runtime {
 namespace {
@@ -34,20 +33,26 @@ void verify_dims(const ProgramT& program) {
   }
 }
 
+void verify_tensor(const ProgramT& program, const artifact::TensorT& tensor) {
+  if (!find_dtype(tensor.dtype)) fail("'{}' has the unknown type '{}'", tensor.name, tensor.dtype);
+  for (const uint32_t dim : tensor.shape) at(program.dims, dim, "dim");
+  for (const uint32_t dim : tensor.largest_shape) at(program.dims, dim, "dim");
+  if (room_of(tensor).size() != tensor.shape.size()) fail("'{}' has two ranks", tensor.name);
+}
+
 void verify_signature(const ProgramT& program) {
   std::vector<bool> is_bound(program.symbols.size());
-  for (const auto* tensors : {&program.inputs, &program.outputs}) {
-    for (const auto& tensor : *tensors) {
-      if (!find_dtype(tensor->dtype)) {
-        fail("'{}' has the unknown type '{}'", tensor->name, tensor->dtype);
-      }
-      for (const uint32_t dim : tensor->shape) {
-        const auto multiple = as_multiple(*at(program.dims, dim, "dim"));
-        if (multiple && tensors == &program.inputs) is_bound[multiple->symbol] = true;
-      }
-      for (const uint32_t dim : tensor->largest_shape) at(program.dims, dim, "dim");
-      if (room_of(*tensor).size() != tensor->shape.size()) fail("'{}' has two ranks", tensor->name);
+  for (const auto& output : program.outputs) verify_tensor(program, *output);
+  for (const auto& input : program.inputs) {
+    verify_tensor(program, *input);
+    for (const uint32_t dim : input->shape) {
+      if (const auto multiple = as_multiple(*program.dims[dim])) is_bound[multiple->symbol] = true;
     }
+  }
+  if (program.length != -1) {
+    if (at(program.symbols, program.length, "symbol")->min != 0) fail("a state cannot be empty");
+    at(program.dims, program.next_length, "dim");
+    is_bound[program.length] = true;
   }
   const std::vector<bool> is_given = is_bound;
   for (const auto& step : program.steps) {
@@ -68,8 +73,8 @@ void verify_allocation(const ProgramT& program, const artifact::ArtifactT& artif
                        const artifact::AllocationT& allocation) {
   if (allocation.bytes > INT64_MAX) fail("an allocation has {} bytes", allocation.bytes);
   const bool is_on_device = allocation.target != kHost;
-  if (is_on_device &&
-      at(program.targets, allocation.target, "target")->device == TENON_HOST_DEVICE) {
+  if (is_on_device) at(program.targets, allocation.target, "target");
+  if (memory_of(program, allocation.target) != allocation.target) {
     fail("an allocation is on a target that has no memory of its own");
   }
   switch (allocation.kind) {
@@ -84,7 +89,8 @@ void verify_allocation(const ProgramT& program, const artifact::ArtifactT& artif
         fail("a constant and its blob differ in size");
       }
       return;
-    case AllocationKind::Workspace: return;
+    case AllocationKind::Workspace:
+    case AllocationKind::State: return;
   }
   fail("an allocation is of an unknown kind");
 }
@@ -100,9 +106,8 @@ void verify_scratch(const ProgramT& program, int32_t scratch) {
 
 void verify_launch(const ProgramT& program, const artifact::LaunchT& launch) {
   const auto target = static_cast<int32_t>(at(program.modules, launch.module_, "module")->target);
-  const int32_t memory = program.targets[target]->device == TENON_HOST_DEVICE ? kHost : target;
   for (const artifact::Argument& argument : launch.arguments) {
-    if (location(program, argument.slice()) != memory) {
+    if (location(program, argument.slice()) != memory_of(program, target)) {
       fail("a launch uses memory that is not its target's");
     }
   }
@@ -112,13 +117,12 @@ void verify_launch(const ProgramT& program, const artifact::LaunchT& launch) {
   if (launch.scratch != -1) verify_scratch(program, launch.scratch);
 }
 
-void verify_swap(const ProgramT& program, const artifact::SwapT& swap) {
-  for (const uint32_t slice : {swap.first, swap.second}) {
+void verify_swap(const ProgramT& program, uint32_t first, uint32_t second, AllocationKind kind) {
+  for (const uint32_t slice : {first, second}) {
     const artifact::AllocationT& allocation =
-        *program.allocations[program.slices[slice].allocation()];
-    if (allocation.kind != AllocationKind::Workspace ||
-        allocation.target != location(program, swap.first)) {
-      fail("a swap's slices are not in the workspace of one device");
+        *program.allocations[at(program.slices, slice, "slice").allocation()];
+    if (allocation.kind != kind || allocation.target != location(program, first)) {
+      fail("a swap's slices are not in the workspace or the state of one device");
     }
   }
 }
@@ -136,9 +140,9 @@ void verify_step(const ProgramT& program, int64_t position) {
   if (const artifact::LaunchT* launch = step.action.AsLaunch()) {
     verify_launch(program, *launch);
   } else if (const artifact::CopyT* copy = step.action.AsCopy()) {
-    if (location(program, copy->source) != kHost && location(program, copy->destination) != kHost) {
-      fail("a copy has neither end on the host");
-    }
+    const int32_t from = location(program, copy->source);
+    const int32_t to = location(program, copy->destination);
+    if (from != kHost && to != kHost && from != to) fail("a copy joins two devices");
     if (copy->offset != -1) at(program.dims, copy->offset, "dim");
   } else if (const artifact::ReadDimT* read = step.action.AsReadDim()) {
     if (as_constant(*program.dims[program.slices[read->source].bytes()]) != sizeof(int64_t)) {
@@ -152,7 +156,7 @@ void verify_step(const ProgramT& program, int64_t position) {
     const int64_t next = position + jump->distance;
     if (next != std::ssize(program.steps)) at(program.steps, next, "step");
   } else if (const artifact::SwapT* swap = step.action.AsSwap()) {
-    verify_swap(program, *swap);
+    verify_swap(program, swap->first, swap->second, AllocationKind::Workspace);
   } else {
     fail("a step is of an unknown kind");
   }
@@ -183,13 +187,22 @@ std::vector<artifact::Argument> accesses(const artifact::StepT& step) {
 
 bool uses_target(const ProgramT& program, size_t target) {
   const auto is_its = [&](const auto& item) { return std::cmp_equal(item->target, target); };
-  return std::ranges::any_of(program.modules, is_its) ||
+  const auto runs_on_it = [&](const auto& module) {
+    return is_its(module) || std::cmp_equal(program.targets[module->target]->shares, target);
+  };
+  return std::ranges::any_of(program.modules, runs_on_it) ||
          std::ranges::any_of(program.allocations, is_its);
 }
 
 void verify_program(const ProgramT& program, const artifact::ArtifactT& artifact) {
   verify_dims(program);
   verify_signature(program);
+  for (const auto& target : program.targets) {
+    if (target->shares == -1) continue;
+    const artifact::TargetT& owner = *at(program.targets, target->shares, "target");
+    if (owner.shares != -1 || owner.device != target->device)
+      fail("a target shares a device that is not its kind");
+  }
   for (const auto& module : program.modules) {
     at(program.targets, module->target, "target");
     at(artifact.blobs, module->payload, "blob");
@@ -204,6 +217,11 @@ void verify_program(const ProgramT& program, const artifact::ArtifactT& artifact
     at(program.dims, slice.bytes(), "dim");
   }
   for (int64_t step = 0; step < std::ssize(program.steps); ++step) verify_step(program, step);
+  for (const auto& state : program.states) {
+    if (!state->tensor) fail("a state has no tensor");
+    verify_tensor(program, *state->tensor);
+    verify_swap(program, state->current, state->next, AllocationKind::State);
+  }
   verify_extents(program, DimValues(program), allocation_bytes);
 }
 

@@ -6,6 +6,7 @@
 
 #include "tenon/abi/artifact_format.h"
 #include "tenon/abi/dtype.h"
+#include "tenon/abi/execution.h"
 #include "tenon/runtime/dims.h"
 
 namespace tenon::runtime {
@@ -20,9 +21,20 @@ inline const std::vector<uint32_t>& room_of(const artifact::TensorT& tensor) {
   return tensor.largest_shape.empty() ? tensor.shape : tensor.largest_shape;
 }
 
+inline const artifact::AllocationT& allocation_of(const artifact::ProgramT& program,
+                                                  uint32_t slice) {
+  return *program.allocations[program.slices[slice].allocation()];
+}
+
 // The target whose device holds the slice, or kHost.
 inline int32_t location(const artifact::ProgramT& program, uint32_t slice) {
-  return program.allocations[program.slices[slice].allocation()]->target;
+  return allocation_of(program, slice).target;
+}
+
+// The target whose device holds what this one works on, or kHost.
+inline int32_t memory_of(const artifact::ProgramT& program, int32_t target) {
+  if (target == kHost || program.targets[target]->device == TENON_HOST_DEVICE) return kHost;
+  return program.targets[target]->shares != -1 ? program.targets[target]->shares : target;
 }
 
 // The target that does the step's work; kHost where the executor does it.

@@ -1,12 +1,12 @@
-// A session's queue on one device.
+// A queue on one device.
 #pragma once
 
-#include <algorithm>
 #include <span>
 #include <vector>
 
-#include "tenon/runtime/backend.h"
 #include "tenon/runtime/binding.h"
+#include "tenon/runtime/device.h"
+#include "tenon/runtime/mapping.h"
 
 namespace tenon::runtime {
 
@@ -14,30 +14,49 @@ namespace tenon::runtime {
 class Queue {
  public:
   // It waits rather than have more than `most_reads` outstanding, and so allocates nothing.
-  Queue(const Backend& backend, size_t most_reads)
-      : backend_(backend), handle_(backend.create_queue()) {
-    arriving_.reserve(std::min(most_reads, kMostReads));
+  explicit Queue(const Device& device, size_t most_reads = 1)
+      : device_(device),
+        api_(device.api()),
+        handle_(device.create_queue()),
+        bounce_(api_.copy == nullptr ? Mapping::of_zeros(kBounceBytes) : Mapping()) {
+    arriving_.reserve(std::clamp<size_t>(most_reads, 1, kMostReads));
   }
+  Queue(const Queue&) = delete;
+  Queue& operator=(const Queue&) = delete;
+  ~Queue() { drain(); }
 
   void* handle() const { return handle_.get(); }
-
-  void launch(void* state, const TenonLaunch& launch, int64_t* nanoseconds) {
+  // Comes before each launch. For another plugin's, it gives the driver's handle of the queue.
+  void* prepare_launch(bool is_foreign) {
     is_busy_ = true;
-    backend_.launch(state, launch, nanoseconds);
+    void* native = nullptr;
+    if (is_foreign && api_.native_queue != nullptr) submit(api_.native_queue, &native);
+    return native;
+  }
+
+  void write(TenonSlice to, const void* from) { submit(api_.write, to, from); }
+  void read(void* to, TenonSlice from) {
+    if (arriving_.size() == arriving_.capacity()) finish();
+    arriving_.emplace_back(static_cast<std::byte*>(to), from.bytes);
+    submit(api_.read, to, from);
   }
   void copy(TenonSlice to, TenonSlice from) {
-    is_busy_ = true;
-    backend_.copy(handle(), to, from);
+    if (api_.copy != nullptr) return submit(api_.copy, to, from);
+    for (uint64_t done = 0; done < from.bytes; done += kBounceBytes) {
+      const uint64_t bytes = std::min(kBounceBytes, from.bytes - done);
+      read(bounce_.data(), {from.memory, from.offset + done, bytes});
+      finish();
+      write({to.memory, to.offset + done, bytes}, bounce_.data());
+    }
   }
-  void write(TenonSlice to, std::span<const std::byte> from) {
-    is_busy_ = true;
-    backend_.write(handle(), to, from.data());
+
+  void follow(void* stream) {
+    if (api_.follow != nullptr) return submit(api_.follow, stream);
+    if (stream != nullptr) fail("{} has no streams; give a null one", device_.name());
   }
-  void read(std::span<std::byte> to, TenonSlice from) {
-    if (arriving_.size() == arriving_.capacity()) finish();
-    is_busy_ = true;
-    arriving_.push_back(to);
-    backend_.read(handle(), to.data(), from);
+  void lead(void* stream) {
+    if (!arriving_.empty()) return finish();
+    if (api_.lead != nullptr) submit(api_.lead, stream);
   }
 
   bool is_filling(std::span<const std::byte> memory) const {
@@ -45,24 +64,36 @@ class Queue {
   }
 
   void finish() {
-    if (become_idle()) backend_.synchronize(handle());
+    if (become_idle()) abi::perform(api_.synchronize, handle());
   }
   // The same after another failure, which is the one to report.
   void drain() noexcept {
-    if (become_idle()) backend_.drain(handle());
+    TenonResult ignored{};
+    if (become_idle() && device_.is_usable()) api_.synchronize(handle(), &ignored);
+    abi::release(ignored);
   }
 
  private:
   // Keeps is_filling quick, however many outputs a model has.
   static constexpr size_t kMostReads = 256;
+  static constexpr uint64_t kBounceBytes = 1 << 20;
+
+  template <typename... Parameters>
+  void submit(TenonStatus (*function)(void*, Parameters...), auto... arguments) {
+    is_busy_ = true;
+    abi::perform(function, handle(), arguments...);
+  }
 
   bool become_idle() {
     arriving_.clear();
     return std::exchange(is_busy_, false);
   }
 
-  const Backend& backend_;
+  const Device& device_;
+  const TenonDeviceApi& api_;
   Handle handle_;
+  // Through which a device without `copy` copies.
+  Mapping bounce_;
   bool is_busy_ = false;
   std::vector<std::span<std::byte>> arriving_;
 };

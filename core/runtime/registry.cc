@@ -59,6 +59,35 @@ Registry::Registry(const Config& config) {
   for (std::optional<Plugin>& plugin : read_plugins(candidate_folders(config), config.threads)) {
     if (plugin) admit(plugins_.emplace_back(std::move(*plugin)), config);
   }
+  for (Plugin& plugin : plugins_) {
+    for (auto& [kind, target] : plugin.targets) {
+      if (plugin.reason.empty() && target["base"] != "") inherit(plugin, kind, target);
+    }
+  }
+}
+
+void Registry::inherit(Plugin& plugin, const std::string& kind, Json& target) {
+  const auto name = target["base"].get<std::string>();
+  const Plugin* declaring = declarer(name);
+  if (declaring == nullptr || declaring->targets.at(name)["base"] != "") {
+    return plugin.disable(
+        fmt::format("the base of its target {} is '{}', which {}", kind, name,
+                    declaring == nullptr ? "is not installed" : "has a base itself"));
+  }
+  const Json& base = declaring->targets.at(name);
+  target["device"] = base["device"];
+  target["attributes"].insert(base["attributes"].begin(), base["attributes"].end());
+  for (const char* list : {"passes", "composites"})
+    target[list].insert(target[list].end(), base[list].begin(), base[list].end());
+  for (const std::string hook : {"codegen.claim.", "runtime.load."}) {
+    if (!plugin.hooks.contains(hook + kind) && providers_.contains(hook + name))
+      inherited_[hook + kind] = hook + name;
+  }
+}
+
+const std::string& Registry::own_name(const std::string& hook) const {
+  const auto found = inherited_.find(hook);
+  return found == inherited_.end() ? hook : found->second;
 }
 
 // The first of a name, or of a hook, wins; but what is not available hides nothing.
@@ -85,7 +114,7 @@ void Registry::admit(Plugin& plugin, const Config& config) {
 }
 
 const Plugin* Registry::provider(const std::string& hook) const {
-  const auto found = providers_.find(hook);
+  const auto found = providers_.find(own_name(hook));
   return found == providers_.end() ? nullptr : found->second;
 }
 
@@ -116,7 +145,7 @@ Callable Registry::find(const std::string& name) const {
     unavailable("no installed plugin provides '{}'{}", name,
                 hint.empty() ? "; `tenon plugins list` shows what is installed" : hint);
   }
-  const Hook& hook = plugin->hooks.at(name);
+  const Hook& hook = plugin->hooks.at(own_name(name));
   if (!hook.reason.empty()) unavailable("{}", hook.reason);
   return {plugin->libraries.at(hook.role).resolve(hook.symbol)};
 }
@@ -125,6 +154,9 @@ std::vector<std::string> Registry::names() const {
   std::set<std::string> names;
   for (const auto& [name, plugin] : providers_) {
     if (plugin->hooks.at(name).reason.empty()) names.insert(name);
+  }
+  for (const auto& [name, original] : inherited_) {
+    if (names.contains(original)) names.insert(name);
   }
   const ForkGuard no_fork;
   const std::lock_guard lock(mutex_);

@@ -37,9 +37,13 @@ class Registry {
 
  private:
   void admit(Plugin& plugin, const Config& config);
+  void inherit(Plugin& plugin, const std::string& kind, Json& target);
+  const std::string& own_name(const std::string& hook) const;
 
   std::deque<Plugin> plugins_;
   std::map<std::string, const Plugin*> providers_;
+  // The hooks that a target takes from its base, and their names there.
+  std::map<std::string, std::string> inherited_;
   mutable std::mutex mutex_;
   std::map<std::string, Callable> registered_;
 };

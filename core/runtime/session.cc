@@ -34,42 +34,45 @@ Session::Session(std::shared_ptr<const Model> model, const TenonThreadPool* pool
       program_(model_->program()),
       pool_(pool != nullptr ? checked(*pool) : model_->context().pool()),
       binding_(program_),
-      device_tensors_(*model_),
+      ports_(*model_),
+      state_(program_),
+      places_(program_.allocations.size()),
       holders_(program_.slices.size()) {
   std::iota(holders_.begin(), holders_.end(), 0);
   model_->require_devices();
   allocate();
   open_queues();
   prepare_launches();
+  reset();
 }
 
 void Session::allocate() {
-  memories_.resize(program_.allocations.size());
-  for (size_t i = 0; i < memories_.size(); ++i) {
+  for (size_t i = 0; i < places_.size(); ++i) {
     const artifact::AllocationT& allocation = *program_.allocations[i];
-    if (allocation.kind == AllocationKind::Constant) memories_[i] = model_->constant(i);
-    if (allocation.kind != AllocationKind::Workspace) continue;
-    if (allocation.target == kHost) {
-      memories_[i] = host_memory_.emplace_back(Mapping::of_zeros(allocation.bytes)).data();
+    Place& place = places_[i] = {allocation.target};
+    if (allocation.kind == AllocationKind::Constant) place.memory = model_->constant(i);
+    if (allocation.kind != AllocationKind::Workspace && allocation.kind != AllocationKind::State)
+      continue;
+    if (const Device* device = model_->device(allocation.target)) {
+      place.memory = device_memory_.emplace_back(device->allocate(allocation.bytes)).get();
     } else {
-      const Backend& backend = *model_->backend(allocation.target);
-      memories_[i] = device_memory_.emplace_back(backend.allocate(allocation.bytes)).get();
+      place.memory = host_memory_.emplace_back(Mapping::of_zeros(allocation.bytes)).data();
     }
   }
 }
 
 void Session::open_queues() {
   queues_.resize(program_.targets.size());
-  for (size_t target = 0; target < queues_.size(); ++target) {
-    const Backend* backend = model_->backend(target);
-    if (backend == nullptr || backend->is_on_host()) continue;
-    queues_[target] = std::make_unique<Queue>(*backend, program_.steps.size());
+  for (int32_t target = 0; target < std::ssize(queues_); ++target) {
+    if (model_->device(target) == nullptr || memory_of(program_, target) != target) continue;
+    queues_[target] = std::make_unique<Queue>(*model_->device(target), program_.steps.size());
   }
   for (size_t module = 0; module < program_.modules.size(); ++module) {
-    const uint32_t target = program_.modules[module]->target;
+    const auto target = static_cast<int32_t>(program_.modules[module]->target);
+    const int32_t memory = memory_of(program_, target);
     void* queue =
-        queues_[target] ? queues_[target]->handle() : const_cast<TenonThreadPool*>(&pool_);
-    states_.push_back(model_->backend(target)->create_state(model_->module(module), queue));
+        memory != kHost ? queues_[memory]->handle() : const_cast<TenonThreadPool*>(&pool_);
+    module_states_.push_back(model_->backend(target)->create_state(model_->module(module), queue));
   }
 }
 
@@ -93,40 +96,57 @@ void Session::prepare_launches() {
 }
 
 Tensors Session::output_shapes(Tensors inputs) {
-  binding_.bind_inputs(inputs);
+  binding_.bind_inputs(inputs, state_.length());
   return binding_.wanted_outputs();
 }
 
-Tensors Session::run(Tensors inputs, Tensors outputs, const TenonCancellation* cancellation,
-                     std::span<StepCost> costs) {
+Tensors Session::run(Tensors inputs, Tensors outputs, const RunOptions& options) {
   model_->require_devices();
-  cancellation_ = cancellation;
-  binding_.bind_inputs(inputs);
+  cancellation_ = options.cancellation;
+  binding_.bind_inputs(inputs, state_.length());
   binding_.bind_outputs(outputs);
-  device_tensors_.bind(binding_);
-  for (size_t i = 0; i < memories_.size(); ++i) {
-    const artifact::AllocationT& allocation = *program_.allocations[i];
-    if (allocation.kind == AllocationKind::Input) {
-      memories_[i] = binding_.input_memory(allocation.index).data();
-    } else if (allocation.kind == AllocationKind::Output) {
-      memories_[i] = binding_.output_memory(allocation.index).data();
-    }
-  }
+  ports_.bind(binding_, places_, holders_);
+  // The device that is not waited for.
+  const int32_t ahead = options.stream ? ports_.only_device() : kHost;
   try {
+    if (ahead != kHost) queues_[ahead]->follow(*options.stream);
+    state_.start(dims());
+    copy_staged(false);
     for (int64_t i = 0; i < std::ssize(program_.steps);) {
-      if (is_requested(cancellation)) throw_cancelled();
+      if (is_requested(cancellation_)) throw_cancelled();
       const artifact::StepT& step = *program_.steps[i];
-      i += costs.empty() ? perform(step, nullptr) : measure(step, costs[i]);
+      i += options.costs.empty() ? perform(step, nullptr) : measure(step, options.costs[i]);
     }
-    for (size_t target = 0; target < queues_.size(); ++target) finish(target);
+    copy_staged(true);
+    for (size_t target = 0; target < queues_.size(); ++target) {
+      if (std::cmp_not_equal(target, ahead)) finish(target);
+    }
+    if (ahead != kHost) queues_[ahead]->lead(*options.stream);
   } catch (...) {
     // No device may write to the caller's memory after the call.
-    for (const auto& queue : queues_) {
-      if (queue) queue->drain();
-    }
+    drain();
     throw;
   }
+  state_.finish(dims(), holders_);
   return binding_.results();
+}
+
+void Session::wait() {
+  model_->require_devices();
+  for (size_t target = 0; target < queues_.size(); ++target) finish(target);
+}
+
+void Session::reset() {
+  model_->require_devices();
+  for (const auto& state : program_.states) {
+    if (state->grows) continue;
+    const uint32_t allocation = program_.slices[holders_[state->current]].allocation();
+    const uint64_t bytes = program_.allocations[allocation]->bytes;
+    const Mapping zeros = Mapping::of_zeros(bytes);
+    transfer(places_[allocation].target, {places_[allocation].memory, 0, bytes}, kHost,
+             {zeros.data(), 0, bytes});
+  }
+  state_.reset();
 }
 
 int64_t Session::measure(const artifact::StepT& step, StepCost& cost) {
@@ -159,8 +179,7 @@ int64_t Session::perform(const artifact::StepT& step, int64_t* nanoseconds) {
         break;
       default: return dims()[action.AsJump()->condition] > 0 ? action.AsJump()->distance : 1;
     }
-    if (nanoseconds != nullptr && performer(program_, step) != kHost)
-      finish(performer(program_, step));
+    if (nanoseconds != nullptr) wait();
     return 1;
   } catch (const Error& error) {
     if (error.status() == TENON_CANCELLED) throw;
@@ -193,21 +212,17 @@ void Session::launch(const artifact::StepT& step, int64_t* nanoseconds) {
   }
   for (size_t i = 0; i < launch.scalars.size(); ++i) scalars_[i] = dims()[launch.scalars[i]];
 
-  const uint32_t target = program_.modules[launch.module_]->target;
-  Queue* queue = queues_[target].get();
+  const auto target = static_cast<int32_t>(program_.modules[launch.module_]->target);
+  const int32_t memory = memory_of(program_, target);
   for (size_t i = 0; i < launch.arguments.size(); ++i) {
     buffers_[i] = resolve(launch.arguments[i].slice());
-    if (queue == nullptr) acquire(buffers_[i]);
+    if (memory == kHost) acquire(buffers_[i]);
   }
   scratch_[0] =
       launch.scratch == -1 ? nullptr : host_bytes(acquire(resolve(launch.scratch))).data();
-
-  void* state = states_[launch.module_].get();
-  if (queue != nullptr) {
-    queue->launch(state, call, nanoseconds);
-  } else {
-    model_->backend(target)->launch(state, call);
-  }
+  const Backend& backend = *model_->backend(target);
+  if (memory != kHost) call.native_queue = queues_[memory]->prepare_launch(backend.is_foreign());
+  backend.launch(module_states_[launch.module_].get(), call, nanoseconds);
 }
 
 void Session::copy(const artifact::CopyT& copy) {
@@ -216,18 +231,30 @@ void Session::copy(const artifact::CopyT& copy) {
   const TenonSlice whole = resolve(copy.destination);
   const uint64_t offset = copy.offset == -1 ? 0 : dims()[copy.offset];
   verify_fit(static_cast<int64_t>(source.bytes), offset, whole.bytes);
-  const TenonSlice destination{whole.memory, whole.offset + offset, source.bytes};
+  transfer(location(copy.destination), {whole.memory, whole.offset + offset, source.bytes},
+           location(copy.source), source);
+}
 
-  const int32_t from = device_tensors_.location(copy.source);
-  const int32_t to = device_tensors_.location(copy.destination);
+void Session::copy_staged(bool outputs) {
+  for (const auto& [is_output, place, memory] : ports_.staged()) {
+    if (is_output != outputs) continue;
+    const TenonSlice tensor{place.memory, place.offset, memory.size()};
+    const TenonSlice host{memory.data(), 0, memory.size()};
+    is_output ? transfer(place.target, tensor, kHost, host)
+              : transfer(kHost, host, place.target, tensor);
+  }
+}
+
+void Session::transfer(int32_t to, TenonSlice destination, int32_t from, TenonSlice source) {
+  const bool is_in_place =
+      to == from && source.memory == destination.memory && source.offset == destination.offset;
+  if (is_in_place || source.bytes == 0) return;
   if (from != kHost && to != kHost) {
-    const bool is_in_place =
-        source.memory == destination.memory && source.offset == destination.offset;
-    if (!is_in_place) queues_[to]->copy(destination, source);
+    queues_[to]->copy(destination, source);
   } else if (to != kHost) {
-    queues_[to]->write(destination, host_bytes(acquire(source)));
+    queues_[to]->write(destination, host_bytes(acquire(source)).data());
   } else if (from != kHost) {
-    queues_[from]->read(host_bytes(acquire(destination)), source);
+    queues_[from]->read(host_bytes(acquire(destination)).data(), source);
   } else {
     std::memmove(host_bytes(acquire(destination)).data(), host_bytes(acquire(source)).data(),
                  source.bytes);
@@ -235,14 +262,9 @@ void Session::copy(const artifact::CopyT& copy) {
 }
 
 void Session::read_dim(const artifact::ReadDimT& read) {
-  const TenonSlice source = resolve(read.source);
-  const int32_t from = device_tensors_.location(read.source);
-  if (from == kHost) {
-    std::memcpy(&dim_read_, host_bytes(acquire(source)).data(), sizeof dim_read_);
-  } else {
-    queues_[from]->read(std::as_writable_bytes(std::span(&dim_read_, 1)), source);
-    finish(from);
-  }
+  const TenonSlice value{&dim_read_, 0, sizeof dim_read_};
+  transfer(kHost, value, location(read.source), resolve(read.source));
+  acquire(value);
   binding_.set_symbol(read.symbol, dim_read_);
 }
 
@@ -260,15 +282,19 @@ void Session::finish(size_t target) {
   }
 }
 
+void Session::drain() noexcept {
+  for (const auto& queue : queues_) {
+    if (queue) queue->drain();
+  }
+}
+
 TenonSlice Session::resolve(uint32_t slice) const {
   const int64_t size = dims()[program_.slices[slice].bytes()];
   const artifact::Slice& part = program_.slices[holders_[slice]];
   // Neither a late size nor a swapped slice was checked before the run.
   verify_fit(size, part.offset(), binding_.allocation_bytes(part.allocation()));
-  const auto bytes = static_cast<uint64_t>(size);
-  if (const auto& place = device_tensors_.place(slice))
-    return {place->memory, place->offset, bytes};
-  return {memories_[part.allocation()], part.offset(), bytes};
+  const Place& place = places_[part.allocation()];
+  return {place.memory, place.offset + part.offset(), static_cast<uint64_t>(size)};
 }
 
 TenonSlice Session::acquire(TenonSlice memory) {

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "tenon/runtime/binding.h"
-#include "tenon/runtime/device_tensors.h"
-#include "tenon/runtime/model.h"
+#include "tenon/runtime/ports.h"
 #include "tenon/runtime/queue.h"
+#include "tenon/runtime/state.h"
 
 namespace tenon::runtime {
 
@@ -20,19 +20,29 @@ struct StepCost {
   int64_t bytes = 0;
 };
 
-// For one thread at a time. After it is made, it allocates only on failure.
+struct RunOptions {
+  const TenonCancellation* cancellation = nullptr;
+  // Unless it is empty, each step is waited for and its cost is added here.
+  std::span<StepCost> costs;
+  // If present, the run is enqueued on it.
+  std::optional<void*> stream;
+};
+
+// For one thread at a time. A run allocates only on failure, and for Ports' host copies.
 class Session {
  public:
   Session(std::shared_ptr<const Model> model, const TenonThreadPool* pool);
+  ~Session() { drain(); }
 
   const artifact::ProgramT& program() const { return program_; }
 
   // Both return shapes that the next call changes.
   Tensors output_shapes(Tensors inputs);
-  // `cancellation` may be null. Unless `costs` is empty, each step is waited for and its cost is
-  // added there.
-  Tensors run(Tensors inputs, Tensors outputs, const TenonCancellation* cancellation,
-              std::span<StepCost> costs);
+  Tensors run(Tensors inputs, Tensors outputs, const RunOptions& options);
+  void wait();
+
+  State& state() { return state_; }
+  void reset();
 
  private:
   const DimValues& dims() const { return binding_.dims(); }
@@ -47,10 +57,16 @@ class Session {
   int64_t measure(const artifact::StepT& step, StepCost& cost);
   void launch(const artifact::StepT& step, int64_t* nanoseconds);
   void copy(const artifact::CopyT& copy);
+  void copy_staged(bool outputs);
+  void transfer(int32_t to, TenonSlice destination, int32_t from, TenonSlice source);
   void read_dim(const artifact::ReadDimT& read);
   void set_dims(const artifact::SetDimsT& set);
   void finish(size_t target);
+  void drain() noexcept;
 
+  int32_t location(uint32_t slice) const {
+    return places_[program_.slices[holders_[slice]].allocation()].target;
+  }
   TenonSlice resolve(uint32_t slice) const;
   // Returns host memory, once no device is still to write there.
   TenonSlice acquire(TenonSlice memory);
@@ -60,17 +76,17 @@ class Session {
   const artifact::ProgramT& program_;
   const TenonThreadPool& pool_;
   Binding binding_;
-  DeviceTensors device_tensors_;
+  Ports ports_;
+  State state_;
   std::vector<Mapping> host_memory_;
   std::vector<Handle> device_memory_;
-  // By target; null for one on the host.
+  // By target; null but for those that opened a device.
   std::vector<std::unique_ptr<Queue>> queues_;
-  // By module.
-  std::vector<Handle> states_;
+  std::vector<Handle> module_states_;
 
   // By allocation.
-  std::vector<void*> memories_;
-  // For each slice, the one whose memory it has after the swaps so far.
+  std::vector<Place> places_;
+  // For each slice, the one whose memory it has after the swaps so far, or as a port's partner.
   std::vector<uint32_t> holders_;
   // Where a device puts the value of a dim.
   int64_t dim_read_ = 0;

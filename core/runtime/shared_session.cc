@@ -59,9 +59,8 @@ Tensors SharedSession::output_shapes(Tensors inputs) {
   return answer.tensors;
 }
 
-void SharedSession::run(Tensors inputs, Tensors outputs, const TenonCancellation* cancellation,
-                        std::span<StepCost> costs) {
-  const Turn turn(*this, cancellation);
+void SharedSession::run(Tensors inputs, Tensors outputs, const RunOptions& options) {
+  const Turn turn(*this, options.cancellation);
   const std::thread::id caller = std::this_thread::get_id();
   const void* first_output = outputs.empty() ? nullptr : outputs[0].tensor.data;
   // Nobody can want the shapes of outputs that are overwritten, unless they were copied out by a
@@ -71,9 +70,14 @@ void SharedSession::run(Tensors inputs, Tensors outputs, const TenonCancellation
                                         earlier.first_output == first_output);
   });
   has_last_run_succeeded_ = false;
-  if (results_.assign(session_.run(inputs, outputs, cancellation, costs))) ++shapes_version_;
+  if (results_.assign(session_.run(inputs, outputs, options))) ++shapes_version_;
   runs_.push_back({caller, first_output, shapes_version_});
   has_last_run_succeeded_ = true;
+}
+
+void SharedSession::with(const std::function<void(Session&)>& use) {
+  const Turn turn(*this);
+  use(session_);
 }
 
 Tensors SharedSession::result_shapes() {

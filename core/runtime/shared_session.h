@@ -20,9 +20,10 @@ class SharedSession {
   const artifact::ProgramT& program() const { return session_.program(); }
 
   Tensors output_shapes(Tensors inputs);
-  void run(Tensors inputs, Tensors outputs, const TenonCancellation* cancellation,
-           std::span<StepCost> costs = {});
+  void run(Tensors inputs, Tensors outputs, const RunOptions& options);
   Tensors result_shapes();
+  // Calls `use` when no other thread has the session.
+  void with(const std::function<void(Session&)>& use);
 
  private:
   class Turn;

@@ -61,6 +61,7 @@ sdk::Dialect make_dialect() {
       .dim = {.parameter = "{type} {name}"},
       .kernel = "static void {name}({parameters}) {{\n{body}}}\n",
       .set_fault = "*{name} = 1;",
+      .marks_variables_used = true,
   };
   for (const Op op :
        {Op::Sqrt, Op::Exp, Op::Log, Op::Tanh, Op::Erf, Op::Sin, Op::Cos, Op::Floor, Op::Ceil}) {
@@ -162,7 +163,8 @@ Kernels::Kernels(const wire::Target& target, const Graph& graph,
 std::string Kernels::definitions() const {
   std::string source(kPrelude);
   for (size_t entry = 0; entry < size(); ++entry) {
-    source += '\n' + sdk::print_kernel(legal_[entry], kernel_name(entry), dialect_for(scheduled_[entry]));
+    source +=
+        '\n' + sdk::print_kernel(legal_[entry], kernel_name(entry), dialect_for(scheduled_[entry]));
   }
   return source;
 }

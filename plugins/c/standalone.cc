@@ -7,7 +7,8 @@
 #include <map>
 
 #include "kernels.h"
-#include "tenon/ir/packing.h"
+#include "tenon/ir/memory_plan.h"
+#include "tenon/sdk/in_place.h"
 
 namespace tenon::c99 {
 namespace {
@@ -236,15 +237,15 @@ class StandaloneWriter {
     for (const auto& [dtype, buffers] : temporaries) {
       std::vector<Block> blocks;
       for (const size_t buffer : buffers) blocks.push_back(uses_.at(buffer).block);
-      const Packing packing = pack(blocks, {.alignment = size_of(dtype)});
+      const MemoryPlan plan = plan_memory(blocks, {.alignment = size_of(dtype)});
       const std::string array = fmt::format("of_{}", info(dtype).name);
       for (size_t i = 0; i < buffers.size(); ++i) {
         places_[buffers[i]] =
-            fmt::format("workspace->{} + {}", array, packing.positions[i].offset / size_of(dtype));
+            fmt::format("workspace->{} + {}", array, plan.positions[i].offset / size_of(dtype));
       }
       members_ += fmt::format("  {} {}[{}];\n", type_name(dtype), array,
-                              std::max<int64_t>(packing.total_bytes() / size_of(dtype), 1));
-      bytes += packing.total_bytes();
+                              std::max<int64_t>(plan.total_bytes() / size_of(dtype), 1));
+      bytes += plan.total_bytes();
     }
     define_macro("workspace_bytes", bytes);
     has_workspace_ = !temporaries.empty();
@@ -295,7 +296,9 @@ class StandaloneWriter {
 }  // namespace
 
 Standalone write_standalone(const wire::Target& target, const Graph& model,
-                            const std::string& prefix, const wire::BuildOptions& options) {
+                            const std::string& prefix, wire::BuildOptions options) {
+  // It has no step that copies, so kernels do that.
+  options.disabled_passes.emplace_back(sdk::kUpdateInPlace);
   return StandaloneWriter(target, model, prefix, options).write();
 }
 

@@ -14,6 +14,6 @@ struct Standalone {
 
 // `prefix` is an identifier. It starts every public name, and the header is `prefix`.h.
 Standalone write_standalone(const wire::Target& target, const Graph& model,
-                            const std::string& prefix, const wire::BuildOptions& options);
+                            const std::string& prefix, wire::BuildOptions options);
 
 }  // namespace tenon::c99

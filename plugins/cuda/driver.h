@@ -25,6 +25,8 @@ enum class DeviceAttribute : int {
 enum class MemoryType : int { Host = 1, Device = 2 };
 enum class PointerAttribute : int { DeviceOrdinal = 9 };
 
+inline constexpr unsigned kEventDisableTiming = 2;
+
 using DevicePointer = uint64_t;
 using ContextHandle = struct OpaqueContext*;
 using EventHandle = struct OpaqueEvent*;
@@ -133,6 +135,8 @@ struct Driver {
   Result (*stream_create)(StreamHandle* stream, unsigned flags) = library.find("cuStreamCreate");
   Result (*stream_destroy)(StreamHandle stream) = library.find("cuStreamDestroy_v2");
   Result (*stream_synchronize)(StreamHandle stream) = library.find("cuStreamSynchronize");
+  Result (*stream_wait_event)(StreamHandle stream, EventHandle event,
+                              unsigned flags) = library.find("cuStreamWaitEvent");
 
   Result (*event_create)(EventHandle* event, unsigned flags) = library.find("cuEventCreate");
   Result (*event_destroy)(EventHandle event) = library.find("cuEventDestroy_v2");

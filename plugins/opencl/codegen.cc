@@ -4,10 +4,9 @@
 
 #include "dialect.h"
 #include "payload.h"
-#include "tenon/sdk/build_hook.h"
 #include "tenon/sdk/gpu/attributes.h"
+#include "tenon/sdk/gpu/back_end.h"
 #include "tenon/sdk/gpu/claims.h"
-#include "tenon/sdk/gpu/schedule.h"
 #include "tenon/sdk/gpu/usage.h"
 #include "tenon/sdk/printer/printer.h"
 
@@ -54,10 +53,9 @@ std::string pragmas_for(const std::set<std::string>& features) {
   return pragmas;
 }
 
-Program build(const wire::Target& target, const Graph& region, const wire::BuildOptions& options) {
+Program emit(const wire::Target& target, const std::vector<loop::Kernel>& kernels,
+             const wire::BuildOptions& options) {
   const Limits limits = limits_of(target);
-  sdk::ProgramBuilder builder = sdk::gpu::schedule(region, limits, options);
-  const std::vector<loop::Kernel>& kernels = builder.kernels();
 
   Payload payload;
   std::string& source = payload.source;
@@ -79,12 +77,14 @@ Program build(const wire::Target& target, const Graph& region, const wire::Build
   }
   source.insert(0, pragmas_for(features));
 
-  Program program = std::move(builder).finish(options.dump_ir);
+  Program program;
   program.payload = payload.encode();
   program.features.assign(features.begin(), features.end());
   if (options.dump_code) program.code_dumps.emplace_back("kernels.cl", std::move(source));
   return program;
 }
+
+constexpr sdk::gpu::BackEnd kBackEnd{limits_of, emit};
 
 }  // namespace
 }  // namespace tenon::opencl
@@ -97,10 +97,7 @@ TENON_HOOK(opencl_claim) {
   return wire::encode(sdk::gpu::claim(wire::decode_graph(arguments[1]), limits));
 }
 
-TENON_HOOK(opencl_build) { return tenon::sdk::answer_build(arguments, tenon::opencl::build); }
-
-TENON_HOOK(opencl_candidates) {
-  const auto limits = tenon::opencl::limits_of(wire::decode_target(arguments[0]));
-  return wire::encode(sdk::gpu::tuning_problems(wire::decode_graph(arguments[1]), limits,
-                                                wire::decode_build_options(arguments[2])));
-}
+TENON_HOOK(opencl_build) { return tenon::opencl::kBackEnd.answer_build(arguments); }
+TENON_HOOK(opencl_candidates) { return tenon::opencl::kBackEnd.answer_candidates(arguments); }
+TENON_HOOK(opencl_limits) { return tenon::opencl::kBackEnd.answer_limits(arguments); }
+TENON_HOOK(opencl_emit) { return tenon::opencl::kBackEnd.answer_emit(arguments); }

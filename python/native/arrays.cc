@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "device_array.h"
 #include "errors.h"
 #include "interpreter.h"
 #include "tenon/abi/memory_kinds.h"
@@ -150,8 +151,13 @@ Array Array::of_numpy(nb::object array) {
   return {std::move(array), tensor};
 }
 
+Array Array::of_device_array(nb::handle array) {
+  return {nb::borrow(array), nb::cast<const DeviceArray&>(array).tensor()};
+}
+
 template <typename Imported>
 std::optional<Array> Array::of_dlpack(nb::handle value) {
+  if (nb::isinstance<DeviceArray>(value)) return of_device_array(value);
   auto imported = std::make_unique<Imported>();
   if (!nb::try_cast(dlpack_source(value), *imported, false)) return std::nullopt;
   const nb::dlpack::dtype dtype = imported->dtype();
@@ -207,6 +213,7 @@ void Array::require_host_memory() const {
 
 void Array::shrink(std::span<const int64_t> shape) {
   std::ranges::copy(shape, shape_.begin());
+  if (!is_in_host_memory(tensor_)) return nb::cast<DeviceArray&>(object_).shrink(shape);
   PyArray_Dims dims{shape_.data(), tensor_.ndim};
   take(PyArray_Resize(as_numpy(object_), &dims, 0, NPY_CORDER));
   tensor_.data = PyArray_DATA(as_numpy(object_));

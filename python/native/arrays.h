@@ -17,9 +17,9 @@ void import_numpy();
 // InputError, whose message continues a sentence that names it.
 class Array {
  public:
-  // Takes a NumPy array, a DLPack tensor, or anything that NumPy makes an array of. It copies host
-  // memory that is not dense, aligned and in the machine's byte order. Python's numbers, and lists
-  // of them, take the type `wanted` if they fit it.
+  // Takes a NumPy array, a DeviceArray, a DLPack tensor, or anything that NumPy makes an array of.
+  // It copies host memory that is not dense, aligned and in the machine's byte order. Python's
+  // numbers, and lists of them, take the type `wanted` if they fit it.
   static Array to_read(nb::handle value, std::optional<DType> wanted = {});
   // Never copies.
   static Array to_write(nb::handle value);
@@ -43,6 +43,7 @@ class Array {
  private:
   Array(nb::object object, const DLTensor& tensor);
   static Array of_numpy(nb::object array);
+  static Array of_device_array(nb::handle array);
   template <typename Imported>
   static std::optional<Array> of_dlpack(nb::handle value);
 

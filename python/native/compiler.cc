@@ -7,8 +7,7 @@
 #include "arrays.h"
 #include "context.h"
 #include "errors.h"
-#include "tenon/driver/compile.h"
-#include "tenon/report/page.h"
+#include "tenon/compile/compile.h"
 #include "tenon/support/atomic_file.h"
 
 namespace tenon::python {
@@ -33,11 +32,11 @@ std::map<std::string, Tensor> to_tensors(const nb::dict& arrays) {
   return tensors;
 }
 
-std::vector<std::string> compile_file(Context& context, const nb::bytes& model,
-                                      const nb::bytes& artifact,
-                                      const std::map<std::string, Ints>& shapes, const Ranges& dims,
-                                      const nb::dict& bound, const nb::dict& samples,
-                                      const nb::bytes& tuning, const nb::bytes& report) {
+std::vector<std::string> compile_file(
+    Context& context, const nb::bytes& model, const nb::bytes& artifact,
+    const std::map<std::string, Ints>& shapes, const Ranges& dims, const nb::dict& bound,
+    const nb::dict& samples, const nb::bytes& tuning, const nb::bytes& report,
+    const std::vector<std::pair<std::string, std::string>>& state) {
   wire::ImportRequest request{.path = model.c_str(),
                               .shapes = shapes,
                               .bound = to_tensors(bound),
@@ -45,12 +44,12 @@ std::vector<std::string> compile_file(Context& context, const nb::bytes& model,
   for (const auto& [name, range] : dims) request.dims[name] = {range.first, range.second};
   const std::string destination = artifact.c_str();
   return Interruption().watch([&](const TenonCancellation* cancellation) {
-    const driver::CompileOptions options{
-        .report = {report.c_str(), tenon::report::write_compile_page},
-        .tuning = tuning.c_str(),
-        .cancellation = cancellation};
+    const compiler::CompileOptions options{.report = report.c_str(),
+                                           .tuning = tuning.c_str(),
+                                           .state = state,
+                                           .cancellation = cancellation};
     return context.use([&](const abi::Context& runtime) {
-      return driver::compile_model(runtime, request, destination, options).warnings;
+      return compiler::compile_model(runtime, request, destination, options).warnings;
     });
   });
 }
@@ -58,7 +57,7 @@ std::vector<std::string> compile_file(Context& context, const nb::bytes& model,
 std::string describe_model_file(Context& context, const nb::bytes& model) {
   const std::string path = model.c_str();
   return context.use(
-      [&](const abi::Context& runtime) { return driver::describe_model(runtime, path); });
+      [&](const abi::Context& runtime) { return compiler::describe_model(runtime, path); });
 }
 
 std::string describe_artifact_file(const nb::bytes& artifact) {

@@ -10,6 +10,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
@@ -17,6 +18,7 @@
 #include "arrays.h"
 #include "errors.h"
 #include "names.h"
+#include "tenon/ir/composite.h"
 #include "tenon/ir/control.h"
 #include "tenon/ir/ops.h"
 #include "tenon/ir/rewrite.h"
@@ -117,6 +119,7 @@ Value add_operation(Imported& model, const std::string& op, std::vector<NodeId> 
   Node node{
       .op = op_named(op), .operands = std::move(operands), .attributes = std::move(attributes)};
   if (node.op == Op::Input || node.op == Op::Constant) fail("add this node with Graph.{}", op);
+  if (node.op == Op::Composite) fail("add this node with Graph.composite");
   for (const NodeId operand : node.operands) node_at(model, operand);
   const TensorType declared{dtype ? dtype_named(*dtype) : DType::F32, shape.value_or(Shape())};
   node.type = declared;
@@ -126,6 +129,21 @@ Value add_operation(Imported& model, const std::string& op, std::vector<NodeId> 
   }
   verify(model.graph, node);
   return model.graph.add(std::move(node));
+}
+
+std::vector<Value> add_named(Imported& model, const std::string& name, const Imported& body,
+                             const std::vector<Value>& operands,
+                             decltype(Composite::attributes) attributes) {
+  verify(body.graph);
+  return add_composite(model.graph, {name, std::move(attributes), body.graph}, operands);
+}
+
+nb::object composite_of(Value x) {
+  const Composite* composite = x.node().composite.get();
+  if (composite == nullptr) return nb::none();
+  return nb::make_tuple(readable(composite->name),
+                        nb::cast(composite->attributes, nb::rv_policy::copy),
+                        Imported{composite->body});
 }
 
 Imported without_outputs(const Imported& model) {
@@ -189,6 +207,7 @@ void bind_graph_class(nb::module_& module) {
            [](Imported& x, const Tensor& tensor) { return x.graph.add_constant(tensor); })
       .def("add_dim", [](Imported& x, const Dim& dim) { return dim_value(x.graph, dim); })
       .def("add", add_operation)
+      .def("add_composite", add_named)
       .def("add_output",
            [](Imported& x, const std::string& name, NodeId id) { x.graph.add_output(name, id); })
       .def("without_outputs", without_outputs)
@@ -205,6 +224,7 @@ void bind_node(nb::class_<Value>& value) {
       .def("type_text", [](Value x) { return readable(to_string(x.type())); })
       .def("origin", [](Value x) { return readable(x.node().origin); })
       .def("is_output", [](Value x) { return x.graph().is_output(x.id()); })
+      .def("composite", composite_of)
       .def("constant", [](Value x) {
         return x.op() == Op::Constant ? std::optional(x.node().tensor) : std::nullopt;
       });

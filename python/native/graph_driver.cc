@@ -9,11 +9,10 @@
 #include "errors.h"
 #include "graph.h"
 #include "tenon/abi/cancellation.h"
-#include "tenon/driver/compile.h"
+#include "tenon/compile/compile.h"
 #include "tenon/ir/evaluate.h"
 #include "tenon/ir/verify.h"
 #include "tenon/ir/walk.h"
-#include "tenon/report/page.h"
 
 namespace tenon::python {
 namespace {
@@ -27,7 +26,7 @@ wire::Imported load_graph(Context& context, const nb::bytes& path,
   wire::Imported model = Interruption().watch([&](const TenonCancellation* cancellation) {
     request.cancellation = cancellation;
     return context.use(
-        [&](const abi::Context& runtime) { return driver::import_model(runtime, request); });
+        [&](const abi::Context& runtime) { return compiler::import_model(runtime, request); });
   });
   // A descriptor may name another file by the time that the graph is compiled.
   std::erase_if(model.files, [](const std::string& file) {
@@ -59,17 +58,17 @@ std::vector<Tensor> evaluate_graph(const wire::Imported& model, const std::vecto
   });
 }
 
-std::vector<std::string> compile_built_graph(Context& context, wire::Imported model,
-                                             const nb::bytes& artifact, const nb::bytes& tuning,
-                                             const nb::bytes& report) {
+std::vector<std::string> compile_built_graph(
+    Context& context, wire::Imported model, const nb::bytes& artifact, const nb::bytes& tuning,
+    const nb::bytes& report, const std::vector<std::pair<std::string, std::string>>& state) {
   require_whole_model(model.graph);
   const std::string destination = artifact.c_str();
-  driver::CompileOptions options{.report = {report.c_str(), tenon::report::write_compile_page},
-                                 .tuning = tuning.c_str()};
+  compiler::CompileOptions options{
+      .report = report.c_str(), .tuning = tuning.c_str(), .state = state};
   return Interruption().watch([&](const TenonCancellation* cancellation) {
     options.cancellation = cancellation;
     return context.use([&](const abi::Context& runtime) {
-      return driver::compile_graph(runtime, std::move(model), destination, options).warnings;
+      return compiler::compile_graph(runtime, std::move(model), destination, options).warnings;
     });
   });
 }

@@ -60,7 +60,8 @@ void bind_arithmetic(nb::class_<Value>& value) {
       .def("running_total", by_op_name(running_total))
       .def("arg_sort", arg_sort)
       .def("search_sorted", search_sorted)
-      .def("scatter", by_op_name(scatter));
+      .def("scatter", by_op_name(scatter))
+      .def("update_slice", update_slice);
 }
 
 }  // namespace

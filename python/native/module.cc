@@ -11,6 +11,7 @@ NB_MODULE(_native, module) {
   import_numpy();
   bind_errors();
   bind_context(module);
+  bind_device_array(module);
   bind_runner(module);
   bind_compiler(module);
   bind_tensor_expressions(module);

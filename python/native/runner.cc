@@ -1,11 +1,14 @@
 // Calling a loaded model.
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
+#include <nanobind/stl/unique_ptr.h>
 
 #include <algorithm>
 #include <map>
 
 #include "arrays.h"
 #include "context.h"
+#include "device_array.h"
 #include "errors.h"
 
 namespace tenon::python {
@@ -51,18 +54,26 @@ struct Operands {
   }
 };
 
-// The interpreter's lock guards all of this. Each call in progress has a session to itself.
+// The interpreter's lock guards all of this. Each call in progress has a session to itself: one of
+// as many as it takes or, in a runner that keeps state, the only one.
 class Runner {
  public:
   Runner(const Context& context, const nb::bytes& path, const std::string& options)
-      : model_(load(shared_context(context.get()), path.c_str(), options)),
-        description_(parse_json(model_.describe())) {
+      : Runner(load(shared_context(context.get()), path.c_str(), options), false) {}
+  Runner(abi::Model model, bool keeps_state)
+      : model_(std::move(model)),
+        description_(parse_json(model_.describe())),
+        keeps_state_(keeps_state) {
     for (const nb::handle port : description_["inputs"]) {
       input_names_.push_back(port["name"]);
       input_types_[text_of(input_names_.back())] = find_dtype(text_of(port["dtype"])).value();
     }
     for (const nb::handle port : description_["outputs"]) output_names_.push_back(port["name"]);
-    idle_.push_back(start_session());
+    for (const nb::handle target : description_["targets"]) {
+      has_device_ |= text_of(target["device"]) != TENON_HOST_DEVICE &&
+                     description_["devices"].attr("__contains__")(target["name"]).ptr() == Py_True;
+    }
+    if (keeps_state || !needs_state()) idle_.push_back(start_session());
   }
   Runner(const Runner&) = delete;
   Runner& operator=(const Runner&) = delete;
@@ -75,6 +86,28 @@ class Runner {
     wanted_outputs(*call);
   }
 
+  std::unique_ptr<Runner> with_state() const { return std::make_unique<Runner>(model_, true); }
+
+  template <auto Method, typename... Arguments>
+  auto on_session(Arguments... arguments) {
+    const Lease call(*this);
+    return ((*call).session.*Method)(arguments...);
+  }
+
+  nb::object to_device(nb::handle value, const std::optional<std::string>& target) const {
+    const Array source = about("value of type", nb::inst_name(value).c_str(), [&] {
+      Array array = Array::to_read(value);
+      array.require_host_memory();
+      return array;
+    });
+    if (!has_device_ && !target) return source.object().attr("copy")();
+    DeviceArray array(model_, target ? target->c_str() : nullptr,
+                      find_dtype(source.tensor().dtype).value(), source.shape());
+    array.write(source.tensor().data);
+    return nb::cast(std::move(array));
+  }
+
+  // A given output that is None is allocated on the device.
   nb::list run(const nb::dict& inputs, const nb::dict* given_outputs) {
     const Lease call(*this);
     take_inputs(*call, inputs);
@@ -105,6 +138,11 @@ class Runner {
    public:
     explicit Lease(Runner& runner) : runner_(runner) {
       if (runner.idle_.empty()) {
+        if (runner.keeps_state_)
+          fail("the session is in use; give each thread a session of its own");
+        if (runner.needs_state()) {
+          fail("the model has state, which a session keeps; call model.session() and run that");
+        }
         call_ = runner.start_session();
       } else {
         call_ = std::move(runner.idle_.back());
@@ -128,6 +166,8 @@ class Runner {
     const WithoutGil released;
     return {context, path, options};
   }
+
+  bool needs_state() const { return nb::len(nb::handle(description_["states"])) != 0; }
 
   std::unique_ptr<Call> start_session() const {
     const WithoutGil released;
@@ -160,16 +200,23 @@ class Runner {
 
   nb::list execute(Call& call, const nb::dict* given) const {
     const abi::Session::Tensors wanted = wanted_outputs(call);
-    const auto is_given = [&](size_t i) {
+    const auto is_listed = [&](size_t i) {
       return given != nullptr && given->contains(output_names_[i]);
+    };
+    const auto is_given = [&](size_t i) {
+      return is_listed(i) && !(*given)[output_names_[i]].is_none();
     };
     for (size_t i = 0; i < wanted.size(); ++i) {
       const nb::handle name = output_names_[i];
+      const DType dtype = find_dtype(wanted[i].tensor.dtype).value();
       if (is_given(i)) {
         call.outputs.add(
             name, about("output", text_of(name), [&] { return Array::to_write((*given)[name]); }));
+      } else if (is_listed(i) && has_device_) {
+        call.outputs.add(
+            name,
+            Array::to_write(nb::cast(DeviceArray(model_, nullptr, dtype, shape_of(wanted[i])))));
       } else {
-        const DType dtype = find_dtype(wanted[i].tensor.dtype).value();
         call.outputs.add(name, Array::allocate(dtype, shape_of(wanted[i])));
       }
     }
@@ -198,6 +245,8 @@ class Runner {
 
   abi::Model model_;
   nb::object description_;
+  bool keeps_state_;
+  bool has_device_ = false;
   std::vector<nb::object> input_names_;
   std::map<std::string_view, DType> input_types_;
   std::vector<nb::object> output_names_;
@@ -215,7 +264,12 @@ void bind_runner(nb::module_& module) {
            [](Runner& runner, const nb::dict& inputs) { return runner.run(inputs, nullptr); })
       .def("run_into", [](Runner& runner, const nb::dict& inputs,
                           const nb::dict& outputs) { return runner.run(inputs, &outputs); })
-      .def("call", &Runner::call);
+      .def("call", &Runner::call)
+      .def("to_device", &Runner::to_device, nb::arg().none(), nb::arg().none())
+      .def("with_state", &Runner::with_state)
+      .def("length", &Runner::on_session<&abi::Session::length>)
+      .def("reset", &Runner::on_session<&abi::Session::reset>)
+      .def("rewind", &Runner::on_session<&abi::Session::rewind, int64_t>);
 }
 
 }  // namespace tenon::python

@@ -7,7 +7,7 @@
 
 #include "context.h"
 #include "names.h"
-#include "tenon/driver/compile.h"
+#include "tenon/compile/compile.h"
 #include "tenon/ir/te/nodes.h"
 #include "tenon/ir/te/schedule.h"
 #include "tenon/ir/text.h"
@@ -101,8 +101,8 @@ std::vector<std::string> compile_schedule(const te::Schedule& schedule, const Te
   const std::string destination = artifact.c_str();
   return Interruption().watch([&](const TenonCancellation* cancellation) {
     return context.use([&](const abi::Context& runtime) {
-      return driver::compile_graph(runtime, std::move(model), destination,
-                                   {.cancellation = cancellation})
+      return compiler::compile_graph(runtime, std::move(model), destination,
+                                     {.cancellation = cancellation})
           .warnings;
     });
   });

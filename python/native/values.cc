@@ -34,9 +34,7 @@ abi::Value nested_value(nb::handle object, int depth) {
     if (PyErr_Occurred() != nullptr) throw nb::python_error();
     return abi::Value::integer(integer);
   }
-  if (PyFloat_Check(raw)) {
-    return {{.kind = TENON_VALUE_REAL, .as = {.real = PyFloat_AsDouble(raw)}}, nullptr};
-  }
+  if (PyFloat_Check(raw)) return abi::Value::real(PyFloat_AsDouble(raw));
   if (PyUnicode_Check(raw)) return nested_value(object.attr("encode")(), depth);
   if (PyBytes_Check(raw)) {
     return abi::Value::bytes(PyBytes_AsString(raw), PyBytes_Size(raw), share(nb::borrow(object)));

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING
 from tenon import ir, registry, te
 from tenon._compile import compile
 from tenon._errors import Error, InputError, InternalError, UnavailableError
-from tenon._model import Model, TensorInfo, load
+from tenon._model import Model, Session, TensorInfo, load
 from tenon._native import VERSION as _VERSION
+from tenon._native import DeviceArray
 from tenon._session import InferenceSession, NodeArg
 from tenon._session_options import (
     ExecutionMode,
@@ -26,6 +27,7 @@ from tenon._session_options import (
 __version__ = _VERSION
 
 __all__ = [
+    "DeviceArray",
     "Error",
     "ExecutionMode",
     "GraphOptimizationLevel",
@@ -34,6 +36,7 @@ __all__ = [
     "InternalError",
     "Model",
     "NodeArg",
+    "Session",
     "SessionOptions",
     "TensorInfo",
     "UnavailableError",

@@ -23,6 +23,7 @@ from tenon.ir import Graph
 
 Target = str | Mapping[str, Any]
 Targets = Target | Sequence[Target]
+_Pairs = list[tuple[str, str]]
 
 
 def compile(
@@ -32,6 +33,7 @@ def compile(
     dims: Dims | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
     bind: Mapping[str, Any] | None = None,
+    state: Mapping[str, str] | None = None,
     host: str | None = None,
     opt_level: int | None = None,
     enable_passes: Iterable[str] | None = None,
@@ -49,6 +51,7 @@ def compile(
     dims: sizes of the model's named dims, or ranges with both ends included: {"seq": (1, 512)}.
     shapes: whole shapes, by the input's name.
     bind: inputs that become constants.
+    state: inputs, and the outputs that they are in a session's next run: {"past.*": "present.*"}.
     threads: how many compile the model, and run it.
     tuning: a file of records that `tenon tune` wrote.
     report: where to write an HTML page of what the compiler did.
@@ -60,7 +63,7 @@ def compile(
         if dims or shapes or bind:
             raise Error("a graph's sizes are settled; give dims, shapes and bind to tenon.ir.load")
         write = functools.partial(_native.compile_graph, context, model._handle)
-        return Model(_write_artifact(write, tuning, report), runtime)
+        return Model(_write_artifact(write, tuning, report, state), runtime)
     with model_file(serialize(model)) as path:
         artifact = compile_file(
             context,
@@ -68,6 +71,7 @@ def compile(
             to_ranges(dims),
             shapes=to_shapes(shapes),
             bound=to_constants(context, path, bind),
+            state=state,
             tuning=tuning,
             report=report,
         )
@@ -106,28 +110,33 @@ def compile_file(
     shapes: dict[str, list[int]] | None = None,
     bound: dict[str, Any] | None = None,
     samples: dict[str, Any] | None = None,
+    state: Mapping[str, str] | None = None,
     tuning: FilePath | None = None,
     report: FilePath | None = None,
 ) -> Artifact:
     """The arguments are members of ImportRequest (core/ir/text/wire.h) and of CompileOptions."""
 
-    def write(artifact: bytes, *files: bytes) -> list[str]:
-        return _native.compile(
-            context, path, artifact, shapes or {}, dims, bound or {}, samples or {}, *files
-        )
+    def write(artifact: bytes, tuning: bytes, report: bytes, state: _Pairs) -> list[str]:
+        request = shapes or {}, dims, bound or {}, samples or {}
+        return _native.compile(context, path, artifact, *request, tuning, report, state)
 
-    return _write_artifact(write, tuning, report)
+    return _write_artifact(write, tuning, report, state)
 
 
 def _write_artifact(
-    compile_to: Callable[[bytes, bytes, bytes], list[str]],
+    compile_to: Callable[[bytes, bytes, bytes, _Pairs], list[str]],
     tuning: FilePath | None,
     report: FilePath | None,
+    state: Mapping[str, str] | None,
 ) -> Artifact:
-    """`compile_to` takes the artifact's, tuning file's and report's paths. It gives warnings."""
+    """`compile_to` takes the artifact's path and then the other arguments. It gives warnings."""
+    pairs = list(dict(state or {}).items())
+    if not all(isinstance(name, str) for pair in pairs for name in pair):
+        raise TypeError(f"state maps the names of inputs to those of outputs, unlike {state!r}")
 
     def write(artifact: bytes) -> None:
-        for warning in compile_to(artifact, encode_path(tuning or ""), encode_path(report or "")):
+        files = encode_path(tuning or ""), encode_path(report or "")
+        for warning in compile_to(artifact, *files, pairs):
             warn(warning)
 
     return Artifact.written_by(write)

@@ -1,7 +1,7 @@
 """Compiled models."""
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from tenon import _native
@@ -22,7 +22,67 @@ class TensorInfo(NamedTuple):
     shape: tuple[int | str, ...]
 
 
-class Model:
+class _Runnable:
+    _runner: _native.Runner
+
+    def __call__(self, /, *inputs: object, **named_inputs: object) -> ArrayOrTuple:
+        """Takes inputs in order or by name, and returns the only output or a tuple of them all."""
+        return self._runner.call(inputs, named_inputs)
+
+    def run(
+        self,
+        inputs: Mapping[str, Any],
+        out: Mapping[str, Any] | None = None,
+        *,
+        on_device: bool | Iterable[str] = False,
+    ) -> dict[str, Any]:
+        """Takes inputs and returns outputs by name.
+
+        out: arrays to write outputs to. One may be an input, which is then updated in place.
+        on_device: the other outputs that stay on the model's device as DeviceArrays, or True for all.
+        """
+        names = self._output_names
+        if out is None and on_device is False:
+            return dict(zip(names, self._runner.run(dict(inputs)), strict=True))
+        if isinstance(on_device, bool):
+            on_device = names if on_device else []
+        kept = [on_device] if isinstance(on_device, str) else on_device
+        for name, array in (out or {}).items():
+            if array is None:
+                raise InputError(f"the output {name!r} in `out` must be an array, not None")
+        given = dict.fromkeys(kept) | dict(out or {})
+        for name in given.keys() - names:
+            raise InputError(f"the model has no output named {name!r}; it has {names}")
+        return dict(zip(names, self._runner.run_into(dict(inputs), given), strict=True))
+
+    @cached_property
+    def _output_names(self) -> list[str]:
+        return [port["name"] for port in self._runner.description["outputs"]]
+
+
+class Session(_Runnable):
+    """A model with state of its own, from `Model.session`. It is for one thread at a time."""
+
+    __module__ = "tenon"
+
+    def __init__(self, runner: _native.Runner) -> None:
+        self._runner = runner
+
+    @property
+    def length(self) -> int:
+        """How many positions its caches hold."""
+        return self._runner.length()
+
+    def reset(self) -> None:
+        """Makes the state that of a new session."""
+        self._runner.reset()
+
+    def rewind(self, length: int) -> None:
+        """Keeps only the first positions of its caches."""
+        self._runner.rewind(operator.index(length))
+
+
+class Model(_Runnable):
     """A compiled model, from `compile` or `load`. Several threads may call it at once.
 
     Inputs are NumPy arrays or DLPack tensors, which are read in place if they are dense and
@@ -37,7 +97,7 @@ class Model:
 
     # Not before the first call, since a model may be compiled for another machine.
     @cached_property
-    def _runner(self) -> _native.Runner:
+    def _runner(self) -> _native.Runner:  # type: ignore[override]
         return self._artifact.load(self._context)
 
     @cached_property
@@ -53,20 +113,16 @@ class Model:
     def outputs(self) -> tuple[TensorInfo, ...]:
         return self._ports("outputs")
 
-    def __call__(self, /, *inputs: object, **named_inputs: object) -> ArrayOrTuple:
-        """Takes inputs in order or by name, and returns the only output or a tuple of them all."""
-        return self._runner.call(inputs, named_inputs)
+    def session(self) -> "Session":
+        """Starts a session, which keeps the model's state from one run to the next."""
+        return Session(self._runner.with_state())
 
-    def run(
-        self, inputs: Mapping[str, Any], out: Mapping[str, Any] | None = None
-    ) -> dict[str, Any]:
-        """Takes inputs and returns outputs by name. Those in `out` are written to its arrays."""
-        names = self._output_names
-        if out is None:
-            return dict(zip(names, self._runner.run(dict(inputs)), strict=True))
-        for name in out.keys() - names:
-            raise InputError(f"the model has no output named {name!r}; it has {names}")
-        return dict(zip(names, self._runner.run_into(dict(inputs), dict(out)), strict=True))
+    def to_device(self, array: object, target: str | None = None) -> ArrayOrTuple:
+        """Copies an array to the device of a target, by default the first that has one.
+
+        The result is a DeviceArray, or a NumPy array if the model uses no device.
+        """
+        return self._runner.to_device(array, target)
 
     def save(self, path: FilePath) -> None:
         """Writes the artifact, whole or not at all, for `load`, the command or the C API."""
@@ -78,10 +134,6 @@ class Model:
             for ports in (self.inputs, self.outputs)
         )
         return f"<tenon.Model ({inputs}) -> ({outputs})>"
-
-    @cached_property
-    def _output_names(self) -> list[str]:
-        return [port["name"] for port in self._runner.description["outputs"]]
 
     def _ports(self, role: str) -> tuple[TensorInfo, ...]:
         return tuple(

@@ -34,7 +34,7 @@ Value merge_batch_into_rows(Value value) {
 
 bool is_depthwise(const Graph& graph, const Node& node) {
   return node.op == Op::Conv && node.integer("groups") > 1 &&
-         graph[node.operands[1]].type.shape.end()[-2] == 1;
+         second_last(graph[node.operands[1]].type.shape) == 1;
 }
 
 }  // namespace tenon::sdk

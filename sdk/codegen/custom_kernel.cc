@@ -120,7 +120,7 @@ class FormCopier {
   }
 
   static void copy(const auto& /*other*/) {
-    fail("a kernel node may hold no prefetch, shuffle, fragment, or vector load or store");
+    fail("a kernel node may hold no prefetch, shuffle, intrinsic, or vector load or store");
   }
 
   KernelWriter& writer_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "tenon/ir/composite.h"
 #include "tenon/ir/semantics.h"
 #include "tenon/sdk/indices.h"
 #include "tenon/sdk/math.h"
@@ -272,9 +273,16 @@ Dim count_flops(const Graph& graph, const Node& node) {
     case Op::Conv:
       return 2 * results * element_count(std::span(operand(1)).first(operand(1).size() - 1));
     case Op::Attention:
-      return 2 * element_count(leading(node.type.shape, 1)) * operand(1).end()[-2] *
+      return 2 * element_count(leading(node.type.shape, 1)) * second_last(operand(1)) *
              (operand(1).back() + operand(2).back());
     case Op::Kernel: return node.dims("flops")[0];
+    case Op::UpdateSlice: return 0;
+    case Op::Composite: {
+      const Graph& body = node.composite->body;
+      Dim total;
+      for (NodeId id = 0; id < body.size(); ++id) total = total + count_flops(body, body[id]);
+      return total;
+    }
     case Op::MaxPool:
     case Op::SumPool: return results * element_count(node.dims("sizes"));
     default: break;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tenon/ir/ops.h"
+#include "tenon/sdk/in_place.h"
 #include "tenon/sdk/indices.h"
 #include "tenon/sdk/kernel_writer.h"
 
@@ -19,7 +20,7 @@ loop::Value convolve(KernelWriter& writer, const Index& index) {
   const Sliding sliding = sliding_of(writer.graph(), conv);
   const Shape& image = writer.operand_type(0).shape;
   const Shape& weights = writer.operand_type(1).shape;
-  const Dim& channels = weights.end()[-2];
+  const Dim& channels = second_last(weights);
   const Dim& filter = index.back();
   const Dim group = floor_div(filter, floor_div(weights.back(), conv.integer("groups")));
 
@@ -112,11 +113,17 @@ ProgramBuilder schedule_plainly(const Graph& region, const wire::BuildOptions& o
     write_plain_kernel(writer, group.root, loops);
     std::move(writer).launch(loops.lower);
   });
+  const auto as_updates = with_writer([&](KernelWriter& writer, const Group&) {
+    writer.builder().serial("i", writer.operand_type(2).shape,
+                            [&](const Index& index) { write_update(writer, index); });
+    std::move(writer).launch(loops.lower);
+  });
   const auto repeatedly = reads_each_operand(OperandUse::Repeated);
   Templates templates{
       {"matmul", matching(Op::MatMul), as_loops, Fusing::Anchor, repeatedly},
       {"conv", matching(Op::Conv), as_loops, Fusing::Anchor, repeatedly},
       {"reduction", matching(OpClass::Reduction), as_loops},
+      update_slice_template(options, as_updates),
       {"concat", is_wide_concat, by_parts},
       {"kernel", matching(Op::Kernel), as_scheduled, Fusing::Inlined},
       {"map", matches_any, as_loops, Fusing::Inlined},

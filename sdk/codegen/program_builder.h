@@ -33,6 +33,10 @@ class ProgramBuilder {
   Storage storage_of(NodeId node);
   Storage add_constant(const Tensor& tensor);
   Storage add_temporary(DType dtype, const Dim& size);
+  // As Program::Buffer::starts_as.
+  void start_as(const Storage& result, const Storage& source) {
+    program_.buffers[result.buffer].starts_as = source.buffer;
+  }
 
   // Appends a launch of `kernel`, whose parameters are `buffers`. Kernels that are the same share
   // one entry. The caller fills in the grid and the scratch.

@@ -8,8 +8,8 @@
 
 #include "tenon/abi/error.h"
 #include "tenon/ir/decompose.h"
-#include "tenon/ir/short_floats.h"
 #include "tenon/sdk/projections.h"
+#include "tenon/sdk/wide_arithmetic.h"
 
 namespace tenon::sdk {
 namespace {
@@ -66,6 +66,12 @@ Template::Matcher matching(Op op) {
 
 Template::Matcher matching(OpClass op_class) {
   return [op_class](const Graph&, const Node& node) { return class_of(node.op) == op_class; };
+}
+
+Template::Matcher matching(std::string composite) {
+  return [name = std::move(composite)](const Graph&, const Node& node) {
+    return as_composite(node, name) != nullptr;
+  };
 }
 
 bool runs_pass(const wire::BuildOptions& options, std::string_view name, int least_opt_level) {

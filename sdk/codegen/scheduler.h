@@ -46,6 +46,8 @@ Template& template_named(Templates& templates, std::string_view name);
 // For `matches`.
 Template::Matcher matching(Op op);
 Template::Matcher matching(OpClass op_class);
+// Each result of the named composite.
+Template::Matcher matching(std::string composite);
 inline bool matches_any(const Graph&, const Node&) { return true; }
 
 // For `operand_use`.

@@ -42,8 +42,8 @@ class Attention {
       : writer_(job.writer()),
         b_(writer_.builder()),
         lanes_(job.machine.lanes(DType::F32)),
-        queries_(job.subject().type.shape.end()[-2]),
-        keys_(writer_.operand_type(Keys).shape.end()[-2]),
+        queries_(second_last(job.subject().type.shape)),
+        keys_(second_last(writer_.operand_type(Keys).shape)),
         key_size_(writer_.operand_type(Keys).shape.back().constant()),
         value_size_(job.subject().type.shape.back().constant()),
         value_stride_(rounded_up(value_size_, lanes_)) {
@@ -291,7 +291,7 @@ class Attention {
       const RegisterTile sums(b_, DType::F32, rows_, vectors);
       unrolled(b_, depth, kUnroll, [&](const Dim& k) {
         sums.add_products(
-            Op::MulAdd, [&](int64_t row) { return left(row, k); },
+            1, [&](int64_t row) { return left(row, k); },
             [&](int64_t vector) { return right(k, vector * lanes_ + lane); });
       });
       sums.for_each([&](int64_t row, int64_t vector) {
@@ -363,7 +363,7 @@ bool attention_has_template(const Graph& graph, const Node& node) {
   };
   const Shape& keys = graph[node.operands[Keys]].type.shape;
   return node.type.dtype == DType::F32 && fits(keys.back()) && fits(node.type.shape.back()) &&
-         keys.end()[-2].bounds().min > 0;
+         second_last(keys).bounds().min > 0;
 }
 
 void write_attention(const Job& job) { Attention(job).write(); }

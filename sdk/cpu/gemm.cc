@@ -64,7 +64,7 @@ class Gemm {
         block_rows_(tiling.block_tiles * tiling.tile_rows),
         tiles_(ceil_div(shape.rows, tiling.tile_rows)) {
     // LLVM regroups a chain of integer additions, and then runs out of registers.
-    if (shape.step == Op::MulAdd) unroll_ = packs_left_ || stages_left_ ? kDepthRun : 4;
+    if (shape.per_word == 1) unroll_ = packs_left_ || stages_left_ ? kDepthRun : 4;
   }
 
   void write() {
@@ -86,7 +86,7 @@ class Gemm {
     b_.loop(kind, "task", element_count(tasks), [&](const Dim& task) {
       const Index at = unflatten_index(task, tasks);
       write_task({.batch = sdk::leading(at, 2),
-                  .first_panel = at.end()[-2] * tiling_.block_panels,
+                  .first_panel = second_last(at) * tiling_.block_panels,
                   .first_tile = at.back() * tiling_.block_tiles});
     });
   }
@@ -138,7 +138,7 @@ class Gemm {
     const int64_t step_size = layout_.panel_size / tiling_.depth_chunk;
     for_each_point(b_, tasks, steps * panels * step_size / 4, [&](const Index& at) {
       const Dim& chunk = at.end()[-3];
-      const Dim first = at.end()[-2] * steps;
+      const Dim first = second_last(at) * steps;
       const Dim count = max(min(depth_of(chunk) - first, steps), 0);
       b_.serial("panel", min(layout_.panels - at.back() * panels, panels), [&](const Dim& within) {
         const Dim panel = at.back() * panels + within;
@@ -308,7 +308,7 @@ class Gemm {
         const Index k = sdk::extended(outer, {inner});
         const Dim start = tile.panel_start + flat_k(k) * layout_.columns + lane;
         sums.add_products(
-            shape_.step, [&](int64_t row) { return left(tile, row, k); },
+            shape_.per_word, [&](int64_t row) { return left(tile, row, k); },
             [&](int64_t vector) {
               return b_.convert(Op::Cast, b_.load(right_, start + vector * tiling_.lanes),
                                 shape_.dtype);

@@ -35,9 +35,9 @@ void choose_register_tile(const GemmShape& shape, const Machine& machine, GemmTi
   const int64_t all_vectors = parts(most(shape.columns), tiling.lanes);
   // Beside the results: a row of the panel, a broadcast element, and a product unless one
   // instruction adds it too. Bytes then also need a vector of ones, to add up their pairs.
-  const bool is_fused = shape.step == Op::MulAdd ? machine.has_fma : machine.has_vnni();
+  const bool is_fused = shape.per_word == 1 ? machine.has_fma : machine.has_vnni();
   int64_t spare = 1;
-  if (!is_fused) spare += shape.step == Op::DotBytes ? 2 : 1;
+  if (!is_fused) spare += shape.per_word == 4 ? 2 : 1;
   double best = std::numeric_limits<double>::infinity();
   const int64_t fewest = machine.has_common_layout ? kCommonPanelBytes / machine.vector_bytes : 1;
   const int64_t widest =
@@ -111,8 +111,8 @@ GemmTiling fit_tiling(const GemmShape& shape, const Machine& machine) {
   }
   // Otherwise each block of rows would pack the same panels again.
   tiling.pack_right = tiles > tiling.block_tiles && right_bytes > machine.l2_bytes / 8;
-  tiling.pack_left = shape.step == Op::MulAdd && shape.depth.size() == 1 &&
-                     tiles >= kLeastTilesToPack && most(shape.columns) >= kLeastColumnsToPack &&
+  tiling.pack_left = shape.per_word == 1 && shape.depth.size() == 1 && tiles >= kLeastTilesToPack &&
+                     most(shape.columns) >= kLeastColumnsToPack &&
                      most(shape.depth[0]) >= kLeastDepthToPack;
   tiling.prefetch_results = most(element_count(shape.depth)) >= kLeastDepthToPrefetch;
   return tiling;

@@ -1,7 +1,6 @@
 // The parameters of the matrix-product template, and the model of the CPU that picks them.
 #pragma once
 
-#include "tenon/ir/op.h"
 #include "tenon/ir/shape.h"
 #include "tenon/sdk/cpu/machine.h"
 
@@ -16,8 +15,8 @@ struct GemmShape {
   Dim columns;
   // Nested loops. The left operand is contiguous along the last.
   Shape depth;
-  // Adds the product of two elements to a sum.
-  Op step = Op::MulAdd;
+  // How many integers each element packs along K: 2 or 4 for those of dot_products.h.
+  int64_t per_word = 1;
 };
 
 // A packed left operand keeps this many steps of the depth together.

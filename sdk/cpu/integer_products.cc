@@ -15,7 +15,7 @@ namespace tenon::cpu {
 namespace {
 
 // On the cast that widens a product's left operand.
-constexpr const char* kPacking = "packing";
+constexpr const char* kPerWord = "per_word";
 constexpr int64_t kSignBit = 0x80;
 
 // The node as a constant, if its operands are.
@@ -77,9 +77,9 @@ Value centred(Value dequantized) {
 }
 
 // Rounds `axis` up to whole words, in each of its `groups`.
-Value pad_to_words(Value x, int64_t axis, int64_t groups, int64_t packing) {
+Value pad_to_words(Value x, int64_t axis, int64_t groups, int64_t per_word) {
   const Dim length = floor_div(x.shape()[axis], groups);
-  const Dim missing = mod(-length, packing);
+  const Dim missing = mod(-length, per_word);
   if (missing == 0) return x;
   Shape shape = x.shape();
   Shape split = shape;
@@ -147,7 +147,7 @@ class IntegerProduct {
     if (!std::ranges::all_of(elements, std::in_range<int8_t, int32_t>)) return false;
     if (machine_.has_vnni()) return true;
     const int64_t columns = tensor.shape().back();
-    const int64_t run = tensor.shape().end()[-2];
+    const int64_t run = second_last(tensor.shape());
     for (int64_t row = 0; row * columns < tensor.size(); ++row) {
       if (row % run % 2 == 0) continue;
       for (int64_t i = row * columns; i < (row + 1) * columns; ++i) {
@@ -173,9 +173,9 @@ class IntegerProduct {
   }
 
   // `border` stands for the zeros around an image.
-  Value multiply(Value x, Value border, Value weights, int64_t packing) const {
+  Value multiply(Value x, Value border, Value weights, int64_t per_word) const {
     Node node = product_.node();
-    x = pad_to_words(x, x.rank() - 1, is_conv_ ? node.integer("groups") : 1, packing);
+    x = pad_to_words(x, x.rank() - 1, is_conv_ ? node.integer("groups") : 1, per_word);
     if (is_conv_) {
       const auto take_padding = [&](const char* side) {
         Shape padding(x.rank());
@@ -185,8 +185,8 @@ class IntegerProduct {
       };
       x = pad(x, reshape(border, {}), take_padding("low"), take_padding("high"));
     }
-    const Value left = operation(Op::Cast, {x}, {{kPacking, {packing}}}, {.dtype = DType::I32});
-    const Value right = cast(pad_to_words(weights, weights.rank() - 2, 1, packing), DType::I32);
+    const Value left = operation(Op::Cast, {x}, {{kPerWord, {per_word}}}, {.dtype = DType::I32});
+    const Value right = cast(pad_to_words(weights, weights.rank() - 2, 1, per_word), DType::I32);
     return clone(x.graph(), node, {left, right});
   }
 
@@ -213,22 +213,22 @@ Graph lower_integer_products(const Graph& graph, const Machine& machine) {
   });
 }
 
-int64_t packing_of(const Graph& graph, const Node& product) {
+int64_t integers_per_word(const Graph& graph, const Node& product) {
   const Node* left = &graph[product.operands[0]];
   while (left->op == Op::Reshape) left = &graph[left->operands[0]];
-  return left->attributes.contains(kPacking) ? left->integer(kPacking) : 1;
+  return left->attributes.contains(kPerWord) ? left->integer(kPerWord) : 1;
 }
 
 Tensor pack_words(const Tensor& weights, int64_t columns) {
   const int64_t width = size_of(weights.dtype());
-  const int64_t packing = size_of(DType::I32) / width;
+  const int64_t per_word = size_of(DType::I32) / width;
   const int64_t rows = weights.size() / columns;
-  return Tensor::make(DType::I32, {rows / packing, columns}, [&](void* memory) {
+  return Tensor::make(DType::I32, {rows / per_word, columns}, [&](void* memory) {
     const std::byte* from = weights.bytes().data();
     for (int64_t row = 0; row < rows; ++row) {
-      const int64_t first = (row / packing * columns * packing) + (row % packing);
+      const int64_t first = (row / per_word * columns * per_word) + (row % per_word);
       std::byte* to = static_cast<std::byte*>(memory) + (first * width);
-      for (int64_t column = 0; column < columns; ++column, from += width, to += width * packing) {
+      for (int64_t column = 0; column < columns; ++column, from += width, to += width * per_word) {
         std::memcpy(to, from, width);
       }
     }

@@ -13,9 +13,9 @@ namespace tenon::cpu {
 Graph lower_integer_products(const Graph& graph, const Machine& machine);
 
 // How many elements of a MatMul's or a Conv's operands share a word: 1, 2 or 4.
-int64_t packing_of(const Graph& graph, const Node& product);
+int64_t integers_per_word(const Graph& graph, const Node& product);
 
-// [..., depth, columns] of I8 or I16, as the I32 [... * depth / packing, columns].
+// [..., depth, columns] of I8 or I16, as the I32 [... * depth / per_word, columns].
 Tensor pack_words(const Tensor& weights, int64_t columns);
 
 }  // namespace tenon::cpu

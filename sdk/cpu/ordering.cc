@@ -7,6 +7,7 @@
 #include "tenon/ir/semantics.h"
 #include "tenon/sdk/cpu/tasks.h"
 #include "tenon/sdk/cpu/templates.h"
+#include "tenon/sdk/in_place.h"
 #include "tenon/sdk/indices.h"
 
 namespace tenon::cpu {
@@ -158,11 +159,23 @@ void write_arg_sort(const Job& job) {
   launch(std::move(writer));
 }
 
+void write_updates(const Job& job) {
+  sdk::KernelWriter writer = job.writer();
+  loop::Builder& b = writer.builder();
+  const Shape& updates = writer.operand_type(2).shape;
+  const int64_t lanes = lanes_across(job, updates, job.subject().integer("axis"));
+  for_each_point(b, sdk::leading(updates, 1), updates.back().bounds().max / lanes + 4,
+                 [&](const Index& row) {
+                   b.vectorized(lanes, updates.back(), [&](const Dim& column, const Dim&) {
+                     sdk::write_update(writer, sdk::extended(row, {column}));
+                   });
+                 });
+  launch(std::move(writer));
+}
+
 void write_scatter(const Job& job) {
   // A task takes every update for so many columns, so no two tasks write the same element.
   constexpr int64_t kVectorsPerTask = 16;
-  write_copy(job);
-
   const Node& node = job.subject();
   const int64_t axis = node.integer("axis");
   sdk::KernelWriter writer = job.writer();

@@ -15,20 +15,15 @@ using sdk::extended;
 using sdk::KernelWriter;
 using sdk::leading;
 
-Op step_for(int64_t packing) {
-  if (packing == 1) return Op::MulAdd;
-  return packing == 2 ? Op::DotPairs : Op::DotBytes;
-}
-
 GemmShape matmul_shape(const Graph& graph, const Node& node) {
   const Shape& shape = node.type.shape;
-  const int64_t packing = packing_of(graph, node);
+  const int64_t per_word = integers_per_word(graph, node);
   return {node.type.dtype,
           leading(shape, 2),
-          shape.end()[-2],
+          second_last(shape),
           shape.back(),
-          {floor_div(graph[node.operands[0]].type.shape.back(), packing)},
-          step_for(packing)};
+          {floor_div(graph[node.operands[0]].type.shape.back(), per_word)},
+          per_word};
 }
 
 bool is_plain_memory(const KernelWriter& writer, size_t operand) {
@@ -53,13 +48,13 @@ std::optional<Tensor> constant_right_operand(const Job& job) {
 class Factors {
  public:
   Factors(const Job& job, KernelWriter& writer)
-      : job_(job), writer_(writer), packing_(packing_of(writer.graph(), job.subject())) {}
+      : job_(job), writer_(writer), per_word_(integers_per_word(writer.graph(), job.subject())) {}
 
-  int64_t packing() const { return packing_; }
+  int64_t per_word() const { return per_word_; }
 
   // `shape` ends with the depth.
   Shape in_units(Shape shape) const {
-    shape.back() = floor_div(shape.back(), packing_);
+    shape.back() = floor_div(shape.back(), per_word_);
     return shape;
   }
 
@@ -67,16 +62,16 @@ class Factors {
   loop::Value stored_left(const Index& index) const {
     const Shape shape = in_units(writer_.operand_type(0).shape);
     const Dim position = flatten_index(index, shape);
-    if (packing_ == 1) return writer_.read_stored_operand(0, position);
+    if (per_word_ == 1) return writer_.read_stored_operand(0, position);
     const sdk::Storage words{writer_.operand_storage(0).buffer, DType::I32, element_count(shape)};
     return writer_.builder().load(writer_.input(words), position);
   }
 
   // Only constants are packed as bytes.
   loop::Value right(Index index, Predicate predicate) const {
-    if (packing_ == 1) return writer_.read_operand(1, index, predicate);
+    if (per_word_ == 1) return writer_.read_operand(1, index, predicate);
     loop::Builder& b = writer_.builder();
-    Dim& k = index.end()[-2];
+    Dim& k = second_last(index);
     k = k * 2;
     const loop::Value low = writer_.read_operand(1, index, predicate);
     k = k + 1;
@@ -89,14 +84,14 @@ class Factors {
 
   std::optional<Tensor> weights() const {
     std::optional<Tensor> known = constant_right_operand(job_);
-    if (!known || packing_ == 1) return known;
+    if (!known || per_word_ == 1) return known;
     return pack_words(*known, writer_.operand_type(1).shape.back().constant());
   }
 
  private:
   const Job& job_;
   KernelWriter& writer_;
-  int64_t packing_;
+  int64_t per_word_;
 };
 
 }  // namespace
@@ -117,9 +112,9 @@ void write_matmul(const Job& job) {
                         leading(writer.operand_type(1).shape, 2)};
   operands.left = [&](const Index& batch, const Dim& row, const Index& k) {
     const Index index = extended(batch, {row, k[0]});
-    return factors.packing() == 1 ? writer.read_operand(0, index) : factors.stored_left(index);
+    return factors.per_word() == 1 ? writer.read_operand(0, index) : factors.stored_left(index);
   };
-  operands.stage_left = factors.packing() == 1 && !is_plain_memory(writer, 0);
+  operands.stage_left = factors.per_word() == 1 && !is_plain_memory(writer, 0);
   operands.right = [&](const Index& batch, const Index& k, const Dim& column, Predicate predicate) {
     return factors.right(extended(batch, {k[0], column}), predicate);
   };
@@ -127,7 +122,7 @@ void write_matmul(const Job& job) {
     const int64_t columns = shape.columns.constant();
     operands.weights = {*weights, shape.depth[0].constant() * columns, columns};
   } else {
-    operands.right_is_transposed = factors.packing() == 1 && is_transposed(writer, 1, -2, -1);
+    operands.right_is_transposed = factors.per_word() == 1 && is_transposed(writer, 1, -2, -1);
   }
   operands.result = [&](const Index& batch, const Dim& row, const Dim& column, loop::Value sum,
                         Predicate predicate) {
@@ -150,10 +145,10 @@ void write_conv(const Job& job) {
   const int64_t filters = node.type.shape.back().constant();
 
   GemmShape shape{node.type.dtype, {groups}, element_count(pixels), filters / groups, taps};
-  shape.step = step_for(factors.packing());
+  shape.per_word = factors.per_word();
   // A row of taps is one run in memory, which makes the inner loop long even with few channels.
   const bool merges_taps = groups == 1 && sliding.dilations.back() == 1;
-  if (merges_taps) shape.depth = extended(leading(taps, 2), {taps.end()[-2] * taps.back()});
+  if (merges_taps) shape.depth = extended(leading(taps, 2), {second_last(taps) * taps.back()});
   const auto tap_of = [&](Index k) {
     // Past the first tap, the channel runs on into the next pixel.
     if (merges_taps) k.insert(k.end() - 1, 0);

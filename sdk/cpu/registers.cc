@@ -1,5 +1,7 @@
 #include "tenon/sdk/cpu/registers.h"
 
+#include "tenon/sdk/cpu/dot_products.h"
+
 namespace tenon::cpu {
 
 RegisterTile::RegisterTile(loop::Builder& b, DType dtype, int64_t rows, int64_t vectors,
@@ -11,14 +13,18 @@ RegisterTile::RegisterTile(loop::Builder& b, DType dtype, int64_t rows, int64_t 
   for_each([&](int64_t row, int64_t vector) { set(row, vector, b.literal(dtype, start)); });
 }
 
-void RegisterTile::add_products(Op step, const std::function<loop::Value(int64_t)>& left,
+void RegisterTile::add_products(int64_t per_word, const std::function<loop::Value(int64_t)>& left,
                                 const std::function<loop::Value(int64_t)>& right) const {
+  const std::string dot_product(per_word == 2 ? kDotPairs : kDotBytes);
   std::vector<loop::Value> across(vectors_);
   for (int64_t vector = 0; vector < vectors_; ++vector) across[vector] = right(vector);
   for (int64_t row = 0; row < rows_; ++row) {
     const loop::Value element = left(row);
     for (int64_t vector = 0; vector < vectors_; ++vector) {
-      set(row, vector, b_.compute(step, {element, across[vector], get(row, vector)}));
+      const std::vector<loop::Value> operands{element, across[vector], get(row, vector)};
+      set(row, vector,
+          per_word == 1 ? b_.compute(Op::MulAdd, operands)
+                        : b_.intrinsic(dot_product, {DType::I32}, operands)[0]);
     }
   }
 }

@@ -11,8 +11,8 @@ class RegisterTile {
  public:
   RegisterTile(loop::Builder& b, DType dtype, int64_t rows, int64_t vectors, Scalar start = 0.0);
 
-  // One step of the depth. `step` adds the product of two elements to a sum.
-  void add_products(Op step, const std::function<loop::Value(int64_t row)>& left,
+  // One step along K. `per_word` is as GemmShape's.
+  void add_products(int64_t per_word, const std::function<loop::Value(int64_t row)>& left,
                     const std::function<loop::Value(int64_t vector)>& right) const;
 
   void for_each(const std::function<void(int64_t row, int64_t vector)>& body) const;

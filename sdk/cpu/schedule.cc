@@ -9,6 +9,7 @@
 #include "tenon/sdk/cpu/custom_kernel.h"
 #include "tenon/sdk/cpu/integer_products.h"
 #include "tenon/sdk/cpu/templates.h"
+#include "tenon/sdk/in_place.h"
 
 namespace tenon::cpu {
 namespace {
@@ -86,9 +87,17 @@ class CpuTarget {
     const auto winograd = [this](const Job& job) {
       write_winograd(job, winograd_tile(job.program.graph(), job.subject()));
     };
-    const auto scatters = [](const Graph&, const Node& node) { return is_scatter(node.op); };
-    const auto scatter_use = [](const Graph&, const Node&, size_t operand) {
+    const auto scatters = [](const Graph&, const Node& node) {
+      return is_scatter(node.op) && node.op != Op::UpdateSlice;
+    };
+    const bool is_in_place = sdk::runs_pass(options_, sdk::kUpdateInPlace, 0);
+    const auto scatter_use = [is_in_place](const Graph&, const Node&, size_t operand) {
+      if (operand == 0 && is_in_place) return OperandUse::Stored;
       return operand == 1 ? OperandUse::Repeated : OperandUse::Once;
+    };
+    const auto scatter = [is_in_place](const Job& job) {
+      is_in_place ? sdk::start_as_first_operand(job.program, job.group) : write_copy(job);
+      write_scatter(job);
     };
     const auto is_running = [](const Graph&, const Node& node) {
       return node.op == Op::RunningSum || node.op == Op::RunningProduct;
@@ -107,7 +116,8 @@ class CpuTarget {
         {"reduction", matching(OpClass::Reduction), by(write_reduction)},
         {"running-total", is_running, by(write_running_total)},
         {"sort", matching(Op::ArgSort), by(write_arg_sort)},
-        {"scatter", scatters, by(write_scatter), Fusing::Anchor, scatter_use},
+        sdk::update_slice_template(options_, by(write_updates)),
+        {"scatter", scatters, by(scatter), Fusing::Anchor, scatter_use},
         {"concat", matching(Op::Concat), by(write_concat)},
         {"padding", frames, by(write_framed), Fusing::Inlined},
         {"kernel", matching(Op::Kernel), by(write_custom_kernel), Fusing::Inlined},
@@ -127,7 +137,7 @@ class CpuTarget {
 
   OperandUse operand_use_of_product(const Graph& graph, const Node& node, size_t operand) const {
     if (operand == 1) return node.op == Op::Conv ? OperandUse::Repeated : OperandUse::Once;
-    if (packing_of(graph, node) > 1) return OperandUse::StoredNarrow;
+    if (integers_per_word(graph, node) > 1) return OperandUse::StoredNarrow;
     const bool reads_once =
         node.op == Op::MatMul && matmul_reads_left_once(graph, node, machine_, tuning_);
     return reads_once ? OperandUse::Once : OperandUse::Stored;

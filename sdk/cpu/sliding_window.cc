@@ -22,8 +22,8 @@ class SlidingWindow {
         sliding_(sliding_of(writer_.graph(), node_)),
         combiner_(node_.op == Op::Conv ? Op::Add : combiner_of(node_.op)),
         lanes_(job.machine.lanes(node_.type.dtype)),
-        width_(node_.type.shape.end()[-2]),
-        depth_(node_.op == Op::Conv ? writer_.operand_type(1).shape.end()[-2] : 1) {
+        width_(second_last(node_.type.shape)),
+        depth_(node_.op == Op::Conv ? second_last(writer_.operand_type(1).shape) : 1) {
     // A row of taps is unrolled where its weights fit in registers beside a useful tile.
     const int64_t registers = job.machine.vector_registers - 2;
     unrolled_taps_ = sliding_.sizes.back() <= registers / 2 ? sliding_.sizes.back() : 1;
@@ -57,8 +57,8 @@ class SlidingWindow {
     const Dim step = tile_ * sliding_.strides.back();
     const Dim reach = input_column(tile_ - 1, sliding_.sizes.back() - 1);
     const Dim first_inside = min(ceil_div(sliding_.low.back(), step), tiles);
-    const Dim end_inside =
-        max(min(ceil_div(input_.end()[-2] - reach, step), floor_div(width_, tile_)), first_inside);
+    const Dim end_inside = max(
+        min(ceil_div(second_last(input_) - reach, step), floor_div(width_, tile_)), first_inside);
     if (!is_constant(Shape{tiles, first_inside, end_inside}) ||
         (first_inside + tiles - end_inside).constant() > kMaxBorderTiles) {
       write_tiles(0, tiles);
@@ -132,8 +132,8 @@ class SlidingWindow {
       for (int64_t x = 0; x < pixels; ++x) {
         loop::Value total = totals.get(x, 0);
         for (int64_t t = 0; t < unrolled_taps_; ++t) {
-          const Dim column = from.end()[-2] = input_column(first_column + x, tap.back() + t);
-          const loop::Value inside = b_.within(column, input_.end()[-2]);
+          const Dim column = second_last(from) = input_column(first_column + x, tap.back() + t);
+          const loop::Value inside = b_.within(column, second_last(input_));
           if (b_.literal_of(inside) == Scalar(int64_t{0})) continue;
           const loop::Value element = writer_.read_operand(0, from, inside);
           const loop::Value padded = b_.compute(Op::Select, {inside, element, identity()});

@@ -31,8 +31,9 @@ void write_copy(const Job& job);
 
 void write_running_total(const Job& job);
 void write_arg_sort(const Job& job);
-// A copy, and then a launch that updates it.
+// Both update a result that already holds the first operand.
 void write_scatter(const Job& job);
+void write_updates(const Job& job);
 
 // These work along the last axes, a row at a time. A reduction along others is a map.
 void write_reduction(const Job& job);

@@ -113,7 +113,7 @@ std::vector<Variation> variations_of(const Node& node, const GemmShape& shape,
   variations.push_back(
       switching(has_weights ? &GemmTiling::prefetch_weights : &GemmTiling::pack_right));
   variations.push_back(switching(&GemmTiling::prefetch_results));
-  if (node.op == Op::MatMul && shape.step == Op::MulAdd) {
+  if (node.op == Op::MatMul && shape.per_word == 1) {
     variations.push_back(switching(&GemmTiling::pack_left));
   }
   return variations;

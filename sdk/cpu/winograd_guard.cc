@@ -94,7 +94,7 @@ void TileGuard::convolve(const Index& pixel) const {
     b_.serial("k", sdk::leading(weights, 1), [&](const Index& k) {
       const Dim position = flatten_index(sdk::extended(k, {filter}), weights);
       sum.add_products(
-          Op::MulAdd,
+          1,
           [&](int64_t) {
             return read_padded_input(writer_, {pixel[0], pixel[1] + k[0], pixel[2] + k[1], k[2]});
           },

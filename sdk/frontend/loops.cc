@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "tenon/ir/control.h"
+#include "tenon/sdk/frontend/control.h"
 #include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::frontend {

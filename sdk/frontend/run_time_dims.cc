@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "tenon/abi/error.h"
-#include "tenon/ir/control.h"
 #include "tenon/ir/ops.h"
+#include "tenon/sdk/frontend/control.h"
 #include "tenon/sdk/frontend/symbolic.h"
 
 namespace tenon::frontend {

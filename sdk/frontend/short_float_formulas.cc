@@ -4,7 +4,7 @@
 
 #include "tenon/ir/ops.h"
 #include "tenon/ir/rewrite.h"
-#include "tenon/ir/short_floats.h"
+#include "tenon/sdk/wide_arithmetic.h"
 
 namespace tenon::frontend {
 namespace {

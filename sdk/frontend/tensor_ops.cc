@@ -45,7 +45,7 @@ Value numbered(Graph& graph, const Shape& shape) {
 }
 
 Value diagonal_offsets(Graph& graph, const Shape& shape) {
-  const Value row = positions(graph, DType::I64, shape.end()[-2], 0, 2);
+  const Value row = positions(graph, DType::I64, second_last(shape), 0, 2);
   return positions(graph, DType::I64, shape.back()) - row;
 }
 

@@ -175,8 +175,8 @@ class Attention {
 AttentionShape attention_shape(const Graph& graph, const Node& node) {
   const Shape& shape = node.type.shape;
   const Shape& keys = graph[node.operands[Keys]].type.shape;
-  return {node.type.dtype, leading(shape, 2), shape.end()[-2],
-          keys.end()[-2],  keys.back(),       shape.back()};
+  return {node.type.dtype,   leading(shape, 2), second_last(shape),
+          second_last(keys), keys.back(),       shape.back()};
 }
 
 void write_attention(const Job& job) { Attention(job).write(); }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "tenon/abi/error.h"
 #include "tenon/ir/kernel_builder.h"
 #include "tenon/sdk/gpu/legal_arithmetic.h"
 
@@ -312,9 +313,11 @@ class Legalizer {
   void write(const loop::Shuffle& s) {
     values_[s.result.id] = b_.shuffle(legal(s.value), s.distance);
   }
-  void write(const loop::FragmentProduct& s) {
-    const Values sums = b_.multiply_fragments(legal(s.operands));
-    for (size_t i = 0; i < sums.size(); ++i) values_[s.results[i].id] = sums[i];
+  void write(const loop::Intrinsic& s) {
+    std::vector<DType> dtypes;
+    for (const loop::Value result : s.results) dtypes.push_back(widened(result.dtype));
+    const Values results = b_.intrinsic(s.name, dtypes, legal(s.operands), s.threads);
+    for (size_t i = 0; i < results.size(); ++i) values_[s.results[i].id] = results[i];
   }
   void write(const loop::Require& s) { b_.require(legal(s.condition)); }
   void write(const loop::Barrier& /*barrier*/) { b_.barrier(); }

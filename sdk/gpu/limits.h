@@ -47,7 +47,8 @@ struct Limits {
   // Whether the language converts between F16 and F32, as its Dialect then says. Otherwise that is
   // spelled out, as it always is for BF16.
   bool converts_float16 = false;
-  // Whether there is loop::FragmentProduct. Matmuls and convolutions of 16-bit floats then use it.
+  // Whether there is the intrinsic of fragments.h. Matmuls and convolutions of 16-bit floats then
+  // use it.
   bool has_fragments = false;
   // Whether those of F32 use it too, and so lose precision.
   bool uses_tf32 = false;

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "tenon/sdk/gpu/templates.h"
+#include "tenon/sdk/in_place.h"
 
 namespace tenon::sdk::gpu {
 namespace {
@@ -103,6 +104,14 @@ void write_map(const Job& job) {
   write_each(job, {job.subject().type.shape, {}, [](KernelWriter& writer, const Index& index) {
                      return writer.compute_subject(index);
                    }});
+}
+
+void write_updates(const Job& job) {
+  const Shape& updates = job.operand_shape(2);
+  Workgroups groups(job, choose_threads(most(element_count(updates)), job.limits));
+  groups.launch_threads(element_count(updates), [&](const Dim& position) {
+    write_update(groups.writer, unflatten_index(position, updates));
+  });
 }
 
 void write_concat(const Job& job) {

@@ -33,7 +33,7 @@ struct Tile {
   // So many threads have the same share, each for its own slice of the depth. That gives a small
   // tile enough threads without a second launch.
   int64_t slices = 1;
-  // Whether the sums are taken by loop::FragmentProduct. Each run of its threads then covers
+  // Whether the sums are taken by the intrinsic of fragments.h. Each run of its threads then covers
   // kRunRows by kRunColumns threads' shares, and the operands' depth is a multiple of kRunDepth.
   bool has_fragments = false;
 

@@ -93,14 +93,14 @@ void write_thin(const Job& job, const Product& product) {
   const auto& larger = most(shape.rows) > most(shape.columns) ? product.left : product.right;
   const bool contiguous = oriented(job, larger(Index(shape.batch.size()))).along_depth;
   write_reduction(
-      job, {Op::Add, shape.depth, contiguous,
-            [&](KernelWriter& writer, const Dim& result, const Dim& k) {
-              const Index at =
-                  product.from_result(unflatten_index(result, job.subject().type.shape));
-              const Index batch = leading(at, 2);
-              return writer.compute(Op::Mul, {product.left(batch).read(writer, at.end()[-2], k, {}),
-                                              product.right(batch).read(writer, at.back(), k, {})});
-            }});
+      job,
+      {Op::Add, shape.depth, contiguous,
+       [&](KernelWriter& writer, const Dim& result, const Dim& k) {
+         const Index at = product.from_result(unflatten_index(result, job.subject().type.shape));
+         const Index batch = leading(at, 2);
+         return writer.compute(Op::Mul, {product.left(batch).read(writer, second_last(at), k, {}),
+                                         product.right(batch).read(writer, at.back(), k, {})});
+       }});
 }
 
 void write_product(const Job& job, const Product& product) {
@@ -117,7 +117,7 @@ GemmShape matmul_shape(const Graph& graph, const Node& node) {
   const Shape& shape = node.type.shape;
   return {node.type.dtype,
           leading(shape, 2),
-          shape.end()[-2],
+          second_last(shape),
           shape.back(),
           graph[node.operands[0]].type.shape.back(),
           factors_of(graph, node)};

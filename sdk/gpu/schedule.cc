@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "tenon/abi/error.h"
+#include "tenon/ir/composite.h"
 #include "tenon/ir/ops.h"
 #include "tenon/ir/ordering.h"
 #include "tenon/ir/rewrite.h"
@@ -12,6 +13,7 @@
 #include "tenon/sdk/gpu/custom_kernel.h"
 #include "tenon/sdk/gpu/templates.h"
 #include "tenon/sdk/gpu/usage.h"
+#include "tenon/sdk/in_place.h"
 #include "tenon/sdk/math.h"
 
 namespace tenon::sdk::gpu {
@@ -40,7 +42,8 @@ bool slides(const Graph& graph, const Node& node) {
          has_small_window(graph, node);
 }
 
-Templates gpu_templates(const Limits& limits, TunedTilings& tilings) {
+Templates gpu_templates(const Limits& limits, const wire::BuildOptions& options,
+                        TunedTilings& tilings) {
   const auto by = [&](void (*write)(const Job&)) {
     return [write, &limits, &tilings](ProgramBuilder& program, const Group& group) {
       write({program, group, limits, tilings});
@@ -79,6 +82,7 @@ Templates gpu_templates(const Limits& limits, TunedTilings& tilings) {
       {"layer-norm", resident(Op::LayerNorm), by(write_layer_norm), Fusing::Anchor,
        reads_only_the_first_once},
       {"reduction", matching(OpClass::Reduction), by(write_reduce)},
+      update_slice_template(options, by(write_updates)),
       {"concat", has_many_parts, by(write_concat)},
       {"remainder", is_looping_remainder, by(write_map)},
       {"kernel", matching(Op::Kernel), by(write_custom_kernel), Fusing::Inlined},
@@ -109,7 +113,7 @@ ProgramBuilder write_program(const Graph& region, const Limits& limits,
   }
   TunedTilings tilings(limits, tuning);
   ProgramBuilder program = run_schedule(region,
-                                        {.templates = gpu_templates(limits, tilings),
+                                        {.templates = gpu_templates(limits, options, tilings),
                                          .merges_projections = true,
                                          .lower = in_canonical_forms,
                                          .max_inputs = most_inputs(limits)},
@@ -128,6 +132,12 @@ std::optional<std::string> objection(const Graph& graph, const Node& node, const
     if (auto excess = is_view(tensor->op) ? excess_of(tensor->type.dtype, limits)
                                           : excess_of(tensor->type, limits)) {
       return excess;
+    }
+  }
+  if (node.op == Op::Composite) {
+    const Graph& body = node.composite->body;
+    for (NodeId id = 0; id < body.size(); ++id) {
+      if (auto reason = objection(body, body[id], limits)) return reason;
     }
   }
   if (node.op == Op::Kernel) return objection_to_kernel(node, limits);

@@ -35,7 +35,7 @@ void write_sliding_window(const Job& job) {
   const WindowTiling tiling = choose_window(shape, sliding, job.limits);
 
   Shape tiles = shape;
-  tiles.end()[-2] = floor_div(shape.end()[-2], tiling.pixels);
+  second_last(tiles) = floor_div(second_last(shape), tiling.pixels);
   tiles.back() = floor_div(shape.back(), tiling.channels);
   Shape taps = to_dims(sliding.sizes);
   taps.back() = floor_div(taps.back(), tiling.unrolled_taps);
@@ -46,7 +46,7 @@ void write_sliding_window(const Job& job) {
   groups.launch_threads(element_count(tiles), [&](const Dim& position) {
     const auto result = [&](int64_t i) {
       Index index = unflatten_index(position, tiles);
-      index.end()[-2] = index.end()[-2] * tiling.pixels + i / tiling.channels;
+      second_last(index) = second_last(index) * tiling.pixels + i / tiling.channels;
       index.back() = index.back() * tiling.channels + i % tiling.channels;
       return index;
     };

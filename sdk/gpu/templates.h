@@ -10,6 +10,8 @@ namespace tenon::sdk::gpu {
 void write_map(const Job& job);
 // One launch for each operand.
 void write_concat(const Job& job);
+// Those of an UpdateSlice.
+void write_updates(const Job& job);
 
 void write_reduce(const Job& job);
 

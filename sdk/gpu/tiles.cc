@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "tenon/sdk/gpu/fragments.h"
+
 namespace tenon::sdk::gpu {
 namespace {
 
@@ -24,7 +26,7 @@ SharedTile shared_tile(const Tile& tile, int64_t lines, int64_t thread_lines, in
 
 Matrix rows_of(const Job& job, size_t operand, const Index& batch) {
   const Shape& shape = job.operand_shape(operand);
-  return {shape.end()[-2], shape.back(), true,
+  return {second_last(shape), shape.back(), true,
           [operand, own = broadcast_index(batch, leading(shape, 2))](
               KernelWriter& writer, const Dim& line, const Dim& k, loop::Predicate predicate) {
             return writer.read_operand(operand, extended(own, {line, k}), predicate);
@@ -154,7 +156,7 @@ Sums::Sums(Workgroups& groups, DType dtype, const Tile& tile)
   down_ = floor_div(thread, tile.threads_across());
   across_ = mod(thread, tile.threads_across());
   if (!tile.has_fragments) return;
-  const Dim run = floor_div(thread, loop::FragmentProduct::kThreads);
+  const Dim run = floor_div(thread, kFragmentThreads);
   const int64_t runs_across = tile.threads_across() / Tile::kRunColumns;
   down_ = floor_div(run, runs_across) * Tile::kRunRows +
           mod(floor_div(thread, Tile::kRunColumns), Tile::kRunRows);
@@ -218,9 +220,11 @@ void Sums::add_fragments(const SharedTile& left, const SharedTile& right, DType 
       const int64_t j = (fragment / 2 * kBlock) + (fragment % 2);
       const auto columns = load(right, column(j) - kBlock * t + 2 * g);
       for (int64_t i = 0; i < tile_.thread_rows; i += 2) {
-        const std::vector<loop::Value> sums = b.multiply_fragments(
-            {rows[i][0], rows[i + 1][0], rows[i][1], rows[i + 1][1], columns[0], columns[1],
-             get(i, j), get(i, j + 2), get(i + 1, j), get(i + 1, j + 2)});
+        const std::vector<loop::Value> sums =
+            b.intrinsic(kMultiplyFragments, std::vector(4, DType::F32),
+                        {rows[i][0], rows[i + 1][0], rows[i][1], rows[i + 1][1], columns[0],
+                         columns[1], get(i, j), get(i, j + 2), get(i + 1, j), get(i + 1, j + 2)},
+                        kFragmentThreads);
         for (int64_t n = 0; n < std::ssize(sums); ++n) set(i + (n / 2), j + (n % 2 * 2), sums[n]);
       }
     }

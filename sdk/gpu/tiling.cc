@@ -94,7 +94,7 @@ WindowTiling choose_window(const Shape& result, const Sliding& sliding, const Li
   const int64_t spare =
       most(element_count(result)) / tiling.channels / (limits.compute_units * kThreadsPerUnit / 4);
   for (int64_t pixels = 2; overlaps && pixels <= std::min<int64_t>(spare, 4); ++pixels) {
-    if (mod(result.end()[-2], pixels) == 0) tiling.pixels = pixels;
+    if (mod(second_last(result), pixels) == 0) tiling.pixels = pixels;
   }
   return tiling;
 }

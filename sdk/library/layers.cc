@@ -272,7 +272,7 @@ CallRequest convolution_call(const Match& match, const Ints& weight_order, Layou
 
 CallRequest dense_call(const Match& match, const Ints& weight_order) {
   const Tensor weights = match.tensor("weights");
-  const int64_t in = weights.shape().end()[-2];
+  const int64_t in = second_last(weights.shape());
   const int64_t out = weights.shape().back();
   const Shape& x = match["x"].shape();
   const Dim rows = element_count(std::span(x).first(x.size() - 1));

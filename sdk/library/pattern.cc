@@ -70,6 +70,11 @@ Pattern is(Op op, std::vector<Pattern> operands) {
   return make_pattern({.kind = PartKind::Operation, .parts = std::move(operands), .op = op});
 }
 
+Pattern is(std::string composite, std::vector<Pattern> operands) {
+  return make_pattern(
+      {PartKind::Operation, std::move(operands), std::move(composite), Op::Composite});
+}
+
 Pattern any(std::string name) { return make_pattern({PartKind::Any}).named(std::move(name)); }
 
 Pattern constant(std::string name) {
@@ -107,6 +112,7 @@ bool Matcher::fit(const Pattern& pattern, Value value, NodeId user, Match match,
     case PartKind::Operation: {
       const std::vector<NodeId>& operands = value.node().operands;
       if (value.op() != part.op || operands.size() != part.parts.size()) return false;
+      if (!part.name.empty() && as_composite(value.node(), part.name) == nullptr) return false;
       cover(match, value.id());
       return fit_operands(part.parts, operands, 0, value.id(), match, rest) ||
              (commutes(part.op) &&

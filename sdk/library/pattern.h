@@ -14,7 +14,7 @@
 #include <string_view>
 #include <vector>
 
-#include "tenon/ir/graph.h"
+#include "tenon/ir/composite.h"
 
 namespace tenon::sdk {
 
@@ -60,6 +60,8 @@ class Pattern {
 
 // A node with these operands, which Add, Mul, Min and Max may have in either order.
 Pattern is(Op op, std::vector<Pattern> operands);
+// A result of the named composite, whose attributes are then in its node's `composite`.
+Pattern is(std::string composite, std::vector<Pattern> operands);
 // Any value from outside the match.
 Pattern any(std::string name);
 // A constant, or a reshaped or transposed one.

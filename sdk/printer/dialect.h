@@ -82,8 +82,11 @@ struct Dialect {
   std::string barrier;
   std::string shuffle;    // {value} and {distance}, which is a U32.
   std::string set_fault;  // A statement that atomically sets the fault flag {name}.
-  // A loop::FragmentProduct's results as one vector, from its {operands} between commas.
-  std::string fragment_product;
+  // By name: a loop::Intrinsic's result, or its two to four results as one vector, from its
+  // {operands} between commas.
+  std::map<std::string, std::string> intrinsics;
+  // Casts local arrays and bound symbols to void, since a C compiler warns if nothing reads one.
+  bool marks_variables_used = false;
 };
 
 }  // namespace tenon::sdk

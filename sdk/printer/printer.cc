@@ -176,7 +176,9 @@ class Printer {
 
   void print(const Bind& bind) {
     const DType dtype = bind.value.dtype;
-    line("{} {} = {};", type(dtype), name_symbol(bind.symbol, 's', dtype), spell(bind.value));
+    const std::string name = name_symbol(bind.symbol, 's', dtype);
+    line("{} {} = {};", type(dtype), name, spell(bind.value));
+    if (dialect_.marks_variables_used) line("(void){};", name);
   }
 
   void print(const Require& require) {
@@ -190,6 +192,7 @@ class Printer {
     if (buffer.scope == Scope::Shared) return;
     line("{} {}[{}];", qualified_type(buffer.dtype), buffer_name(allocate.buffer),
          array_size(buffer));
+    if (dialect_.marks_variables_used) line("(void){};", buffer_name(allocate.buffer));
   }
 
   void print(const For& loop) {
@@ -221,12 +224,19 @@ class Printer {
                 arg("distance", spell_literal(dialect_, DType::U32, shuffle.distance))));
   }
 
-  void print(const FragmentProduct& product) {
-    if (dialect_.fragment_product.empty()) bug("the dialect has no product of fragments");
-    const std::string name = name_components(product.results);
-    line("{}{} {} = {};", type_in(dialect_, DType::F32).vector_prefix, product.results.size(), name,
-         fill(dialect_.fragment_product,
-              arg("operands", fmt::to_string(fmt::join(spell(product.operands), ", ")))));
+  void print(const Intrinsic& intrinsic) {
+    const auto pattern = dialect_.intrinsics.find(intrinsic.name);
+    const std::vector<Value>& results = intrinsic.results;
+    if (pattern == dialect_.intrinsics.end() || results.empty() ||
+        results.size() > kComponents.size()) {
+      bug("the dialect has no intrinsic '{}' with {} results", intrinsic.name, results.size());
+    }
+    const std::string call =
+        fill(pattern->second,
+             arg("operands", fmt::to_string(fmt::join(spell(intrinsic.operands), ", "))));
+    if (results.size() == 1) return define(results[0], call);
+    line("{}{} {} = {};", type_in(dialect_, results[0].dtype).vector_prefix, results.size(),
+         name_components(results), call);
   }
 
   // Returns the name of the vector that is to hold the values.

@@ -7,7 +7,9 @@
 //   State    State{module, queue}, launch(launch): a module as one session uses it
 //
 // A Device may also have require(feature), and complete(info) to fill in the rest of its
-// TenonDeviceInfo. The tables' optional members are left null, for the plugin to set in a copy.
+// TenonDeviceInfo. A Queue may also have copy(to, from), native_handle(), and both follow(stream)
+// and lead(stream). The tables' other optional members are left null, for the plugin to set in a
+// copy.
 #pragma once
 
 #include <cstddef>
@@ -41,8 +43,30 @@ class DeviceTables {
     delete static_cast<Object*>(handle);
   }
 
+  static constexpr TenonDeviceApi with_optional_members(TenonDeviceApi table) {
+    if constexpr (requires { &Queue::copy; }) {
+      table.copy = [](void* queue, TenonSlice to, TenonSlice from, TenonResult* error) {
+        return abi::guard(error, [&] { as<Queue>(queue).copy(to, from); });
+      };
+    }
+    if constexpr (requires { &Queue::native_handle; }) {
+      table.native_queue = [](void* queue, void** handle, TenonResult* error) {
+        return abi::guard(error, [&] { *handle = as<Queue>(queue).native_handle(); });
+      };
+    }
+    if constexpr (requires { &Queue::follow; }) {
+      table.follow = [](void* queue, void* stream, TenonResult* error) {
+        return abi::guard(error, [&] { as<Queue>(queue).follow(stream); });
+      };
+      table.lead = [](void* queue, void* stream, TenonResult* error) {
+        return abi::guard(error, [&] { as<Queue>(queue).lead(stream); });
+      };
+    }
+    return table;
+  }
+
  public:
-  static constexpr TenonDeviceApi kDevice{
+  static constexpr TenonDeviceApi kDevice = with_optional_members({
       .size = sizeof(TenonDeviceApi),
       .open =
           [](const char* target, void** device, TenonDeviceInfo* info, TenonResult* error) {
@@ -79,7 +103,7 @@ class DeviceTables {
           [](void* queue, TenonResult* error) {
             return abi::guard(error, [&] { as<Queue>(queue).synchronize(); });
           },
-  };
+  });
 
   static constexpr TenonLoaderApi kLoader{
       .size = sizeof(TenonLoaderApi),

@@ -255,7 +255,7 @@ Expr reduce(Op combiner, const Expr& term, const std::vector<Axis>& axes) {
 }
 
 Expr elementwise(Op op, std::vector<Expr> operands) {
-  if (op == Op::Cast || op == Op::Bitcast || (op >= Op::Quantize && op <= Op::DotBytes)) {
+  if (op == Op::Cast || op == Op::Bitcast || op == Op::Quantize || op == Op::Dequantize) {
     fail("a tensor expression cannot hold {}", name_of(op));
   }
   if (const auto index = index_arithmetic(op, operands)) return make_index(*index, operands);

@@ -141,7 +141,7 @@ def test_wrong_tensors_are_refused_and_leave_the_model_usable(subtract):
         with pytest.raises(tenon.InputError, match=message):
             call()
     with pytest.raises(tenon.Error, match="overlaps"):
-        subtract.run(both, out={"y": A})
+        subtract.run({"a": A, "self": A}, out={"y": A})
     np.testing.assert_array_equal(subtract(A, B), A - B)
 
 

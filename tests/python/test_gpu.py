@@ -60,6 +60,15 @@ DEVICE_TENSORS = """
     with pytest.raises(tenon.Error, match="not in host memory"):
         tenon.compile("model.onnx", "llvm")(given)
 
+    kept = model.run({"x": x}, on_device=True)["y"]
+    assert kept.__dlpack_device__() == (client.DL_CUDA, 0)
+
+    class Foreign:
+        __dlpack__, __dlpack_device__ = kept.__dlpack__, kept.__dlpack_device__
+
+    assert (tenon.compile("model.onnx", "cuda")(Foreign()) == x).all()
+    del kept, Foreign
+
     class Refusing(Tensor):
         def __dlpack__(self, **options):
             raise BufferError("it needs a gradient")

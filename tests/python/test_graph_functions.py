@@ -105,6 +105,10 @@ FUNCTIONS = {
         lambda x: ir.scatter(x, ir.broadcast(x.graph.constant(PICKS[:1]), x.shape), -x, 2, "sum"),
         X + np.take_along_axis(-X, np.argsort(PICKS[:1], 2), 2),
     ),
+    "update_slice": (
+        lambda x: ir.update_slice(x, 1, ir.slice_axis(-x, 2, 0, 2), 2),
+        np.concatenate([X[..., :1], -X[..., :2], X[..., 3:]], 2),
+    ),
     "op": (lambda x: ir.op("rem", whole(x), 3), np.fmod(WHOLE, 3)),
     "op with a type": (lambda x: ir.op("bitcast", x, dtype=np.uint32), X.view(np.uint32)),
     "op of nothing": (
@@ -136,7 +140,7 @@ def assert_all_agree(outputs):
 
 
 def test_every_function_has_a_case():
-    others = {"Dim", "Graph", "Size", "Value", "graph_pass", "load", "operator"}
+    others = {"Composite", "Dim", "Graph", "Size", "Value", "graph_pass", "load", "operator"}
     assert set(ir.__all__) - set(CASES) - others == {"max_size", "min_size"}
 
 

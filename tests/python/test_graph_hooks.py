@@ -115,3 +115,22 @@ def test_the_example_of_a_raw_hook(pytestconfig, capsys):
     (model,) = run_examples(page.partition("## The registry")[2])
     np.testing.assert_allclose(model(X), X @ W, atol=1e-5)
     assert capsys.readouterr().out == "3 nodes\n"
+
+
+def test_a_composite_is_read_back_and_runs_as_its_body():
+    body = ir.Graph()
+    a = body.input("a", (3,))
+    body.output("twice", a * 2)
+    body.output("next", a + 1)
+    graph = ir.Graph()
+    x = graph.input("x", (3,))
+    twice, following = graph.composite("my.Pair", body, x, gain=0.5, modes=["a", "b"], at=[1, 2])
+    graph.output("y", twice * following)
+
+    name, attributes, read = ir.Graph.from_hook(graph.to_hook()).outputs["y"].operands[1].composite
+    assert (name, attributes["modes"], attributes["gain"]) == ("my.Pair", ["a", "b"], 0.5)
+    assert attributes["at"].tolist() == [1, 2]
+    assert (str(read), x.composite, following.attributes) == (str(body), None, {"result": (1,)})
+    assert tenon.compile(graph)([1, 2, 3]).tolist() == [4, 12, 24]
+    with pytest.raises(tenon.Error, match=r"my\.Pair"):
+        graph.composite("my.Pair", body, x, x)

@@ -274,10 +274,10 @@ TEST_F(Gpu, FragmentsAreUsedOnlyWhenAllowedAndParseBack) {
   const Value product = matmul(input({64, 32}), input({32, 64}));
   limits.has_fragments = true;
   compile(product);
-  EXPECT_EQ(count<loop::FragmentProduct>(), 0);
+  EXPECT_EQ(count<loop::Intrinsic>(), 0);
   limits.uses_tf32 = true;
   compile(product);
-  EXPECT_GT(count<loop::FragmentProduct>(), 0);
+  EXPECT_GT(count<loop::Intrinsic>(), 0);
 
   const std::string text = to_text(kernels[0]);
   const loop::Kernel parsed = parse_kernel(text);
@@ -285,15 +285,15 @@ TEST_F(Gpu, FragmentsAreUsedOnlyWhenAllowedAndParseBack) {
   EXPECT_EQ(to_text(parsed), text);
 }
 
-TEST(GpuKernel, FragmentsNeedWholeRunsAndAllTheirOperands) {
-  const auto check = [](const std::string& threads, const std::string& more) {
-    verify(parse_kernel("kernel version 1 dims()\nthreads " + threads +
-                        "\n%0: f32 = literal 1 multiply_fragments (%0, %0, %0, %0, %0, %0" + more +
-                        ") into (%1, %2, %3, %4)"));
+TEST(GpuKernel, AnIntrinsicOfManyThreadsNeedsWholeRunsOfThem) {
+  const auto check = [](const std::string& threads) {
+    verify(
+        parse_kernel("kernel version 2 dims()\nthreads " + threads +
+                     "\n%0: f32 = literal 1 intrinsic mix(%0, %0) by 32 into f32 %1 into u32 %2"));
   };
-  check("64", ", %0, %0, %0, %0");
-  EXPECT_REFUSED(check("48", ", %0, %0, %0, %0"), "a multiple of 32 threads");
-  EXPECT_REFUSED(check("64", ""), "10 operands");
+  check("64");
+  EXPECT_REFUSED(check("48"), "a multiple of 32 threads");
+  EXPECT_REFUSED(check("0"), "a multiple of 32 threads");
 }
 
 TEST(GpuKernel, BarrierThatSomeThreadsMissIsRefused) {

@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 
 DL_CPU, DL_CUDA, DL_CUDA_HOST, DL_ROCM_HOST, DL_CUDA_MANAGED = 1, 2, 3, 11, 13
+NON_BLOCKING = 1
 TABLE = np.arange(64, dtype=np.float32).reshape(16, 4) / 16
 
 
@@ -227,12 +228,45 @@ def tensors_that_are_not_on_the_gpu_are_refused():
     check(session, OnGpu(x), at, OnGpu(y))
 
 
-def a_device_tensor_that_the_host_works_on_is_refused():
+def a_device_tensor_that_the_host_works_on_passes_through_it():
     session = new_session()
     x, at, y = tensors(6)
-    message = refusal(session, x, at, OnGpu(y))
-    assert "the output 'y' is on the device of cuda, but llvm works on it" in message, message
+    check(session, x, at, OnGpu(y))
     check(session, OnGpu(x), OnGpu(at), y)
+
+
+def an_enqueued_run_keeps_the_order_of_the_callers_stream():
+    """The stand-in does a stream's work only when something waits for it."""
+    session, stream = new_session(), c.c_void_p()
+    cuda("cuStreamCreate", c.byref(stream), NON_BLOCKING)
+    x, at, y = tensors(5)
+    given, places, result, taken = OnGpu(x * 0), OnGpu(at), OnGpu(y), OnGpu(y)
+    source = OnGpu(x)
+
+    def enqueue():
+        ports = *describe({"x": given, "at": places}), *describe({"y": result})
+        call("tenon_session_enqueue", session, *ports, stream)
+
+    log = Path(os.environ["EMULATOR_LOG"])
+    start = log.stat().st_size
+    cuda("cuMemcpyDtoDAsync_v2", given.address, source.address, x.nbytes, stream)
+    enqueue()
+    cuda("cuMemcpyDtoDAsync_v2", taken.address, result.address, y.nbytes, stream)
+    assert "Synchronize" not in log.read_text()[start:]
+    cuda("cuStreamSynchronize", stream)
+    check(new_session(), x, at, y)
+    np.testing.assert_array_equal(np.asarray(taken), y)
+    call("tenon_session_wait", session)
+
+    places = OnGpu(at + 16)
+    enqueue()
+    try:
+        call("tenon_session_wait", session)
+        raise AssertionError("the wait reported nothing")
+    except RuntimeError as error:
+        assert "an index is out of range" in str(error)
+    cuda("cuStreamSynchronize", stream)
+    cuda("cuStreamDestroy_v2", stream)
 
 
 if __name__ == "__main__":

@@ -208,6 +208,8 @@ class Parser {
     add_file(command, "MODEL", "The model");
     command.add_option("-o,--output", options_.output, "The artifact; by default ./MODEL.tenon")
         ->type_name("FILE");
+    add_repeated(command, "--state", "INPUT=OUTPUT", "Keep an output as an input of the next run",
+                 options_.compile, add_state);
     command.add_option("--depfile", options_.depfile, "Write the files that were read, for make")
         ->type_name("FILE");
     command

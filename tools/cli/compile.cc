@@ -45,13 +45,13 @@ void compile_command(const Options& options) {
   add_output(used, artifact, "artifact");
   add_output(used, options.depfile, "depfile");
 
-  driver::CompileOptions how = compile_options(options, used);
+  compiler::CompileOptions how = compile_options(options, used);
   how.export_folder = options.export_folder;
-  const driver::Report report =
-      driver::compile_model(context, import_request(options), artifact, how);
-  print_diagnostics(report, options);
+  const compiler::Summary summary =
+      compiler::compile_model(context, import_request(options), artifact, how);
+  print_diagnostics(summary, options);
   if (!options.depfile.empty()) {
-    std::vector<std::string> sources = report.files;
+    std::vector<std::string> sources = summary.files;
     std::ranges::copy(config_files(context), std::back_inserter(sources));
     for (const auto& [name, path] : options.compile.bindings) sources.push_back(path);
     std::ranges::copy(plugin_files(context, PluginFiles::Opened), std::back_inserter(sources));
@@ -59,10 +59,10 @@ void compile_command(const Options& options) {
   }
 
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
-  print_lines(driver::placement_summary(report));
-  for (const std::string& path : report.exported) print_line("Wrote " + path);
+  print_lines(compiler::placement_summary(summary));
+  for (const std::string& path : summary.exported) print_line("Wrote " + path);
   if (!options.report.empty()) print_line("Wrote " + options.report);
-  print_line(fmt::format("Wrote {} ({}) in {}", artifact, format_bytes(report.artifact_bytes),
+  print_line(fmt::format("Wrote {} ({}) in {}", artifact, format_bytes(summary.artifact_bytes),
                          format_seconds(time.count())));
 }
 

@@ -3,7 +3,6 @@
 #include "array_file.h"
 #include "compiler.h"
 #include "inputs.h"
-#include "tenon/report/page.h"
 #include "terminal.h"
 
 namespace tenon::cli {
@@ -15,7 +14,7 @@ Tensor to_tensor(const Array& array) {
 
 // With every bounded dim at its largest.
 NamedArrays make_up_inputs(const abi::Context& context, const Options& options) {
-  const Graph graph = driver::import_model(context, import_request(options)).graph;
+  const Graph graph = compiler::import_model(context, import_request(options)).graph;
   NamedArrays inputs;
   for (const Graph::Port& port : graph.inputs()) {
     const TensorType& type = graph[port.node].type;
@@ -27,10 +26,10 @@ NamedArrays make_up_inputs(const abi::Context& context, const Options& options) 
   return inputs;
 }
 
-void print_timings(const std::vector<driver::Timing>& timings) {
+void print_timings(const std::vector<compiler::Timing>& timings) {
   Table table("<>");
   table.add({"Stage", "Time"});
-  for (const driver::Timing& timing : timings) {
+  for (const compiler::Timing& timing : timings) {
     table.add({timing.stage, format_seconds(timing.seconds)});
   }
   print_message(table.text());
@@ -52,20 +51,21 @@ wire::ImportRequest request_with_inputs(const abi::Context& context, const Optio
                                                             : load_model_inputs(context, options));
 }
 
-driver::CompileOptions compile_options(const Options& options, const UsedFiles& used) {
+compiler::CompileOptions compile_options(const Options& options, const UsedFiles& used) {
   return {.dump_ir = options.compile.dump_ir,
           .dump_code = options.compile.dump_code,
           .progress = [](std::string_view stage) { show_progress(fmt::format("{}...", stage)); },
           .used_files = used,
-          .report = {options.report, report::write_compile_page},
-          .tuning = options.compile.tuning};
+          .report = options.report,
+          .tuning = options.compile.tuning,
+          .state = options.compile.state};
 }
 
-void print_diagnostics(const driver::Report& report, const Options& options) {
+void print_diagnostics(const compiler::Summary& summary, const Options& options) {
   show_progress("");
-  for (const std::string& warning : report.warnings) print_warning(warning);
-  if (report.tuning) print_message(driver::tuning_summary(*report.tuning));
-  if (options.compile.time_passes) print_timings(report.timings);
+  for (const std::string& warning : summary.warnings) print_warning(warning);
+  if (summary.tuning) print_message(compiler::tuning_summary(*summary.tuning));
+  if (options.compile.time_passes) print_timings(summary.timings);
 }
 
 }  // namespace tenon::cli

@@ -3,7 +3,7 @@
 
 #include "array.h"
 #include "options.h"
-#include "tenon/driver/compile.h"
+#include "tenon/compile/compile.h"
 
 namespace tenon::cli {
 
@@ -13,9 +13,9 @@ wire::ImportRequest import_request(const Options& options, const NamedArrays& sa
 // With the arrays of -i as its samples, or else made-up ones.
 wire::ImportRequest request_with_inputs(const abi::Context& context, const Options& options);
 
-driver::CompileOptions compile_options(const Options& options, const UsedFiles& used);
+compiler::CompileOptions compile_options(const Options& options, const UsedFiles& used);
 
 // Ends the progress line, and shows the warnings and the times of --time-passes.
-void print_diagnostics(const driver::Report& report, const Options& options);
+void print_diagnostics(const compiler::Summary& summary, const Options& options);
 
 }  // namespace tenon::cli

@@ -5,15 +5,15 @@
 #include "compile_request.h"
 #include "context.h"
 #include "inputs.h"
-#include "tenon/driver/memory_file.h"
-#include "tenon/driver/target_status.h"
+#include "tenon/compile/memory_file.h"
+#include "tenon/compile/target_status.h"
 #include "terminal.h"
 
 namespace tenon::cli {
 
 Json describe_targets(const abi::Context& context) {
   Json list = Json::array();
-  for (const driver::TargetStatus& target : driver::target_statuses(context)) {
+  for (const compiler::TargetStatus& target : compiler::target_statuses(context)) {
     list.push_back({{"name", target.name},
                     {"kind", target.kind},
                     {"plugin", target.plugin},
@@ -26,7 +26,7 @@ Json describe_targets(const abi::Context& context) {
 }
 
 std::string describe_model(const abi::Context& context, const std::string& path) {
-  return driver::describe_model(context, path);
+  return compiler::describe_model(context, path);
 }
 
 NamedArrays load_model_inputs(const abi::Context& context, const Options& options) {
@@ -44,14 +44,14 @@ NamedArrays load_model_inputs(const abi::Context& context, const Options& option
 abi::Model compile_and_load(const abi::Context& context, const Options& options,
                             const UsedFiles& used, const NamedArrays& samples,
                             std::string& explanation) {
-  const driver::MemoryFile artifact;
-  const driver::Report report = driver::compile_model(
+  const compiler::MemoryFile artifact;
+  const compiler::Summary summary = compiler::compile_model(
       context, import_request(options, samples), artifact.path(), compile_options(options, used));
-  print_diagnostics(report, options);
-  explanation = report.explanation;
-  for (const driver::VariantReport& variant : report.variants) {
+  print_diagnostics(summary, options);
+  explanation = summary.explanation;
+  for (const compiler::VariantSummary& variant : summary.variants) {
     if (variant.refusals.empty()) continue;
-    print_message(driver::placement_summary(report));
+    print_message(compiler::placement_summary(summary));
     break;
   }
   return {context, artifact.path(), load_options(options.run)};

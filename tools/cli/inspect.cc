@@ -65,6 +65,7 @@ void print_placement(const Json& program) {
 void print_memory(const Json& program) {
   Table table("<><", "  ");
   table.add({"constants", format_bytes(program.at("constant_bytes"))});
+  if (program.at("state_bytes") != 0) table.add({"state", format_bytes(program.at("state_bytes"))});
   table.add(
       {"workspace", format_bytes(program.at("workspace_bytes")),
        fmt::format("(lower bound {})", format_bytes(program.at("workspace_lower_bound_bytes")))});
@@ -91,6 +92,7 @@ void print_artifact(const std::string& path, const Json& artifact) {
                          artifact.at("producer").get<std::string>()));
   print_ports("Inputs", artifact.at("inputs"));
   print_ports("Outputs", artifact.at("outputs"));
+  print_ports("State", artifact.at("states"));
   print_dims(artifact.at("symbols"));
   const Json& variants = artifact.at("variants");
   for (size_t i = 0; i < variants.size(); ++i) {

@@ -107,6 +107,12 @@ void add_binding(std::string_view text, CompileFlags& flags) {
   binding.store(flags.bindings, std::string(binding.value()));
 }
 
+void add_state(std::string_view text, CompileFlags& flags) {
+  const Assignment pair{"--state", "INPUT=OUTPUT", text, text.find('=')};
+  if (pair.value().empty() || pair.equals == 0) pair.reject();
+  flags.state.emplace_back(text.substr(0, pair.equals), pair.value());
+}
+
 void add_input(std::string_view text, RunFlags& flags) {
   const size_t equals = exists(text) ? kNotFound : equals_before_path(text);
   if (equals == kNotFound) {

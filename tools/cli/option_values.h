@@ -13,6 +13,8 @@ void add_shape(std::string_view text, CompileFlags& flags);
 void add_dim(std::string_view text, CompileFlags& flags);
 // NAME=FILE.
 void add_binding(std::string_view text, CompileFlags& flags);
+// INPUT=OUTPUT.
+void add_state(std::string_view text, CompileFlags& flags);
 // FILE or NAME=FILE.
 void add_input(std::string_view text, RunFlags& flags);
 // TARGET=DEVICE.

@@ -21,6 +21,8 @@ struct CompileFlags {
   std::map<std::string, std::pair<int64_t, int64_t>> dims;
   // An input's name, and the file that holds its value.
   std::map<std::string, std::string> bindings;
+  // An input's name, and that of the output which it becomes.
+  std::vector<std::pair<std::string, std::string>> state;
   std::string tuning;
   std::string dump_ir;
   std::string dump_code;

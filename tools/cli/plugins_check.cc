@@ -73,7 +73,7 @@ conformance::SampleModel sample_model(const abi::Context& context, const std::st
 void add_weights(const abi::Context& context, const conformance::SampleModel& model,
                  std::chrono::duration<double> timeout, UsedFiles& used) {
   const auto list_files = [&](const driver::Announce&) -> driver::Outcome {
-    return {Verdict::Passed, to_text(Json(driver::import_model(context, model.request()).files))};
+    return {Verdict::Passed, to_text(Json(compiler::import_model(context, model.request()).files))};
   };
   const driver::Outcome outcome = driver::run_isolated(list_files, timeout);
   if (outcome.verdict != Verdict::Passed) return;

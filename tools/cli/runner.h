@@ -17,9 +17,9 @@ class Runner {
  public:
   Runner(const Options& options, AbsentInputs absent);
 
-  void run() { session_->run(input_views_, output_views_); }
+  void run() { with_empty_caches().run(input_views_, output_views_); }
   // The JSON of tenon_session_profile.
-  std::string profile() { return session_->profile(input_views_, output_views_); }
+  std::string profile() { return with_empty_caches().profile(input_views_, output_views_); }
 
   const abi::Context& context() const { return context_; }
   // The JSON of tenon_model_describe.
@@ -31,6 +31,12 @@ class Runner {
   NamedArrays results();
 
  private:
+  // Repeated runs would otherwise fill them, and each do more work than the last.
+  abi::Session& with_empty_caches() {
+    if (session_->length() != 0) session_->reset();
+    return *session_;
+  }
+
   abi::Context context_;
   std::string description_;
   std::string explanation_;

@@ -93,7 +93,7 @@ void tune_command(const Options& options) {
   require_model(options.file);
   catch_interruptions();
   const tuning::Result result = search_for_records(options);
-  print_diagnostics(result.report, options);
+  print_diagnostics(result.summary, options);
   if (caught_signal == 0 || !result.problems.empty()) print_tuning(result, options.output.value());
   if (caught_signal == 0) return;
   // A shell stops its script only if the command dies of the signal.

@@ -43,7 +43,7 @@ void print_gaps(const driver::Verification& result) {
                                format_count(std::ssize(result.unreached), "node"),
                                *result.unreached.begin()));
   }
-  if (result.report.variants.size() > 1) gaps.emplace_back("the other variants; see --variant");
+  if (result.summary.variants.size() > 1) gaps.emplace_back("the other variants; see --variant");
   for (const std::string& gap : gaps) print_line("Not compared: " + gap);
   if (result.ties > 0) {
     print_line(fmt::format("At a rounding tie, the reference followed the compiled model for {}",
@@ -65,9 +65,9 @@ void verify_command(const Options& options) {
 
   const driver::Verification result = driver::verify_model(
       context, request, tolerance, compile_options(options, used), load_options(options.run));
-  print_diagnostics(result.report, options);
-  print_lines(driver::placement_summary(result.report));
-  if (result.report.variants.size() > 1) print_line(fmt::format("Ran variant {}", result.variant));
+  print_diagnostics(result.summary, options);
+  print_lines(compiler::placement_summary(result.summary));
+  if (result.summary.variants.size() > 1) print_line(fmt::format("Ran variant {}", result.variant));
   if (options.run.inputs.empty() && !request.samples.empty()) print_line("Ran on made-up inputs");
   print_line();
   print_outputs(result.outputs);

@@ -14,6 +14,6 @@ add_library(tenon_conformance STATIC
 )
 target_link_libraries(tenon_conformance
   PUBLIC tenon_verify
-  PRIVATE tenon_passes tenon_sdk nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 # Its time goes to the plugin under test.
 target_compile_options(tenon_conformance PRIVATE $<$<CONFIG:Release>:-O1>)

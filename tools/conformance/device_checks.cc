@@ -56,6 +56,13 @@ class OpenDevice {
     spoilt_.push_back(std::move(bytes));
   }
 
+  // False if the device has no such function.
+  bool copy(const Handle& queue, TenonSlice to, TenonSlice from) const {
+    if (api_.size <= offsetof(TenonDeviceApi, copy) || api_.copy == nullptr) return false;
+    perform(api_.copy, queue.get(), to, from);
+    return true;
+  }
+
   Bytes read(const Handle& queue, const Handle& memory, uint64_t offset, size_t count) const {
     constexpr uint8_t kPastTheEnd = 0x5a;
     constexpr size_t kMargin = 256;
@@ -149,6 +156,10 @@ Outcome check_device(const Subject& subject, const Announce& announce) {
            "a write changes its slice, at its offset, and nothing else");
     expect(device.read(other_queue, memory, 0, whole.size()), whole,
            "once a queue is synchronized, every queue sees its work");
+    if (!device.copy(queue, {other_memory.get(), 0, count}, {memory.get(), offset, count}))
+      continue;
+    expect(device.read(queue, other_memory, 0, count), part,
+           "a copy within the device gives its source's bytes");
   }
   announce("closing the device");
   return {};

@@ -5,11 +5,10 @@
 #include <iterator>
 
 #include "tenon/abi/error.h"
-#include "tenon/ir/control.h"
-#include "tenon/ir/op_list.h"
 #include "tenon/ir/ops.h"
 #include "tenon/ir/ordering.h"
 #include "tenon/ir/te/schedule.h"
+#include "tenon/sdk/frontend/control.h"
 
 namespace tenon::conformance {
 namespace {
@@ -27,9 +26,9 @@ Value rescaled(Sampler& s, Op op, Value x, DType scale, DType zero_point) {
   return operation(op, {x, number(s, scale, 1.0 / 32), number(s, zero_point, int64_t{3})});
 }
 
-// The executor runs control flow itself, and only kernels hold the packed products.
+// The executor runs control flow itself. Named composites are checked through their hooks.
 bool is_offered_to_targets(Op op) {
-  return op != Op::Input && op != Op::Constant && op != Op::DotPairs && op != Op::DotBytes &&
+  return op != Op::Input && op != Op::Constant && op != Op::Composite &&
          class_of(op) != OpClass::Control;
 }
 
@@ -258,6 +257,15 @@ void add_orderings(Forms& forms) {
                        const Value x = s.input({s.n(), 7});
                        const Value indices = s.indices({s.n(), 4}, 7);
                        return scatter(op, x, indices, s.input({s.n(), 4}), 1);
+                     }});
+  }
+  for (const bool wraps : {false, true}) {
+    forms.push_back({Op::UpdateSlice, wraps ? "wrapping" : "", [wraps](Sampler& s) {
+                       const Value x = s.input({s.n(), 7, 17});
+                       const Value starts = s.input(DType::I64, {s.n(), 1, 1}, [&](int64_t i) {
+                         return wraps ? 5 + i : i % 5;
+                       });
+                       return update_slice(x, starts, s.input({s.n(), 3, 17}), 1, wraps);
                      }});
   }
 }

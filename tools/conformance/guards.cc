@@ -19,7 +19,7 @@ class Rewriter {
   explicit Rewriter(driver::Variant& variant)
       : program_(variant.program), assignment_(variant.buffers) {}
 
-  size_t add_buffer(const LinkedProgram::Buffer& buffer, Packing::Position position) {
+  size_t add_buffer(const LinkedProgram::Buffer& buffer, MemoryPlan::Position position) {
     program_.buffers.push_back(buffer);
     assignment_.positions.emplace_back(position);
     return program_.buffers.size() - 1;
@@ -78,8 +78,15 @@ std::map<size_t, std::string> origins_of_buffers(const LinkedProgram& program) {
   return origins;
 }
 
-// The name of the model's input that a buffer is, or is a copy of.
+// The name of the model's input that a buffer is, or is a copy of, unless a launch may update it.
 std::optional<std::string> input_in(const LinkedProgram& program, size_t buffer) {
+  const auto writes_it = [&](const Program::Argument& each) {
+    return each.written && each.buffer == buffer;
+  };
+  for (const LinkedProgram::Step& step : program.steps) {
+    const auto* launch = std::get_if<LinkedProgram::Launch>(&step);
+    if (launch != nullptr && std::ranges::any_of(launch->arguments, writes_it)) return std::nullopt;
+  }
   for (const LinkedProgram::Step& step : program.steps) {
     const auto* copy = std::get_if<LinkedProgram::Copy>(&step);
     if (copy != nullptr && copy->destination == buffer) return input_in(program, copy->source);

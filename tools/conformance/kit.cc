@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "tenon/compile/target_resolver.h"
 #include "tenon/conformance/device_checks.h"
 #include "tenon/conformance/forms.h"
 #include "tenon/conformance/hook_coverage.h"
@@ -74,7 +75,7 @@ class Kit {
  private:
   std::vector<driver::Target> targets_of(const nlohmann::json& plugin) const {
     const driver::Environment environment(context_);
-    driver::TargetResolver resolver(environment);
+    compiler::TargetResolver resolver(environment);
     std::vector<driver::Target> targets;
     if (request_.targets) {
       targets = resolver.resolve({{*request_.targets, "--target"}});
@@ -143,6 +144,8 @@ class Kit {
       add("loop", check_loop);
       add("sessions", check_sessions);
       add("repeatable", check_repeatable);
+      if (!driver::Environment(context_).why_unavailable("codegen.emit." + target.kind))
+        add("as-base", check_as_base);
     }
     for (const std::string& hook : operators_) {
       run_case(group + hook,

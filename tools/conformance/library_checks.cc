@@ -26,11 +26,14 @@ std::pair<Names, Names> declared_hooks(const Json& plugin) {
   Names needed;
   Names allowed;
   for (const auto& [kind, target] : plugin.at("targets").items()) {
-    needed.insert({"codegen.claim." + kind, "codegen.build." + kind, "runtime.load." + kind});
+    needed.insert("codegen.build." + kind);
+    (target.at("base") == "" ? needed : allowed)
+        .insert({"codegen.claim." + kind, "runtime.load." + kind});
     // Another plugin may provide the device.
     const std::string device = target.at("device");
     if (device != TENON_HOST_DEVICE) allowed.insert("runtime.device." + device);
-    allowed.insert({"codegen.candidates." + kind, "codegen.export." + kind});
+    allowed.insert({"codegen.candidates." + kind, "codegen.export." + kind,
+                    "codegen.limits." + kind, "codegen.emit." + kind});
   }
   for (const auto& format : plugin.at("imports").items()) needed.insert("import." + format.key());
   allowed.insert(needed.begin(), needed.end());

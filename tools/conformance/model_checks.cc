@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "tenon/compile/target_resolver.h"
 #include "tenon/conformance/operator_samples.h"
 #include "tenon/verify/verify.h"
 
@@ -17,7 +18,7 @@ std::vector<driver::Target> with_fallbacks(const abi::Context& context,
   std::vector<driver::Target> targets{target};
   try {
     for (driver::Target& other :
-         driver::TargetResolver(environment).resolve(environment.settings.variants.back())) {
+         compiler::TargetResolver(environment).resolve(environment.settings.variants.back())) {
       if (other.name == target.name || why_cannot_compile(environment, other)) continue;
       if (other.host == target.host) targets.push_back(std::move(other));
     }
@@ -41,7 +42,7 @@ void require_agreement(const driver::Verification& result) {
 }
 
 size_t nodes_on_first_target(const driver::Verification& result) {
-  return result.report.variants.at(0).targets.at(0).nodes;
+  return result.summary.variants.at(0).targets.at(0).nodes;
 }
 
 Outcome unsampled(const OperatorSamples& found) {

@@ -7,11 +7,13 @@
 #include <iterator>
 #include <set>
 
+#include "tenon/compile/compiler.h"
+#include "tenon/compile/memory_file.h"
 #include "tenon/conformance/forms.h"
 #include "tenon/conformance/guards.h"
-#include "tenon/driver/compilation.h"
-#include "tenon/driver/memory_file.h"
+#include "tenon/driver/optimize.h"
 #include "tenon/driver/straight_lines.h"
+#include "tenon/sdk/gpu/back_end.h"
 #include "tenon/support/read_file.h"
 #include "tenon/verify/reference.h"
 #include "tenon/verify/run_model.h"
@@ -45,7 +47,25 @@ std::vector<driver::Comparison> compare_outputs(const Subject& subject, const Sa
   return results;
 }
 
-// Some samples on their way through a target. Only the plugin's own passes touch them.
+// Runs only the plugin's own passes, and can put guards around the buffers.
+class SampleCompiler : public compiler::Compiler {
+ public:
+  explicit SampleCompiler(const abi::Context& context, std::optional<Guards>* guards = nullptr)
+      : Compiler(context, {}), guards_(guards) {
+    driver::Settings& settings = environment().settings;
+    settings.pins.clear();
+    std::ranges::copy(builtin_pass_names(), std::back_inserter(settings.disabled_passes));
+  }
+
+ private:
+  void after_link(const Graph& /*graph*/, driver::Variant& variant) override {
+    if (guards_ != nullptr) guards_->emplace(variant);
+  }
+
+  std::optional<Guards>* guards_;
+};
+
+// Some samples on their way through a target.
 class Trial {
  public:
   // Keeps those that the target claims whole.
@@ -112,23 +132,15 @@ class Trial {
   }
 
  private:
-  Graph prepare(driver::Compilation& compilation, const Samples& samples) const {
-    return compilation.optimize(merge(samples).graph, {subject_.target}, builtin_pass_names());
-  }
-
-  abi::Value call(const char* hook, std::vector<abi::Value> arguments) const {
-    arguments.insert(arguments.begin(), wire::encode(subject_.target));
-    return subject_.context.call(hook + subject_.target.kind, std::move(arguments));
-  }
-
   // One for each stretch without control flow.
   std::vector<driver::Offer> solicit(const Samples& samples) const {
-    driver::Compilation compilation(subject_.context, {});
+    const std::vector targets{subject_.target};
+    const Graph graph =
+        optimize(merge(samples).graph, targets, pass_options(environment_, targets));
     std::vector<driver::Offer> offers;
-    for (const driver::StraightLine& line : driver::straight_lines(prepare(compilation, samples))) {
-      offers.push_back(driver::solicit(line.graph, [&](const Graph& graph) {
-        return wire::decode_claims(call("codegen.claim.", {wire::encode(graph)}));
-      }));
+    for (const driver::StraightLine& line : driver::straight_lines(graph)) {
+      offers.push_back(
+          driver::solicit(line.graph, claimant_for(environment_, subject_.target).claim));
     }
     return offers;
   }
@@ -144,8 +156,9 @@ class Trial {
     for (const Sample& sample : tried) {
       try {
         for (const driver::Offer& offer : solicit({sample})) {
-          call("codegen.build.",
-               {wire::encode(offer.expansion.graph), wire::encode(wire::BuildOptions())});
+          call_hook(
+              environment_, "build", subject_.target,
+              {wire::encode(offer.expansion.graph), wire::encode(build_options(environment_))});
         }
       } catch (const Error& error) {
         if (error.status() != TENON_DECLINED) fail("{}: {}", sample.label, error.what());
@@ -156,18 +169,18 @@ class Trial {
   }
 
   void write_artifact(bool is_guarded) {
-    driver::Compilation compilation(subject_.context, {});
-    const Graph graph = prepare(compilation, samples_);
-    compilation.add_variant(graph, {subject_.target}, driver::Pinned(graph.size()));
-    if (is_guarded) guards_.emplace(compilation.last_variant());
-    std::move(compilation).write(artifact_.emplace().path());
+    SampleCompiler(subject_.context, is_guarded ? &guards_ : nullptr)
+        .compile({wire::Imported{merge(samples_).graph},
+                  {{subject_.target}},
+                  artifact_.emplace().path()});
   }
 
   const Subject& subject_;
   const Announce& announce_;
+  driver::Environment environment_ = SampleCompiler(subject_.context).environment();
   Samples samples_;
   std::string first_reason_;
-  std::optional<driver::MemoryFile> artifact_;
+  std::optional<compiler::MemoryFile> artifact_;
   std::optional<Guards> guards_;
 };
 
@@ -260,6 +273,22 @@ Outcome check_repeatable(const Subject& subject, const Announce& announce) {
   trial.compile(false);
   if (read_to_end(trial.artifact()) == first) return {};
   fail("compiling a graph twice gave different bytes; keep times, paths and addresses out of them");
+}
+
+Outcome check_as_base(const Subject& subject, const Announce& announce) {
+  Trial trial(subject, every_sample(), announce);
+  keep_one_of_each_operation(trial.samples());
+  const driver::Environment environment(subject.context);
+  const Graph region = merge(trial.samples()).graph;
+  const std::vector arguments{wire::encode(subject.target), wire::encode(region),
+                              wire::encode(build_options(environment))};
+  announce("building through codegen.limits and codegen.emit");
+  const abi::Value based = sdk::gpu::build_on(subject.target.kind, abi::Value::list(arguments),
+                                              [](auto&, const auto&) {});
+  const abi::Value own = subject.context.call("codegen.build." + subject.target.kind, arguments);
+  if (based[0].as_bytes() == own[0].as_bytes() && based[1].as_bytes() == own[1].as_bytes())
+    return {};
+  fail("codegen.limits and codegen.emit give another program than codegen.build");
 }
 
 Outcome check_loop(const Subject& subject, const Announce& announce) {

@@ -4,9 +4,10 @@
 
 #include <set>
 
+#include "tenon/driver/environment.h"
 #include "tenon/ir/rewrite.h"
 #include "tenon/ir/text.h"
-#include "tenon/ir/wire.h"
+#include "tenon/sdk/frontend/operator_hooks.h"
 
 namespace tenon::conformance {
 namespace {
@@ -50,28 +51,28 @@ Sample operands_for(const std::string& hook, DType dtype, const std::vector<Ints
   return call;
 }
 
-// The hook's answer, with the names and origins that a sample has.
-Sample to_sample(std::string label, const Graph& answer, const Sample& call) {
-  Sample sample{std::move(label), Op::Kernel};
+// The operator as an importer adds it, with the names and origins that a sample has.
+Sample to_sample(std::string label, const std::string& hook, const abi::Value& reply,
+                 const Sample& call) {
+  Sample sample{std::move(label), Op::Composite};
   sample.graph.set_origin(sample.label);
-  if (answer.inputs().size() != call.graph.inputs().size() || answer.outputs().empty()) {
-    bug("{}: the answer must be a graph with the same inputs, and an output", sample.label);
-  }
-  for (NodeId id = 0; id < answer.size(); ++id) {
-    Node node = answer[id];
-    node.origin = sample.label;
-    if (node.op != Op::Input) {
-      sample.graph.add(std::move(node));
+  frontend::OperatorUse use{hook.substr(driver::kOperatorPrefix.size())};
+  for (const Graph::Port& operand : call.graph.outputs()) {
+    const Node& node = call.graph[operand.node];
+    Value& value = use.operands[use.operands.size()];
+    if (node.op == Op::Constant) {
+      value = sample.graph.add_constant(node.tensor);
       continue;
     }
-    const size_t position = sample.inputs.size();
-    const std::string name = fmt::format("{}, input {}", sample.label, position);
-    sample.inputs[name] = call.inputs.at(call.graph.inputs()[position].name);
-    sample.graph.add_input(name, node.type);
+    const std::string name = fmt::format("{}, input {}", sample.label, operand.name);
+    sample.inputs[name] = call.inputs.at(node.origin);
+    value = sample.graph.add_input(name, node.type);
   }
-  for (size_t i = 0; i < answer.outputs().size(); ++i) {
+  const std::vector<Value> results = frontend::add_operator(sample.graph, use, reply);
+  if (results.empty()) bug("{}: the answer must have an output", sample.label);
+  for (size_t i = 0; i < results.size(); ++i) {
     sample.graph.add_output(i == 0 ? sample.label : fmt::format("{}, output {}", sample.label, i),
-                            answer.outputs()[i].node);
+                            results[i].id());
   }
   sample.graph = without_dead_nodes(sample.graph);
   return sample;
@@ -112,7 +113,7 @@ class Prober {
         const Graph answer = wire::decode_graph(reply);
         if (answers.contains(to_text(answer))) continue;
         const std::string suffix = fmt::format(" with made-up attributes {}", made_up);
-        Sample sample = to_sample(call.label + (made_up > 0 ? suffix : ""), answer, call);
+        Sample sample = to_sample(call.label + (made_up > 0 ? suffix : ""), hook_, reply, call);
         // Made-up values may be no valid indices.
         evaluate(sample.graph, ordered_inputs(sample));
         answers.insert(to_text(answer));

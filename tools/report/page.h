@@ -28,12 +28,6 @@ struct Page {
 // Commits the file.
 void write_page(const Page& page, AtomicFile& file);
 
-// For driver::ReportPage.
-inline void write_compile_page(const std::string& model, const std::string& artifact,
-                               const std::string& compilation, AtomicFile& file) {
-  write_page({model, artifact, compilation}, file);
-}
-
 // The text around the data, which the build makes from the folder `page`.
 extern const std::string_view kBeforeData;
 extern const std::string_view kAfterData;

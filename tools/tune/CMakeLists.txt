@@ -12,6 +12,6 @@ add_library(tenon_tune STATIC
 )
 target_link_libraries(tenon_tune
   PUBLIC tenon_verify
-  PRIVATE tenon_passes nlohmann_json::nlohmann_json)
+  PRIVATE nlohmann_json::nlohmann_json)
 # Its time goes to the targets' compilers and kernels.
 target_compile_options(tenon_tune PRIVATE $<$<CONFIG:Release>:-O1>)

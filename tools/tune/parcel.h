@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tenon/abi/call.h"
-#include "tenon/driver/memory_file.h"
+#include "tenon/compile/memory_file.h"
 
 namespace tenon::tuning {
 
@@ -13,7 +13,7 @@ class Parcel {
   abi::Value take() const;
 
  private:
-  driver::MemoryFile file_;
+  compiler::MemoryFile file_;
 };
 
 }  // namespace tenon::tuning

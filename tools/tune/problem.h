@@ -1,15 +1,15 @@
 // A choice that a model's kernels pose, and where the search for it stands.
 #pragma once
 
+#include "tenon/compile/tuning_file.h"
 #include "tenon/driver/target.h"
-#include "tenon/driver/tuning_file.h"
 
 namespace tenon::tuning {
 
 struct Problem : wire::TuningProblem {
   driver::Target target;
   // Its key, and the rest as it stands in the file.
-  driver::TuningEntry entry;
+  compiler::TuningEntry entry;
   // What the untuned model spends in the nodes that pose it.
   double seconds = 0;
   // The candidate that the entry's parameters are; 0 if it has none.

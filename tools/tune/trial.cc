@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <deque>
 
-#include "tenon/driver/compilation.h"
+#include "tenon/compile/compiler.h"
 #include "tenon/tune/measurement.h"
 
 namespace tenon::tuning {
@@ -36,7 +36,7 @@ std::vector<size_t> field_of(const Trial& trial) {
 class Race {
  public:
   Race(const Workshop& workshop, const Trial& trial,
-       const std::map<size_t, driver::MemoryFile>& artifacts, const driver::Announce& announce)
+       const std::map<size_t, compiler::MemoryFile>& artifacts, const driver::Announce& announce)
       : workshop_(workshop),
         trial_(trial),
         artifacts_(artifacts),
@@ -79,16 +79,21 @@ class Race {
 
   // Whether the target took the candidate.
   bool build(size_t candidate) const {
-    const driver::MemoryFile& artifact = artifacts_.at(candidate);
+    const compiler::MemoryFile& artifact = artifacts_.at(candidate);
     if (artifact.is_written()) return true;
-    std::vector<driver::TuningEntry> records = trial_.records;
+    std::vector<compiler::TuningEntry> records = trial_.records;
     std::erase_if(records, [&](const auto& record) { return record.key == problem_.entry.key; });
     records.push_back({problem_.entry.key, problem_.parameters_of(candidate)});
-    driver::Compilation compilation(workshop_.context, {});
-    compilation.use_records(std::move(records));
-    compilation.add_variant(sample_, {problem_.target}, driver::Pinned(sample_.size()));
-    const driver::Report report = std::move(compilation).write(artifact.path());
-    return std::ranges::count(report.tuning.value().used, problem_.name) != 0;
+    compiler::Compiler compiler(workshop_.context, {.records = std::move(records)});
+    // The sample is a part of a region, which the passes and the pins have been through.
+    driver::Environment& environment = compiler.environment();
+    std::vector<std::string>& disabled = environment.settings.disabled_passes;
+    for (const driver::PluginPass& pass : environment.passes) disabled.push_back(pass.name);
+    std::ranges::copy(builtin_pass_names(), std::back_inserter(disabled));
+    environment.settings.pins.clear();
+    const compiler::Summary summary =
+        compiler.compile({wire::Imported{sample_}, {{problem_.target}}, artifact.path()});
+    return std::ranges::count(summary.tuning.value().used, problem_.name) != 0;
   }
 
   void enter(size_t candidate, bool is_challenger) {
@@ -157,7 +162,7 @@ class Race {
 
   const Workshop& workshop_;
   const Trial& trial_;
-  const std::map<size_t, driver::MemoryFile>& artifacts_;
+  const std::map<size_t, compiler::MemoryFile>& artifacts_;
   const Problem& problem_;
   const driver::Announce& announce_;
   Graph sample_;

@@ -12,7 +12,7 @@ namespace tenon::tuning {
 struct Trial {
   const Problem& problem;
   // The records in force, some of which may be for other choices in the same sample.
-  std::vector<driver::TuningEntry> records;
+  std::vector<compiler::TuningEntry> records;
   DimSizes sizes;
   std::vector<size_t> challengers;
   Moment deadline;
@@ -41,9 +41,9 @@ class Trials {
   void prepare_artifacts(const Trial& trial);
 
   const Workshop& workshop_;
-  driver::TuningEntry::Key last_problem_;
+  compiler::TuningEntry::Key last_problem_;
   // By candidate.
-  std::map<size_t, driver::MemoryFile> artifacts_;
+  std::map<size_t, compiler::MemoryFile> artifacts_;
 };
 
 }  // namespace tenon::tuning

@@ -6,7 +6,7 @@
 #include <deque>
 #include <filesystem>
 
-#include "tenon/driver/compilation.h"
+#include "tenon/compile/compiler.h"
 #include "tenon/tune/search.h"
 #include "tenon/tune/trial.h"
 #include "tenon/tune/whole_model.h"
@@ -14,14 +14,14 @@
 namespace tenon::tuning {
 namespace {
 
-using driver::TuningEntry;
+using compiler::TuningEntry;
 
 constexpr size_t kChallengersInTrial = 6;
 
 std::vector<TuningEntry> read_if_present(const std::string& path) {
   std::error_code unreadable;
   if (!std::filesystem::exists(path, unreadable)) return {};
-  return driver::read_tuning_file(path);
+  return compiler::read_tuning_file(path);
 }
 
 std::string spell_out(const wire::Parameters& parameters) {
@@ -64,14 +64,14 @@ class Tuner {
       : workshop_(workshop), request_(workshop.request), listener_(workshop.listener) {}
 
   Result run() {
-    const auto variants = driver::Compilation(workshop_.context, {}).resolve_variants();
+    const auto variants = compiler::Compiler(workshop_.context, {}).resolve_variants();
     read_files();
     std::optional<Survey> survey = survey_model(workshop_, entries_);
     if (!survey) return {};
     survey_ = std::move(*survey);
     // The file is there afterwards even if nothing is found, and may have grown meanwhile.
     read_files();
-    driver::update_tuning_file(request_.file, entries_);
+    compiler::update_tuning_file(request_.file, entries_);
     for (auto& [name, problems] : survey_.problems) {
       const auto target = std::ranges::find(variants[survey_.variant], name, &driver::Target::name);
       for (wire::TuningProblem& problem : problems) add_problem(*target, std::move(problem));
@@ -89,7 +89,7 @@ class Tuner {
   void read_files() {
     entries_ = read_if_present(request_.file);
     if (!request_.compile.tuning.empty()) {
-      for (TuningEntry& entry : driver::read_tuning_file(request_.compile.tuning)) {
+      for (TuningEntry& entry : compiler::read_tuning_file(request_.compile.tuning)) {
         if (std::ranges::count(entries_, entry.key, &TuningEntry::key) != 0) continue;
         entries_.push_back(std::move(entry));
       }
@@ -98,8 +98,8 @@ class Tuner {
 
   // It reads the file again, so that a run for another device or model loses nothing to this one.
   void save(const Problem& problem) {
-    driver::update_tuning_file(request_.file, {problem.entry});
-    entries_ = driver::read_tuning_file(request_.file);
+    compiler::update_tuning_file(request_.file, {problem.entry});
+    entries_ = compiler::read_tuning_file(request_.file);
   }
 
   std::vector<TuningEntry> records() const { return entries_for(survey_, entries_); }
@@ -135,7 +135,7 @@ class Tuner {
     entry.threads = threads;
     for (size_t i = 0; i < problem.candidates.size(); ++i) {
       problem.settled.push_back(i == 0 || i == problem.best ||
-                                (!entry.tried.empty() && entry.tried.contains(driver::fingerprint(
+                                (!entry.tried.empty() && entry.tried.contains(compiler::fingerprint(
                                                              problem.parameters_of(i)))));
     }
     if (!is_stale) return;
@@ -147,7 +147,7 @@ class Tuner {
 
   static void settle(Problem& problem, size_t candidate) {
     problem.settled[candidate] = true;
-    problem.entry.tried.insert(driver::fingerprint(problem.parameters_of(candidate)));
+    problem.entry.tried.insert(compiler::fingerprint(problem.parameters_of(candidate)));
   }
 
   static void set_best(Problem& problem, size_t candidate, double speedup) {
@@ -254,7 +254,7 @@ class Tuner {
   [[noreturn]] void withdraw_records(const std::string& fault) {
     for (Problem& problem : problems_) {
       if (problem.best == 0) continue;
-      problem.entry.tried.erase(driver::fingerprint(problem.parameters_of(problem.best)));
+      problem.entry.tried.erase(compiler::fingerprint(problem.parameters_of(problem.best)));
       set_best(problem, 0, 1);
       save(problem);
     }
@@ -273,7 +273,7 @@ class Tuner {
            problem.best == 0 ? std::nullopt : std::optional(problem.entry.speedup)});
     }
     std::ranges::sort(result_.problems, std::greater(), &ProblemResult::share);
-    result_.report = survey_.report;
+    result_.summary = survey_.summary;
     return std::move(result_);
   }
 

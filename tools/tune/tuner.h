@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "tenon/driver/compile.h"
+#include "tenon/compile/compile.h"
 #include "tenon/verify/comparison.h"
 
 namespace tenon::tuning {
@@ -20,7 +20,7 @@ struct Request {
   wire::ImportRequest model;
   // Its dumps and report are of the untuned model. The records of its tuning file are copied to
   // `file`.
-  driver::CompileOptions compile;
+  compiler::CompileOptions compile;
   // As tenon_model_load takes them.
   std::optional<int> variant;
   std::map<std::string, std::string> devices;
@@ -59,7 +59,7 @@ struct ProblemResult {
 
 struct Result {
   // Of the untuned model.
-  driver::Report report;
+  compiler::Summary summary;
   // Hottest first.
   std::vector<ProblemResult> problems;
   // In this run.

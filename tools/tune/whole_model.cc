@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <array>
 
-#include "tenon/driver/compilation.h"
+#include "tenon/compile/compiler.h"
 #include "tenon/tune/parcel.h"
 
-namespace tenon::driver {
+namespace tenon::compiler {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Timing, stage, seconds)
-}  // namespace tenon::driver
+}  // namespace tenon::compiler
 
 namespace tenon::tuning {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Survey, report.warnings, report.timings, variant, threads,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Survey, summary.warnings, summary.timings, variant, threads,
                                    devices, sizes, seconds, seconds_to_compare)
 
 namespace {
@@ -21,30 +21,41 @@ constexpr size_t kLeastProfiledRuns = 3;
 constexpr double kProfileSeconds = 0.3;
 constexpr double kComparisonSeconds = 1;
 
-struct CompiledModel {
-  driver::Report report;
-  std::vector<Graph::Port> outputs;
-  DimSizes sizes;
-  Inputs inputs;
-};
-
-CompiledModel compile_whole(const Workshop& workshop, driver::Compilation& compilation,
-                            const std::string& artifact) {
-  const wire::ImportRequest& request = workshop.request.model;
-  const std::vector<std::vector<driver::Target>> variants = compilation.resolve_variants();
-  wire::Imported model = compilation.import(request);
-  CompiledModel compiled{.outputs = model.graph.outputs(),
-                         .sizes = dim_sizes_of(model.graph, request.samples)};
-  compiled.inputs = complete_inputs(model.graph, request.samples, compiled.sizes);
-  compilation.add_variants(std::move(model), variants);
-  compiled.report = std::move(compilation).write(artifact);
-  return compiled;
-}
-
 struct SurveyedRegion {
   size_t variant = 0;
   driver::Target target;
   Graph graph;
+};
+
+// Compiles the whole model, and keeps what it takes to run it and to tune its regions.
+class CompiledModel : compiler::Compiler {
+ public:
+  CompiledModel(const Workshop& workshop, const compiler::CompileOptions& options,
+                const std::string& artifact)
+      : Compiler(workshop.context, options), request_(workshop.request.model) {
+    summary = compile({request_, resolve_variants(), artifact});
+  }
+
+  compiler::Summary summary;
+  std::vector<Graph::Port> outputs;
+  DimSizes sizes;
+  Inputs inputs;
+  std::vector<SurveyedRegion> regions;
+
+ private:
+  void after_import(wire::Imported& model) override {
+    Compiler::after_import(model);
+    outputs = model.graph.outputs();
+    sizes = dim_sizes_of(model.graph, request_.samples);
+    inputs = complete_inputs(model.graph, request_.samples, sizes);
+  }
+
+  void after_build(const driver::Target& target, driver::BuiltRegion& built) override {
+    Compiler::after_build(target, built);
+    regions.push_back({variant_index(), target, built.region.graph});
+  }
+
+  const wire::ImportRequest& request_;
 };
 
 std::map<Place, double> profile_model(const abi::Model& model, const Inputs& inputs) {
@@ -62,24 +73,19 @@ std::map<Place, double> profile_model(const abi::Model& model, const Inputs& inp
   return least;
 }
 
-Json survey_in_child(const Workshop& workshop, const std::vector<driver::TuningEntry>& entries,
+Json survey_in_child(const Workshop& workshop, const std::vector<compiler::TuningEntry>& entries,
                      const Parcel& problems, const driver::Announce& announce) {
   const Moment start = Clock::now();
-  driver::CompileOptions options = workshop.request.compile;
+  compiler::CompileOptions options = workshop.request.compile;
   options.progress = announce;
   options.tuning.clear();
-  driver::Compilation compilation(workshop.context, options);
-  std::vector<SurveyedRegion> regions;
-  compilation.watch_regions([&](size_t variant, const driver::Target& target, const Graph& graph) {
-    regions.push_back({variant, target, graph});
-  });
   const std::string artifact = workshop.untuned.path();
-  const CompiledModel compiled = compile_whole(workshop, compilation, artifact);
+  const CompiledModel compiled(workshop, options, artifact);
 
   announce("running it");
   const abi::Model model(workshop.context, artifact, workshop.load_options());
   const Json program = Json::parse(model.describe());
-  Survey survey{compiled.report,       program.at("variant"),
+  Survey survey{compiled.summary,      program.at("variant"),
                 program.at("threads"), program.at("devices"),
                 compiled.sizes,        profile_model(model, compiled.inputs)};
   double run_seconds = 0;
@@ -88,10 +94,9 @@ Json survey_in_child(const Workshop& workshop, const std::vector<driver::TuningE
                               std::max(kComparisonSeconds, 2 * kLeastTurns * run_seconds);
 
   announce("listing the candidates");
-  driver::Compilation tuned(workshop.context, {});
-  tuned.use_records(entries_for(survey, entries));
+  compiler::Compiler tuned(workshop.context, {.records = entries_for(survey, entries)});
   std::vector<abi::Value> answers;
-  for (const auto& [variant, target, graph] : regions) {
+  for (const auto& [variant, target, graph] : compiled.regions) {
     if (variant != survey.variant) continue;
     answers.push_back(
         abi::Value::list({abi::Value::text(target.name), tuned.ask_for_candidates(target, graph)}));
@@ -100,12 +105,11 @@ Json survey_in_child(const Workshop& workshop, const std::vector<driver::TuningE
   return survey;
 }
 
-Json compare_in_child(const Workshop& workshop, const std::vector<driver::TuningEntry>& records,
+Json compare_in_child(const Workshop& workshop, const std::vector<compiler::TuningEntry>& records,
                       const driver::Announce& announce) {
-  driver::Compilation compilation(workshop.context, {.progress = announce});
-  compilation.use_records(records);
-  const driver::MemoryFile artifact;
-  const CompiledModel compiled = compile_whole(workshop, compilation, artifact.path());
+  const compiler::MemoryFile artifact;
+  const CompiledModel compiled(workshop, {.progress = announce, .records = records},
+                               artifact.path());
 
   announce("running it");
   const auto load = [&](const std::string& path) {
@@ -130,9 +134,9 @@ Json compare_in_child(const Workshop& workshop, const std::vector<driver::Tuning
 
 }  // namespace
 
-std::vector<driver::TuningEntry> entries_for(const Survey& survey,
-                                             std::vector<driver::TuningEntry> entries) {
-  std::erase_if(entries, [&](const driver::TuningEntry& entry) {
+std::vector<compiler::TuningEntry> entries_for(const Survey& survey,
+                                               std::vector<compiler::TuningEntry> entries) {
+  std::erase_if(entries, [&](const compiler::TuningEntry& entry) {
     return std::ranges::none_of(
         survey.devices, [&](const auto& named) { return named.second == entry.key.device; });
   });
@@ -140,7 +144,7 @@ std::vector<driver::TuningEntry> entries_for(const Survey& survey,
 }
 
 std::optional<Survey> survey_model(const Workshop& workshop,
-                                   const std::vector<driver::TuningEntry>& entries) {
+                                   const std::vector<compiler::TuningEntry>& entries) {
   const Parcel problems;
   const WorkResult work =
       run_in_child(workshop, {"the untuned model", [&](const driver::Announce& announce) {
@@ -158,13 +162,12 @@ std::optional<Survey> survey_model(const Workshop& workshop,
 }
 
 std::vector<wire::TuningProblem> survey_sample(const Workshop& workshop, const Problem& problem,
-                                               const std::vector<driver::TuningEntry>& records) {
+                                               const std::vector<compiler::TuningEntry>& records) {
   const Parcel problems;
   const auto ask = [&](const driver::Announce& announce) {
     announce("listing the candidates");
-    driver::Compilation compilation(workshop.context, {});
-    compilation.use_records(records);
-    problems.put(compilation.ask_for_candidates(problem.target, problem.sample));
+    compiler::Compiler tuned(workshop.context, {.records = records});
+    problems.put(tuned.ask_for_candidates(problem.target, problem.sample));
     return Json();
   };
   const WorkResult work = run_in_child(workshop, {problem.name, ask});
@@ -174,7 +177,7 @@ std::vector<wire::TuningProblem> survey_sample(const Workshop& workshop, const P
 }
 
 std::optional<ModelComparison> compare_models(const Workshop& workshop, const Survey& survey,
-                                              const std::vector<driver::TuningEntry>& records) {
+                                              const std::vector<compiler::TuningEntry>& records) {
   constexpr double kUsualSpread = 10;
   const WorkResult work = run_in_child(
       workshop, {"the tuned model",

@@ -11,7 +11,7 @@ namespace tenon::tuning {
 // What compiling and running the untuned model shows.
 struct Survey {
   // Of its report, only the warnings and the timings.
-  driver::Report report;
+  compiler::Summary summary;
   size_t variant = 0;
   int64_t threads = 0;
   // By the target's name.
@@ -25,16 +25,16 @@ struct Survey {
 };
 
 // Of the entries, those that were measured on one of the survey's devices.
-std::vector<driver::TuningEntry> entries_for(const Survey& survey,
-                                             std::vector<driver::TuningEntry> entries);
+std::vector<compiler::TuningEntry> entries_for(const Survey& survey,
+                                               std::vector<compiler::TuningEntry> entries);
 
 // The problems are those that the model poses once `entries` are applied. Nothing if interrupted.
 std::optional<Survey> survey_model(const Workshop& workshop,
-                                   const std::vector<driver::TuningEntry>& entries);
+                                   const std::vector<compiler::TuningEntry>& entries);
 
 // Those that a problem's sample poses under `records`.
 std::vector<wire::TuningProblem> survey_sample(const Workshop& workshop, const Problem& problem,
-                                               const std::vector<driver::TuningEntry>& records);
+                                               const std::vector<compiler::TuningEntry>& records);
 
 struct ModelComparison {
   // Between the outputs; or how the tuned model failed.
@@ -45,6 +45,6 @@ struct ModelComparison {
 
 // Runs the surveyed model and a tuned one in turns. Nothing if interrupted.
 std::optional<ModelComparison> compare_models(const Workshop& workshop, const Survey& survey,
-                                              const std::vector<driver::TuningEntry>& records);
+                                              const std::vector<compiler::TuningEntry>& records);
 
 }  // namespace tenon::tuning

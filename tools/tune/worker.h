@@ -4,7 +4,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
-#include "tenon/driver/memory_file.h"
+#include "tenon/compile/memory_file.h"
 #include "tenon/tune/tuner.h"
 #include "tenon/verify/isolation.h"
 
@@ -23,7 +23,7 @@ struct Workshop {
   const Listener& listener;
   Moment start = Clock::now();
   // The artifact of the untuned model.
-  driver::MemoryFile untuned;
+  compiler::MemoryFile untuned;
 
   // For tenon_model_load: of the whole model, or of a sample on one target.
   std::string load_options() const;

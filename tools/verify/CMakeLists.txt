@@ -9,5 +9,5 @@ add_library(tenon_verify STATIC
   verify.cc
 )
 target_link_libraries(tenon_verify
-  PUBLIC tenon_driver
-  PRIVATE tenon_passes Tenon::artifact nlohmann_json::nlohmann_json)
+  PUBLIC tenon_compile
+  PRIVATE Tenon::artifact nlohmann_json::nlohmann_json)

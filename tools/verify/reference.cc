@@ -46,6 +46,7 @@ bool rounds_its_result(const Node& node, const std::vector<Tensor>& operands) {
     case Op::ReduceMax:
     case Op::MaxPool:
     case Op::Scatter:
+    case Op::UpdateSlice:
     case Op::ScatterMin:
     case Op::ScatterMax: return false;
     case Op::Cast: return size_of(node.type.dtype) < size_of(operands[0].dtype());

@@ -1,17 +1,22 @@
 #include "tenon/verify/verify.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
+#include <ranges>
 
-#include "tenon/driver/compilation.h"
-#include "tenon/driver/memory_file.h"
+#include "tenon/compile/compiler.h"
+#include "tenon/compile/memory_file.h"
 #include "tenon/ir/control.h"
-#include "tenon/ir/rewrite.h"
-#include "tenon/ir/short_floats.h"
+#include "tenon/ir/decompose.h"
+#include "tenon/sdk/wide_arithmetic.h"
 #include "tenon/verify/reference.h"
 #include "tenon/verify/run_model.h"
 
 namespace tenon::driver {
 namespace {
+
+using compiler::CompileOptions;
+using compiler::MemoryFile;
 
 bool differs(const Comparison& comparison) { return comparison.mismatches > 0; }
 
@@ -34,39 +39,36 @@ Graph with_outputs(const Graph& graph, const std::vector<NodeId>& outputs) {
 std::vector<NodeId> checkpoints(const Graph& graph) {
   const std::vector<NodeId> ends = scope_ends(graph);
   const std::vector<std::vector<NodeId>> users = graph.users();
-  const std::vector<bool> is_output = output_flags(graph);
   std::vector<NodeId> result;
   for (NodeId id = 0; id < graph.size(); ++id) {
     const auto is_foreign = [&](NodeId user) {
       return graph[user].origin != graph[id].origin || graph[id].origin.empty();
     };
     if ((is_computed(graph[id]) || graph[id].op == Op::Result) && ends[id] == graph.size() &&
-        (is_output[id] || std::ranges::any_of(users[id], is_foreign))) {
+        (graph.is_output(id) || std::ranges::any_of(users[id], is_foreign))) {
       result.push_back(id);
     }
   }
   return result;
 }
 
-class Verifier {
+class Verifier : compiler::Compiler {
  public:
   Verifier(const abi::Context& context, const Tolerance& tolerance, const CompileOptions& options,
-           const std::string& load_options)
-      : context_(context), tolerance_(tolerance), options_(options), load_options_(load_options) {}
+           const std::string& load_options, const std::map<std::string, Tensor>& samples)
+      : Compiler(context, options),
+        context_(context),
+        tolerance_(tolerance),
+        options_(options),
+        load_options_(load_options),
+        samples_(samples),
+        variants_(resolve_variants()) {}
 
-  Verification verify(const std::function<wire::Imported(Compilation&)>& import,
-                      const std::map<std::string, Tensor>& samples) {
-    Compilation compilation(context_, options_);
-    variants_ = compilation.resolve_variants();
-    model_ = import(compilation);
-    model_.graph = without_dead_nodes(model_.graph);
-    take_inputs(samples);
-    compilation.add_variants(model_, variants_);
-
+  Verification verify(std::variant<wire::ImportRequest, wire::Imported> model) {
     const MemoryFile artifact;
-    Verification result{std::move(compilation).write(artifact.path())};
+    Verification result{compile({std::move(model), variants_, artifact.path()})};
     const abi::Model loaded(context_, artifact.path(), load_options_);
-    result.variant = loaded_variant(loaded);
+    result.variant = nlohmann::json::parse(loaded.describe()).at("variant");
     const std::vector<Tensor> actual = run_model(loaded, inputs_);
     observe_roundings();
     Reference expected = reference(model_.graph);
@@ -80,11 +82,20 @@ class Verifier {
   }
 
  private:
-  void take_inputs(const std::map<std::string, Tensor>& samples) {
+  // One run with its state as inputs and outputs is what there is to compare.
+  void after_import(wire::Imported& model) override {
+    model.state = {};
+    Compiler::after_import(model);
+    // The reference knows more about the pieces of a composite, where targets get only those.
+    model.graph = decompose_all(model.graph, [&](Value value) {
+      const auto knows = [&](const Target& target) { return target.knows(value.node()); };
+      return value.op() != Op::Composite || std::ranges::any_of(std::views::join(variants_), knows);
+    });
+    model_ = model;
     for (const auto& [name, id] : model_.graph.inputs()) {
-      if (!samples.contains(name))
+      if (!samples_.contains(name))
         fail("the input '{0}' is missing; give it with -i {0}=FILE.npy", name);
-      inputs_.emplace(name, samples.at(name));
+      inputs_.emplace(name, samples_.at(name));
     }
   }
 
@@ -136,20 +147,19 @@ class Verifier {
   // Those of the checkpoints `before` a cut that are needed after it.
   std::vector<NodeId> crossing(std::span<const NodeId> before) const {
     const std::vector<std::vector<NodeId>> users = model_.graph.users();
-    const std::vector<bool> is_output = output_flags(model_.graph);
     std::vector<NodeId> nodes;
     for (const NodeId id : before) {
-      if (is_output[id] || users[id].back() > before.back()) nodes.push_back(id);
+      if (model_.graph.is_output(id) || users[id].back() > before.back()) nodes.push_back(id);
     }
     return nodes;
   }
 
   // Compiles the model with `nodes` as its outputs, and runs that.
   std::vector<Tensor> run_up_to(const std::vector<NodeId>& nodes) const {
-    Compilation compilation(context_, {.progress = options_.progress, .tuning = options_.tuning});
-    compilation.add_variants({with_outputs(model_.graph, nodes), {}, model_.operators}, variants_);
     const MemoryFile artifact;
-    std::move(compilation).write(artifact.path());
+    Compiler(context_, {.progress = options_.progress, .tuning = options_.tuning})
+        .compile({wire::Imported{with_outputs(model_.graph, nodes), {}, model_.operators},
+                  variants_, artifact.path()});
     return run_model(abi::Model(context_, artifact.path(), load_options_), inputs_);
   }
 
@@ -163,6 +173,7 @@ class Verifier {
   const Tolerance& tolerance_;
   const CompileOptions& options_;
   const std::string& load_options_;
+  const std::map<std::string, Tensor>& samples_;
   std::vector<std::vector<Target>> variants_;
   wire::Imported model_;
   std::map<std::string, Tensor> inputs_;
@@ -183,16 +194,13 @@ const Comparison* Verification::only_nans() const {
 Verification verify_model(const abi::Context& context, const wire::ImportRequest& request,
                           const Tolerance& tolerance, const CompileOptions& options,
                           const std::string& load_options) {
-  return Verifier(context, tolerance, options, load_options)
-      .verify([&](Compilation& compilation) { return compilation.import(request); },
-              request.samples);
+  return Verifier(context, tolerance, options, load_options, request.samples).verify(request);
 }
 
 Verification verify_graph(const abi::Context& context, wire::Imported model,
                           const std::map<std::string, Tensor>& inputs, const Tolerance& tolerance,
                           const CompileOptions& options) {
-  return Verifier(context, tolerance, options, "{}")
-      .verify([&](Compilation&) { return std::move(model); }, inputs);
+  return Verifier(context, tolerance, options, "{}", inputs).verify(std::move(model));
 }
 
 }  // namespace tenon::driver

@@ -6,13 +6,13 @@
 #include <string>
 #include <vector>
 
-#include "tenon/driver/compile.h"
+#include "tenon/compile/compile.h"
 #include "tenon/verify/comparison.h"
 
 namespace tenon::driver {
 
 struct Verification {
-  Report report;
+  compiler::Summary summary;
   // The variant that ran: the first that this machine can run.
   size_t variant = 0;
   std::vector<Comparison> outputs;
@@ -35,11 +35,11 @@ struct Verification {
 // Runs on `request.samples`, which must hold every input that is not bound. `load_options` go to
 // tenon_model_load.
 Verification verify_model(const abi::Context& context, const wire::ImportRequest& request,
-                          const Tolerance& tolerance, const CompileOptions& options = {},
+                          const Tolerance& tolerance, const compiler::CompileOptions& options = {},
                           const std::string& load_options = "{}");
 
 Verification verify_graph(const abi::Context& context, wire::Imported model,
                           const std::map<std::string, Tensor>& inputs, const Tolerance& tolerance,
-                          const CompileOptions& options = {});
+                          const compiler::CompileOptions& options = {});
 
 }  // namespace tenon::driver

@@ -96,12 +96,14 @@ class ProgramEncoder {
   void encode() {
     encoded_.host = program_.targets.front().host;
     encoded_.workspace_lower_bound_bytes = buffers_.workspace_lower_bound_bytes;
-    for (const Target& target : program_.targets) add_target(target);
+    for (size_t i = 0; i < program_.targets.size(); ++i) add_target(i);
     for (const LinkedProgram::Module& module : program_.modules) add_module(module);
     for (const Symbol& symbol : program_.symbols) add_symbol(symbol);
-    for (const LinkedProgram::Port& input : program_.inputs) add_port(input, encoded_.inputs);
-    for (const LinkedProgram::Port& output : program_.outputs) add_port(output, encoded_.outputs);
+    for (const LinkedProgram::Port& input : program_.inputs) encoded_.inputs.push_back(port(input));
+    for (const LinkedProgram::Port& output : program_.outputs)
+      encoded_.outputs.push_back(port(output));
     add_slices();
+    add_states();
     for (const LinkedProgram::Step& step : program_.steps) {
       std::visit([&](const auto& action) { add_step(action); }, step);
     }
@@ -121,8 +123,11 @@ class ProgramEncoder {
     return indices;
   }
 
-  void add_target(const Target& target) {
+  void add_target(size_t index) {
+    const Target& target = program_.targets[index];
     artifact::TargetT& added = append(encoded_.targets);
+    if (std::cmp_not_equal(program_.memories[index], index))
+      added.shares = program_.memories[index];
     added.name = target.name;
     added.kind = target.kind;
     added.plugin = target.plugin;
@@ -145,13 +150,27 @@ class ProgramEncoder {
     added.max = symbol.range.max;
   }
 
-  void add_port(const LinkedProgram::Port& port,
-                std::vector<std::unique_ptr<artifact::TensorT>>& ports) {
-    artifact::TensorT& added = append(ports);
-    added.name = port.name;
-    added.dtype = info(port.type.dtype).name;
-    added.shape = dims(port.type.shape);
-    if (port.largest_shape != port.type.shape) added.largest_shape = dims(port.largest_shape);
+  std::unique_ptr<artifact::TensorT> port(const LinkedProgram::Port& port) {
+    auto added = std::make_unique<artifact::TensorT>();
+    added->name = port.name;
+    added->dtype = info(port.type.dtype).name;
+    added->shape = dims(port.type.shape);
+    if (port.largest_shape != port.type.shape) added->largest_shape = dims(port.largest_shape);
+    return added;
+  }
+
+  void add_states() {
+    for (const LinkedProgram::State& state : program_.states) {
+      artifact::StateT& added = append(encoded_.states);
+      added.tensor = port(state.port);
+      added.current = slices_[state.current];
+      added.next = slices_[state.next];
+      added.grows = state.grows;
+    }
+    if (program_.length.is_constant()) return;
+    if (program_.length.as_symbol() == nullptr) fail("the length of a state must be one dim");
+    encoded_.length = static_cast<int32_t>(symbol_index(program_.length));
+    encoded_.next_length = static_cast<int32_t>(dim(program_.next_length));
   }
 
   // Equal constants in one memory are one allocation.
@@ -163,7 +182,10 @@ class ProgramEncoder {
     switch (allocation.role) {
       case Role::Input: added.kind = artifact::AllocationKind::Input; break;
       case Role::Output: added.kind = artifact::AllocationKind::Output; break;
-      case Role::Temporary: added.kind = artifact::AllocationKind::Workspace; break;
+      case Role::Temporary:
+        added.kind = allocation.is_state ? artifact::AllocationKind::State
+                                         : artifact::AllocationKind::Workspace;
+        break;
       case Role::Constant: {
         const std::span<const std::byte> bytes = program_.constants[allocation.index].bytes();
         added.kind = artifact::AllocationKind::Constant;

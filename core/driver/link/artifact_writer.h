@@ -12,6 +12,7 @@ namespace tenon::driver {
 struct Variant {
   LinkedProgram program;
   BufferAssignment buffers;
+  RefusalList refusals;
 };
 
 // Equal constants and payloads are stored once, and go from where they lie straight to the file.

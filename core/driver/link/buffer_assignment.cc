@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
+#include <set>
 
 namespace tenon::driver {
 namespace {
@@ -10,52 +12,28 @@ using Role = Program::Buffer::Role;
 
 constexpr int64_t kHostAlignment = 64;
 constexpr int64_t kDeviceAlignment = 256;
+constexpr int64_t kLargestAlignment = int64_t{1} << 30;
 // No processor addresses more.
 constexpr int64_t kLargestBuffer = int64_t{1} << 47;
 // For all temporaries together, so that no address in a workspace overflows.
 constexpr int64_t kMostTemporaryBytes = int64_t{1} << 58;
 
+// The strictest of those of the targets that share it.
 MemoryLimits limits_of(const LinkedProgram& program, Memory memory) {
   if (memory == kHostMemory) return {.alignment = kHostAlignment};
-  return memory_limits(program.targets[memory]);
-}
-
-std::vector<size_t> buffers_of(const LinkedProgram::Step& step) {
-  if (const auto* copy = std::get_if<LinkedProgram::Copy>(&step)) {
-    return {copy->source, copy->destination};
+  MemoryLimits limits = memory_limits(program.targets[memory]);
+  for (size_t i = 0; i < program.targets.size(); ++i) {
+    if (program.memories[i] != memory) continue;
+    const MemoryLimits own = memory_limits(program.targets[i]);
+    limits.alignment = std::lcm(limits.alignment, own.alignment);
+    limits.largest_allocation = std::min(limits.largest_allocation, own.largest_allocation);
+    limits.sliceable = limits.sliceable && own.sliceable;
   }
-  if (const auto* read = std::get_if<LinkedProgram::ReadDim>(&step)) return {read->source};
-  if (const auto* swap = std::get_if<LinkedProgram::Swap>(&step))
-    return {swap->first, swap->second};
-  std::vector<size_t> buffers;
-  if (const auto* launch = std::get_if<LinkedProgram::Launch>(&step)) {
-    for (const Program::Argument& argument : launch->arguments) buffers.push_back(argument.buffer);
-    if (launch->scratch) buffers.push_back(*launch->scratch);
-  }
-  return buffers;
+  return limits;
 }
 
 Block covering(const Block& a, const Block& b) {
   return {std::max(a.bytes, b.bytes), std::min(a.first, b.first), std::max(a.last, b.last)};
-}
-
-// The steps of a loop that ends in the jump at `step`.
-std::optional<Block> loop_ending_at(const LinkedProgram& program, size_t step) {
-  const auto* jump = std::get_if<LinkedProgram::Jump>(&program.steps[step]);
-  if (jump == nullptr || jump->distance > 0) return std::nullopt;
-  return Block{0, step + jump->distance, step};
-}
-
-// For each step, the innermost loop around it. For the jump that ends a loop, it is the next one.
-std::vector<std::optional<Block>> enclosing_loops(const LinkedProgram& program) {
-  std::vector<std::optional<Block>> loops(program.steps.size());
-  std::vector<Block> open;
-  for (size_t step = loops.size(); step-- > 0;) {
-    while (!open.empty() && open.back().first > step) open.pop_back();
-    if (!open.empty()) loops[step] = open.back();
-    if (const std::optional<Block> loop = loop_ending_at(program, step)) open.push_back(*loop);
-  }
-  return loops;
 }
 
 // What enters a loop, leaves it or is carried through it is live for the whole of it. Two buffers
@@ -83,10 +61,10 @@ void extend_over_loops(const LinkedProgram& program, std::vector<std::optional<B
 std::vector<std::optional<Block>> lifetimes(const LinkedProgram& program) {
   std::vector<std::optional<Block>> blocks(program.buffers.size());
   for (size_t step = 0; step < program.steps.size(); ++step) {
-    for (const size_t buffer : buffers_of(program.steps[step])) {
+    for_each_buffer(program.steps[step], [&](size_t buffer) {
       blocks[buffer] = {program.buffers[buffer].bytes.bounds().max,
                         blocks[buffer] ? blocks[buffer]->first : step, step};
-    }
+    });
   }
   extend_over_loops(program, blocks);
   return blocks;
@@ -121,7 +99,8 @@ MemoryLimits memory_limits(const Target& target) {
   limits.alignment = target.get("alignment", kDeviceAlignment);
   limits.largest_allocation = target.get("max-allocation", limits.largest_allocation);
   limits.sliceable = target.get("sliceable", limits.sliceable);
-  if (limits.alignment < 1 || limits.alignment > kLargestBuffer || limits.largest_allocation < 1) {
+  if (limits.alignment < 1 || limits.alignment > kLargestAlignment ||
+      limits.largest_allocation < 1) {
     fail("target {} needs a positive alignment and max-allocation, not {} and {}", target.name,
          limits.alignment, limits.largest_allocation);
   }
@@ -132,6 +111,14 @@ BufferAssignment assign_buffers(const LinkedProgram& program) {
   const std::vector<std::optional<Block>> blocks = lifetimes(program);
   BufferAssignment result;
   result.positions.resize(program.buffers.size());
+  for (const LinkedProgram::State& state : program.states) {
+    for (const size_t index : std::set{state.current, state.next}) {
+      const LinkedProgram::Buffer& buffer = program.buffers[index];
+      result.positions[index] = {result.allocations.size(), 0};
+      result.allocations.push_back(
+          {.bytes = buffer.bytes.bounds().max, .memory = buffer.memory, .is_state = true});
+    }
+  }
 
   std::map<Memory, std::vector<size_t>> temporaries;
   int64_t temporary_bytes = 0;
@@ -139,6 +126,7 @@ BufferAssignment assign_buffers(const LinkedProgram& program) {
     if (!blocks[index]) continue;
     const LinkedProgram::Buffer& buffer = program.buffers[index];
     check_size(program, buffer, *blocks[index]);
+    if (result.positions[index]) continue;
     if (buffer.role == Role::Temporary) {
       temporaries[buffer.memory].push_back(index);
       temporary_bytes += blocks[index]->bytes + limits_of(program, buffer.memory).alignment;
@@ -158,16 +146,16 @@ BufferAssignment assign_buffers(const LinkedProgram& program) {
   std::vector<Block> workspace;
   for (const auto& [memory, buffers] : temporaries) {
     for (const size_t index : buffers) workspace.push_back(*blocks[index]);
-    const Packing packing =
-        pack(std::span(workspace).last(buffers.size()), limits_of(program, memory));
+    const MemoryPlan plan =
+        plan_memory(std::span(workspace).last(buffers.size()), limits_of(program, memory));
     for (size_t i = 0; i < buffers.size(); ++i) {
-      const auto [allocation, offset] = packing.positions[i];
+      const auto [allocation, offset] = plan.positions[i];
       result.positions[buffers[i]] = {result.allocations.size() + allocation, offset};
     }
-    for (const int64_t bytes : packing.allocation_bytes) {
+    for (const int64_t bytes : plan.allocation_bytes) {
       result.allocations.push_back({.bytes = bytes, .memory = memory});
     }
-    result.workspace_bytes += packing.total_bytes();
+    result.workspace_bytes += plan.total_bytes();
   }
   result.workspace_lower_bound_bytes = peak_live_bytes(workspace);
   return result;

@@ -5,21 +5,21 @@
 #include <vector>
 
 #include "tenon/driver/link.h"
-#include "tenon/ir/packing.h"
 
 namespace tenon::driver {
 
 struct BufferAssignment {
-  // Inputs, outputs and constants are allocations of their own; temporaries share the workspace.
+  // Ports, constants and state are allocations of their own; temporaries share the workspace.
   struct Allocation {
     Program::Buffer::Role role = Program::Buffer::Role::Temporary;
     size_t index = 0;
     int64_t bytes = 0;
     Memory memory = kHostMemory;
+    bool is_state = false;
   };
 
   std::vector<Allocation> allocations;
-  std::vector<std::optional<Packing::Position>> positions;  // Of each buffer that a step uses.
+  std::vector<std::optional<MemoryPlan::Position>> positions;  // Of each buffer that a step uses.
   int64_t workspace_bytes = 0;
   int64_t workspace_lower_bound_bytes = 0;
 };

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include "tenon/driver/copy_elision.h"
 #include "tenon/driver/link_control.h"
 #include "tenon/ir/control.h"
 #include "tenon/ir/input_dims.h"
@@ -29,10 +30,12 @@ Shape largest_shape(Shape shape, const std::set<Symbol>& set_by_steps) {
   return shape;
 }
 
-// The executor learns each dim from an input's shape, or from a step.
-std::vector<Symbol> bound_symbols(const Graph& graph) {
+// The executor learns each dim from an input's shape, from a step, or from the last run.
+std::vector<Symbol> bound_symbols(const Graph& graph, const wire::State& state) {
   std::set<Symbol> bound = symbols_set_by_steps(graph);
+  if (const Symbol* length = state.length.as_symbol()) bound.insert(*length);
   for (const Graph::Port& input : graph.inputs()) {
+    if (std::ranges::count(state.tensors, input.name, &wire::State::Tensor::input) != 0) continue;
     for (const Dim& dim : graph[input.node].type.shape) {
       if (const Symbol* symbol = symbol_bound_by(dim)) bound.insert(*symbol);
     }
@@ -64,6 +67,14 @@ void check_program(const BuiltRegion& built, const Target& target) {
     }
   }
   for (const Program::Buffer& buffer : program.buffers) {
+    if (buffer.starts_as) {
+      const size_t source = *buffer.starts_as;
+      if (source >= program.buffers.size() || program.buffers[source].bytes != buffer.bytes ||
+          buffer.role == Role::Input || buffer.role == Role::Constant) {
+        breach("starts a buffer as one that does not fit it");
+      }
+      if (buffer.role == Role::Output) written_outputs.insert(buffer.index);
+    }
     if (buffer.role != Role::Input && buffer.role != Role::Output) continue;
     const auto& ports = buffer.role == Role::Input ? region.graph.inputs() : region.graph.outputs();
     if (buffer.index >= ports.size()) breach("uses an input or an output that its region lacks");
@@ -77,39 +88,40 @@ void check_program(const BuiltRegion& built, const Target& target) {
   }
 }
 
-Memory memory_of(const Region& region, const std::vector<Target>& targets) {
-  return targets[region.target].is_on_host() ? kHostMemory : static_cast<Memory>(region.target);
-}
-
 std::map<NodeId, Memory> memories_of_outputs(const std::vector<BuiltRegion>& regions,
-                                             const std::vector<Target>& targets) {
-  std::map<NodeId, Memory> memories;
+                                             const std::vector<Memory>& memories) {
+  std::map<NodeId, Memory> made_in;
   for (const BuiltRegion& built : regions) {
-    for (const NodeId id : built.region.outputs) memories[id] = memory_of(built.region, targets);
+    for (const NodeId id : built.region.outputs) made_in[id] = memories[built.region.target];
   }
-  return memories;
+  return made_in;
 }
 
 class Linker {
  public:
-  Linker(const Graph& graph, std::vector<Target> targets, const std::vector<BuiltRegion>& regions)
+  Linker(const Graph& graph, LinkedProgram& linked, const std::vector<BuiltRegion>& regions)
       : graph_(graph),
-        linked_{std::move(targets), bound_symbols(graph)},
+        linked_(linked),
         values_(graph, linked_),
-        control_(graph, linked_, values_, memories_of_outputs(regions, linked_.targets)) {
-    for (const auto& [name, id] : graph.inputs()) {
-      const Dim bytes = graph[id].type.bytes();
+        control_(graph, linked_, values_, memories_of_outputs(regions, linked_.memories)) {}
+
+  void add_ports(const wire::State& state) {
+    std::vector<Graph::Port> inputs = graph_.inputs();
+    std::vector<Graph::Port> outputs = graph_.outputs();
+    for (const auto& [input, output, grows] : state.tensors) {
+      add_state(input, take_port(inputs, input), take_port(outputs, output), grows);
+    }
+    for (const auto& [name, id] : inputs) {
+      const Dim bytes = graph_[id].type.bytes();
       values_.place(id,
                     values_.add_buffer({Role::Input, linked_.inputs.size(), bytes}, kHostMemory));
-      linked_.inputs.push_back({name, graph[id].type, graph[id].type.shape});
+      linked_.inputs.push_back({name, graph_[id].type, graph_[id].type.shape});
     }
-    const std::set<Symbol> set_by_steps = symbols_set_by_steps(graph);
-    for (const auto& [name, id] : graph.outputs()) {
-      const TensorType& type = graph[id].type;
-      outputs_.push_back(
-          values_.add_buffer({Role::Output, linked_.outputs.size(), type.bytes()}, kHostMemory));
-      // On the host, it goes straight to the caller's memory.
-      values_.prefer(id, outputs_.back());
+    const std::set<Symbol> set_by_steps = symbols_set_by_steps(graph_);
+    for (const auto& [name, id] : outputs) {
+      const TensorType& type = graph_[id].type;
+      add_result(id, values_.add_buffer({Role::Output, linked_.outputs.size(), type.bytes()},
+                                        kHostMemory));
       linked_.outputs.push_back({name, type, largest_shape(type.shape, set_by_steps)});
     }
   }
@@ -118,7 +130,7 @@ class Linker {
     const Region& region = built.region;
     check_program(built, linked_.targets[region.target]);
     control_.advance_to(region.nodes.front());
-    const Memory memory = memory_of(region, linked_.targets);
+    const Memory memory = linked_.memories[region.target];
     for (const NodeId id : region.outputs) values_.place(id, values_.reserve(id, memory));
 
     // Buffers are resolved at their first use, so nothing is copied early or for nothing.
@@ -126,58 +138,122 @@ class Linker {
     for (Program::Launch& step : built.program.steps) {
       LinkedProgram::Launch launch{std::move(step), linked_.modules.size()};
       for (Program::Argument& argument : launch.arguments) {
-        const auto [entry, is_new] = resolved.try_emplace(argument.buffer);
-        if (is_new) entry->second = resolve(built, built.program.buffers[argument.buffer], memory);
-        argument.buffer = entry->second;
+        argument.buffer = resolve(built, argument.buffer, launch.origin, resolved);
       }
       if (launch.scratch_bytes > 0) {
         launch.scratch = values_.add_buffer({.bytes = launch.scratch_bytes}, kHostMemory);
       }
-      values_.steps(values_.scope_of(region.nodes.front())).emplace_back(std::move(launch));
+      steps_of(region).emplace_back(std::move(launch));
     }
     Program& program = built.program;
+    for (size_t i = 0; i < program.buffers.size(); ++i) {
+      if (program.buffers[i].starts_as)
+        resolve(built, i, graph_[region.nodes.back()].origin, resolved);
+    }
     std::ranges::move(program.code_dumps, std::back_inserter(program.ir_dumps));
     linked_.modules.push_back({region.target, std::move(program.payload),
                                std::move(program.features), std::move(program.ir_dumps)});
   }
 
-  LinkedProgram finish() && {
+  void finish() {
     const NodeId end = graph_.size();
     control_.advance_to(end);
-    for (size_t i = 0; i < outputs_.size(); ++i) {
-      const NodeId id = graph_.outputs()[i].node;
-      values_.fetch(id, kHostMemory);
-      values_.deliver(id, outputs_[i], end);
+    for (const auto& [id, buffer] : results_) {
+      values_.fetch(id, values_.memory_of(buffer));
+      values_.deliver(id, buffer, end);
     }
     linked_.steps = std::move(values_.steps(end));
-    return std::move(linked_);
   }
 
  private:
-  size_t resolve(const BuiltRegion& built, const Program::Buffer& buffer, Memory memory) {
+  static NodeId take_port(std::vector<Graph::Port>& ports, const std::string& name) {
+    const auto found = std::ranges::find(ports, name, &Graph::Port::name);
+    if (found == ports.end()) fail("the state names '{}' twice, or the model lacks it", name);
+    const NodeId id = found->node;
+    ports.erase(found);
+    return id;
+  }
+
+  // It stays on the device that computes it.
+  void add_state(const std::string& name, NodeId input, NodeId output, bool grows) {
+    const TensorType& type = graph_[input].type;
+    if (graph_[output].type != type) fail("the state '{}' changes its type", name);
+    const size_t current =
+        values_.add_buffer({.bytes = type.bytes()}, control_.best_memory(output));
+    const size_t next = values_.add_buffer({.bytes = type.bytes()}, values_.memory_of(current));
+    linked_.states.push_back({{name, type, type.shape}, current, next, grows});
+    values_.place(input, current);
+    add_result(output, next);
+  }
+
+  // A value that is made in the buffer's memory goes straight there.
+  void add_result(NodeId id, size_t buffer) {
+    values_.prefer(id, buffer);
+    results_.emplace_back(id, buffer);
+  }
+
+  std::vector<LinkedProgram::Step>& steps_of(const Region& region) {
+    return values_.steps(values_.scope_of(region.nodes.front()));
+  }
+
+  size_t resolve(const BuiltRegion& built, size_t index, const std::string& origin,
+                 std::map<size_t, size_t>& resolved) {
+    const auto [entry, is_new] = resolved.try_emplace(index);
+    if (!is_new) return entry->second;
+    const auto& [region, program] = built;
+    const Program::Buffer& buffer = program.buffers[index];
+    const Memory memory = linked_.memories[region.target];
+    size_t& linked = entry->second;
     switch (buffer.role) {
-      case Role::Input: return values_.fetch(built.region.inputs[buffer.index], memory);
-      case Role::Output: return values_.fetch(built.region.outputs[buffer.index], memory);
+      case Role::Input: linked = values_.fetch(region.inputs[buffer.index], memory); break;
+      case Role::Output: linked = values_.fetch(region.outputs[buffer.index], memory); break;
       case Role::Constant:
-        return values_.add_constant(built.program.constants[buffer.index], memory);
-      default: return values_.add_buffer(buffer, memory);
+        linked = values_.add_constant(program.constants[buffer.index], memory);
+        break;
+      default: linked = values_.add_buffer(buffer, memory);
     }
+    if (buffer.starts_as) {
+      const size_t source = resolve(built, *buffer.starts_as, origin, resolved);
+      steps_of(region).emplace_back(LinkedProgram::Copy{source, linked, origin});
+    }
+    return linked;
   }
 
   const Graph& graph_;
-  LinkedProgram linked_;
+  LinkedProgram& linked_;
   LinkedValues values_;
   ControlLinker control_;
-  std::vector<size_t> outputs_;  // Buffers.
+  // The nodes that the run ends with, and their buffers.
+  std::vector<std::pair<NodeId, size_t>> results_;
 };
 
 }  // namespace
 
-LinkedProgram link(const Graph& graph, std::vector<Target> targets,
-                   std::vector<BuiltRegion> regions) {
-  Linker linker(graph, std::move(targets), regions);
+std::vector<std::optional<Block>> enclosing_loops(const LinkedProgram& program) {
+  std::vector<std::optional<Block>> loops(program.steps.size());
+  std::vector<Block> open;
+  for (size_t step = loops.size(); step-- > 0;) {
+    while (!open.empty() && open.back().first > step) open.pop_back();
+    if (!open.empty()) loops[step] = open.back();
+    const auto* jump = std::get_if<LinkedProgram::Jump>(&program.steps[step]);
+    if (jump != nullptr && jump->distance <= 0) open.push_back({0, step + jump->distance, step});
+  }
+  return loops;
+}
+
+LinkedProgram link(const Graph& graph, const wire::State& state, std::vector<Target> targets,
+                   std::vector<Memory> memories, std::vector<BuiltRegion> regions) {
+  LinkedProgram linked{.targets = std::move(targets),
+                       .memories = std::move(memories),
+                       .symbols = bound_symbols(graph, state),
+                       .length = state.length,
+                       .next_length = state.next_length};
+  Linker linker(graph, linked, regions);
+  linker.add_ports(state);
   for (BuiltRegion& region : regions) linker.add(std::move(region));
-  return std::move(linker).finish();
+  linker.finish();
+  elide_copies(linked);
+  return linked;
 }
 
 }  // namespace tenon::driver

@@ -8,12 +8,9 @@
 
 #include "tenon/driver/partition.h"
 #include "tenon/driver/target.h"
+#include "tenon/ir/memory_plan.h"
 
 namespace tenon::driver {
-
-// The index of the target whose device holds something, or kHostMemory.
-using Memory = int32_t;
-inline constexpr Memory kHostMemory = -1;
 
 struct BuiltRegion {
   Region region;
@@ -39,6 +36,15 @@ struct LinkedProgram {
   // The index of an input, an output or a constant is among those of this program.
   struct Buffer : Program::Buffer {
     Memory memory = kHostMemory;
+  };
+
+  // A run reads the first of two buffers and leaves its result in the second, and then they swap.
+  // They are one buffer where it is updated in place.
+  struct State {
+    Port port;
+    size_t current = 0;
+    size_t next = 0;
+    bool grows = false;
   };
 
   // Its arguments are buffers of this program.
@@ -83,6 +89,7 @@ struct LinkedProgram {
   using Step = std::variant<Launch, Copy, ReadDim, SetDims, Jump, Swap>;
 
   std::vector<Target> targets;
+  std::vector<Memory> memories;  // By target.
   std::vector<Symbol> symbols;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
@@ -90,12 +97,34 @@ struct LinkedProgram {
   std::vector<Tensor> constants;
   std::vector<Buffer> buffers;
   std::vector<Step> steps;
+  std::vector<State> states;
+  // As wire::State's.
+  Dim length;
+  Dim next_length;
 };
 
+// Calls `visit` on each index of a buffer in a LinkedProgram::Step.
+void for_each_buffer(auto& step, const auto& visit) {
+  std::visit(
+      [&](auto& action) {
+        if constexpr (requires { action.source; }) visit(action.source);
+        if constexpr (requires { action.destination; }) visit(action.destination);
+        if constexpr (requires { action.first; }) visit(action.first), visit(action.second);
+        if constexpr (requires { action.arguments; }) {
+          for (auto& argument : action.arguments) visit(argument.buffer);
+          if (action.scratch) visit(*action.scratch);
+        }
+      },
+      step);
+}
+
+// For each step, the first and last steps of the innermost loop around it. For the jump that ends a
+// loop, it is the next one.
+std::vector<std::optional<Block>> enclosing_loops(const LinkedProgram& program);
+
 // A value is copied once to each device that reads it. Between two devices it passes through the
-// host, also once. Targets on the host share their memory. No region may span a marker of control
-// flow.
-LinkedProgram link(const Graph& graph, std::vector<Target> targets,
-                   std::vector<BuiltRegion> regions);
+// host, also once. No region may span a marker of control flow.
+LinkedProgram link(const Graph& graph, const wire::State& state, std::vector<Target> targets,
+                   std::vector<Memory> memories, std::vector<BuiltRegion> regions);
 
 }  // namespace tenon::driver

@@ -155,7 +155,6 @@ std::optional<NodeId> ControlLinker::reader(const Slot& slot) const {
   return found == readers_.end() ? std::nullopt : std::optional(found->second);
 }
 
-// Where a value will be made. Any answer is right, and a poor one costs copies.
 Memory ControlLinker::best_memory(NodeId id) const {
   return made_in_.contains(id) ? made_in_.at(id) : kHostMemory;
 }

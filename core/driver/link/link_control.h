@@ -1,8 +1,8 @@
 // Turns a graph's control flow into steps.
 //
-// A carried value has two buffers: a pass reads one and writes the other, and then they swap. The
-// arms of a branch write to the same buffer. Stacked values grow on the host, where a row may start
-// at any offset.
+// A carried value has two buffers: an iteration reads one and writes the other, and then they swap.
+// The arms of a branch write to the same buffer. Stacked values grow on the host, where a row may
+// start at any offset.
 #pragma once
 
 #include <map>
@@ -20,6 +20,8 @@ class ControlLinker {
 
   // Links the control nodes that come before `end` and are not yet linked.
   void advance_to(NodeId end);
+  // Where a value will be made. Any answer is right, and a poor one costs copies.
+  Memory best_memory(NodeId id) const;
 
  private:
   // A marker, and a position among the values that it hands on.
@@ -33,7 +35,6 @@ class ControlLinker {
 
   // The Carried or Result node of a slot, unless it is dead.
   std::optional<NodeId> reader(const Slot& slot) const;
-  Memory best_memory(NodeId id) const;
   // That of every earlier result must be in `made_in_`.
   Memory memory_for_result(const Node& node) const;
   bool changes_shape(NodeId end, size_t position) const;
@@ -47,7 +48,7 @@ class ControlLinker {
   NodeId next_ = 0;
   std::map<Slot, NodeId> readers_;
   std::map<Slot, size_t> buffers_;
-  // What a pass writes its next values to, by the slots of the loop's end.
+  // What an iteration writes its next values to, by the slots of the loop's end.
   std::map<Slot, size_t> spares_;
 };
 

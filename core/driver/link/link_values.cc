@@ -53,8 +53,12 @@ void LinkedValues::deliver(NodeId id, size_t destination, NodeId scope, std::opt
   const auto held = copies_.find({id, memory});
   if (graph_[id].type.bytes() == 0 || (held != copies_.end() && held->second == destination))
     return;
-  // A device need not be able to copy within its own memory.
-  const size_t source = memory == kHostMemory ? find(id) : fetch(id, kHostMemory);
+  size_t source = 0;
+  if (held != copies_.end()) {
+    source = held->second;
+  } else {
+    source = memory == kHostMemory ? find(id) : fetch(id, kHostMemory);
+  }
   steps_[scope].emplace_back(
       LinkedProgram::Copy{source, destination, graph_[id].origin, std::move(offset)});
 }

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "tenon/ir/decompose.h"
+#include "tenon/ir/ops.h"
 #include "tenon/ir/rewrite.h"
 
 namespace tenon::driver {
@@ -43,9 +44,14 @@ Expansion rebuild(
 }
 
 Expansion expand(const Expansion& from, const std::set<NodeId>& composites) {
+  Decomposer decomposer;
   const Expansion both = rebuild(from, [&](NodeId id, Graph& graph, const auto& operands) {
     const Value copy = clone(graph, from.graph[id], operands);
-    return composites.contains(id) ? decompose(copy) : copy;
+    if (!composites.contains(id)) return copy;
+    const Value result = decomposer(copy);
+    // A body may give an operand, a constant or a piece of another result. Some piece must be new.
+    const bool is_piece = result.id() > copy.id() && is_computed(result.node());
+    return is_piece ? result : operation(Op::Reshape, {result}, {}, result.type());
   });
   const std::vector<bool> live = both.graph.live();
   return rebuild(both, [&](NodeId id, Graph& graph, const auto& operands) {
@@ -73,8 +79,8 @@ std::string reason_for(const wire::Claims& claims, NodeId id) {
   return found == claims.reasons.end() ? "it gives no reason" : found->second;
 }
 
-// Groups that touch the same original node become one.
-std::vector<std::vector<NodeId>> original_groups(const Expansion& expansion,
+// Groups that touch the same original node become one, as do those with results of one composite.
+std::vector<std::vector<NodeId>> original_groups(const Graph& graph, const Expansion& expansion,
                                                  const wire::Claims& claims) {
   std::vector<NodeId> parents(expansion.image.size());
   std::iota(parents.begin(), parents.end(), 0);
@@ -93,6 +99,11 @@ std::vector<std::vector<NodeId>> original_groups(const Expansion& expansion,
       claimed.insert(id);
     }
   }
+  std::map<CompositeUse, NodeId> first_results;
+  for (const NodeId id : claimed) {
+    if (!graph[id].composite) continue;
+    parents[root(id)] = root(first_results.emplace(use_of(graph[id]), id).first->second);
+  }
   std::map<NodeId, std::vector<NodeId>> by_root;
   for (const NodeId id : claimed) by_root[root(id)].push_back(id);
   std::vector<std::vector<NodeId>> groups;
@@ -101,7 +112,49 @@ std::vector<std::vector<NodeId>> original_groups(const Expansion& expansion,
   return groups;
 }
 
+// The nodes keep their numbers. What a withheld node reads is an output, so that no pattern takes
+// it to be unused.
+Graph withholding(const Graph& graph, const std::set<NodeId>& withheld) {
+  Graph shown;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].op == Op::Input || withheld.contains(id)) {
+      shown.add_input(fmt::format("v{}", id), graph[id].type);
+    } else {
+      shown.add(graph[id]);
+    }
+  }
+  std::set<NodeId> outputs;
+  for (const Graph::Port& output : graph.outputs()) outputs.insert(output.node);
+  for (const NodeId id : withheld)
+    outputs.insert(graph[id].operands.begin(), graph[id].operands.end());
+  for (const NodeId id : outputs) shown.add_output(fmt::format("out{}", id), id);
+  return shown;
+}
+
+wire::Claims claim_known(const Environment& environment, const Target& target, const Graph& graph) {
+  std::set<NodeId> withheld;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (!target.knows(graph[id])) withheld.insert(id);
+  }
+  const abi::Value shown =
+      withheld.empty() ? wire::encode(graph) : wire::encode(withholding(graph, withheld));
+  wire::Claims claims = wire::decode_claims(call_hook(environment, "claim", target, {shown}));
+  for (std::vector<NodeId>& group : claims.groups) {
+    std::erase_if(group, [&](NodeId id) { return withheld.contains(id); });
+  }
+  for (const NodeId id : withheld) {
+    const Node& node = graph[id];
+    claims.reasons[id] = fmt::format("it does not know {}",
+                                     node.composite ? node.composite->name : name_of(node.op));
+  }
+  return claims;
+}
+
 }  // namespace
+
+Claimant claimant_for(const Environment& environment, const Target& target) {
+  return {target.name, std::bind_front(claim_known, std::cref(environment), std::cref(target))};
+}
 
 Offer solicit(const Graph& graph, const ClaimHook& claim) {
   const wire::Claims whole = claim(graph);
@@ -134,7 +187,7 @@ Offer solicit(const Graph& graph, const ClaimHook& claim) {
       expansion = expand(expansion, composites);
       claims = claim(expansion.graph);
     } else {
-      wire::Claims result{original_groups(expansion, claims), std::move(reasons)};
+      wire::Claims result{original_groups(graph, expansion, claims), std::move(reasons)};
       return {std::move(expansion), std::move(result)};
     }
   }

@@ -4,13 +4,22 @@
 #include <functional>
 #include <vector>
 
-#include "tenon/ir/wire.h"
+#include "tenon/driver/target.h"
 
 namespace tenon::driver {
 
 using ClaimHook = std::function<wire::Claims(const Graph&)>;
 
-// A graph in which some composites of an original are spelled out.
+struct Claimant {
+  std::string name;
+  ClaimHook claim;
+};
+
+// Its hook is shown each node that the target does not know as one more input. Both arguments must
+// outlive it.
+Claimant claimant_for(const Environment& environment, const Target& target);
+
+// A graph in which some composites of an original are decomposed.
 struct Expansion {
   Graph graph;
   // For each node here, the original node that it is a piece of.
@@ -30,13 +39,6 @@ struct Offer {
 // control flow is the executor's.
 inline bool is_computed(const Node& node) {
   return node.op != Op::Input && node.op != Op::Constant && class_of(node.op) != OpClass::Control;
-}
-
-// For each node, whether it is an output.
-inline std::vector<bool> output_flags(const Graph& graph) {
-  std::vector<bool> flags(graph.size());
-  for (const Graph::Port& output : graph.outputs()) flags[output.node] = true;
-  return flags;
 }
 
 // `graph` must have no dead nodes.

@@ -11,11 +11,17 @@ std::string node_name(const Graph& graph, NodeId id) {
   return graph[id].origin.empty() ? fmt::format("%{}", id) : graph[id].origin;
 }
 
+void RefusalList::add(const std::string& target, const std::string& reason,
+                      const std::string& node) {
+  const auto [entry, is_new] = positions_.try_emplace({target, reason}, refusals_.size());
+  if (is_new) refusals_.push_back({target, reason});
+  if (listed_.emplace(entry->second, node).second) refusals_[entry->second].nodes.push_back(node);
+}
+
 Partitioner::Partitioner(const Graph& graph, std::vector<Claimant> targets, Pinned pinned,
                          std::string fix)
     : graph_(graph),
       users_(graph.users()),
-      is_output_(output_flags(graph)),
       targets_(std::move(targets)),
       pinned_(std::move(pinned)),
       fix_(std::move(fix)),
@@ -153,7 +159,7 @@ void Partitioner::extract(Region& region, const std::vector<NodeId>& pieces) con
   }
 
   for (const NodeId id : region.nodes) {
-    if (!is_output_[id] && std::ranges::all_of(users_[id], inside)) continue;
+    if (!graph_.is_output(id) && std::ranges::all_of(users_[id], inside)) continue;
     region.graph.add_output(fmt::format("v{}", id), values.at(whole.image[id]).id());
     region.outputs.push_back(id);
   }

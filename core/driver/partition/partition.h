@@ -9,13 +9,26 @@
 
 #include "tenon/driver/offer.h"
 #include "tenon/driver/region_order.h"
-#include "tenon/driver/report.h"
 
 namespace tenon::driver {
 
-struct Claimant {
-  std::string name;
-  ClaimHook claim;
+// The nodes that a target left to a later one, by the target's name and its reason. Both are in the
+// order of first mention, and the nodes go by the model's names.
+class RefusalList {
+ public:
+  struct Refusal {
+    std::string target;
+    std::string reason;
+    std::vector<std::string> nodes;
+  };
+
+  void add(const std::string& target, const std::string& reason, const std::string& node);
+  const std::vector<Refusal>& items() const { return refusals_; }
+
+ private:
+  std::vector<Refusal> refusals_;
+  std::map<std::pair<std::string, std::string>, size_t> positions_;
+  std::set<std::pair<size_t, std::string>> listed_;
 };
 
 // For each node, the one target that may take it, if it is pinned.
@@ -60,7 +73,6 @@ class Partitioner {
 
   const Graph& graph_;
   std::vector<std::vector<NodeId>> users_;
-  std::vector<bool> is_output_;
   std::vector<Claimant> targets_;
   Pinned pinned_;
   std::string fix_;

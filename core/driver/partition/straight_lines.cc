@@ -3,18 +3,18 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
-#include <ranges>
 #include <set>
 
 #include "tenon/driver/offer.h"
+#include "tenon/ir/composite.h"
+#include "tenon/ir/control.h"
 #include "tenon/ir/rewrite.h"
 
 namespace tenon::driver {
 namespace {
 
-bool has_control_flow(const Graph& graph) {
-  return std::ranges::any_of(std::views::iota(NodeId{0}, graph.size()),
-                             [&](NodeId id) { return class_of(graph[id].op) == OpClass::Control; });
+bool is_one_line(const Graph& graph, int ir_version) {
+  return !has_control_flow(graph) && version_of(graph) <= ir_version;
 }
 
 bool ends_a_line(const Node& node) {
@@ -28,7 +28,7 @@ Value clone_onto(Graph& graph, const Node& node, const std::map<NodeId, Value>& 
 }
 
 StraightLine cut_out(const Graph& graph, const std::vector<std::vector<NodeId>>& users,
-                     const std::vector<bool>& is_output, const std::vector<NodeId>& nodes) {
+                     const std::vector<NodeId>& nodes) {
   const auto inside = [&](NodeId id) { return std::ranges::binary_search(nodes, id); };
   std::set<NodeId> needed(nodes.begin(), nodes.end());
   for (const NodeId id : nodes) needed.insert(graph[id].operands.begin(), graph[id].operands.end());
@@ -46,7 +46,7 @@ StraightLine cut_out(const Graph& graph, const std::vector<std::vector<NodeId>>&
     line.source.push_back(id);
   }
   for (const NodeId id : nodes) {
-    if (!is_output[id] && std::ranges::all_of(users[id], inside)) continue;
+    if (!graph.is_output(id) && std::ranges::all_of(users[id], inside)) continue;
     line.graph.add_output(fmt::format("v{}", id), values[id].id());
   }
   return line;
@@ -78,27 +78,28 @@ void splice(const StraightLine& line, const Graph& rewritten, Graph& graph,
 
 }  // namespace
 
-std::vector<StraightLine> straight_lines(const Graph& graph) {
+std::vector<StraightLine> straight_lines(const Graph& graph, int ir_version) {
   std::vector<StraightLine> lines;
-  if (!has_control_flow(graph)) {
+  if (is_one_line(graph, ir_version)) {
     lines.push_back({graph, std::vector<NodeId>(graph.size())});
     std::iota(lines[0].source.begin(), lines[0].source.end(), 0);
     return lines;
   }
   const std::vector<std::vector<NodeId>> users = graph.users();
-  const std::vector<bool> is_output = output_flags(graph);
   std::vector<NodeId> nodes;
   for (NodeId id = 0; id < graph.size(); ++id) {
-    if (is_computed(graph[id])) nodes.push_back(id);
-    if (!nodes.empty() && (ends_a_line(graph[id]) || id + 1 == graph.size())) {
-      lines.push_back(cut_out(graph, users, is_output, std::exchange(nodes, {})));
+    const bool is_newer = version_of(graph[id]) > ir_version;
+    if (is_computed(graph[id]) && !is_newer) nodes.push_back(id);
+    if (!nodes.empty() && (is_newer || ends_a_line(graph[id]) || id + 1 == graph.size())) {
+      lines.push_back(cut_out(graph, users, std::exchange(nodes, {})));
     }
   }
   return lines;
 }
 
-Graph rewrite_straight_lines(const Graph& graph, const std::function<Graph(const Graph&)>& pass) {
-  if (!has_control_flow(graph)) return pass(graph);
+Graph rewrite_straight_lines(const Graph& graph, int ir_version,
+                             const std::function<Graph(const Graph&)>& pass) {
+  if (is_one_line(graph, ir_version)) return pass(graph);
   const Graph whole = without_dead_nodes(graph);
   Graph result;
   std::map<NodeId, Value> values;
@@ -106,11 +107,12 @@ Graph rewrite_straight_lines(const Graph& graph, const std::function<Graph(const
   NodeId next = 0;
   const auto copy_up_to = [&](NodeId end) {
     for (; next < end; ++next) {
-      if (whole[next].op == Op::Input || is_computed(whole[next])) continue;
+      const bool is_in_a_line = is_computed(whole[next]) && version_of(whole[next]) <= ir_version;
+      if (whole[next].op == Op::Input || is_in_a_line) continue;
       values[next] = clone_onto(result, whole[next], values);
     }
   };
-  for (const StraightLine& line : straight_lines(whole)) {
+  for (const StraightLine& line : straight_lines(whole, ir_version)) {
     copy_up_to(line.source.back());
     splice(line, pass(line.graph), result, values);
   }

@@ -4,6 +4,7 @@
 #include <functional>
 #include <vector>
 
+#include "tenon/abi/function.h"
 #include "tenon/ir/graph.h"
 
 namespace tenon::driver {
@@ -16,10 +17,12 @@ struct StraightLine {
   std::vector<NodeId> source;
 };
 
-// In order. `graph` must have no dead nodes. One without control flow is its own only line.
-std::vector<StraightLine> straight_lines(const Graph& graph);
+// In order. `graph` must have no dead nodes. A node that is newer than `ir_version` ends a line as
+// a marker does. A graph with neither is its own only line.
+std::vector<StraightLine> straight_lines(const Graph& graph, int ir_version = TENON_IR_VERSION);
 
 // Replaces each line by what `pass` makes of it, which must have the same inputs and outputs.
-Graph rewrite_straight_lines(const Graph& graph, const std::function<Graph(const Graph&)>& pass);
+Graph rewrite_straight_lines(const Graph& graph, int ir_version,
+                             const std::function<Graph(const Graph&)>& pass);
 
 }  // namespace tenon::driver

@@ -86,10 +86,18 @@ Attribute read_attribute(const Json& value) {
 TargetKind read_kind(const Json& plugin, const Json& target) {
   TargetKind kind{.plugin = plugin.at("name"), .device = target.at("device")};
   target.at("passes").get_to(kind.passes);
+  kind.ir_version = plugin.at("ir");
+  kind.can_share_device = plugin.at("abi") != "1.0";
+  kind.composites = target.value("composites", kind.composites);
+  for (const auto& [name, hook] : plugin.at("hooks").items()) {
+    if (name.starts_with(kOperatorPrefix))
+      kind.composites.insert(name.substr(kOperatorPrefix.size()));
+  }
   for (const auto& [name, attribute] : target.at("attributes").items()) {
     AttributeRule& rule = kind.attributes[name];
     rule.type = attribute.at("type");
     rule.is_host = attribute.value("host", false);
+    rule.is_settled_at_load = attribute.at("when") == "load";
     rule.is_path = attribute.value("path", false);
     if (attribute.contains("code")) rule.names_code = attribute["code"].get<bool>();
     if (attribute.contains("default")) rule.fallback = read_attribute(attribute["default"]);
@@ -107,7 +115,7 @@ PluginPass read_pass(const Json& plugin, std::string name, const Json& hook) {
     if (value.is_string()) return value;
     return value.dump();
   };
-  PluginPass pass{std::move(name), text("stage", "optimized")};
+  PluginPass pass{std::move(name), text("stage", "optimized"), {}, plugin.at("ir")};
   for (const auto& [kind, target] : plugin.at("targets").items()) {
     if (!hook.contains("target")) pass.kinds.push_back(kind);
   }
@@ -175,10 +183,6 @@ std::optional<std::string> Environment::why_unavailable(const std::string& funct
 
 std::string probe(const abi::Context& context, const wire::Target& target) {
   return Json::parse(context.probe(std::string(wire::encode(target).as_bytes()))).at("device");
-}
-
-size_t loaded_variant(const abi::Model& model) {
-  return Json::parse(model.describe()).at("variant");
 }
 
 }  // namespace tenon::driver

@@ -12,6 +12,8 @@
 
 namespace tenon::driver {
 
+inline constexpr std::string_view kOperatorPrefix = "op.";
+
 // A setting, and where it was made.
 struct Located {
   std::string text;
@@ -44,6 +46,7 @@ struct AttributeRule {
   // Whether its value is the host's triple.
   bool is_host = false;
   bool is_path = false;
+  bool is_settled_at_load = false;
   // Absent if the manifest leaves it open.
   std::optional<bool> names_code;
 };
@@ -54,6 +57,11 @@ struct TargetKind {
   std::map<std::string, AttributeRule> attributes;
   // The names of the optimisations that its build hook lets the user disable.
   std::vector<std::string> passes;
+  int ir_version = 1;
+  // The names that its manifest lists, and those of its plugin's `op.` hooks.
+  std::set<std::string> composites;
+  // Before ABI 1.1, a plugin could count on having the device to itself.
+  bool can_share_device = false;
 };
 
 struct PluginPass {
@@ -61,6 +69,7 @@ struct PluginPass {
   std::string stage;
   // It runs unasked when one of these kinds is listed.
   std::vector<std::string> kinds;
+  int ir_version = TENON_IR_VERSION;
 };
 
 struct Environment {
@@ -99,8 +108,5 @@ struct Environment {
 
 // The name of the device on which a target would run. If there is none, it throws the reason.
 std::string probe(const abi::Context& context, const wire::Target& target);
-
-// The index of the variant that was loaded.
-size_t loaded_variant(const abi::Model& model);
 
 }  // namespace tenon::driver

@@ -6,14 +6,20 @@
 #include <string>
 #include <vector>
 
-#include "tenon/driver/data_files.h"
+#include "tenon/driver/environment.h"
 
 namespace tenon::driver {
 
 struct Target : wire::Target {
   std::string plugin;
   std::string device;
+  // As TargetKind's.
+  int ir_version = TENON_IR_VERSION;
+  std::set<std::string> composites;
 
+  // Whether it may be shown the node: one of its version of the IR, and no composite that it does
+  // not name.
+  bool knows(const Node& node) const;
   bool is_on_host() const { return device == TENON_HOST_DEVICE; }
   bool operator==(const Target&) const = default;
 };
@@ -26,43 +32,16 @@ std::string to_string(const std::vector<Target>& targets);
 // What the installation lacks to compile for a target, if anything. It opens no library.
 std::optional<std::string> why_cannot_compile(const Environment& environment, const Target& target);
 
-class TargetResolver {
- public:
-  // `environment` must outlive this.
-  explicit TargetResolver(const Environment& environment);
+// Calls `codegen.HOOK.KIND` with the target, and then `arguments`.
+abi::Value call_hook(const Environment& environment, std::string_view hook, const Target& target,
+                     std::vector<abi::Value> arguments);
 
-  // The targets of one program, in order, all with the same host. Later wins among the manifest's
-  // defaults, the settings' table of the target's name, a preset and the target's own options; but
-  // a table whose kind is a preset wins over that preset.
-  std::vector<Target> resolve(const std::vector<Located>& list);
+// The index of the target that opens a device, or kHostMemory.
+using Memory = int32_t;
+inline constexpr Memory kHostMemory = -1;
 
-  // A kind, a preset or a named target, by itself.
-  Target resolve_name(const std::string& name);
-
-  // Checks every [target.NAME] table, listed or not, unless its plugin is not installed.
-  void check_tables();
-
-  // The presets that have been read, and the files that the resolved targets' attributes name.
-  const std::set<std::string>& files() const { return files_; }
-  // A warning for each attribute in a list of targets that was left out for want of trust.
-  const std::set<std::string>& ignored() const { return ignored_; }
-
- private:
-  std::vector<std::string> names() const;
-  TargetSpec without_preset(const TargetSpec& spec);
-  TargetSpec with_table(const TargetSpec& spec);
-  Target check(const TargetSpec& spec, std::vector<Located>& hosts);
-  Attribute check_option(const std::string& kind, const TargetSpec::Option& option) const;
-  void set_attribute(Target& target, const TargetSpec::Option& option);
-  void note_files(const Target& target);
-  [[noreturn]] void refuse_unknown(const std::string& name, const std::string& origin,
-                                   const std::string& context = "") const;
-
-  const Environment& environment_;
-  std::map<std::string, std::string> presets_;
-  Packages packages_;
-  std::set<std::string> files_;
-  std::set<std::string> ignored_;
-};
+// The memory of each target. A target shares the device of one that has all its load-time
+// attributes, with the same values.
+std::vector<Memory> memories_of(const Environment& environment, const std::vector<Target>& targets);
 
 }  // namespace tenon::driver

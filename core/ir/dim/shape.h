@@ -40,6 +40,9 @@ Index unflatten_index(const Dim& position, std::span<const Dim> shape);
 // The same element's index once a tensor of shape `from` is reshaped to `to`.
 Index reshape_index(std::span<const Dim> index, std::span<const Dim> from, std::span<const Dim> to);
 
+// Of the shape or the index of a matrix: its rows, or its row.
+auto& second_last(auto& axes) { return axes[axes.size() - 2]; }
+
 // result[i] = items[permutation[i]].
 template <typename Item>
 std::vector<Item> permute(const std::vector<Item>& items, const Ints& permutation) {

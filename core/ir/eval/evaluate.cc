@@ -79,6 +79,9 @@ loop::Kernel kernel_of(const Graph& graph, Node node) {
 
 Tensor compute(const Node& node, const std::vector<Tensor>& operands, const DimValues& dims) {
   if (node.op == Op::Constant) return node.tensor;
+  if (node.composite) {
+    return walk(node.composite->body, operands, dims, compute)[node.integer("result")];
+  }
 
   // The node alone, at its true sizes. Its type rule now decides what the bounds left open.
   Graph alone;

@@ -294,6 +294,7 @@ class Interpreter {
   void emit(const Store& store) { access(store.buffer, store.index, store.predicate, store.value); }
   static void emit(const Prefetch& /*hint*/) {}
   static void emit(const Call& call) { fail("the interpreter cannot call '{}'", call.function); }
+  static void emit(const Intrinsic& used) { fail("the interpreter lacks '{}'", used.name); }
   static void emit(const GpuStatement auto& /*statement*/) { bug("a GPU's statement is here"); }
 
   void emit(const Bind& bind) {

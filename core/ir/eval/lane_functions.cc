@@ -134,16 +134,6 @@ LaneFunction signless_function(Op op) {
   }
 }
 
-template <typename Left, typename Right>
-LaneFunction dot_function() {
-  return over_lanes<uint32_t, uint32_t>([](uint32_t a, uint32_t b, uint32_t sum) {
-    for (size_t shift = 0; shift < 32; shift += 8 * sizeof(Left)) {
-      sum += static_cast<Left>(a >> shift) * static_cast<Right>(b >> shift);
-    }
-    return sum;
-  });
-}
-
 template <typename T>
 LaneFunction typed_function(Op op, DType result) {
   if (op == Op::Less) return over_lanes<uint8_t, T>([](T a, T b) { return a < b; });
@@ -170,8 +160,6 @@ LaneFunction lane_function(Op op, DType operand, DType result) {
   if (op == Op::Not && operand == DType::Bool) {
     return over_lanes<uint8_t, uint8_t>([](uint8_t x) { return x == 0; });
   }
-  if (op == Op::DotPairs) return dot_function<int16_t, int16_t>();
-  if (op == Op::DotBytes) return dot_function<uint8_t, int8_t>();
   const LaneFunction found =
       visit_dtype(operand, [&]<typename T>(T) { return typed_function<Stored<T>>(op, result); });
   if (found == nullptr) bug("{} does not take {}", name_of(op), info(operand).numpy_name);

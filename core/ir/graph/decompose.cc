@@ -18,7 +18,7 @@ Value decompose_conv(Value conv) {
   const int64_t groups = conv.node().integer("groups");
   const Dim pixels = element_count(std::span(conv.shape()).first(conv.rank() - 1));
   const Dim taps = element_count(to_dims(sliding.sizes));
-  const Dim channels = weights.shape().end()[-2];
+  const Dim channels = second_last(weights.shape());
   const Dim filters = floor_div(weights.shape().back(), groups);
 
   Value patches = reshape(windows(conv.operand(0), sliding, 0.0), {pixels, taps, groups, channels});
@@ -64,8 +64,9 @@ Value decompose_attention(Value attention) {
 }  // namespace
 
 Value decompose(Value composite) {
+  if (composite.op() == Op::Composite) return Decomposer()(composite);
   const Value x = composite.operand(0);
-  if (is_short_float(composite.dtype())) {
+  if (is_short_float(composite.dtype()) && !takes_short_floats(composite.op())) {
     return cast(decompose(with_wide_arithmetic(composite).operand(0)), composite.dtype());
   }
   switch (composite.op()) {
@@ -84,16 +85,40 @@ Value decompose(Value composite) {
     case Op::ScatterProduct:
     case Op::ScatterMin:
     case Op::ScatterMax: return decompose_scatter(composite);
+    case Op::UpdateSlice: return decompose_update_slice(composite);
     default: bug("{} is not a composite", name_of(composite.op()));
   }
 }
 
+Value Decomposer::operator()(Value composite) {
+  if (composite.op() != Op::Composite) return decompose(composite);
+  const Graph& body = composite.node().composite->body;
+  const NodeId result = body.outputs()[composite.node().integer("result")].node;
+  std::map<NodeId, Value>& copies = copies_[use_of(composite.node())];
+  for (size_t i = 0; i < body.inputs().size(); ++i) {
+    copies[body.inputs()[i].node] = composite.operand(i);
+  }
+  std::set<NodeId> needed{result};
+  for (NodeId id = result + 1; id-- > 0;) {
+    if (needed.contains(id)) needed.insert(body[id].operands.begin(), body[id].operands.end());
+  }
+  for (const NodeId id : needed) {
+    if (copies.contains(id)) continue;
+    Node node = body[id];
+    node.origin = composite.node().origin;
+    for (NodeId& operand : node.operands) operand = copies.at(operand).id();
+    copies[id] = composite.graph().add(std::move(node));
+  }
+  return copies.at(result);
+}
+
 Graph decompose_all(const Graph& graph, const std::function<bool(Value)>& keep) {
   bool changed = false;
+  Decomposer decomposer;
   Graph result = rewrite(graph, [&](Value value, NodeId) {
     if (class_of(value.op()) != OpClass::Composite || keep(value)) return value;
     changed = true;
-    return decompose(value);
+    return decomposer(value);
   });
   if (changed) return decompose_all(result, keep);
   return result;

@@ -65,7 +65,7 @@ std::vector<bool> reaches_a_step(const Graph& graph) {
   for (NodeId id = graph.size(); id-- > 0;) {
     const Node& node = graph[id];
     // These hide what becomes of their operands.
-    const bool is_opaque = class_of(node.op) == OpClass::Control || node.op == Op::Kernel;
+    const bool is_opaque = class_of(node.op) == OpClass::Control || node.kernel || node.composite;
     if (is_opaque || is_step(graph, node) ||
         (reaches[id] && !multiplies_by_trained_weights(graph, node))) {
       for (const NodeId operand : node.operands) reaches[operand] = true;

@@ -28,6 +28,12 @@ const Shape& Node::dims(std::string_view name) const {
   return found->second;
 }
 
+std::set<Symbol> Node::symbols() const {
+  std::set<Symbol> found;
+  add_symbols_of(*this, found);
+  return found;
+}
+
 Ints Node::ints(std::string_view name) const { return to_ints(dims(name)); }
 
 int64_t Node::integer(std::string_view name) const {
@@ -90,8 +96,7 @@ std::vector<std::vector<NodeId>> Graph::users() const {
 std::vector<bool> Graph::live() const {
   std::vector<bool> result(size());
   for (const Port& output : outputs_) result[output.node] = true;
-  const bool sets_dims = std::ranges::any_of(
-      nodes_, [](const Node& node) { return class_of(node.op) == OpClass::Control; });
+  const bool sets_dims = has_control_flow(*this);
   std::set<Symbol> used;
   for (NodeId id = size(); id-- > 0;) {
     for (const Symbol& symbol : symbols_set_by(nodes_[id])) {

@@ -23,6 +23,7 @@ inline constexpr NodeId kMaxNodes = NodeId{1} << 22;
 // Every attribute is a list of dims; a single number is a list of one.
 using Attributes = std::map<std::string, Shape, std::less<>>;
 
+struct Composite;
 struct CustomKernel;
 
 // An operation and the one tensor that it yields.
@@ -35,11 +36,14 @@ struct Node {
   // The model's name for the node that this one came from, for messages and pins.
   std::string origin;
   std::shared_ptr<const CustomKernel> kernel;  // Of a Kernel.
+  std::shared_ptr<const Composite> composite;  // Of a Composite.
 
   // A missing attribute, or one of the wrong form, is an error.
   const Shape& dims(std::string_view name) const;
   Ints ints(std::string_view name) const;
   int64_t integer(std::string_view name) const;
+  // Those of its type and its attributes.
+  std::set<Symbol> symbols() const;
 };
 
 class Graph;

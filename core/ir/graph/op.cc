@@ -4,7 +4,6 @@
 #include <array>
 
 #include "tenon/abi/error.h"
-#include "tenon/ir/op_list.h"
 
 namespace tenon {
 namespace {
@@ -23,6 +22,7 @@ struct OpInfo {
   OpClass op_class;
   size_t operands = 0;
   int takes = kAny;
+  int since = 1;
 };
 
 using enum OpClass;
@@ -66,8 +66,6 @@ constexpr std::array kOps = std::to_array<OpInfo>({
     {Op::Bitcast, "bitcast", Elementwise, 1, kNumber},
     {Op::Quantize, "quantize", Elementwise, 3},
     {Op::Dequantize, "dequantize", Elementwise, 3},
-    {Op::DotPairs, "dot_pairs", Elementwise, 3, kInteger},
-    {Op::DotBytes, "dot_bytes", Elementwise, 3, kInteger},
     {Op::Broadcast, "broadcast", Movement},
     {Op::Reshape, "reshape", Movement},
     {Op::Transpose, "transpose", Movement},
@@ -84,21 +82,23 @@ constexpr std::array kOps = std::to_array<OpInfo>({
     {Op::MatMul, "matmul", Reduction},
     {Op::SearchSorted, "search_sorted", Search},
     {Op::Merge, "merge", Search},
-    {Op::Conv, "conv", Composite},
-    {Op::MaxPool, "max_pool", Composite},
-    {Op::SumPool, "sum_pool", Composite},
-    {Op::Softmax, "softmax", Composite},
-    {Op::LayerNorm, "layer_norm", Composite},
-    {Op::Gelu, "gelu", Composite},
-    {Op::Attention, "attention", Composite},
-    {Op::RunningSum, "running_sum", Composite},
-    {Op::RunningProduct, "running_product", Composite},
-    {Op::ArgSort, "arg_sort", Composite},
-    {Op::Scatter, "scatter", Composite},
-    {Op::ScatterSum, "scatter_sum", Composite},
-    {Op::ScatterProduct, "scatter_product", Composite},
-    {Op::ScatterMin, "scatter_min", Composite},
-    {Op::ScatterMax, "scatter_max", Composite},
+    {Op::Conv, "conv", OpClass::Composite},
+    {Op::MaxPool, "max_pool", OpClass::Composite},
+    {Op::SumPool, "sum_pool", OpClass::Composite},
+    {Op::Softmax, "softmax", OpClass::Composite},
+    {Op::LayerNorm, "layer_norm", OpClass::Composite},
+    {Op::Gelu, "gelu", OpClass::Composite},
+    {Op::Attention, "attention", OpClass::Composite},
+    {Op::RunningSum, "running_sum", OpClass::Composite},
+    {Op::RunningProduct, "running_product", OpClass::Composite},
+    {Op::ArgSort, "arg_sort", OpClass::Composite},
+    {Op::Scatter, "scatter", OpClass::Composite},
+    {Op::ScatterSum, "scatter_sum", OpClass::Composite},
+    {Op::ScatterProduct, "scatter_product", OpClass::Composite},
+    {Op::ScatterMin, "scatter_min", OpClass::Composite},
+    {Op::ScatterMax, "scatter_max", OpClass::Composite},
+    {.op = Op::UpdateSlice, .name = "update_slice", .op_class = OpClass::Composite, .since = 2},
+    {.op = Op::Composite, .name = "composite", .op_class = OpClass::Composite, .since = 2},
     {Op::Kernel, "kernel", Custom},
     {Op::SetDim, "set_dim", Control},
     {Op::Loop, "loop", Control},
@@ -134,6 +134,7 @@ DType quantization_dtype(Op op, DType x, DType scale, DType zero) {
 
 OpClass class_of(Op op) { return info(op).op_class; }
 std::string_view name_of(Op op) { return info(op).name; }
+int version_of(Op op) { return info(op).since; }
 
 std::vector<Op> all_ops() {
   std::vector<Op> ops;
@@ -164,8 +165,7 @@ DType elementwise_dtype(Op op, std::span<const DType> operands, DType declared) 
       fail("{} cannot mix {} and {}", name_of(op), info(type).numpy_name, info(other).numpy_name);
     }
   }
-  const bool is_dot = op == Op::DotPairs || op == Op::DotBytes;
-  if ((info(op).takes & kind_of(type)) == 0 || (is_dot && type != DType::I32)) {
+  if ((info(op).takes & kind_of(type)) == 0) {
     fail("{} does not take {}", name_of(op), info(type).numpy_name);
   }
   if (op == Op::Bitcast && (size_of(declared) != size_of(type) || declared == DType::Bool)) {

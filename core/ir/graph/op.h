@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "tenon/abi/dtype.h"
 
@@ -23,7 +24,7 @@ enum class Op : uint8_t {
 
   // Elementwise. Operands have one type and broadcast as in NumPy. Floats follow IEEE 754, infinity
   // and NaN included; integers wrap. Nothing traps. Here and below, an operation on 16-bit floats
-  // is done in F32 and rounded at its end, unless only more arithmetic uses it (short_floats.h).
+  // is done in F32 and rounded at its end, unless only more arithmetic uses it.
   // Casts to them go by way of F32.
   Neg,
   Abs,
@@ -63,11 +64,6 @@ enum class Op : uint8_t {
   Quantize,
   // (q, scale, zero point): (q - zero point) * scale, in the scale's type, which is a float or I32.
   Dequantize,
-  // For CPU kernels alone. (a, b, c) of I32: c plus the products of the integers packed in a and b.
-  DotPairs,  // Two signed ones in each.
-  // Four in each, unsigned in a and signed in b. The sum of the first two products, and that of the
-  // last two, may or may not saturate to 16 bits.
-  DotBytes,
 
   // Movement.
   Broadcast,  // Declared shape, by NumPy's rule.
@@ -91,7 +87,7 @@ enum class Op : uint8_t {
   // Searches along the last axis, which give i64. In sorted order, NaN is the greatest number.
   // (sorted [..., N], values [..., M]): for each value, how many of its row are no greater.
   SearchSorted,
-  // (keys [..., N], order): a pass of a merge sort. For each `span` keys in turn, the order lists
+  // (keys [..., N], order): a round of a merge sort. For each `span` keys in turn, the order lists
   // the positions of the first `count` in sorted order, `descending` if that is 1. The result does
   // so for each 2 * `span`.
   Merge,
@@ -121,6 +117,11 @@ enum class Op : uint8_t {
   ScatterProduct,
   ScatterMin,
   ScatterMax,
+  // (x, starts, updates): a Scatter to the indices from each start on, which `wraps` around the
+  // axis if that is 1. The starts have size 1 along `axis`, and the updates no more than x has.
+  UpdateSlice,
+  // The `result` at this position of the node's named composite (composite.h).
+  Composite,
 
   // The node's own loops (custom_kernel.h), at these values of their `dims`. Declared type. They do
   // about `flops` operations, and on a GPU need `groups` workgroups.
@@ -129,9 +130,10 @@ enum class Op : uint8_t {
   // Control flow (control.h). `dims` and `index` are symbols that the node sets. Markers have no
   // value.
   SetDim,  // (i64 scalar): sets the one of `dims`.
-  // (initial values...): opens up to `count` passes, numbered by `index`. `dims` start as `first`.
+  // (initial values...): opens up to `count` iterations, numbered by `index`. `dims` start as
+  // `first`.
   Loop,
-  Carried,  // (loop): the value at `position` as a pass starts. Declared shape.
+  Carried,  // (loop): the value at `position` as an iteration starts. Declared shape.
   // (loop, next values..., kept values...): the loop's dims become `next`, and it ends unless
   // `proceed` is positive. `dims` are the loop's, and then `passes` unless that is its count.
   EndLoop,
@@ -156,14 +158,20 @@ OpClass class_of(Op op);
 // In snake case, as the text form spells it.
 std::string_view name_of(Op op);
 std::optional<Op> find_op(std::string_view name);
+// The version of the IR that added the operation. Plugins of an older one are never shown it.
+int version_of(Op op);
+// In the order of the enumeration.
+std::vector<Op> all_ops();
 
 // The result of an elementwise operation, or an error if it does not take these operands.
 // `declared` is used by the casts alone.
 DType elementwise_dtype(Op op, std::span<const DType> operands, DType declared);
 
-// The elementwise operations that only move or convert bits, and so need no wider operands.
+// The elementwise operations and composites that do no arithmetic of their own, and so need no
+// wider operands.
 constexpr bool takes_short_floats(Op op) {
-  return op == Op::Select || op == Op::Cast || op == Op::Bitcast;
+  return op == Op::Select || op == Op::Cast || op == Op::Bitcast || op == Op::Scatter ||
+         op == Op::UpdateSlice || op == Op::Composite;
 }
 
 // The elementwise operation with which a Reduce, a pool, a running total or a scatter combines.

@@ -97,7 +97,7 @@ Value transpose(Value x, const Ints& permutation) {
 Value transpose_matrix(Value x) {
   if (x.rank() < 2) fail("{} is not a matrix", to_string(x.type()));
   Ints permutation = identity_permutation(x.rank());
-  std::swap(permutation.back(), permutation.end()[-2]);
+  std::swap(permutation.back(), second_last(permutation));
   return transpose(x, permutation);
 }
 

@@ -65,7 +65,12 @@ Value scatter(Op op, Value x, Value indices, Value updates, int64_t axis) {
   return operation(op, {x, indices, updates}, {{"axis", {axis}}});
 }
 
-bool is_scatter(Op op) { return op >= Op::Scatter && op <= Op::ScatterMax; }
+Value update_slice(Value x, Value starts, Value updates, int64_t axis, bool wraps) {
+  return operation(Op::UpdateSlice, {x, starts, updates},
+                   {{"axis", {axis}}, {"wraps", {wraps ? 1 : 0}}});
+}
+
+bool is_scatter(Op op) { return op >= Op::Scatter && op <= Op::UpdateSlice; }
 
 Dim merged_length(const Dim& length, int64_t span, int64_t count) {
   if (span <= count) return length;
@@ -95,6 +100,18 @@ Value decompose_arg_sort(Value sort) {
                        {"descending", sort.node().dims("descending")}});
   }
   return slice_axis(order, last, 0, count);
+}
+
+Value decompose_update_slice(Value update) {
+  const int64_t axis = update.node().integer("axis");
+  Shape run(update.rank(), 1);
+  run[axis] = update.operand(2).shape()[axis];
+  Value indices =
+      cast(update.operand(1), DType::I64) + iota(update.graph(), {DType::I64, run}, axis);
+  if (update.node().integer("wraps") != 0) {
+    indices = operation(Op::Rem, {indices, dim_value(update.graph(), update.shape()[axis])});
+  }
+  return scatter(Op::Scatter, update.operand(0), indices, update.operand(2), axis);
 }
 
 // The updates are sorted by their targets, and each element of the result looks for its own.

@@ -15,7 +15,9 @@ Value arg_sort(Value keys, int64_t axis, const Dim& count, bool descending);
 Value search_sorted(Value sorted, Value values);
 // `op` is one of the Scatter operations.
 Value scatter(Op op, Value x, Value indices, Value updates, int64_t axis);
+Value update_slice(Value x, Value starts, Value updates, int64_t axis, bool wraps = false);
 
+// UpdateSlice is one too.
 bool is_scatter(Op op);
 // The length of a Merge's order, in which each `span` of `length` keys leaves at most `count`.
 Dim merged_length(const Dim& length, int64_t span, int64_t count);
@@ -24,5 +26,6 @@ Dim merged_length(const Dim& length, int64_t span, int64_t count);
 Value decompose_running_total(Value total);
 Value decompose_arg_sort(Value sort);
 Value decompose_scatter(Value scatter);
+Value decompose_update_slice(Value update);
 
 }  // namespace tenon

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tenon/abi/error.h"
+#include "tenon/ir/composite.h"
 #include "tenon/ir/control.h"
 #include "tenon/ir/custom_kernel.h"
 #include "tenon/ir/ordering.h"
@@ -66,10 +67,10 @@ class TypeRules {
       case Op::ScatterSum:
       case Op::ScatterProduct:
       case Op::ScatterMin:
-      case Op::ScatterMax: return scatter();
+      case Op::ScatterMax:
+      case Op::UpdateSlice: return scatter();
+      case Op::Composite: return infer_composite_type(graph_, node_);
       case Op::Kernel: return infer_kernel_type(graph_, node_);
-      case Op::DotPairs:
-      case Op::DotBytes: fail("only a CPU kernel may hold {}", name_of(node_.op));
       default: return elementwise();
     }
   }
@@ -288,10 +289,10 @@ class TypeRules {
   TensorType matmul(const TensorType& a, const TensorType& b) const {
     const Shape& left = with_rank(a, 2).shape;
     const Shape& right = with_rank(b, 2).shape;
-    require_same(left.back(), right.end()[-2], "the inner sizes differ");
+    require_same(left.back(), second_last(right), "the inner sizes differ");
     Shape shape =
         broadcast_shapes({left.begin(), left.end() - 2}, {right.begin(), right.end() - 2});
-    shape.insert(shape.end(), {left.end()[-2], right.back()});
+    shape.insert(shape.end(), {second_last(left), right.back()});
     return {combined_by(Op::Mul, a.dtype, b.dtype), shape};
   }
 
@@ -300,7 +301,7 @@ class TypeRules {
     const Ints weights = to_ints(with_rank(operand(1), 3).shape);
     const int64_t groups = at_least(1, "groups", 1)[0].constant();
     Shape shape = window_positions({weights.begin(), weights.end() - 2}, true);
-    require(shape.back() == Dim(weights.end()[-2]) * groups && weights.back() % groups == 0,
+    require(shape.back() == Dim(second_last(weights)) * groups && weights.back() % groups == 0,
             "the channels do not match the weights and the groups");
     shape.back() = weights.back();
     return {combined_by(Op::Mul, operand(0).dtype, operand(1).dtype), shape};
@@ -317,7 +318,7 @@ class TypeRules {
     if (node_.operands.size() != 5) arity(4);
     scalar(3);
     TensorType keys = with_rank(floats(operand(1)), 2);
-    std::swap(keys.shape.back(), keys.shape.end()[-2]);
+    std::swap(keys.shape.back(), second_last(keys.shape));
     const TensorType scores = matmul(operand(0), keys);
     if (node_.operands.size() == 5) {
       require(
@@ -378,9 +379,18 @@ class TypeRules {
     require(indices.size() == operand(0).shape.size(), "the ranks differ");
     TensorType updates = operand(0);
     updates.shape[along] = indices[along];
+    if (node_.op == Op::UpdateSlice) {
+      node_.integer("wraps");
+      updates.shape[along] = with_rank(operand(2), indices.size()).shape[along];
+      require(
+          indices[along] == 1 && provably_at_most(updates.shape[along], operand(0).shape[along]),
+          "along the axis there must be one start, and no more updates than elements");
+    }
     require(operand(2) == updates && broadcast_shapes(indices, updates.shape) == updates.shape,
             "the updates do not fit the data and the indices");
-    if (node_.op != Op::Scatter) combined_by(combiner_of(node_.op), updates.dtype, updates.dtype);
+    if (node_.op != Op::Scatter && node_.op != Op::UpdateSlice) {
+      combined_by(combiner_of(node_.op), updates.dtype, updates.dtype);
+    }
     return operand(0);
   }
 

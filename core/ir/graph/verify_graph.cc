@@ -2,6 +2,7 @@
 #include <set>
 
 #include "tenon/abi/error.h"
+#include "tenon/ir/composite.h"
 #include "tenon/ir/control.h"
 #include "tenon/ir/custom_kernel.h"
 #include "tenon/ir/input_dims.h"
@@ -26,6 +27,8 @@ std::vector<std::string_view> attribute_names(Op op) {
     case Op::ScatterMin:
     case Op::ScatterMax:
     case Op::Softmax: return {"axis"};
+    case Op::UpdateSlice: return {"axis", "wraps"};
+    case Op::Composite: return {"result"};
     case Op::Merge: return {"span", "count", "descending"};
     case Op::ArgSort: return {"count", "descending"};
     case Op::Transpose: return {"permutation"};
@@ -61,6 +64,8 @@ bool starts_with_marker(Op op) {
   return class_of(op) == OpClass::Control && op != Op::SetDim && op != Op::Loop;
 }
 
+void verify_nodes(const Graph& graph);
+
 void verify_node(const Graph& graph, const Node& node) {
   const std::vector<std::string_view> known = attribute_names(node.op);
   for (const auto& [name, values] : node.attributes) {
@@ -69,6 +74,8 @@ void verify_node(const Graph& graph, const Node& node) {
   if (node.op != Op::Constant && node.tensor.size() != 0) fail("only a constant holds a tensor");
   if (node.op != Op::Kernel && node.kernel) fail("only a kernel node holds a kernel");
   if (node.kernel) verify(*node.kernel);
+  if (node.op != Op::Composite && node.composite) fail("only a composite node holds a composite");
+  if (node.composite) verify_nodes(node.composite->body);
   for (size_t i = starts_with_marker(node.op) ? 1 : 0; i < node.operands.size(); ++i) {
     if (!has_value(graph[node.operands[i]])) fail("%{} has no value", node.operands[i]);
   }
@@ -119,17 +126,29 @@ void verify_scopes(const Graph& graph) {
       if (ends[operand] < id) fail("%{} uses %{} outside its scope", id, operand);
     }
   }
+  std::set<Symbol> used;
+  std::set<Symbol> set;
+  // The last node that may use each loop's index.
+  std::map<Symbol, NodeId> index_ends;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    for (const Symbol& symbol : symbols_set_by(graph[id])) {
+      if (set.insert(symbol).second && used.contains(symbol))
+        fail("%{} sets the dim '{}' after its first use", id, symbol.name);
+    }
+    if (graph[id].op == Op::Loop) index_ends[*graph[id].dims("index")[0].as_symbol()] = ends[id];
+    for (const Symbol& symbol : graph[id].symbols()) {
+      used.insert(symbol);
+      if (index_ends.contains(symbol) && index_ends[symbol] < id)
+        fail("%{} uses the index '{}' after its loop", id, symbol.name);
+    }
+  }
   for (const auto& [name, id] : graph.outputs()) {
     if (ends[id] != graph.size()) fail("the output '{}' is inside a loop or a branch", name);
     if (!has_value(graph[id])) fail("the output '{}' has no value", name);
   }
 }
 
-}  // namespace
-
-void verify(const Graph& graph, const Node& node) { verify_node(graph, node); }
-
-void verify(const Graph& graph) {
+void verify_nodes(const Graph& graph) {
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
     try {
@@ -139,6 +158,14 @@ void verify(const Graph& graph) {
       fail("%{} = {}{}: {}", id, name_of(node.op), origin, error.what());
     }
   }
+}
+
+}  // namespace
+
+void verify(const Graph& graph, const Node& node) { verify_node(graph, node); }
+
+void verify(const Graph& graph) {
+  verify_nodes(graph);
   verify_names(graph.inputs(), "inputs");
   verify_names(graph.outputs(), "outputs");
   verify_symbols(graph);

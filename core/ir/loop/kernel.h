@@ -171,20 +171,15 @@ struct Shuffle {
   int64_t distance = 1;
 };
 
-// Each aligned run of 32 threads adds the product of a 16x8 and an 8x8 matrix to a 16x8 one of F32.
-// A factor is an F32, rounded to TF32's 11 bits, or a U32 that holds an F16 for each of two depths.
-// All the workgroup's threads must reach it. Thread 4g + t of a run holds, by row and column:
-//
-//   operands 0 to 3     the left factor     (g, t)   (g + 8, t)    (g, t + 4)    (g + 8, t + 4)
-//   operands 4 and 5    the right factor    (t, g)   (t + 4, g)
-//   the rest; results   the sums            (g, 2t)  (g, 2t + 1)   (g + 8, 2t)   (g + 8, 2t + 1)
-struct FragmentProduct {
-  static constexpr int64_t kThreads = 32;
-  static constexpr size_t kResults = 4;
-  static constexpr size_t kOperands = 10;
-
+// An instruction of the target's, whose meaning its templates and its emitter agree on. It touches
+// no memory.
+struct Intrinsic {
+  std::string name;  // A C identifier.
   std::vector<Value> results;
   std::vector<Value> operands;
+  // Above 1, each aligned run of so many threads does it together, and all the workgroup's threads
+  // must reach it.
+  int64_t threads = 1;
 };
 
 // Loads of two or four neighbouring elements, from an index that is a multiple of their number.
@@ -204,13 +199,13 @@ struct VectorStore {
 };
 
 template <typename Kind>
-concept GpuStatement = std::same_as<Kind, Coordinate> || std::same_as<Kind, Barrier> ||
-                       std::same_as<Kind, Shuffle> || std::same_as<Kind, VectorLoad> ||
-                       std::same_as<Kind, VectorStore> || std::same_as<Kind, FragmentProduct>;
+concept GpuStatement =
+    std::same_as<Kind, Coordinate> || std::same_as<Kind, Barrier> || std::same_as<Kind, Shuffle> ||
+    std::same_as<Kind, VectorLoad> || std::same_as<Kind, VectorStore>;
 
 struct Statement : std::variant<Literal, IndexValue, Compute, Load, Store, Prefetch, Bind, Require,
                                 Allocate, For, If, Coordinate, Barrier, Shuffle, VectorLoad,
-                                VectorStore, FragmentProduct, Call> {
+                                VectorStore, Intrinsic, Call> {
   using variant::variant;
 };
 

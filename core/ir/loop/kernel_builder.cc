@@ -297,11 +297,12 @@ Value Builder::shuffle(Value value, int64_t distance) {
                 {.dtype = value.dtype, .detail = distance, .operands = {value}});
 }
 
-std::vector<Value> Builder::multiply_fragments(const std::vector<Value>& operands) {
-  std::vector<Value> results(FragmentProduct::kResults);
-  for (Value& result : results) result = {kernel_.value_count++, DType::F32};
-  open_.back().statements.emplace_back(FragmentProduct{results, operands});
-  return results;
+std::vector<Value> Builder::intrinsic(std::string name, const std::vector<DType>& results,
+                                      std::vector<Value> operands, int64_t threads) {
+  Intrinsic statement{std::move(name), {}, std::move(operands), threads};
+  for (const DType dtype : results) statement.results.push_back({kernel_.value_count++, dtype});
+  open_.back().statements.emplace_back(statement);
+  return statement.results;
 }
 
 std::vector<Value> Builder::load_vector(BufferId buffer, const Dim& index, size_t count,

@@ -42,6 +42,8 @@ class Builder {
   Dim bind(const std::string& name, Value value, Interval range);
   void require(Value condition);
   void call(Call call);
+  std::vector<Value> intrinsic(std::string name, const std::vector<DType>& results,
+                               std::vector<Value> operands, int64_t threads = 1);
 
   // A serial or parallel loop that runs at most once leaves no loop behind.
   void loop(LoopKind kind, const std::string& name, const Dim& extent, const Body& body);
@@ -65,7 +67,6 @@ class Builder {
   Dim coordinate(Level level, int64_t extent);
   void barrier();
   Value shuffle(Value value, int64_t distance);
-  std::vector<Value> multiply_fragments(const std::vector<Value>& operands);
   std::vector<Value> load_vector(BufferId buffer, const Dim& index, size_t count,
                                  Predicate predicate = {});
   void store_vector(BufferId buffer, const Dim& index, const std::vector<Value>& values,

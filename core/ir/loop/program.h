@@ -1,6 +1,7 @@
 // What a target's build hook returns for a region: code, constants, and steps over buffers.
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
 #include <utility>
@@ -19,6 +20,9 @@ struct Program {
     // Among the region's inputs, its outputs, or `constants`.
     size_t index = 0;
     Dim bytes;
+    // Another buffer of the same size, whose contents this one has when a step first takes it. The
+    // two are the same memory if nothing needs the other's afterwards. Since ABI 1.1.
+    std::optional<size_t> starts_as;
   };
 
   struct Argument {

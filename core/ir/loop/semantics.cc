@@ -195,7 +195,7 @@ class Element : public ElementContext {
     return accumulate(Op::Add, {shape(0).back()}, [&](loop::Value total, const Index& position) {
       Index left = broadcast_index(index_, shape(0));
       Index right = broadcast_index(index_, shape(1));
-      left.back() = right.end()[-2] = position[0];
+      left.back() = second_last(right) = position[0];
       return b_.compute(Op::MulAdd, {read(0, left), read(1, right), total});
     });
   }

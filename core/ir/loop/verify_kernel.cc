@@ -253,22 +253,16 @@ class KernelVerifier {
     define(shuffle.result, shuffle.value.dtype, varies(shuffle.value));
   }
 
-  void check(const FragmentProduct& product) {
-    check(Barrier{});
-    if (kernel_.threads % FragmentProduct::kThreads != 0) {
-      fail("fragments need a multiple of {} threads", FragmentProduct::kThreads);
+  void check(const Intrinsic& intrinsic) {
+    if (quote_if_needed(intrinsic.name) != intrinsic.name) fail("its name is no identifier");
+    bool varying = intrinsic.threads != 1;
+    if (varying) check(Barrier{});
+    if (varying &&
+        (!on_gpu() || intrinsic.threads < 1 || kernel_.threads % intrinsic.threads != 0)) {
+      fail("{} needs a multiple of {} threads", intrinsic.name, intrinsic.threads);
     }
-    if (product.operands.size() != FragmentProduct::kOperands ||
-        product.results.size() != FragmentProduct::kResults) {
-      fail("a product of fragments has {} operands and {} results", FragmentProduct::kOperands,
-           FragmentProduct::kResults);
-    }
-    const DType factor = product.operands[0].dtype == DType::U32 ? DType::U32 : DType::F32;
-    for (size_t i = 0; i < FragmentProduct::kOperands; ++i) {
-      const bool is_sum = i >= FragmentProduct::kOperands - FragmentProduct::kResults;
-      varies(product.operands[i], is_sum ? DType::F32 : factor);
-    }
-    for (const loop::Value result : product.results) define(result, DType::F32, true);
+    for (const loop::Value operand : intrinsic.operands) varying |= varies(operand);
+    for (const loop::Value result : intrinsic.results) define(result, result.dtype, varying);
   }
 
   static void check_width(size_t count) {

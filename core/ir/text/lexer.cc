@@ -58,13 +58,13 @@ std::from_chars_result read_number(const char* first, const char* last, T& value
 
 }  // namespace
 
-std::string spell_header(std::string_view kind, const std::vector<Symbol>& dims) {
+std::string spell_header(std::string_view kind, int version, const std::vector<Symbol>& dims) {
   std::string declared;
   for (const Symbol& dim : dims) {
     if (!declared.empty()) declared += ", ";
     declared += quote_if_needed(dim.name) + ' ' + spell_range(dim.range);
   }
-  return fmt::format("{} version {} dims({})\n", kind, TENON_IR_VERSION, declared);
+  return fmt::format("{} version {} dims({})\n", kind, version, declared);
 }
 
 std::string spell_range(Interval range) { return fmt::format("in {}..{}", range.min, range.max); }
@@ -294,8 +294,9 @@ void Lexer::element(DType dtype, std::string& bytes) {
 std::vector<Symbol> Lexer::header(std::string_view kind) {
   expect(kind);
   expect("version");
-  if (const int64_t version = integer(); version != TENON_IR_VERSION) {
-    fail("the IR is of version {}, and this build reads version {}", version, TENON_IR_VERSION);
+  if (const int64_t version = integer(); version < 1 || version > TENON_IR_VERSION) {
+    fail("the IR is of version {}, and this build reads versions 1 to {}", version,
+         TENON_IR_VERSION);
   }
   expect("dims");
   std::vector<Symbol> declared;

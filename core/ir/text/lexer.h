@@ -13,7 +13,7 @@
 namespace tenon::text {
 
 // "graph version 1 dims(seq in 1..512)", with its newline.
-std::string spell_header(std::string_view kind, const std::vector<Symbol>& dims);
+std::string spell_header(std::string_view kind, int version, const std::vector<Symbol>& dims);
 // "in 1..512".
 std::string spell_range(Interval range);
 // The shortest text that reads back as the same bits. An unusual NaN is its bits, in hexadecimal.

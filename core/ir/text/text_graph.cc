@@ -4,10 +4,16 @@
 // %2: f32[2, 300] = constant #0
 // %3: f32[n, 2] = add(%0, %1) from "/bias/Add"
 // %4: f32[2, n] = transpose(%3, permutation=[1, 0])
+// %5: f32[n, 2] = composite(%3, result=[0]) "acme.Halves"(gain=f64[] [2], mode="wide") {
+//   graph version 1 dims(n in 1..8) ... }
+// %6: f32[n, 2] = composite(%3, result=[1]) as %5
 // output "y" = %4
+#include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "tenon/abi/error.h"
+#include "tenon/ir/composite.h"
 #include "tenon/ir/custom_kernel.h"
 #include "tenon/ir/lexer.h"
 #include "tenon/ir/quote.h"
@@ -26,7 +32,11 @@ void append_item(std::string& list, std::string_view item) {
   list += item;
 }
 
-std::string spell_elements(const Tensor& tensor) {
+std::string spell_tensor(const Tensor& tensor, std::vector<Tensor>& constants) {
+  if (tensor.size() > kMostElementsSpelled) {
+    constants.push_back(tensor);
+    return fmt::format("#{}", constants.size() - 1);
+  }
   std::string list;
   for (int64_t i = 0; i < tensor.size(); ++i) append_item(list, text::spell_element(tensor, i));
   return '[' + list + ']';
@@ -42,13 +52,31 @@ std::string spell_arguments(const Node& node) {
 }
 
 // Indented, so that no line of it looks like a node's.
-std::string spell_form(std::string_view name, const loop::Kernel& form) {
-  std::string out = fmt::format(" {} {{\n", name);
-  for (const char c : to_text(form)) {
+std::string in_braces(std::string_view lines) {
+  std::string out = " {\n";
+  for (const char c : lines) {
     if (out.back() == '\n') out += "  ";
     out += c;
   }
   return out + '}';
+}
+
+std::string spell_composite(const Composite& composite, std::vector<Tensor>& constants) {
+  std::string list;
+  for (const auto& [name, attribute] : composite.attributes) {
+    append_item(list, quote_if_needed(name) + '=');
+    if (const auto* tensor = std::get_if<Tensor>(&attribute)) {
+      list += to_string(tensor->type()) + ' ' + spell_tensor(*tensor, constants);
+    } else if (const auto* text = std::get_if<std::string>(&attribute)) {
+      list += quote(*text);
+    } else {
+      std::string texts;
+      for (const std::string& each : composite.texts(name)) append_item(texts, quote(each));
+      list += '[' + texts + ']';
+    }
+  }
+  return ' ' + quote(composite.name) + '(' + list + ')' +
+         in_braces(to_text(composite.body, &constants));
 }
 
 std::shared_ptr<const CustomKernel> parse_forms(Lexer& lexer) {
@@ -73,6 +101,33 @@ Tensor parse_constant(Lexer& lexer, const TensorType& type, const ConstantSource
   std::string bytes;
   lexer.list("[", "]", [&] { lexer.element(type.dtype, bytes); });
   return text::tensor_of_bytes(type.dtype, to_ints(type.shape), bytes);
+}
+
+Graph read_graph(Lexer& lexer, const ConstantSource& source);
+
+std::shared_ptr<const Composite> parse_composite(Lexer& lexer, const Graph& graph,
+                                                 const ConstantSource& source) {
+  if (lexer.accept("as")) return graph[lexer.numbered("%", graph.size())].composite;
+  Composite composite{lexer.name()};
+  lexer.list("(", ")", [&] {
+    Composite::Attribute& attribute = composite.attributes[lexer.name()];
+    lexer.expect("=");
+    if (lexer.next_is("\"")) {
+      attribute = lexer.name();
+    } else if (lexer.next_is("[")) {
+      auto& texts = attribute.emplace<std::vector<std::string>>();
+      lexer.list("[", "]", [&] { texts.push_back(lexer.name()); });
+    } else {
+      attribute = parse_constant(lexer, {lexer.dtype(), lexer.dims()}, source);
+    }
+  });
+  lexer.expect("{");
+  // It declares its own dims.
+  std::map<std::string, Symbol> named = std::exchange(lexer.named, {});
+  lexer.nested([&] { composite.body = read_graph(lexer, source); });
+  lexer.named = std::move(named);
+  lexer.expect("}");
+  return std::make_shared<const Composite>(std::move(composite));
 }
 
 void parse_arguments(Lexer& lexer, const Graph& graph, Node& node) {
@@ -107,6 +162,7 @@ void parse_node(Lexer& lexer, Graph& graph, const ConstantSource& source) {
   } else {
     parse_arguments(lexer, graph, node);
     if (op == Op::Kernel) node.kernel = parse_forms(lexer);
+    if (op == Op::Composite) node.composite = parse_composite(lexer, graph, source);
   }
   graph.set_origin(lexer.accept("from") ? lexer.name() : "");
   lexer.at(start, [&] {
@@ -119,16 +175,31 @@ void parse_node(Lexer& lexer, Graph& graph, const ConstantSource& source) {
   graph.set_origin("");
 }
 
+Graph read_graph(Lexer& lexer, const ConstantSource& source) {
+  Graph graph;
+  lexer.header("graph");
+  while (lexer.next_is("%")) parse_node(lexer, graph, source);
+  while (lexer.accept("output")) {
+    std::string name = lexer.name();
+    lexer.expect("=");
+    graph.add_output(std::move(name), lexer.numbered("%", graph.size()));
+  }
+  return graph;
+}
+
 }  // namespace
 
 std::string to_text(const CustomKernel& kernel) {
-  return spell_form("definition", kernel.definition) + spell_form("cpu", kernel.cpu) +
-         (kernel.gpu ? spell_form("gpu", *kernel.gpu) : "");
+  return " definition" + in_braces(to_text(kernel.definition)) + " cpu" +
+         in_braces(to_text(kernel.cpu)) +
+         (kernel.gpu ? " gpu" + in_braces(to_text(*kernel.gpu)) : "");
 }
 
 std::string to_text(const Graph& graph, std::vector<Tensor>* constants) {
-  std::string out = text::spell_header("graph", graph.symbols());
-  size_t next_constant = constants != nullptr ? constants->size() : 0;
+  std::vector<Tensor> unwanted;
+  std::vector<Tensor>& numbered = constants != nullptr ? *constants : unwanted;
+  std::map<const Composite*, NodeId> first_results;
+  std::string out = text::spell_header("graph", version_of(graph), graph.symbols());
   auto next_input = graph.inputs().begin();
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
@@ -137,14 +208,16 @@ std::string to_text(const Graph& graph, std::vector<Tensor>* constants) {
     if (node.op == Op::Input) {
       implied_origin = next_input++->name;
       out += ' ' + quote(implied_origin);
-    } else if (node.op != Op::Constant) {
-      out += spell_arguments(node);
-      if (node.kernel) out += to_text(*node.kernel);
-    } else if (node.tensor.size() <= kMostElementsSpelled) {
-      out += ' ' + spell_elements(node.tensor);
+    } else if (node.op == Op::Constant) {
+      out += ' ' + spell_tensor(node.tensor, numbered);
     } else {
-      out += fmt::format(" #{}", next_constant++);
-      if (constants != nullptr) constants->push_back(node.tensor);
+      out += spell_arguments(node);
+    }
+    if (node.kernel) out += to_text(*node.kernel);
+    if (node.composite) {
+      const NodeId first = first_results.emplace(node.composite.get(), id).first->second;
+      out +=
+          first == id ? spell_composite(*node.composite, numbered) : fmt::format(" as %{}", first);
     }
     if (node.origin != implied_origin) out += " from " + quote(node.origin);
     out += '\n';
@@ -157,15 +230,7 @@ std::string to_text(const Graph& graph, std::vector<Tensor>* constants) {
 
 Graph parse_graph(std::string_view text, const ConstantSource& constant) {
   Graph graph;
-  Lexer::read(text, [&](Lexer& lexer) {
-    lexer.header("graph");
-    while (lexer.next_is("%")) parse_node(lexer, graph, constant);
-    while (lexer.accept("output")) {
-      std::string name = lexer.name();
-      lexer.expect("=");
-      graph.add_output(std::move(name), lexer.numbered("%", graph.size()));
-    }
-  });
+  Lexer::read(text, [&](Lexer& lexer) { graph = read_graph(lexer, constant); });
   return graph;
 }
 

@@ -31,7 +31,6 @@ constexpr std::array<std::string_view, 4> kLoopKinds{"serial", "unrolled", "para
 class Printer {
  public:
   std::string print(const Kernel& kernel) && {
-    out_ = text::spell_header("kernel", kernel.dims);
     if (kernel.threads != 0) write("threads {}\n", kernel.threads);
     for (BufferId id = 0; id < kernel.buffers.size(); ++id) {
       const Buffer& buffer = kernel.buffers[id];
@@ -39,7 +38,7 @@ class Printer {
             info(buffer.dtype).name, spell(buffer.size));
     }
     print(kernel.body);
-    return std::move(out_);
+    return text::spell_header("kernel", version_, kernel.dims) + out_;
   }
 
  private:
@@ -141,11 +140,13 @@ class Printer {
   void print(const Shuffle& shuffle) {
     write("shuffle %{} by {}", number(shuffle.value), shuffle.distance);
   }
-  void print(const FragmentProduct& product) {
-    out_ += "multiply_fragments ";
-    print(product.operands);
-    out_ += " into ";
-    print(product.results);
+  void print(const Intrinsic& intrinsic) {
+    version_ = 2;
+    write("intrinsic {}", quote_if_needed(intrinsic.name));
+    print(intrinsic.operands);
+    write(" by {}", intrinsic.threads);
+    for (const Value result : intrinsic.results)
+      write(" into {} %{}", info(result.dtype).name, number(result));
   }
   void print(const VectorLoad& load) {
     write("load_vector @{}[{}] into ", load.buffer, spell(load.index));
@@ -172,6 +173,7 @@ class Printer {
   }
 
   std::string out_;
+  int version_ = 1;
   size_t indent_ = 0;
   std::unordered_map<uint32_t, size_t> values_;
   std::unordered_map<uint64_t, size_t> variables_;
@@ -272,10 +274,7 @@ class Parser {
     if (lexer_.accept("call")) return call();
     if (const auto level = accept<Level>(kLevels)) return Coordinate{declare_variable(), *level};
     if (lexer_.accept("barrier")) return Barrier{};
-    if (lexer_.accept("multiply_fragments")) {
-      std::vector<Value> given = operands();
-      return FragmentProduct{results(DType::F32), std::move(given)};
-    }
+    if (lexer_.accept("intrinsic")) return intrinsic();
     if (lexer_.accept("load_vector")) return vector_load();
     if (lexer_.accept("store_vector")) {
       return VectorStore{buffer(), subscript(), (lexer_.expect("from"), operands()), predicate()};
@@ -301,20 +300,22 @@ class Parser {
     return call;
   }
 
-  std::vector<Value> results(DType dtype) {
-    std::vector<Value> defined;
-    lexer_.expect("into");
-    lexer_.list("(", ")", [&] {
-      lexer_.expect_numbered("%", values_.size());
-      values_.push_back({static_cast<uint32_t>(values_.size()), dtype});
-      defined.push_back(values_.back());
-    });
-    return defined;
+  Value new_value(DType dtype) {
+    lexer_.expect_numbered("%", values_.size());
+    return values_.emplace_back(Value{static_cast<uint32_t>(values_.size()), dtype});
+  }
+
+  Intrinsic intrinsic() {
+    Intrinsic parsed{lexer_.name(), {}, operands(), (lexer_.expect("by"), lexer_.integer())};
+    while (lexer_.accept("into")) parsed.results.push_back(new_value(lexer_.dtype()));
+    return parsed;
   }
 
   VectorLoad vector_load() {
     VectorLoad load{{}, buffer(), subscript()};
-    load.results = results(kernel_.buffers[load.buffer].dtype);
+    lexer_.expect("into");
+    lexer_.list("(", ")",
+                [&] { load.results.push_back(new_value(kernel_.buffers[load.buffer].dtype)); });
     load.predicate = predicate();
     return load;
   }

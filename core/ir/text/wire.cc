@@ -123,6 +123,7 @@ Program::Buffer decode_buffer(const Json& json, const Program& program,
   Program::Buffer buffer{static_cast<Role>(role - kRoles.begin()),
                          json.contains("index") ? integer<size_t>(json.at("index")) : 0,
                          parse_dim(string(json.at("bytes")), symbols)};
+  if (json.contains("starts_as")) buffer.starts_as = integer<size_t>(json.at("starts_as"));
   if (provably_less(buffer.bytes, 0)) fail("a buffer has {} bytes", to_string(buffer.bytes));
   if (buffer.role != Role::Constant) return buffer;
   if (buffer.index >= program.constants.size()) fail("there is no constant {}", buffer.index);
@@ -185,13 +186,11 @@ Target::Attribute decode_attribute(const Json& json) {
   return integer<int64_t>(json);
 }
 
-void write_cancellation(const TenonCancellation* cancellation, Json& json) {
-  if (cancellation != nullptr) json["cancellation"] = reinterpret_cast<uintptr_t>(cancellation);
-}
+void write_address(auto* pointer, Json& json) { json = reinterpret_cast<uintptr_t>(pointer); }
 
-const TenonCancellation* read_cancellation(const Json& json) {
-  if (!json.contains("cancellation")) return nullptr;
-  return reinterpret_cast<const TenonCancellation*>(integer<uintptr_t>(json.at("cancellation")));
+template <typename Pointer>
+void read_address(const Json& json, const char* key, Pointer& pointer) {
+  if (json.contains(key)) pointer = reinterpret_cast<Pointer>(integer<uintptr_t>(json.at(key)));
 }
 
 }  // namespace
@@ -220,6 +219,7 @@ abi::Value encode(const Program& program) {
     item["role"] = kRoles[static_cast<size_t>(buffer.role)];
     item["index"] = buffer.index;
     item["bytes"] = to_string(buffer.bytes);
+    if (buffer.starts_as) item["starts_as"] = *buffer.starts_as;
   }
   for (const Program::Launch& step : program.steps) json["steps"].push_back(to_json(step));
   json["used_records"] = program.records.used;
@@ -305,7 +305,9 @@ abi::Value encode(const BuildOptions& options) {
   json["dump_ir"] = options.dump_ir;
   json["dump_code"] = options.dump_code;
   json["threads"] = options.threads;
-  write_cancellation(options.cancellation, json);
+  write_address(options.cancellation, json["cancellation"]);
+  write_address(options.registry.first, json["function_call"]);
+  write_address(options.registry.second, json["context"]);
   for (const TuningRecord& record : options.records) {
     json["records"].push_back({{"machine", utf8(record.machine)},
                                {"problem", utf8(record.problem)},
@@ -322,7 +324,9 @@ BuildOptions decode_build_options(const abi::Value& value) {
     options.dump_ir = json.value("dump_ir", false);
     options.dump_code = json.value("dump_code", false);
     if (json.contains("threads")) options.threads = integer<int>(json.at("threads"));
-    options.cancellation = read_cancellation(json);
+    read_address(json, "cancellation", options.cancellation);
+    read_address(json, "function_call", options.registry.first);
+    read_address(json, "context", options.registry.second);
     for (const Json& item : items(json, "records")) {
       TuningRecord record{string(item.at("machine")), string(item.at("problem"))};
       for (const auto& [name, number] : members(item, "parameters")) {
@@ -339,7 +343,7 @@ abi::Value encode(const ImportRequest& request) {
   std::vector<Tensor> tensors;
   json["path"] = utf8(request.path);
   json["describe"] = request.describe;
-  write_cancellation(request.cancellation, json);
+  write_address(request.cancellation, json["cancellation"]);
   for (const auto& [name, shape] : request.shapes) json["shapes"][utf8(name)] = shape;
   for (const auto& [name, range] : request.dims) {
     json["dims"][utf8(name)] = Ints{range.min, range.max};
@@ -358,7 +362,7 @@ ImportRequest decode_import_request(const abi::Value& value) {
   read_json(value[0], "import request", [&](const Json& json) {
     request.path = string(json.at("path"));
     request.describe = json.value("describe", false);
-    request.cancellation = read_cancellation(json);
+    read_address(json, "cancellation", request.cancellation);
     for (const auto& [name, shape] : members(json, "shapes")) {
       request.shapes[name] = integers<int64_t>(shape);
     }
@@ -382,8 +386,14 @@ abi::Value encode(const Imported& imported) {
   for (const auto& [origin, name] : imported.operators) {
     operators.push_back(abi::Value::list({abi::Value::text(origin), abi::Value::text(name)}));
   }
+  Json state = Json::object();
+  for (const auto& [input, output, grows] : imported.state.tensors) {
+    state["tensors"].push_back(
+        {{"input", utf8(input)}, {"output", utf8(output)}, {"grows", grows}});
+  }
+  state["length"] = to_json({imported.state.length, imported.state.next_length});
   return abi::Value::list({encode(imported.graph), abi::Value::list(std::move(files)),
-                           abi::Value::list(std::move(operators))});
+                           abi::Value::list(std::move(operators)), to_value(state)});
 }
 
 Imported decode_imported(const abi::Value& value) {
@@ -392,6 +402,17 @@ Imported decode_imported(const abi::Value& value) {
   for (size_t i = 0; i < value[2].size(); ++i) {
     imported.operators.emplace(value[2][i][0].as_bytes(), value[2][i][1].as_bytes());
   }
+  if (value.size() <= 3) return imported;
+  read_json(value[3], "state", [&](const Json& json) {
+    for (const Json& item : items(json, "tensors")) {
+      imported.state.tensors.push_back(
+          {string(item.at("input")), string(item.at("output")), item.value("grows", false)});
+    }
+    const Shape lengths = parse_dims(items(json, "length"), imported.graph.symbols());
+    if (lengths.size() != 2) fail("'length' must hold two dims");
+    imported.state.length = lengths[0];
+    imported.state.next_length = lengths[1];
+  });
   return imported;
 }
 

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "tenon/abi/call.h"
-#include "tenon/abi/execution.h"
+#include "tenon/abi/runtime.h"
 #include "tenon/ir/graph.h"
 #include "tenon/ir/program.h"
 
@@ -78,6 +78,8 @@ struct BuildOptions {
   int threads = 1;
   // It may be null, and crosses as its address. It is valid during the call.
   const TenonCancellation* cancellation = nullptr;
+  // For calling other plugins' hooks: tenon_function_call and its context. Both cross as addresses.
+  std::pair<decltype(&tenon_function_call), const TenonContext*> registry;
 };
 abi::Value encode(const BuildOptions& options);
 BuildOptions decode_build_options(const abi::Value& value);
@@ -121,13 +123,32 @@ struct ImportRequest {
 abi::Value encode(const ImportRequest& request);
 ImportRequest decode_import_request(const abi::Value& value);
 
-// The answer of an import hook. It crosses as [graph, [path...], [[origin, operator]...]].
+// What a session keeps from one run to the next. sdk/frontend/state.h declares it.
+struct State {
+  // An input and an output of one type, which the caller neither gives nor gets. The input starts
+  // as zeros, and is then the last run's output.
+  struct Tensor {
+    std::string input;
+    std::string output;
+    // Whether a run reads only what earlier runs appended below `length`, and changes none of that.
+    bool grows = false;
+  };
+
+  std::vector<Tensor> tensors;
+  // A symbol that starts as 0 and is then the last run's `next_length`, unless nothing grows.
+  Dim length;
+  Dim next_length;
+};
+
+// The answer of an import hook. It crosses as [graph, [path...], [[origin, operator]...], state],
+// where the state is JSON and may be left out.
 struct Imported {
   Graph graph;
   // Every file that was read.
   std::vector<std::string> files;
   // The model's name for the operator of each origin, such as "Gemm".
   std::map<std::string, std::string> operators;
+  State state;
 };
 abi::Value encode(const Imported& imported);
 Imported decode_imported(const abi::Value& value);

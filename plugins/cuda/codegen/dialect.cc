@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "architecture.h"
+#include "tenon/sdk/gpu/fragments.h"
 
 namespace tenon::cuda {
 namespace {
@@ -57,7 +58,7 @@ sdk::Dialect dialect_for(const loop::Kernel& kernel) {
       .barrier = "__syncthreads();",
       .shuffle = "__shfl_xor_sync(0xffffffffu, {value}, {distance})",
       .set_fault = "atomicOr({name}, 1u);",
-      .fragment_product = "multiply_fragments({operands})",
+      .intrinsics = {{sdk::gpu::kMultiplyFragments, "multiply_fragments({operands})"}},
   };
 }
 

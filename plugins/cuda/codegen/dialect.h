@@ -12,7 +12,7 @@ sdk::Dialect dialect_for(const loop::Kernel& kernel);
 
 // Must stand before all kernels.
 std::string launch_prelude();
-// Must stand before kernels that hold a loop::FragmentProduct. It needs sm_80.
+// Must stand before kernels that hold the intrinsic of sdk/gpu/fragments.h. It needs sm_80.
 std::string_view fragment_prelude();
 // The same for conversions of float16.
 std::string_view float16_prelude();

@@ -9,10 +9,9 @@
 #include "codegen/dialect.h"
 #include "codegen/nvrtc.h"
 #include "driver.h"
-#include "tenon/sdk/build_hook.h"
 #include "tenon/sdk/gpu/attributes.h"
+#include "tenon/sdk/gpu/back_end.h"
 #include "tenon/sdk/gpu/claims.h"
-#include "tenon/sdk/gpu/schedule.h"
 #include "tenon/sdk/gpu/signature.h"
 #include "tenon/sdk/gpu/usage.h"
 #include "tenon/sdk/kernel_images.h"
@@ -23,7 +22,7 @@ namespace {
 
 using sdk::KernelImages;
 
-// The first whose tensor cores have the shapes of loop::FragmentProduct.
+// The first whose tensor cores have the shapes of sdk/gpu/fragments.h.
 constexpr int kFragmentCapability = 80;
 
 // Those of every GPU, so that one source serves all architectures.
@@ -104,24 +103,24 @@ sdk::gpu::Limits limits_of(const wire::Target& target, const Hardware& hardware)
   return limits;
 }
 
-Program build(const wire::Target& target, const Graph& region, const wire::BuildOptions& options) {
+Program emit(const wire::Target& target, const std::vector<loop::Kernel>& kernels,
+             const wire::BuildOptions& options) {
   const Hardware hardware = hardware_of(target);
   const std::set<int>& capabilities = hardware.capabilities;
   const sdk::gpu::Limits limits = limits_of(target, hardware);
-  sdk::ProgramBuilder builder = sdk::gpu::schedule(region, limits, options);
 
   KernelImages payload;
   std::string source = launch_prelude();
   if (limits.has_fragments) source += fragment_prelude();
-  if (sdk::gpu::uses(builder.kernels(), DType::F16)) source += float16_prelude();
-  for (const loop::Kernel& kernel : builder.kernels()) {
+  if (sdk::gpu::uses(kernels, DType::F16)) source += float16_prelude();
+  for (const loop::Kernel& kernel : kernels) {
     source += sdk::print_kernel(kernel, KernelImages::kernel_name(payload.kernels.size()),
                                 dialect_for(kernel));
     source += '\n';
     payload.kernels.push_back(sdk::gpu::signature_of(kernel));
   }
 
-  Program program = std::move(builder).finish(options.dump_ir);
+  Program program;
   const auto dump = [&](const std::string& name, const std::string& contents) {
     if (options.dump_code) program.code_dumps.emplace_back(name, contents);
   };
@@ -143,6 +142,9 @@ Program build(const wire::Target& target, const Graph& region, const wire::Build
   return program;
 }
 
+constexpr sdk::gpu::BackEnd kBackEnd{
+    [](const wire::Target& target) { return limits_of(target, hardware_of(target)); }, emit};
+
 }  // namespace
 }  // namespace tenon::cuda
 
@@ -156,11 +158,7 @@ TENON_HOOK(cuda_claim) {
   return wire::encode(sdk::gpu::claim(wire::decode_graph(arguments[1]), limits));
 }
 
-TENON_HOOK(cuda_build) { return tenon::sdk::answer_build(arguments, tenon::cuda::build); }
-
-TENON_HOOK(cuda_candidates) {
-  const wire::Target target = wire::decode_target(arguments[0]);
-  const auto limits = tenon::cuda::limits_of(target, tenon::cuda::hardware_of(target));
-  return wire::encode(sdk::gpu::tuning_problems(wire::decode_graph(arguments[1]), limits,
-                                                wire::decode_build_options(arguments[2])));
-}
+TENON_HOOK(cuda_build) { return tenon::cuda::kBackEnd.answer_build(arguments); }
+TENON_HOOK(cuda_candidates) { return tenon::cuda::kBackEnd.answer_candidates(arguments); }
+TENON_HOOK(cuda_limits) { return tenon::cuda::kBackEnd.answer_limits(arguments); }
+TENON_HOOK(cuda_emit) { return tenon::cuda::kBackEnd.answer_emit(arguments); }

@@ -13,8 +13,7 @@ struct TargetDevice : Device {
   explicit TargetDevice(const char* target)
       : TargetDevice(nlohmann::json::parse(target).at("attributes")) {}
   explicit TargetDevice(const nlohmann::json& attributes)
-      : Device(attributes.at("device").get<std::string>(),
-               attributes.at("overlap-kernels").get<bool>()) {}
+      : Device(attributes.value("device", "0"), attributes.value("overlap-kernels", false)) {}
 
   const std::string& description() const { return gpu().description; }
   uint64_t largest_allocation() const { return total_bytes(); }
@@ -46,9 +45,6 @@ constexpr TenonDeviceApi kDevice = [] {
   };
   table.check_tensor = [](void* device, TenonSlice tensor, TenonResult* error) {
     return abi::guard(error, [&] { static_cast<TargetDevice*>(device)->check_tensor(tensor); });
-  };
-  table.copy = [](void* queue, TenonSlice to, TenonSlice from, TenonResult* error) {
-    return abi::guard(error, [&] { static_cast<Queue*>(queue)->copy(to, from); });
   };
   return table;
 }();

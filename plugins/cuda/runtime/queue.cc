@@ -10,6 +10,8 @@ namespace tenon::cuda {
 Queue::Queue(const Device& device)
     : device_(device),
       stream_(device.create("create a stream", driver().stream_destroy, driver().stream_create, 0)),
+      order_(device.create("create an event", driver().event_destroy, driver().event_create,
+                           kEventDisableTiming)),
       staging_(device),
       fault_flag_(device.allocate(sizeof(uint32_t))) {
   clear_fault_flag();
@@ -90,6 +92,20 @@ int64_t Queue::time_launch(const Kernel& kernel, const TenonLaunch& launch) {
   float milliseconds = 0;
   check(driver().event_elapsed_time(&milliseconds, start.get(), end.get()), kAction);
   return std::llround(milliseconds * 1e6);
+}
+
+void* Queue::native_handle() {
+  const Device::Current current(device_);
+  flush();
+  return stream_.get();
+}
+
+// A wait takes the event as it was last recorded, so one event serves them all.
+void Queue::order(StreamHandle earlier, StreamHandle later) {
+  const Device::Current current(device_);
+  flush();
+  check(driver().event_record(order_.get(), earlier), "record an event");
+  check(driver().stream_wait_event(later, order_.get(), 0), "make a stream wait");
 }
 
 void Queue::synchronize() {

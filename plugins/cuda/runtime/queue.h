@@ -19,10 +19,16 @@ class Queue {
   void launch(const Kernel& kernel, const TenonLaunch& launch);
   // Launches between two events, waits, and returns the nanoseconds between them.
   int64_t time_launch(const Kernel& kernel, const TenonLaunch& launch);
+  // These three submit what is held back. A stream is a CUstream of the device's primary context.
+  void* native_handle();
+  void follow(void* stream) { order(static_cast<StreamHandle>(stream), stream_.get()); }
+  void lead(void* stream) { order(stream_.get(), static_cast<StreamHandle>(stream)); }
   // Waits for all the work, and fails if an index was out of range.
   void synchronize();
 
  private:
+  // What `later` gets from now on waits for what `earlier` holds.
+  void order(StreamHandle earlier, StreamHandle later);
   // For these the device must be current. If one fails, no read is left pending.
   void flush();
   void wait();
@@ -34,6 +40,7 @@ class Queue {
 
   const Device& device_;
   Owned<StreamHandle> stream_;
+  Owned<EventHandle> order_;
   Staging staging_;
   Owned<void*> fault_flag_;
   bool may_have_faulted_ = false;

@@ -5,6 +5,9 @@
 #include <array>
 #include <bit>
 
+#include "tenon/abi/error.h"
+#include "tenon/sdk/cpu/dot_products.h"
+
 namespace tenon::cpu {
 namespace {
 
@@ -33,12 +36,13 @@ llvm::Value* call_x86(IrBuilder& ir, const ByWidth& instruction, std::vector<llv
   return ir.CreateCall(function, operands);
 }
 
-llvm::Value* dot_by_fields(IrBuilder& ir, Op op, llvm::Value* a, llvm::Value* b, llvm::Value* sum) {
-  const uint64_t bits = op == Op::DotPairs ? 16 : 8;
+llvm::Value* dot_by_fields(IrBuilder& ir, bool is_bytes, llvm::Value* a, llvm::Value* b,
+                           llvm::Value* sum) {
+  const uint64_t bits = is_bytes ? 8 : 16;
   for (uint64_t above = 0; above < 32; above += bits) {
     llvm::Value* raised = ir.CreateShl(a, above);
     llvm::Value* left =
-        op == Op::DotPairs ? ir.CreateAShr(raised, 32 - bits) : ir.CreateLShr(raised, 32 - bits);
+        is_bytes ? ir.CreateLShr(raised, 32 - bits) : ir.CreateAShr(raised, 32 - bits);
     sum = ir.CreateAdd(sum, ir.CreateMul(left, ir.CreateAShr(ir.CreateShl(b, above), 32 - bits)));
   }
   return sum;
@@ -46,12 +50,13 @@ llvm::Value* dot_by_fields(IrBuilder& ir, Op op, llvm::Value* a, llvm::Value* b,
 
 }  // namespace
 
-llvm::Value* emit_dot_product(IrBuilder& ir, Op op, llvm::Value* a, llvm::Value* b,
+llvm::Value* emit_dot_product(IrBuilder& ir, std::string_view name, llvm::Value* a, llvm::Value* b,
                               llvm::Value* sum, const Machine& machine) {
-  const bool is_bytes = op == Op::DotBytes;
+  const bool is_bytes = name == kDotBytes;
+  if (!is_bytes && name != kDotPairs) bug("llvm has no intrinsic '{}'", name);
   const bool fills_register = sum->getType()->getPrimitiveSizeInBits() == 8 * machine.vector_bytes;
   if (!fills_register || !(is_bytes ? machine.multiplies_bytes() : machine.multiplies_pairs())) {
-    return dot_by_fields(ir, op, a, b, sum);
+    return dot_by_fields(ir, is_bytes, a, b, sum);
   }
   if (machine.has_vnni())
     return call_x86(ir, is_bytes ? kVpdpbusd : kVpdpwssd, {sum, a, b}, machine);

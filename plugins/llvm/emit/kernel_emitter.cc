@@ -96,14 +96,16 @@ class KernelEmitter {
     std::vector<Value*> operands;
     operands.reserve(s.operands.size());
     for (const loop::Value& operand : s.operands) operands.push_back(values_[operand.id]);
-    if (s.op == Op::DotPairs || s.op == Op::DotBytes) {
-      unify(ir_, operands);
-      values_[s.result.id] =
-          emit_dot_product(ir_, s.op, operands[0], operands[1], operands[2], machine_);
-      return;
-    }
     values_[s.result.id] =
         emit_operation(ir_, s.op, operands, s.operands.back().dtype, s.result.dtype);
+  }
+
+  void emit(const loop::Intrinsic& s) {
+    std::vector<Value*> operands;
+    for (const loop::Value& operand : s.operands) operands.push_back(values_[operand.id]);
+    unify(ir_, operands);
+    values_[s.results.at(0).id] =
+        emit_dot_product(ir_, s.name, operands.at(0), operands.at(1), operands.at(2), machine_);
   }
 
   void emit(const loop::Require& s) {

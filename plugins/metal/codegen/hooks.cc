@@ -1,10 +1,9 @@
 // The codegen half's hooks. Metal compiles the source when a model is loaded.
 #include "bindings.h"
 #include "codegen/msl.h"
-#include "tenon/sdk/build_hook.h"
 #include "tenon/sdk/gpu/attributes.h"
+#include "tenon/sdk/gpu/back_end.h"
 #include "tenon/sdk/gpu/claims.h"
-#include "tenon/sdk/gpu/schedule.h"
 #include "tenon/sdk/gpu/signature.h"
 
 namespace tenon::metal {
@@ -22,20 +21,22 @@ sdk::gpu::Limits limits_of(const wire::Target& target) {
   return limits;
 }
 
-Program build(const wire::Target& target, const Graph& region, const wire::BuildOptions& options) {
-  sdk::ProgramBuilder builder = sdk::gpu::schedule(region, limits_of(target), options);
-  std::string source = print_msl(builder.kernels());
+Program emit(const wire::Target& /*target*/, const std::vector<loop::Kernel>& kernels,
+             const wire::BuildOptions& options) {
+  std::string source = print_msl(kernels);
   sdk::KernelImages payload;
-  for (const loop::Kernel& kernel : builder.kernels()) {
+  for (const loop::Kernel& kernel : kernels) {
     payload.kernels.push_back(sdk::gpu::signature_of(kernel));
   }
   payload.images.push_back({"msl", source});
 
-  Program program = std::move(builder).finish(options.dump_ir);
+  Program program;
   program.payload = payload.encode();
   if (options.dump_code) program.code_dumps.emplace_back("kernels.metal", std::move(source));
   return program;
 }
+
+constexpr sdk::gpu::BackEnd kBackEnd{limits_of, emit};
 
 }  // namespace
 }  // namespace tenon::metal
@@ -48,10 +49,7 @@ TENON_HOOK(metal_claim) {
   return wire::encode(sdk::gpu::claim(wire::decode_graph(arguments[1]), limits));
 }
 
-TENON_HOOK(metal_build) { return tenon::sdk::answer_build(arguments, tenon::metal::build); }
-
-TENON_HOOK(metal_candidates) {
-  const auto limits = tenon::metal::limits_of(wire::decode_target(arguments[0]));
-  return wire::encode(sdk::gpu::tuning_problems(wire::decode_graph(arguments[1]), limits,
-                                                wire::decode_build_options(arguments[2])));
-}
+TENON_HOOK(metal_build) { return tenon::metal::kBackEnd.answer_build(arguments); }
+TENON_HOOK(metal_candidates) { return tenon::metal::kBackEnd.answer_candidates(arguments); }
+TENON_HOOK(metal_limits) { return tenon::metal::kBackEnd.answer_limits(arguments); }
+TENON_HOOK(metal_emit) { return tenon::metal::kBackEnd.answer_emit(arguments); }

@@ -18,8 +18,7 @@ Device::Device(const char* target_json) {
   for (size_t i = 0; i < names.size(); ++i) {
     names[i] = from_string_object(mtl::kName(ns::kObjectAtIndex(devices.get(), i)));
   }
-  const size_t chosen =
-      sdk::choose_device(names, target.at("attributes").at("device").get<std::string>());
+  const size_t chosen = sdk::choose_device(names, target.at("attributes").value("device", "0"));
   device_ = retain(ns::kObjectAtIndex(devices.get(), chosen));
   name_ = names[chosen];
   description_ = sdk::describe_choice(names, chosen);

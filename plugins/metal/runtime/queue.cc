@@ -39,6 +39,8 @@ void Queue::read(void* to, TenonSlice from) {
   std::memcpy(to, address_of(from), from.bytes);
 }
 
+void Queue::copy(TenonSlice to, TenonSlice from) { write(to, address_of(from)); }
+
 void Queue::launch(Id pipeline, const sdk::KernelSignature& signature, const TenonLaunch& launch) {
   const AutoreleasePool pool;
   Id to = encoder();

@@ -18,6 +18,7 @@ class Queue {
 
   void write(TenonSlice to, const void* from);
   void read(void* to, TenonSlice from);
+  void copy(TenonSlice to, TenonSlice from);
   void launch(Id pipeline, const sdk::KernelSignature& signature, const TenonLaunch& launch);
   // Waits for all the work, and fails if a kernel met an index out of range.
   void synchronize();

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "structured.h"
-#include "tenon/ir/control.h"
+#include "tenon/sdk/frontend/control.h"
 #include "tenon/sdk/frontend/loops.h"
 #include "tenon/sdk/frontend/tensor_ops.h"
 

@@ -154,11 +154,14 @@ Results import_tensor_scatter(Call& call) {
   const int64_t axis = resolve_axis(call.integer("axis", -2), rank);
   if (axis == 0) fail("the axis must not be that of the batch");
   require_count("the update's shape", updates.rank(), rank);
-  Value targets = positions(call.graph(), DType::I64, updates.shape()[axis], axis, rank);
-  if (call.has_input(2)) targets = targets + align_to_axis(call.input(2), 0, rank);
-  if (call.choice("mode", {"linear", "circular"}) == "circular") {
-    targets = operation(Op::Rem, {targets, dim_like(targets, cache.shape()[axis])});
-  }
+  const Value starts = call.has_input(2) ? align_to_axis(call.input(2), 0, rank)
+                                         : reshape(dim_value(call.graph(), 0), Shape(rank, 1));
+  const bool wraps = call.choice("mode", {"linear", "circular"}) == "circular";
+  if (provably_at_most(updates.shape()[axis], cache.shape()[axis]))
+    return update_slice(cache, starts, updates, axis, wraps);
+  // Two updates may then meet, and the later must win.
+  Value targets = starts + positions(call.graph(), DType::I64, updates.shape()[axis], axis, rank);
+  if (wraps) targets = operation(Op::Rem, {targets, dim_like(targets, cache.shape()[axis])});
   return scatter(Op::Scatter, cache, targets, updates, axis);
 }
 

@@ -2,8 +2,8 @@
 #include <deque>
 
 #include "operators/operators.h"
-#include "tenon/ir/control.h"
 #include "tenon/sdk/frontend/activations.h"
+#include "tenon/sdk/frontend/control.h"
 
 namespace tenon::onnx {
 namespace {

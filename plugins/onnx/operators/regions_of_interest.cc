@@ -7,8 +7,8 @@
 
 #include "operators/interpolation.h"
 #include "operators/sliding.h"
-#include "tenon/ir/control.h"
 #include "tenon/ir/ordering.h"
+#include "tenon/sdk/frontend/control.h"
 
 namespace tenon::onnx {
 namespace {

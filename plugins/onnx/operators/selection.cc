@@ -2,8 +2,8 @@
 #include <limits>
 
 #include "operators/operators.h"
-#include "tenon/ir/control.h"
 #include "tenon/ir/ordering.h"
+#include "tenon/sdk/frontend/control.h"
 #include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::onnx {

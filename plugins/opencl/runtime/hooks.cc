@@ -16,8 +16,7 @@ class TargetDevice : public Device {
 
  private:
   explicit TargetDevice(const nlohmann::json& target)
-      : Device(target.at("attributes").at("device").get<std::string>(),
-               sdk::CacheSettings::of(target)) {}
+      : Device(target.at("attributes").value("device", "0"), sdk::CacheSettings::of(target)) {}
 };
 
 using Tables = sdk::DeviceTables<TargetDevice, Queue, Module, Launcher>;

@@ -26,6 +26,13 @@ void Queue::read(void* to, TenonSlice from) {
         "copy from the device");
 }
 
+void Queue::copy(TenonSlice to, TenonSlice from) {
+  check(clEnqueueCopyBuffer(queue_.get(), static_cast<cl_mem>(from.memory),
+                            static_cast<cl_mem>(to.memory), from.offset, to.offset, from.bytes, 0,
+                            nullptr, nullptr),
+        "copy within the device");
+}
+
 void Queue::launch(cl_kernel kernel, size_t threads, std::array<size_t, 3> groups) {
   const std::array<size_t, 3> local{threads, 1, 1};
   const std::array<size_t, 3> global{groups[0] * threads, groups[1], groups[2]};

@@ -14,6 +14,8 @@ class Queue {
 
   void write(TenonSlice to, const void* from);
   void read(void* to, TenonSlice from);
+  void copy(TenonSlice to, TenonSlice from);
+  void* native_handle() const { return queue_.get(); }
   // `groups` counts workgroups of `threads`.
   void launch(cl_kernel kernel, size_t threads, std::array<size_t, 3> groups);
   // For the next kernel, which sets it if an index is out of range.

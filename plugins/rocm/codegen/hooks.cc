@@ -6,10 +6,9 @@
 
 #include "codegen/code_objects.h"
 #include "codegen/hip.h"
-#include "tenon/sdk/build_hook.h"
 #include "tenon/sdk/gpu/attributes.h"
+#include "tenon/sdk/gpu/back_end.h"
 #include "tenon/sdk/gpu/claims.h"
-#include "tenon/sdk/gpu/schedule.h"
 #include "tenon/sdk/gpu/signature.h"
 
 namespace tenon::rocm {
@@ -48,23 +47,23 @@ Limits limits_of(const wire::Target& target) {
   return limits;
 }
 
-Program build(const wire::Target& target, const Graph& region, const wire::BuildOptions& options) {
-  sdk::ProgramBuilder builder = sdk::gpu::schedule(region, limits_of(target), options);
-  std::string source = print_hip(builder.kernels());
+Program emit(const wire::Target& target, const std::vector<loop::Kernel>& kernels,
+             const wire::BuildOptions& options) {
+  std::string source = print_hip(kernels);
   const std::set<std::string> chips = chips_of(target);
   std::map<std::string, std::string> code_objects;
-  if (!builder.kernels().empty()) {
+  if (!kernels.empty()) {
     for (const std::string& chip : chips) {
       code_objects[chip] = compile_code_object(source, chip);
     }
   }
   sdk::KernelImages payload;
-  for (const loop::Kernel& kernel : builder.kernels()) {
+  for (const loop::Kernel& kernel : kernels) {
     payload.kernels.push_back(sdk::gpu::signature_of(kernel));
   }
   payload.images.push_back({fmt::to_string(fmt::join(chips, ", ")), bundle(code_objects)});
 
-  Program program = std::move(builder).finish(options.dump_ir);
+  Program program;
   program.payload = payload.encode();
   if (options.dump_code) {
     program.code_dumps.emplace_back("kernels.hip", std::move(source));
@@ -74,6 +73,8 @@ Program build(const wire::Target& target, const Graph& region, const wire::Build
   }
   return program;
 }
+
+constexpr sdk::gpu::BackEnd kBackEnd{limits_of, emit};
 
 }  // namespace
 }  // namespace tenon::rocm
@@ -87,10 +88,7 @@ TENON_HOOK(rocm_claim) {
   return wire::encode(sdk::gpu::claim(wire::decode_graph(arguments[1]), limits));
 }
 
-TENON_HOOK(rocm_build) { return tenon::sdk::answer_build(arguments, tenon::rocm::build); }
-
-TENON_HOOK(rocm_candidates) {
-  const auto limits = tenon::rocm::limits_of(wire::decode_target(arguments[0]));
-  return wire::encode(sdk::gpu::tuning_problems(wire::decode_graph(arguments[1]), limits,
-                                                wire::decode_build_options(arguments[2])));
-}
+TENON_HOOK(rocm_build) { return tenon::rocm::kBackEnd.answer_build(arguments); }
+TENON_HOOK(rocm_candidates) { return tenon::rocm::kBackEnd.answer_candidates(arguments); }
+TENON_HOOK(rocm_limits) { return tenon::rocm::kBackEnd.answer_limits(arguments); }
+TENON_HOOK(rocm_emit) { return tenon::rocm::kBackEnd.answer_emit(arguments); }

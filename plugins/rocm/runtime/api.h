@@ -33,6 +33,7 @@ enum class Status : int32_t {
 enum class Direction : int32_t {
   HostToDevice = 1,
   DeviceToHost = 2,
+  DeviceToDevice = 3,
 };
 
 inline constexpr unsigned kStreamNonBlocking = 1;

@@ -42,8 +42,7 @@ DeviceScope::~DeviceScope() {
 Device::Device(const char* target_json) {
   const auto target = nlohmann::json::parse(target_json);
   const std::vector<std::string> names = list_devices();
-  const size_t chosen =
-      sdk::choose_device(names, target.at("attributes").at("device").get<std::string>());
+  const size_t chosen = sdk::choose_device(names, target.at("attributes").value("device", "0"));
   ordinal_ = static_cast<int>(chosen);
   name_ = names[chosen];
   description_ = sdk::describe_choice(names, chosen);

@@ -34,6 +34,12 @@ void Queue::read(void* to, TenonSlice from) {
         "copy from the device");
 }
 
+void Queue::copy(TenonSlice to, TenonSlice from) {
+  check(device_.call(&Api::copy, address_of(to), address_of(from), from.bytes,
+                     Direction::DeviceToDevice, stream_.get()),
+        "copy within the device");
+}
+
 void Queue::launch(FunctionHandle function, const sdk::KernelSignature& signature,
                    const TenonLaunch& launch) {
   // Pointers come first, so no argument needs padding.

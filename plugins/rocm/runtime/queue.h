@@ -15,6 +15,8 @@ class Queue {
 
   void write(TenonSlice to, const void* from);
   void read(void* to, TenonSlice from);
+  void copy(TenonSlice to, TenonSlice from);
+  void* native_handle() const { return stream_.get(); }
   void launch(FunctionHandle function, const sdk::KernelSignature& signature,
               const TenonLaunch& launch);
   // Waits for all the work, and fails if a kernel met an index out of range.

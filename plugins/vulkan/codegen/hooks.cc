@@ -4,10 +4,10 @@
 
 #include "codegen/glsl.h"
 #include "codegen/spirv.h"
-#include "tenon/sdk/build_hook.h"
+#include "tenon/abi/cancellation.h"
 #include "tenon/sdk/gpu/attributes.h"
+#include "tenon/sdk/gpu/back_end.h"
 #include "tenon/sdk/gpu/claims.h"
-#include "tenon/sdk/gpu/schedule.h"
 #include "tenon/sdk/gpu/usage.h"
 
 namespace tenon::vulkan {
@@ -45,6 +45,10 @@ class Requirements {
  public:
   void add(const loop::Kernel& kernel, const Shader& shader) {
     for (std::string& feature : features_of(shader.code)) features_.insert(std::move(feature));
+    for (const loop::Buffer& buffer : kernel.buffers) {
+      if (buffer.is_parameter())
+        add("max-allocation", buffer.size.bounds().max * size_of(buffer.dtype));
+    }
     add("max-shared-bytes", sdk::gpu::shared_bytes(kernel));
     add("max-loop-iterations", sdk::gpu::loop_iterations(kernel));
     add("max-threads", kernel.threads);
@@ -67,13 +71,13 @@ class Requirements {
   std::map<std::string_view, int64_t> amounts_;
 };
 
-Program build(const wire::Target& target, const Graph& region, const wire::BuildOptions& options) {
+Program emit(const wire::Target& target, const std::vector<loop::Kernel>& kernels,
+             const wire::BuildOptions& options) {
   const sdk::gpu::Limits limits = limits_of(target);
-  sdk::ProgramBuilder builder = sdk::gpu::schedule(region, limits, options);
   std::vector<Shader> shaders;
   std::vector<std::pair<std::string, std::string>> dumps;
   Requirements requirements;
-  for (const loop::Kernel& kernel : builder.kernels()) {
+  for (const loop::Kernel& kernel : kernels) {
     check_cancellation();
     const std::string name = fmt::format("kernel_{}", shaders.size());
     Shader& shader = shaders.emplace_back(Shader{signature_of(kernel, limits)});
@@ -86,15 +90,14 @@ Program build(const wire::Target& target, const Graph& region, const wire::Build
                                                   shader.code.size() * sizeof(uint32_t)));
   }
 
-  Program program = std::move(builder).finish(options.dump_ir);
-  for (const Program::Buffer& buffer : program.buffers) {
-    requirements.add("max-allocation", buffer.bytes.bounds().max);
-  }
+  Program program;
   program.payload = encode_payload(shaders);
   program.features = requirements.list();
   program.code_dumps = std::move(dumps);
   return program;
 }
+
+constexpr sdk::gpu::BackEnd kBackEnd{limits_of, emit};
 
 }  // namespace
 }  // namespace tenon::vulkan
@@ -106,10 +109,7 @@ TENON_HOOK(vulkan_claim) {
   return wire::encode(tenon::sdk::gpu::claim(wire::decode_graph(arguments[1]), limits));
 }
 
-TENON_HOOK(vulkan_build) { return tenon::sdk::answer_build(arguments, tenon::vulkan::build); }
-
-TENON_HOOK(vulkan_candidates) {
-  const auto limits = tenon::vulkan::limits_of(wire::decode_target(arguments[0]));
-  return wire::encode(tenon::sdk::gpu::tuning_problems(wire::decode_graph(arguments[1]), limits,
-                                                       wire::decode_build_options(arguments[2])));
-}
+TENON_HOOK(vulkan_build) { return tenon::vulkan::kBackEnd.answer_build(arguments); }
+TENON_HOOK(vulkan_candidates) { return tenon::vulkan::kBackEnd.answer_candidates(arguments); }
+TENON_HOOK(vulkan_limits) { return tenon::vulkan::kBackEnd.answer_limits(arguments); }
+TENON_HOOK(vulkan_emit) { return tenon::vulkan::kBackEnd.answer_emit(arguments); }

@@ -50,6 +50,10 @@ void Queue::read(std::byte* to, TenonSlice from) {
   }
 }
 
+void Queue::copy(TenonSlice to, TenonSlice from) {
+  add_copy({range_of(from)}, {range_of(to), /*written=*/true});
+}
+
 void Queue::launch(const Pipeline& pipeline, const TenonLaunch& launch) {
   check_launch(pipeline, launch);
   // Each launch has a flag of its own, so that the flags order no launches.

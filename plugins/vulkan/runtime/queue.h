@@ -19,6 +19,7 @@ class Queue {
 
   void write(TenonSlice to, const std::byte* from);
   void read(std::byte* to, TenonSlice from);
+  void copy(TenonSlice to, TenonSlice from);
   void launch(const Pipeline& pipeline, const TenonLaunch& launch);
   void synchronize();
 

@@ -64,14 +64,16 @@ from tenon.ir._functions import (
     transpose,
     transpose_matrix,
     unsqueeze,
+    update_slice,
     windows,
 )
 from tenon.ir._graph import Graph
 from tenon.ir._hooks import graph_pass, operator
 from tenon.ir._load import load
-from tenon.ir._value import Value
+from tenon.ir._value import Composite, Value
 
 __all__ = [
+    "Composite",
     "Dim",
     "Graph",
     "Size",
@@ -138,5 +140,6 @@ __all__ = [
     "transpose",
     "transpose_matrix",
     "unsqueeze",
+    "update_slice",
     "windows",
 ]

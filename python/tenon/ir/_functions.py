@@ -358,6 +358,21 @@ def scatter(
     return _added(x, _handle(x).scatter(name, *operands, _axis(x, axis)))
 
 
+def update_slice(
+    x: Value, start: Operand, updates: Operand, axis: int, *, wraps: bool = False
+) -> Value:
+    """Replaces the elements from `start` on along the axis, in place if x has no later use.
+
+    `start` is a scalar, or has x's rank with size 1 along the axis. With `wraps`, the updates
+    continue at the axis's beginning.
+    """
+    starts = _beside(x, start, "int64")
+    if not starts.shape():
+        starts = starts.reshape(dim_handles([1] * x.ndim))
+    new = _beside(x, updates, x.dtype)
+    return _added(x, _handle(x).update_slice(starts, new, _axis(x, axis), bool(wraps)))
+
+
 def _handle(x: Value) -> _native.Value:
     return checked_value(x)._handle
 

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from tenon import _native
@@ -111,6 +112,34 @@ class Graph:
                 None if shape is None else dim_handles(shape),
             )
         )
+
+    def composite(
+        self,
+        name: str,
+        body: "Graph",
+        /,
+        *operands: Operand,
+        **attributes: "ArrayLike | str | list[str]",
+    ) -> tuple[Value, ...]:
+        """Adds a named composite, with a value for each output of `body`.
+
+        It stays whole for a target that knows the name, and any other runs the body.
+        """
+
+        def typed(value: "ArrayLike | str | list[str]") -> _native.Constant | str | list[str]:
+            if isinstance(value, str):
+                return value
+            if isinstance(value, list | tuple) and value and all(isinstance(v, str) for v in value):
+                return [str(text) for text in value]
+            return make_constant(np.asarray(value), None)
+
+        results = self._handle.add_composite(
+            checked_name(name),
+            body._handle,
+            [self._operand(each, None)._handle for each in operands],
+            {key: typed(value) for key, value in attributes.items()},
+        )
+        return tuple(map(self._wrap, results))
 
     @contextlib.contextmanager
     def origin(self, name: str) -> Iterator[None]:

@@ -1,7 +1,7 @@
 """The nodes of a graph."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeAlias
 
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
@@ -18,6 +18,14 @@ Operand: TypeAlias = "Value | Dim | ArrayLike"
 # An attribute as a node has it, and as `op` takes it.
 Attribute: TypeAlias = tuple[Size, ...]
 AttributeLike: TypeAlias = Size | Sequence[Size]
+
+
+class Composite(NamedTuple):
+    """An operation that carries its own definition. Its numbers are arrays, also single ones."""
+
+    name: str
+    attributes: dict[str, NDArray[Any] | str | list[str]]
+    body: "Graph"
 
 
 class Value:
@@ -56,6 +64,19 @@ class Value:
     def attributes(self) -> dict[str, Attribute]:
         """A single number is a tuple of one, as in {"axis": (1,)}."""
         return {name: sizes_of(dims) for name, dims in self._handle.attributes().items()}
+
+    @property
+    def composite(self) -> Composite | None:
+        """What a "composite" node is a result of. The attribute "result" says which."""
+        parts = self._handle.composite()
+        if parts is None:
+            return None
+        name, given, body = parts
+        attributes = {
+            key: view_of(value) if isinstance(value, _native.Constant) else value
+            for key, value in given.items()
+        }
+        return Composite(name, attributes, self._graph._of(body))
 
     @property
     def dtype(self) -> str:

@@ -49,7 +49,7 @@ class Compile : public testing::Test {
   std::string artifact() const { return machine_.path("model.tenon"); }
   Json described() const { return Json::parse(abi::describe_artifact(artifact())); }
 
-  Report compile(const std::string& config, const CompileOptions& options = {}) {
+  Summary compile(const std::string& config, const CompileOptions& options = {}) {
     machine_.calls = {};
     return compile_model(machine_.context(config), {.path = "model.fake"}, artifact(), options);
   }
@@ -69,7 +69,7 @@ class Compile : public testing::Test {
 
   // Compiles and runs. Gives each launch as "target:origin", and each copy as "copy".
   std::string steps(const std::string& config) {
-    report_ = compile(config);
+    summary_ = compile(config);
     expect_right_outputs(ramp({4, 4}));
     std::string text;
     const Json program = described();
@@ -88,7 +88,7 @@ class Compile : public testing::Test {
   }
 
   FakeMachine machine_;
-  Report report_;
+  Summary summary_;
 };
 
 TEST_F(Compile, OneDeviceCopiesOnlyInAndOut) {
@@ -96,7 +96,7 @@ TEST_F(Compile, OneDeviceCopiesOnlyInAndOut) {
   EXPECT_EQ(steps("targets = ['gpu', 'cpu']"), "copy gpu:/a gpu:/side/b gpu:/side/c gpu:/d copy");
   EXPECT_THAT(machine_.calls.claims, ElementsAre("gpu"));
   EXPECT_EQ(machine_.calls.builds.size(), 1);
-  EXPECT_EQ(placement_summary(report_),
+  EXPECT_EQ(placement_summary(summary_),
             "gpu: 4 nodes in 4 kernels\ncpu: 0 nodes in 0 kernels\n2 copies in each run\n");
 }
 
@@ -104,7 +104,7 @@ TEST_F(Compile, ADiamondSplitsWithoutACycleAndKeepsItsValuesOnTheDevice) {
   diamond();
   EXPECT_EQ(steps("targets = ['gpu -refuses=sin', 'cpu']"),
             "copy gpu:/a gpu:/side/c copy cpu:/side/b copy gpu:/d copy");
-  EXPECT_THAT(placement_summary(report_),
+  EXPECT_THAT(placement_summary(summary_),
               AllOf(HasSubstr("gpu: 3 nodes in 3 kernels and 2 regions"),
                     HasSubstr("not on gpu: '/side/b': no sin here")));
 }
@@ -135,14 +135,14 @@ TEST_F(Compile, PinsSelectByNameOrByOperator) {
   const std::string pin = "targets = ['library', 'cpu']\n[[pin]]\ntarget = 'cpu'\n";
   EXPECT_EQ(steps(pin + "nodes = '/side/*'"), "library:/a cpu:/side/b cpu:/side/c library:/d");
   EXPECT_THAT(
-      report_.variants[0].refusals,
+      summary_.variants[0].refusals,
       ElementsAre(FieldsAre("library", "pinned to cpu", ElementsAre("/side/b", "/side/c"))));
   EXPECT_EQ(steps(pin + "ops = ['Sine', 'add']"), "library:/a library:/side/c cpu:/side/b cpu:/d");
   EXPECT_EQ(steps(pin + "ops = ['Sine', 'add']\nnodes = '/?'"),
             "library:/a library:/side/b library:/side/c cpu:/d");
   EXPECT_EQ(steps(pin + "nodes = '/a'\n[[pin]]\nnodes = '*'\ntarget = 'library'"),
             "cpu:/a library:/side/b library:/side/c library:/d");
-  EXPECT_THAT(report_.warnings, IsEmpty());
+  EXPECT_THAT(summary_.warnings, IsEmpty());
   EXPECT_THAT(compile(pin + "nodes = '/nothing'").warnings,
               ElementsAre(AllOf(HasSubstr("tenon.toml:3:"), HasSubstr("selects no node"))));
 }
@@ -172,9 +172,9 @@ TEST_F(Compile, ATargetGetsADecompositionOnlyIfItTakesAllOfIt) {
   output(attention(x, x, x, scalar_like(x, 0.5), std::nullopt));
   EXPECT_THAT(steps("targets = ['library -refuses=attention,softmax', 'cpu']"),
               testing::Not(HasSubstr("cpu")));
-  EXPECT_EQ(report_.variants[0].targets[0].kernels, 9);
+  EXPECT_EQ(summary_.variants[0].targets[0].kernels, 9);
   EXPECT_EQ(steps("targets = ['library -refuses=attention,softmax,exp', 'cpu']"), "cpu:n");
-  EXPECT_EQ(report_.variants[0].refusals.at(0).reason,
+  EXPECT_EQ(summary_.variants[0].refusals.at(0).reason,
             "no attention here; nor does it take the exp of its decomposition: no exp here");
 }
 
@@ -205,7 +205,7 @@ TEST_F(Compile, ADeclinedRegionGoesToTheNextTarget) {
   diamond();
   EXPECT_EQ(steps("targets = ['library -refuses=sin -declines=add', 'cpu']"),
             "library:/a library:/side/c cpu:/side/b cpu:/d");
-  EXPECT_THAT(placement_summary(report_), HasSubstr("not on library: '/d': too hard after all"));
+  EXPECT_THAT(placement_summary(summary_), HasSubstr("not on library: '/d': too hard after all"));
   EXPECT_EQ(
       std::ranges::count(machine_.calls.builds, "library", &std::pair<std::string, Graph>::first),
       2);
@@ -331,26 +331,10 @@ TEST_F(Compile, RandomGraphsRunRightHoweverTheyAreSplit) {
   }
 }
 
-TEST_F(Compile, ModulesGoWhereTheCallerSays) {
+TEST_F(Compile, AnOperandIsOverwrittenOnlyAtItsLastUse) {
   diamond();
-  const auto module = [](const std::vector<std::string>& inputs, Op op, const std::string& name) {
-    Graph result;
-    std::vector<Value> operands;
-    for (const std::string& input : inputs)
-      operands.push_back(result.add_input(input, {DType::F32, {4, 4}}));
-    result.add_output(name, operation(op, operands).id());
-    return result;
-  };
-  std::vector<TargetModule> modules{{"gpu", module({"x"}, Op::Neg, "a")},
-                                    {"cpu", module({"a"}, Op::Sin, "b")},
-                                    {"gpu", module({"a"}, Op::Cos, "c")},
-                                    {"npu", module({"b", "c"}, Op::Add, "y0")}};
-  compile_modules(machine_.context(""), modules, artifact());
-  expect_right_outputs(ramp({4, 4}));
-  EXPECT_EQ(described()["placement"], Json({{"gpu", 2}, {"cpu", 1}, {"npu", 1}}));
-  modules.push_back({"cpu", module({"x"}, Op::Neg, "a")});
-  EXPECT_THAT(error_of([&] { compile_modules(machine_.context(""), modules, artifact()); }),
-              Pair(TENON_FAILED, HasSubstr("'a' has the name of an earlier")));
+  EXPECT_EQ(steps("targets = ['cpu -overwrites=neg,sin,cos,add']"),
+            "copy cpu:/a copy cpu:/side/b cpu:/side/c cpu:/d");
 }
 
 TEST_F(Compile, APluginsPassRunsWhenItsTargetIsListedOrItIsEnabled) {

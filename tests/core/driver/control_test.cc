@@ -1,15 +1,14 @@
-#include "tenon/ir/control.h"
-
 #include <gmock/gmock.h>
 
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "tenon/driver/compilation.h"
+#include "tenon/compile/compiler.h"
 #include "tenon/ir/evaluate.h"
 #include "tenon/ir/ops.h"
 #include "tenon/ir/text.h"
 #include "tenon/ir/verify.h"
+#include "tenon/sdk/frontend/control.h"
 #include "tenon/verify/run_model.h"
 #include "tenon/verify/verify.h"
 #include "tests/core/driver/fake_machine.h"
@@ -241,6 +240,33 @@ TEST_F(ControlFlow, RandomProgramsAgreeWithTheEvaluatorOnEverySplit) {
   }
 }
 
+TEST_F(ControlFlow, RandomProgramsThatOverwriteTheirOperandsAgreeWithTheEvaluator) {
+  const std::array splits{"['cpu -overwrites=neg,add,sub,mul']",
+                          "['gpu -overwrites=neg,add,sub,mul']",
+                          "['gpu -overwrites=add -refuses=neg,sub', 'cpu -overwrites=neg,sub']"};
+  for (unsigned seed = 0; seed < 90; ++seed) {
+    graph() = {};
+    const Value x = input(2);
+    output(RandomProgram(graph(), seed).add({x, -x, graph().add_constant(integers({3, 4}))}, 2));
+    compile(splits[seed % splits.size()]);
+    for (const Ints& values : {Ints{1, 2}, Ints{2, 5}, Ints{7, 3}}) {
+      ASSERT_EQ(run(values), evaluate(graph(), {integers(values)})) << seed << to_text(graph());
+    }
+  }
+}
+
+TEST_F(ControlFlow, ALoopThatOverwritesWhatItCarriesCopiesNothing) {
+  const Value x = input(2);
+  output({-repeat(graph(), {.count = 3, .initial = {-x}}, [&](const Dim&, const Values& carried) {
+             return LoopPass{.next = {carried[0] + x}};
+           }).last[0]});
+  compile("['cpu -overwrites=add']");
+  EXPECT_EQ(run({1, 2}), evaluate(graph(), {integers({1, 2})}));
+  const auto described =
+      nlohmann::json::parse(abi::describe_artifact(machine_.path("model.tenon")));
+  EXPECT_EQ(described["copies"], 0);
+}
+
 // Follows one path through a program, and keeps track of which buffers still hold what was written.
 class MemoryTrace {
  public:
@@ -309,8 +335,18 @@ class MemoryTrace {
   }
 
   const LinkedProgram& program_;
-  std::vector<std::optional<Packing::Position>> positions_;
+  std::vector<std::optional<MemoryPlan::Position>> positions_;
   std::vector<State> states_;
+};
+
+class TracingCompiler : public compiler::Compiler {
+  using Compiler::Compiler;
+
+  void after_link(const Graph& graph, Variant& variant) override {
+    Compiler::after_link(graph, variant);
+    std::mt19937 random(graph.size());
+    for (int path = 0; path < 4; ++path) MemoryTrace(variant).follow(random);
+  }
 };
 
 TEST_F(ControlFlow, NoPathThroughARandomProgramOverwritesALiveBuffer) {
@@ -321,10 +357,8 @@ TEST_F(ControlFlow, NoPathThroughARandomProgramOverwritesALiveBuffer) {
     output(RandomProgram(graph(), 100 + seed).add({x, -x}, 2));
     const abi::Context context =
         machine_.context(fmt::format("targets = {}", kSplits[seed % kSplits.size()]));
-    Compilation compilation(context, {});
-    compilation.add_variants(machine_.model, compilation.resolve_variants());
-    std::mt19937 random(seed);
-    for (int path = 0; path < 4; ++path) MemoryTrace(compilation.last_variant()).follow(random);
+    TracingCompiler compiler(context, {});
+    compiler.compile({machine_.model, compiler.resolve_variants(), machine_.path("model.tenon")});
   }
 }
 

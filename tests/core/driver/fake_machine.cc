@@ -44,6 +44,7 @@ passes = ["{0}-tiling"]
 refuses = {{ type = "list" }}
 declines = {{ type = "list" }}
 fuses = {{ type = "list" }}
+overwrites = {{ type = "list" }}
 breaks = {{ type = "list" }}
 scratch = {{ type = "int" }}
 {2}
@@ -112,6 +113,9 @@ abi::Value build(FakeMachine& machine, const abi::Value& arguments) {
     Program::Launch launch{
         .entry = id, .scratch_bytes = target.get<int64_t>("scratch"), .origin = node.origin};
     for (const NodeId operand : node.operands) launch.arguments.push_back({operand});
+    if (lists(target, "overwrites", node.op) && graph[node.operands[0]].type == node.type) {
+      program.buffers[id].starts_as = std::exchange(launch.arguments[0].buffer, id);
+    }
     launch.arguments.push_back({id, true});
     for (const Symbol& symbol : graph.symbols()) launch.scalars.emplace_back(symbol);
     launch.scalars.emplace_back(lists(target, "breaks", node.op) ? 1 : 0);

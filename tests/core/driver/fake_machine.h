@@ -6,6 +6,7 @@
 //
 //   refuses    not claimed               declines   claimed, but a region with one is declined
 //   fuses      claimed in one group with its first operand
+//   overwrites computed in a buffer that starts as its first operand
 //   breaks     computed wrongly          scratch    the bytes that each launch asks for
 #pragma once
 
@@ -13,9 +14,14 @@
 #include <string>
 #include <vector>
 
-#include "tenon/driver/compile.h"
+#include "tenon/compile/compile.h"
 
 namespace tenon::driver {
+
+using compiler::compile_model;
+using compiler::CompileOptions;
+using compiler::import_model;
+using compiler::Summary;
 
 struct Calls {
   std::vector<std::string> claims;  // The targets' names.

@@ -3,8 +3,8 @@
 
 #include "tenon/driver/artifact_writer.h"
 #include "tenon/driver/straight_lines.h"
-#include "tenon/ir/control.h"
 #include "tenon/ir/ops.h"
+#include "tenon/sdk/frontend/control.h"
 #include "tests/core/driver/fake_machine.h"
 
 namespace tenon::driver {
@@ -54,7 +54,7 @@ Variant link_on_two_targets(const Graph& graph) {
   }
   Target target;
   target.device = TENON_HOST_DEVICE;
-  Variant variant{link(graph, {target, target}, std::move(built))};
+  Variant variant{link(graph, {}, {target, target}, {kHostMemory, kHostMemory}, std::move(built))};
   variant.buffers = assign_buffers(variant.program);
   const FakeMachine machine;
   write_artifact({&variant, 1}, AtomicFile(machine.path("model.tenon")));

@@ -1,13 +1,13 @@
 // What is too large or too deep is refused, and arithmetic on sizes never overflows.
 #include <limits>
 
-#include "tenon/ir/control.h"
 #include "tenon/ir/evaluate.h"
+#include "tenon/ir/memory_plan.h"
 #include "tenon/ir/ops.h"
-#include "tenon/ir/packing.h"
 #include "tenon/ir/text.h"
 #include "tenon/ir/type_rules.h"
 #include "tenon/ir/verify.h"
+#include "tenon/sdk/frontend/control.h"
 #include "tests/core/ir/refusal.h"
 
 namespace tenon {
@@ -88,7 +88,7 @@ TEST_F(Limits, TheOtherSizesOfAnEmptyTensor) {
 
 TEST_F(Limits, BuffersWhoseSumOverflows) {
   const std::vector<Block> blocks(3, {kMost / 2, 0, 0});
-  EXPECT_REFUSED(pack(blocks, {}), "too large to lay out");
+  EXPECT_REFUSED(plan_memory(blocks, {}), "too large to lay out");
   EXPECT_REFUSED(peak_live_bytes(blocks), "too large to lay out");
 }
 
@@ -103,6 +103,24 @@ TEST_F(Limits, Nesting) {
               Tensor::of(DType::F32, {1}, {-2.0}));
   nest(kMaxScopeDepth + 1);
   EXPECT_REFUSED(verify(graph_), "nest more than 256 deep");
+}
+
+TEST_F(Limits, ADimIsSetBeforeItsFirstUse) {
+  const Value x = input({n_});
+  graph_.add_output("y", (-x).id());
+  set_dim(dim_value(graph_, 1), *n_.as_symbol());
+  EXPECT_REFUSED(verify(graph_), "after its first use");
+}
+
+TEST_F(Limits, AnIndexEndsWithItsLoop) {
+  Dim escaped;
+  repeat(graph_, {.count = 3, .initial = {input({n_})}},
+         [&](const Dim& index, const auto& carried) {
+           escaped = index;
+           return LoopPass{.next = carried};
+         });
+  graph_.add_output("y", dim_value(graph_, escaped).id());
+  EXPECT_REFUSED(verify(graph_), "after its loop");
 }
 
 TEST_F(Limits, Nodes) {

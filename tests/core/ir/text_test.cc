@@ -171,7 +171,7 @@ TEST(Wire, Programs) {
       .payload = binary,
       .features = {"avx2"},
       .constants = {large_tensor()},
-      .buffers = {{Role::Input, 2, n * 4}, {Role::Constant, 0, 80}, {Role::Output, 1, n}},
+      .buffers = {{Role::Input, 2, n * 4}, {Role::Constant, 0, 80}, {Role::Output, 1, n, 0}},
       .steps = {{7, {{1, false}, {2, true}}, {n}, {ceil_div(n, 8), 2}, 64, "add", "/é", n * n}},
       .ir_dumps = {{"a.txt", "text"}},
       .code_dumps = {{"a.o", binary}}};
@@ -182,9 +182,10 @@ TEST(Wire, Programs) {
   EXPECT_TRUE(decoded.constants == program.constants);
   EXPECT_EQ(decoded.ir_dumps, program.ir_dumps);
   EXPECT_EQ(decoded.code_dumps, program.code_dumps);
-  EXPECT_THAT(decoded.buffers, testing::ElementsAre(testing::FieldsAre(Role::Input, 2, n * 4),
-                                                    testing::FieldsAre(Role::Constant, 0, 80),
-                                                    testing::FieldsAre(Role::Output, 1, n)));
+  EXPECT_THAT(decoded.buffers,
+              testing::ElementsAre(testing::FieldsAre(Role::Input, 2, n * 4, std::nullopt),
+                                   testing::FieldsAre(Role::Constant, 0, 80, std::nullopt),
+                                   testing::FieldsAre(Role::Output, 1, n, 0)));
   ASSERT_EQ(decoded.steps.size(), 1);
   const Program::Launch& step = decoded.steps[0];
   EXPECT_TRUE(step.entry == 7 && step.scratch_bytes == 64 && step.flops == n * n);
@@ -251,7 +252,7 @@ TEST(Wire, TargetsAndOptions) {
   EXPECT_THAT(
       wire::decode_build_options(wire::encode(wire::BuildOptions{0, {"fuse"}, true, false})),
       testing::FieldsAre(0, testing::ElementsAre("fuse"), true, false, testing::IsEmpty(), 1,
-                         nullptr));
+                         nullptr, testing::Pair(nullptr, nullptr)));
 }
 
 TEST(Wire, ImportRequests) {

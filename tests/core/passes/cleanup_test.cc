@@ -1,8 +1,6 @@
 // The runner, and the passes that tidy a graph.
 #include "tenon/abi/error.h"
-#include "tenon/passes/fold_constants.h"
-#include "tenon/passes/merge_duplicates.h"
-#include "tenon/passes/simplify.h"
+#include "tenon/passes/passes.h"
 #include "tests/core/passes/model.h"
 
 namespace tenon {

@@ -2,7 +2,7 @@
 #include <numbers>
 
 #include "tenon/ir/decompose.h"
-#include "tenon/passes/sink_transposes.h"
+#include "tenon/passes/passes.h"
 #include "tests/core/passes/model.h"
 
 namespace tenon {

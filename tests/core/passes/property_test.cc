@@ -5,7 +5,7 @@
 #include "tenon/ir/decompose.h"
 #include "tenon/ir/rewrite.h"
 #include "tenon/ir/semantics.h"
-#include "tenon/passes/simplify.h"
+#include "tenon/passes/passes.h"
 #include "tests/core/passes/model.h"
 
 namespace tenon {

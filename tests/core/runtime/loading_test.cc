@@ -110,7 +110,10 @@ TEST_F(Loading, EveryIndexAndExtentIsVerified) {
       {[](auto& p) { p.steps[0]->action.Reset(); }, "unknown kind"},
       {[](auto& p) { p.steps[0]->flops = 9; }, "dim 9"},
       {[&](auto& p) { copy(p).source = 9; }, "slice 9"},
-      {[&](auto& p) { copy(p).source = 4; }, "neither end"},
+      {[](auto& p) { p.targets[1]->shares = 9; }, "target 9"},
+      {[](auto& p) { p.targets[1]->shares = 1; }, "shares a device"},
+      {[](auto& p) { p.length = 9; }, "symbol 9"},
+      {[](auto& p) { p.states.push_back(std::make_unique<artifact::StateT>()); }, "has no tensor"},
       {[&](auto& p) { copy(p).destination = 1; }, "writes to an input"},
       {[&](auto& p) { launch(p).module_ = 9; }, "module 9"},
       {[&](auto& p) { launch(p).arguments[0] = {0, false}; }, "not its target's"},
@@ -177,7 +180,7 @@ TEST_F(Loading, StepsOfControlFlowAreVerified) {
       {[&](auto& p) { action(p, 2).AsJump()->distance = 8; }, "step 10"},
       {[&](auto& p) { action(p, 2).AsJump()->distance = -3; }, "step -1"},
       {[&](auto& p) { action(p, 6).AsCopy()->offset = 99; }, "dim 99"},
-      {[&](auto& p) { action(p, 7).AsSwap()->second = 2; }, "workspace of one device"},
+      {[&](auto& p) { action(p, 7).AsSwap()->second = 2; }, "state of one device"},
       {[](auto& p) { p.outputs[0]->largest_shape = {0, 0}; }, "two ranks"},
   };
   for (const auto& [damage, why] : cases) {

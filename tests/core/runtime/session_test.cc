@@ -226,8 +226,9 @@ TEST_F(Sessions, WrongTensorsAreRefusedWithTheFix) {
        "the output 'y' is missing; give it as float32 of shape [n]"},
       {[](auto& t) { t.shapes[Y][0] = 3; },
        "the output 'y' has shape [3], but these inputs give [4]; allocate it with that shape"},
-      {[&](auto& t) { a(t).data = t.y.data(); },
-       "the output 'y' overlaps 'a'; give it memory of its own"},
+      {[&](auto& t) { a(t).data = t.y.data() - 1; },
+       "the output 'y' overlaps 'a'; give it memory of its own, or start it where one input "
+       "starts"},
   };
   abi::Session session(load(on_host()));
   for (const auto& [spoil, message] : cases) {

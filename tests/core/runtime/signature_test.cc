@@ -77,7 +77,7 @@ TEST_F(Sessions, ManyOutputsAreMatchedInAnyOrderAndCheckedForOverlaps) {
   tensors.inputs[0].tensor.data = tensors.a.data();
   EXPECT_EQ(outcome(), "(no error)") << "inputs may overlap";
   outputs[0].tensor.data = &memory[2 * kOutputs - 1];
-  EXPECT_THAT(outcome(), testing::HasSubstr("the output '99999' overlaps '0'"));
+  EXPECT_THAT(outcome(), testing::HasSubstr("the output '0' overlaps '99999'"));
   outputs[0].tensor.data = memory.data();
   tensors.inputs[0].tensor.data = &memory[2 * kOutputs - 1];
   EXPECT_THAT(outcome(), testing::HasSubstr("the output '0' overlaps 'b'"));

@@ -67,6 +67,7 @@ def play(tenon, scenario):
         cuda_client.concurrent_sessions_keep_their_own_faults,
         cuda_client.device_tensors_are_used_in_place,
         cuda_client.misaligned_device_tensors_are_copied_on_the_device,
+        cuda_client.an_enqueued_run_keeps_the_order_of_the_callers_stream,
         cuda_client.host_and_device_tensors_mix,
         cuda_client.pinned_memory_is_the_hosts_and_managed_memory_the_gpus,
     ],
@@ -100,7 +101,7 @@ def test_a_wrong_pointer_reaches_no_kernel(tenon):
 def test_a_device_tensor_does_not_reach_a_target_on_the_host(tenon):
     (tenon.directory / "tenon.toml").write_text('[[pin]]\nops = ["Softmax"]\ntarget = "llvm"')
     compile_model(tenon, "--target", "cuda,llvm")
-    assert play(tenon, cuda_client.a_device_tensor_that_the_host_works_on_is_refused) == []
+    assert play(tenon, cuda_client.a_device_tensor_that_the_host_works_on_passes_through_it) == []
 
 
 def test_a_profile_times_kernels_between_events(tenon):

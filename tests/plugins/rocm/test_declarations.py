@@ -26,6 +26,7 @@ template <typename R, typename... P> struct Theirs<R (*)(P...)> {
 static_assert(sizeof(Status) == sizeof(hipError_t) && sizeof(Direction) == sizeof(hipMemcpyKind));
 static_assert(int(Direction::HostToDevice) == hipMemcpyHostToDevice);
 static_assert(int(Direction::DeviceToHost) == hipMemcpyDeviceToHost);
+static_assert(int(Direction::DeviceToDevice) == hipMemcpyDeviceToDevice);
 static_assert(kStreamNonBlocking == hipStreamNonBlocking);
 int main() {
   return kLaunchBufferPointer != uintptr_t(HIP_LAUNCH_PARAM_BUFFER_POINTER) ||

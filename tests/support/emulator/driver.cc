@@ -305,6 +305,11 @@ void Driver::record(void* event, void* stream) {
   events_[event]->mark = end_of(stream);
 }
 
+void Driver::wait_for(void* event, void* stream) {
+  const Mark mark = events_[event]->mark;
+  if (mark.stream != nullptr) submit(stream, [this, mark] { run_to(mark); });
+}
+
 float Driver::milliseconds_between(void* start, void* end) const {
   for (void* handle : {start, end}) {
     const Event& event = *events_[handle];

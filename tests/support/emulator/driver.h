@@ -126,6 +126,7 @@ class Driver {
   void* create_event(bool is_timed);
   void destroy_event(void* event) { events_.remove(event); }
   void record(void* event, void* stream);
+  void wait_for(void* event, void* stream);
   float milliseconds_between(void* start, void* end) const;
 
   void begin_capture(void* stream, CaptureMode mode);

@@ -281,6 +281,10 @@ Status cuEventRecord(void* event, void* stream) {
   return in_context(__func__, [&] { driver.record(event, stream); });
 }
 
+Status cuStreamWaitEvent(void* stream, void* event, unsigned /*flags*/) {
+  return in_context(__func__, [&] { driver.wait_for(event, stream); });
+}
+
 Status cuEventElapsedTime(float* milliseconds, void* start, void* end) {
   return in_context(__func__, [&] { *milliseconds = driver.milliseconds_between(start, end); });
 }

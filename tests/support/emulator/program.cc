@@ -4,6 +4,7 @@
 #include <link.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <fstream>
 
 #include <cstdlib>
 #include <set>

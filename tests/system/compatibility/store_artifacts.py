@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
+from support import caches
 from support.control_cases import CONTROL_CASES
 from support.onnx_models import make_model, node, random_tensor
 from support.oracle import run_onnxruntime
@@ -34,10 +35,10 @@ def layers():
     return make_model(nodes, inputs, constants=weights), inputs
 
 
-def store(stem, model, inputs, variants, options=()):
+def store(stem, model, inputs, variants, options=(), outputs=None):
     onnx.save(model, stem.with_suffix(".onnx"))
     np.savez(stem.with_suffix(".inputs.npz"), **inputs)
-    np.savez(stem.with_suffix(".outputs.npz"), **run_onnxruntime(model, inputs))
+    np.savez(stem.with_suffix(".outputs.npz"), **(outputs or run_onnxruntime(model, inputs)))
     with tempfile.NamedTemporaryFile("w", suffix=".toml") as config:
         print(f"variants = {json.dumps(variants)}", file=config, flush=True)
         files = [stem.with_suffix(".onnx"), "-o", stem.with_suffix(".tenon")]
@@ -46,11 +47,18 @@ def store(stem, model, inputs, variants, options=()):
 
 def main(folder):
     """Between them, they hold each kind of step, and each payload that runs without a GPU."""
-    lists = [[X86], ["c"], ["dnnl", X86], ["opencl"], ["vulkan"], ["metal"]]
+    lists = [[X86], ["c -vector-bytes=32"], ["dnnl", X86], ["opencl"], ["vulkan"], ["metal"]]
     store(folder / "layers", *layers(), [*lists, ["compute-library", ARM]])
     for name in ("growing-loop", "while-loop"):
         case = CONTROL_CASES[name]
         store(folder / name, case.model(), case.inputs()[0], [[X86], ["vulkan"]], case.options)
+    x = caches.tokens(3)
+    first = run_onnxruntime(
+        caches.attending(), {"x": x, "past.key": x[:, :, :0], "past.value": x[:, :, :0]}
+    )
+    options = ["--state=past.*=present.*", "--dim=batch=1..2", "--dim=seq=1..4", "--dim=past=0..8"]
+    lists = [[X86], ["dnnl", X86], ["opencl", "opencl -name=second"], ["vulkan"]]
+    store(folder / "cache", caches.attending(), {"x": x}, lists, options, {"y": first["y"]})
 
 
 if __name__ == "__main__":

@@ -14,7 +14,9 @@ from support.emulator import EMULATED
 from support.oracle import assert_outputs_match, run_tenon
 
 HERE = Path(__file__).resolve().parent
-FORMATS = pytest.mark.parametrize("folder", sorted(HERE.glob("format-*")), ids=lambda f: f.name)
+# A folder has the kinds of file whose format changed.
+SETTINGS = [config.parent for config in sorted(HERE.glob("format-*/tenon.toml"))]
+FORMATS = pytest.mark.parametrize("folder", SETTINGS, ids=lambda f: f.name)
 ARTIFACTS = sorted(HERE.glob("format-*/*.tenon"))
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the files are for x86-64")

@@ -87,7 +87,7 @@ def test_one_artifact_runs_across_three_targets_with_the_fewest_copies(tenon):
             'targets = ["vulkan", "other"]\n[target.other]\nkind = "vulkan"\n'
             '[[pin]]\nnodes = "/stem/*"\ntarget = "other"',
             {"vulkan", "other"},
-            4,
+            2,
         ),
     ],
 )

@@ -37,3 +37,5 @@ def test_the_tutorial(installed):
     call = node("ScaledTanh", ["x"], ["y"], domain="com.acme", scale=3.0)
     outputs = run_tenon(installed, make_model([call], {"x": x}), {"x": x}, "--target", "acme")
     assert_outputs_match(outputs, {"y": np.tanh(x) * 3})
+    installed.ok("compile", "model.onnx", "--target", "acme")
+    assert installed.json("inspect", "model.tenon")["steps"][1]["label"] == "acme_scaled_tanh"

@@ -33,8 +33,8 @@ def test_each_fault_disables_only_what_has_it_and_is_listed(tenon, tmp_path, den
     tenon.environment["TENON_PLUGIN_PATH"] = str(plugins)
     replace_in(plugins / "extra1/plugin.toml", "[hooks]", "[hooks")
     (plugins / "extra2/libtenon_extra2_codegen.so").unlink()
-    replace_in(plugins / "extra3/plugin.toml", 'abi = "1.0"', 'abi = "1.99"')
-    replace_in(plugins / "extra4/plugin.toml", "ir = 1", "ir = 99")
+    replace_in(plugins / "extra3/plugin.toml", 'abi = "1.1"', 'abi = "1.99"')
+    replace_in(plugins / "extra4/plugin.toml", "ir = 2", "ir = 99")
     replace_in(plugins / "extra5/plugin.toml", "runtime.load.extra5", "runtime.load.extra0")
 
     listing = listing_by_folder(tenon)
@@ -55,7 +55,7 @@ def test_each_fault_disables_only_what_has_it_and_is_listed(tenon, tmp_path, den
         plugin["name"]: sorted(name for name, hook in plugin["hooks"].items() if hook["available"])
         for plugin in tenon.json("plugins", "list")
     }
-    assert [len(working[name]) for name in expected] == [5, 0, 2, 0, 0, 4]
+    assert [len(working[name]) for name in expected] == [7, 0, 2, 0, 0, 6]
     assert working["extra2"] == ["runtime.device.extra2", "runtime.load.extra2"]
     assert_outputs_match(run_tenon(tenon, dense.model, dense.inputs), dense.expected)
 

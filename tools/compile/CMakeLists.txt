@@ -1,0 +1,29 @@
+tenon_expose_headers(compile)
+pkg_check_modules(tomlplusplus REQUIRED IMPORTED_TARGET tomlplusplus)
+
+add_library(tenon_compile STATIC
+  compile.cc
+  compiler.cc
+  dump_folder.cc
+  explanation.cc
+  host.cc
+  memory_file.cc
+  missing_functions.cc
+  record_book.cc
+  source_export.cc
+  summary.cc
+  target_resolver.cc
+  target_status.cc
+  tuning_file.cc
+  tuning_file_update.cc
+)
+target_link_libraries(tenon_compile
+  PUBLIC tenon_driver tenon_sdk
+  PRIVATE tenon_report Tenon::artifact nlohmann_json::nlohmann_json PkgConfig::tomlplusplus)
+
+string(TOLOWER "${CMAKE_SYSTEM_PROCESSOR}-${CMAKE_SYSTEM_NAME}" machine)
+string(REGEX REPLACE "-linux$" "-linux-gnu" machine ${machine})
+target_compile_definitions(tenon_compile PRIVATE TENON_MACHINE_TRIPLE="${machine}")
+
+# It deals mostly in text and files, and is smaller and quicker to compile this way.
+target_compile_options(tenon_compile PRIVATE $<$<CONFIG:Release>:-Os>)

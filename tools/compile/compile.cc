@@ -1,0 +1,29 @@
+#include "tenon/compile/compile.h"
+
+#include "tenon/compile/compiler.h"
+#include "tenon/driver/import.h"
+
+namespace tenon::compiler {
+
+std::string describe_model(const abi::Context& context, const std::string& path) {
+  return std::string(
+      call_importer(Environment(context), {.path = path, .describe = true}).as_bytes());
+}
+
+wire::Imported import_model(const abi::Context& context, const wire::ImportRequest& request) {
+  return wire::decode_imported(call_importer(Environment(context), request));
+}
+
+Summary compile_model(const abi::Context& context, const wire::ImportRequest& request,
+                      const std::string& artifact, const CompileOptions& options) {
+  Compiler compiler(context, options);
+  return compiler.compile({request, compiler.resolve_variants(), artifact});
+}
+
+Summary compile_graph(const abi::Context& context, wire::Imported model,
+                      const std::string& artifact, const CompileOptions& options) {
+  Compiler compiler(context, options);
+  return compiler.compile({std::move(model), compiler.resolve_variants(), artifact});
+}
+
+}  // namespace tenon::compiler
