@@ -29,7 +29,7 @@ sdk::ProgramBuilder schedule(const wire::Target& target, const Graph& graph,
 
   // That pass reads bytes as words, which C's rules on aliasing forbid.
   options.disabled_passes.emplace_back("integer-products");
-  if (!target.get<bool>("winograd")) options.disabled_passes.emplace_back("winograd");
+  if (!target.get("winograd", true)) options.disabled_passes.emplace_back("winograd");
   const cpu::Machine machine{.tune_cpu = "c",
                              .vector_bytes = vector_bytes,
                              .vector_registers = vector_bytes == 64 ? 32 : 16,

@@ -299,6 +299,8 @@ Standalone write_standalone(const wire::Target& target, const Graph& model,
                             const std::string& prefix, wire::BuildOptions options) {
   // It has no step that copies, so kernels do that.
   options.disabled_passes.emplace_back(sdk::kUpdateInPlace);
+  // Its larger weights would go into source, and often into flash.
+  if (!target.get("winograd", false)) options.disabled_passes.emplace_back("winograd");
   return StandaloneWriter(target, model, prefix, options).write();
 }
 

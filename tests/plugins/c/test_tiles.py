@@ -56,7 +56,7 @@ def test_the_amount_of_arithmetic_chooses_the_default(tenon, rows, vector_bytes,
     assert default != source_for(tenon, f"c -vector-bytes={other}", model)
 
 
-def test_winograd_enlarges_the_weights_only_on_request(tenon):
+def test_winograd_enlarges_exported_weights_only_on_request(tenon):
     inputs = {"x": random_tensor(1, 64, 28, 28)}
     weights = random_tensor(64, 64, 3, 3)
     conv = node("Conv", ["x", "w"], ["y"], pads=[1] * 4)
@@ -66,8 +66,13 @@ def test_winograd_enlarges_the_weights_only_on_request(tenon):
         source = source_for(tenon, target, model)
         return ((tenon.directory / "case.tenon").stat().st_size - len(source)) / weights.nbytes
 
-    assert growth("c") < 1.1
-    assert growth("c -winograd") > 1.7
+    def exported_bytes(target):
+        tenon.ok("compile", "case.onnx", "--target", target, "--export", "out")
+        return (tenon.directory / "out/model.c").stat().st_size
+
+    assert growth("c -winograd=false") < 1.1
+    assert growth("c") > 1.7
+    assert exported_bytes("c") == exported_bytes("c -winograd=false") < exported_bytes("c -winograd")
 
 
 @pytest.mark.slow
