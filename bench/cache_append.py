@@ -90,9 +90,8 @@ def main() -> None:
     for target in options.target:
         ways[f"`{target}`, as state"] = [with_state(target, each) for each in CAPACITIES]
         ways[f"`{target}`, output on the input"] = [with_alias(target, each) for each in CAPACITIES]
-    print(
-        f"| Cache | {CAPACITIES[0]} rows, µs | {CAPACITIES[1]:,} rows, µs | Ratio |\n|---|--:|--:|--:|"
-    )
+    print(f"| Cache | {CAPACITIES[0]} rows, µs | {CAPACITIES[1]:,} rows, µs | Ratio |")
+    print("|---|--:|--:|--:|")
     for name, steps in ways.items():
         rounds = [
             [timeit.timeit(step, number=STEPS_IN_A_TURN) / STEPS_IN_A_TURN for step in steps]

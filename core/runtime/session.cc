@@ -108,9 +108,9 @@ Tensors Session::run(Tensors inputs, Tensors outputs, const RunOptions& options)
   ports_.bind(binding_, places_, holders_);
   // The device that is not waited for.
   const int32_t ahead = options.stream ? ports_.only_device() : kHost;
+  if (ahead != kHost) queues_[ahead]->follow(*options.stream);
+  state_.start(dims());
   try {
-    if (ahead != kHost) queues_[ahead]->follow(*options.stream);
-    state_.start(dims());
     copy_staged(false);
     for (int64_t i = 0; i < std::ssize(program_.steps);) {
       if (is_requested(cancellation_)) throw_cancelled();
@@ -125,15 +125,22 @@ Tensors Session::run(Tensors inputs, Tensors outputs, const RunOptions& options)
   } catch (...) {
     // No device may write to the caller's memory after the call.
     drain();
+    state_.settle(true);
     throw;
   }
-  state_.finish(dims(), holders_);
+  state_.finish(dims(), holders_, ahead != kHost);
   return binding_.results();
 }
 
 void Session::wait() {
   model_->require_devices();
-  for (size_t target = 0; target < queues_.size(); ++target) finish(target);
+  try {
+    for (size_t target = 0; target < queues_.size(); ++target) finish(target);
+  } catch (...) {
+    state_.settle(true);
+    throw;
+  }
+  state_.settle(false);
 }
 
 void Session::reset() {

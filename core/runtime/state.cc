@@ -39,7 +39,7 @@ void State::rewind(int64_t length) {
 }
 
 void State::start(const DimValues& dims) {
-  if (is_spoilt_) fail("the last run failed while it was updating the state; reset the session");
+  if (is_spoilt_) fail("a run failed after it had changed the state; reset the session");
   for (const auto& state : program_.states) {
     for (const uint32_t dim : state->tensor->shape) {
       if (is_new_ || sizes_[dim] == dims[dim]) continue;
@@ -52,13 +52,14 @@ void State::start(const DimValues& dims) {
   is_spoilt_ = is_overwritten_;
 }
 
-void State::finish(const DimValues& dims, std::span<uint32_t> holders) {
+void State::finish(const DimValues& dims, std::span<uint32_t> holders, bool is_enqueued) {
   for (const auto& state : program_.states) {
     std::swap(holders[state->current], holders[state->next]);
     for (const uint32_t dim : state->tensor->shape) sizes_[dim] = dims[dim];
   }
   if (program_.length != -1) length_ = std::max<int64_t>(dims[program_.next_length], 0);
   is_spoilt_ = is_new_ = false;
+  is_unconfirmed_ = is_enqueued && !program_.states.empty();
 }
 
 }  // namespace tenon::runtime

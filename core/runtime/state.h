@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "tenon/runtime/dims.h"
@@ -19,13 +20,18 @@ class State {
 
   // These two enclose the steps of a run. One that fails does not finish.
   void start(const DimValues& dims);
-  void finish(const DimValues& dims, std::span<uint32_t> holders);
+  void finish(const DimValues& dims, std::span<uint32_t> holders, bool is_enqueued);
+  // The devices have ended their work. If that failed, an enqueued run may have been the cause.
+  void settle(bool has_failed) {
+    is_spoilt_ |= std::exchange(is_unconfirmed_, false) && has_failed;
+  }
 
  private:
   const artifact::ProgramT& program_;
   // Whether a run that fails may have changed what the next one reads.
   bool is_overwritten_ = false;
   bool is_spoilt_ = false;
+  bool is_unconfirmed_ = false;
   bool is_new_ = true;
   int64_t length_ = 0;
   // The dims of the last run that succeeded, by index; only those of the state's shapes are set.

@@ -39,7 +39,7 @@ class _Runnable:
         """Takes inputs and returns outputs by name.
 
         out: arrays to write outputs to. One may be an input, which is then updated in place.
-        on_device: the other outputs that stay on the model's device as DeviceArrays, or True for all.
+        on_device: the other outputs that stay on the device as DeviceArrays, or True for all.
         """
         names = self._output_names
         if out is None and on_device is False:
@@ -97,7 +97,7 @@ class Model(_Runnable):
 
     # Not before the first call, since a model may be compiled for another machine.
     @cached_property
-    def _runner(self) -> _native.Runner:  # type: ignore[override]
+    def _runner(self) -> _native.Runner:
         return self._artifact.load(self._context)
 
     @cached_property
@@ -122,7 +122,8 @@ class Model(_Runnable):
 
         The result is a DeviceArray, or a NumPy array if the model uses no device.
         """
-        return self._runner.to_device(array, target)
+        source = array.numpy() if isinstance(array, _native.DeviceArray) else array
+        return self._runner.to_device(source, target)
 
     def save(self, path: FilePath) -> None:
         """Writes the artifact, whole or not at all, for `load`, the command or the C API."""

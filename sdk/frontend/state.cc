@@ -77,10 +77,16 @@ class StateDeclarer {
   void add_cache(const Graph::Port& input, const Graph::Port& output) {
     const Node& result = graph_[output.node];
     const TensorType& type = graph_[input.node].type;
+    if (std::ranges::count(type.shape, Dim(0)) != 0) {
+      fail(
+          "the state '{}' is {}, which holds nothing; give its length a range, as in --dim "
+          "NAME=0..1024",
+          input.name, to_string(type));
+    }
     if (result.op != Op::Concat || result.operands.front() != input.node) {
       fail(
           "'{}' is {} and '{}' is {}, so the one cannot become the other; a state must keep its "
-          "type, or grow by a Concat at its end",
+          "type, or grow by one Concat that starts with the input",
           output.name, to_string(result.type), input.name, to_string(type));
     }
     const int64_t axis = result.integer("axis");

@@ -23,7 +23,7 @@ def product(target):
 @GPUS
 def test_an_output_stays_on_the_device_and_is_the_next_input(target):
     model = product(target)
-    y, w = X, model.to_device(W)
+    y, w = X, model.to_device(product(target).to_device(W))
     for _ in range(3):
         y = model.run({"x": y, "w": w}, on_device=True)["y"]
     assert isinstance(y, tenon.DeviceArray)

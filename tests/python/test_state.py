@@ -104,7 +104,8 @@ def test_what_cannot_be_done_with_state_is_refused():
     [
         ({"state": {"past.kye": "present.key"}}, "lacks.*did you mean 'past.key'"),
         ({"state": {"past.*": "future.*"}}, "the output 'future.key', which the model lacks"),
-        ({"state": {"past.key": "present.value"}}, "must keep its type, or grow by a Concat"),
+        ({"state": {"past.key": "present.value"}}, "must keep its type, or grow by one Concat"),
+        ({"dims": DIMS | {"past": 0}}, "holds nothing; give its length a range"),
         ({"state": caches.STATE | {"past.key": "y"}}, "names 'past.key' twice"),
         ({"dims": DIMS | {"past": (1, 8)}}, r"needs a range from 0, as in --dim past=0\.\."),
     ],

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
 #include <set>
 
 namespace tenon::driver {
@@ -67,6 +68,19 @@ class CopyElider {
            find(copy->destination) == to;
   }
 
+  // A branch is a jump over its first arm, which ends in a jump over the second.
+  bool are_in_two_arms(size_t first, size_t second) const {
+    const auto target_of = [&](size_t step) -> size_t {
+      const auto* jump = std::get_if<LinkedProgram::Jump>(&program_.steps[step]);
+      return jump != nullptr && jump->distance > 1 ? step + jump->distance : 0;
+    };
+    return std::ranges::any_of(std::views::iota(size_t{0}, first), [&](size_t start) {
+      const size_t middle = target_of(start);
+      return first < middle && middle <= second && second < target_of(middle - 1) &&
+             std::get<LinkedProgram::Jump>(program_.steps[middle - 1]).condition == 1;
+    });
+  }
+
   // Whether what `from` holds is needed after the step, in this iteration or a later one.
   bool is_needed_after(size_t step, size_t from, size_t to) const {
     const auto swap = swaps_.find(from);
@@ -77,7 +91,7 @@ class CopyElider {
     const auto end = is_carried ? uses_[from].upper_bound(swap->second.step) : uses_[from].end();
     // The other arm of a branch may make the same copy.
     return std::any_of(uses_[from].upper_bound(step), end, [&](size_t use) {
-      return !copies(use, from, to) && !copies(use, from, from);
+      return !copies(use, from, from) && !(copies(use, from, to) && are_in_two_arms(step, use));
     });
   }
 

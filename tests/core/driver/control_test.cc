@@ -255,6 +255,27 @@ TEST_F(ControlFlow, RandomProgramsThatOverwriteTheirOperandsAgreeWithTheEvaluato
   }
 }
 
+TEST_F(ControlFlow, ABranchMayChooseBetweenAValueAndItsUpdate) {
+  for (const int form : {0, 1, 2, 3}) {
+    graph() = {};
+    const Value x = input(2);
+    const Value old = -x;
+    const Dim condition = as_condition(is_below(element(x, 0), 5));
+    // The update is made before the branch or inside it, and is the first arm's or the second's.
+    const Value early = old + x;
+    std::function<Values()> keep = [&] { return Values{old}; };
+    std::function<Values()> update = [&] { return Values{form < 2 ? early : old + x}; };
+    if (form % 2 == 1) std::swap(keep, update);
+    output({branch(graph(), condition, update, keep)[0] * x});
+    for (const char* targets : {"['cpu -overwrites=add']", "['gpu -overwrites=add']"}) {
+      compile(targets);
+      for (const Ints& values : {Ints{1, 2}, Ints{7, 3}}) {
+        EXPECT_EQ(run(values), evaluate(graph(), {integers(values)})) << form << targets;
+      }
+    }
+  }
+}
+
 TEST_F(ControlFlow, ALoopThatOverwritesWhatItCarriesCopiesNothing) {
   const Value x = input(2);
   output({-repeat(graph(), {.count = 3, .initial = {-x}}, [&](const Dim&, const Values& carried) {

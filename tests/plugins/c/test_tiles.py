@@ -72,7 +72,9 @@ def test_winograd_enlarges_exported_weights_only_on_request(tenon):
 
     assert growth("c -winograd=false") < 1.1
     assert growth("c") > 1.7
-    assert exported_bytes("c") == exported_bytes("c -winograd=false") < exported_bytes("c -winograd")
+    assert (
+        exported_bytes("c") == exported_bytes("c -winograd=false") < exported_bytes("c -winograd")
+    )
 
 
 @pytest.mark.slow

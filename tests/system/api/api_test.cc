@@ -43,6 +43,38 @@ class Api : public Sandbox {
   const int64_t n_ = 5;
 };
 
+TEST_F(Api, EnqueuedRunsKeepStateOnADeviceUntilOneFails) {
+  Graph graph;
+  const Value sum = graph.add_input("sum", {DType::F32, {1}});
+  const Value at = graph.add_input("at", {DType::I64, {1}});
+  const Value next =
+      sum + gather(graph.add_constant(Tensor::of(DType::F32, {2}, {10.0, 20.0})), at, 0);
+  graph.add_output("next", next.id());
+  graph.add_output("y", (-next).id());
+  const Result<Model> model =
+      compile_and_load(context_, graph, {.target = "vulkan", .state = {{"sum", "next"}}});
+  if (model.code() == TENON_UNAVAILABLE) GTEST_SKIP() << model.message();
+  Session session = *Session::create(*model);
+  const Buffer y = *Buffer::create(*model, model->outputs()[0]);
+  const auto enqueue = [&](const int64_t index) {
+    return session.enqueue({{"at", &index, {1}}}, {y.view()});
+  };
+  const auto result = [&] {
+    float value = 0;
+    EXPECT_TRUE(session.wait().ok() && y.read(&value).ok());
+    return value;
+  };
+
+  ASSERT_TRUE(enqueue(0).ok() && enqueue(1).ok());
+  EXPECT_EQ(result(), -30);
+  ASSERT_TRUE(enqueue(2).ok());
+  expect_failure(session.wait(), "out of range");
+  expect_failure(enqueue(0), "reset the session");
+  ASSERT_TRUE(session.reset().ok() && enqueue(1).ok());
+  EXPECT_EQ(result(), -20);
+  expect_failure(session.enqueue({{"at", &n_, {1}}}, {y.view()}, &session), "has no streams");
+}
+
 TEST_F(Api, TheSignatureGivesNamesTypesShapesAndRanges) {
   const Model model = load();
   const TenonSignature& signature = model.signature();
