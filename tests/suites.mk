@@ -40,7 +40,7 @@ suite-libraries: build-tests arm-test-build
 	$(PYTEST) tests/plugins/libraries tests/plugins/llvm -m slow $(ARGS)
 
 suite-conformance: build-tests
-	$(PYTEST) tests/tools/conformance tests/tools/cli tests/plugins/c -m slow $(ARGS)
+	$(PYTEST) tests/tools/conformance tests/tools/cli tests/plugins/c tests/system/vendor -m slow $(ARGS)
 
 suite-random: build-tests
 	$(PYTEST) tests/system/random_graphs -m slow $(ARGS)

@@ -22,7 +22,16 @@ _tenon_check_link(TENON_LINKS_INSTALLED_SDK [[
 
 add_library(Tenon::sdk INTERFACE IMPORTED)
 if(TENON_LINKS_INSTALLED_SDK)
-  target_link_libraries(Tenon::sdk INTERFACE ${_tenon_archives} Tenon::abi)
+  # As targets, the archives come before the libraries that they need, which --as-needed would drop.
+  set(_tenon_below Tenon::abi)
+  foreach(part ir sdk)
+    add_library(Tenon::installed_${part} STATIC IMPORTED)
+    set_target_properties(Tenon::installed_${part} PROPERTIES
+      IMPORTED_LOCATION "${_tenon_libraries}/libtenon_${part}.a"
+      INTERFACE_LINK_LIBRARIES ${_tenon_below})
+    set(_tenon_below Tenon::installed_${part})
+  endforeach()
+  target_link_libraries(Tenon::sdk INTERFACE Tenon::installed_sdk)
 
   # The compiler is not installed as source, so only this kind of toolchain has it.
   add_library(Tenon::compiler INTERFACE IMPORTED)

@@ -16,14 +16,22 @@ namespace {
 
 Graph lowered_for(const Schedule& schedule, const Graph& region,
                   const wire::BuildOptions& options) {
-  const bool merges = schedule.merges_projections && runs_pass(options, "merge-projections", 2);
-  const Graph wide = lower_short_floats(merges ? merge_projections(region) : region);
   // The general templates stand last, and are the quickest to ask.
-  return schedule.lower(decompose_all(wide, [&](Value composite) {
+  const auto has_template = [&](Value composite) {
     return std::ranges::any_of(std::views::reverse(schedule.templates), [&](const Template& each) {
       return each.fusing != Fusing::Inlined && each.matches(composite.graph(), composite.node());
     });
-  }));
+  };
+  // A body may hold projections and 16-bit arithmetic, so it is inlined before those are lowered.
+  const Graph inlined =
+      version_of(region) < version_of(Op::Composite)
+          ? region
+          : decompose_all(
+                region,
+                [&](Value value) { return value.op() != Op::Composite || has_template(value); });
+  const bool merges = schedule.merges_projections && runs_pass(options, "merge-projections", 2);
+  const Graph wide = lower_short_floats(merges ? merge_projections(inlined) : inlined);
+  return schedule.lower(decompose_all(wide, has_template));
 }
 
 // Fusion asks about a node many times, and matching may read its weights.

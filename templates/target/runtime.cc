@@ -44,6 +44,7 @@ class Queue {
     std::copy_n(from, to.bytes, bytes_of(to).begin());
   }
   void read(std::byte* to, TenonSlice from) { std::ranges::copy(bytes_of(from), to); }
+  void copy(TenonSlice to, TenonSlice from) { write(to, bytes_of(from).data()); }
   void synchronize() {}
 };
 

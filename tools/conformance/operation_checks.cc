@@ -50,19 +50,30 @@ std::vector<driver::Comparison> compare_outputs(const Subject& subject, const Sa
 // Runs only the plugin's own passes, and can put guards around the buffers.
 class SampleCompiler : public compiler::Compiler {
  public:
-  explicit SampleCompiler(const abi::Context& context, std::optional<Guards>* guards = nullptr)
-      : Compiler(context, {}), guards_(guards) {
+  explicit SampleCompiler(const abi::Context& context, std::optional<Guards>* guards = nullptr,
+                          bool as_base = false)
+      : Compiler(context, {}), guards_(guards), as_base_(as_base) {
     driver::Settings& settings = environment().settings;
     settings.pins.clear();
     std::ranges::copy(builtin_pass_names(), std::back_inserter(settings.disabled_passes));
   }
 
  private:
+  void after_build(const driver::Target& target, driver::BuiltRegion& built) override {
+    if (!as_base_) return;
+    const Graph& region = built.region.graph;
+    const abi::Value arguments = abi::Value::list(
+        {wire::encode(target), wire::encode(region), wire::encode(build_options(environment()))});
+    built.program = wire::decode_program(
+        sdk::gpu::build_on(target.kind, arguments, [](auto&, const auto&) {}), region.symbols());
+  }
+
   void after_link(const Graph& /*graph*/, driver::Variant& variant) override {
     if (guards_ != nullptr) guards_->emplace(variant);
   }
 
   std::optional<Guards>* guards_;
+  bool as_base_;
 };
 
 // Some samples on their way through a target.
@@ -80,6 +91,8 @@ class Trial {
   }
 
   Samples& samples() { return samples_; }
+  // The code then comes from the hooks that other plugins build on.
+  void build_as_base() { as_base_ = true; }
   std::string artifact() const { return artifact_->path(); }
 
   // An outcome, if there is nothing to run or no way to.
@@ -169,7 +182,7 @@ class Trial {
   }
 
   void write_artifact(bool is_guarded) {
-    SampleCompiler(subject_.context, is_guarded ? &guards_ : nullptr)
+    SampleCompiler(subject_.context, is_guarded ? &guards_ : nullptr, as_base_)
         .compile({wire::Imported{merge(samples_).graph},
                   {{subject_.target}},
                   artifact_.emplace().path()});
@@ -182,6 +195,7 @@ class Trial {
   std::string first_reason_;
   std::optional<compiler::MemoryFile> artifact_;
   std::optional<Guards> guards_;
+  bool as_base_ = false;
 };
 
 Samples every_sample(unsigned seed = 0) {
@@ -278,17 +292,8 @@ Outcome check_repeatable(const Subject& subject, const Announce& announce) {
 Outcome check_as_base(const Subject& subject, const Announce& announce) {
   Trial trial(subject, every_sample(), announce);
   keep_one_of_each_operation(trial.samples());
-  const driver::Environment environment(subject.context);
-  const Graph region = merge(trial.samples()).graph;
-  const std::vector arguments{wire::encode(subject.target), wire::encode(region),
-                              wire::encode(build_options(environment))};
-  announce("building through codegen.limits and codegen.emit");
-  const abi::Value based = sdk::gpu::build_on(subject.target.kind, abi::Value::list(arguments),
-                                              [](auto&, const auto&) {});
-  const abi::Value own = subject.context.call("codegen.build." + subject.target.kind, arguments);
-  if (based[0].as_bytes() == own[0].as_bytes() && based[1].as_bytes() == own[1].as_bytes())
-    return {};
-  fail("codegen.limits and codegen.emit give another program than codegen.build");
+  trial.build_as_base();
+  return trial.compile_and_run();
 }
 
 Outcome check_loop(const Subject& subject, const Announce& announce) {

@@ -36,7 +36,7 @@ Outcome check_sessions(const Subject& subject, const Announce& announce);
 // The same graph gives the same bytes.
 Outcome check_repeatable(const Subject& subject, const Announce& announce);
 
-// Another plugin that builds on the target, and changes no template, gets the target's own code.
+// Another plugin that builds on the target, and changes no template, gets right results.
 Outcome check_as_base(const Subject& subject, const Announce& announce);
 
 // Steps can be launched again within one run.
