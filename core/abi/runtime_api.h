@@ -101,11 +101,6 @@ class Session {
     perform(tenon_session_run_cancellable, get(), inputs.data(), inputs.size(), outputs.data(),
             outputs.size(), cancellation);
   }
-  void enqueue(Tensors inputs, Tensors outputs, void* stream) {
-    perform(tenon_session_enqueue, get(), inputs.data(), inputs.size(), outputs.data(),
-            outputs.size(), stream);
-  }
-  void wait() { perform(tenon_session_wait, get()); }
   void reset() { perform(tenon_session_reset, get()); }
   void rewind(int64_t length) { perform(tenon_session_rewind, get(), length); }
   int64_t length() {

@@ -49,12 +49,10 @@ PassOptions pass_options(const Environment& environment, const std::vector<Targe
 }
 
 Graph optimize(Graph graph, const std::vector<Target>& targets, const PassOptions& options) {
-  if (version_of(graph) >= version_of(Op::Composite)) {
-    graph = decompose_all(graph, [&](Value value) {
-      const auto knows = [&](const Target& target) { return target.knows(value.node()); };
-      return value.op() != Op::Composite || std::ranges::any_of(targets, knows);
-    });
-  }
+  graph = inline_composites(std::move(graph), [&](Value value) {
+    return std::ranges::any_of(targets,
+                               [&](const Target& target) { return target.knows(value.node()); });
+  });
   return without_dead_nodes(run_passes(std::move(graph), options));
 }
 

@@ -3,6 +3,7 @@
 #include "arrays.h"
 #include "errors.h"
 #include "interpreter.h"
+#include "tenon/ir/wire.h"
 
 namespace tenon::python {
 namespace {
@@ -12,18 +13,8 @@ constexpr const char* kPointerName = "tenon.pointer";
 constexpr int kDeepestList = 64;
 
 abi::Value tensor_value(nb::handle object) {
-  struct Held {
-    Tensor tensor;
-    DLTensor view;
-  };
-  const auto held = std::make_shared<Held>(
+  return wire::encode_tensor(
       about("value of type", nb::inst_name(object).c_str(), [&] { return to_tensor(object); }));
-  held->view = {.data = const_cast<std::byte*>(held->tensor.bytes().data()),
-                .device = {kDLCPU, 0},
-                .ndim = static_cast<int>(held->tensor.shape().size()),
-                .dtype = info(held->tensor.dtype()).dlpack,
-                .shape = const_cast<int64_t*>(held->tensor.shape().data())};
-  return {{.kind = TENON_VALUE_TENSOR, .as = {.tensor = &held->view}}, held};
 }
 
 abi::Value nested_value(nb::handle object, int depth) {

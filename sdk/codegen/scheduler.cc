@@ -23,12 +23,7 @@ Graph lowered_for(const Schedule& schedule, const Graph& region,
     });
   };
   // A body may hold projections and 16-bit arithmetic, so it is inlined before those are lowered.
-  const Graph inlined =
-      version_of(region) < version_of(Op::Composite)
-          ? region
-          : decompose_all(
-                region,
-                [&](Value value) { return value.op() != Op::Composite || has_template(value); });
+  const Graph inlined = inline_composites(region, has_template);
   const bool merges = schedule.merges_projections && runs_pass(options, "merge-projections", 2);
   const Graph wide = lower_short_floats(merges ? merge_projections(inlined) : inlined);
   return schedule.lower(decompose_all(wide, has_template));

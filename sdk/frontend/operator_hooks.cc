@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tenon/ir/control.h"
 #include "tenon/ir/rewrite.h"
 
 namespace tenon::frontend {
@@ -26,18 +27,7 @@ abi::Value encode_attribute(const Composite::Attribute& attribute) {
     for (int64_t i = 0; i < tensor.size(); ++i) items.push_back(encode_number(tensor.at(i)));
     return abi::Value::list(std::move(items));
   }
-  struct Held {
-    Tensor tensor;
-    Ints shape;
-    DLTensor view;
-  };
-  const auto held = std::make_shared<Held>(Held{tensor, tensor.shape()});
-  held->view = {.data = const_cast<std::byte*>(tensor.bytes().data()),
-                .device = {kDLCPU, 0},
-                .ndim = static_cast<int>(held->shape.size()),
-                .dtype = info(tensor.dtype()).dlpack,
-                .shape = held->shape.data()};
-  return {{.kind = TENON_VALUE_TENSOR, .as = {.tensor = &held->view}}, held};
+  return wire::encode_tensor(tensor);
 }
 
 Composite::Attribute decode_default(const abi::Value& value) {
@@ -69,13 +59,6 @@ std::vector<Value> splice_answer(Graph& graph, const Graph& answer,
   std::vector<Value> results;
   for (const Graph::Port& output : answer.outputs()) results.push_back(values[output.node]);
   return results;
-}
-
-bool has_control_nodes(const Graph& graph) {
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    if (class_of(graph[id].op) == OpClass::Control) return true;
-  }
-  return false;
 }
 
 }  // namespace
@@ -114,7 +97,7 @@ std::vector<Value> add_operator(Graph& graph, const OperatorUse& use, const abi:
     given.push_back(operand);
     parameters.push_back(parameter);
   }
-  if (given.empty() || has_control_nodes(answer)) return splice_answer(graph, answer, given);
+  if (given.empty() || has_control_flow(answer)) return splice_answer(graph, answer, given);
 
   if (use.operands.rbegin()->first + 1 != operands.size()) {
     composite.attributes["operand-positions"] =

@@ -124,4 +124,10 @@ Graph decompose_all(const Graph& graph, const std::function<bool(Value)>& keep) 
   return result;
 }
 
+Graph inline_composites(Graph graph, const std::function<bool(Value)>& keep) {
+  if (version_of(graph) < version_of(Op::Composite)) return graph;
+  return decompose_all(graph,
+                       [&](Value value) { return value.op() != Op::Composite || keep(value); });
+}
+
 }  // namespace tenon

@@ -21,5 +21,7 @@ class Decomposer {
 
 // Decomposes, to any depth, every composite that `keep` does not want.
 Graph decompose_all(const Graph& graph, const std::function<bool(Value)>& keep);
+// The same for named composites alone.
+Graph inline_composites(Graph graph, const std::function<bool(Value)>& keep);
 
 }  // namespace tenon

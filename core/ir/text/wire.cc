@@ -207,6 +207,17 @@ Graph decode_graph(const abi::Value& value) {
   });
 }
 
+abi::Value encode_tensor(Tensor tensor) {
+  const auto held = std::make_shared<std::pair<Tensor, DLTensor>>(std::move(tensor), DLTensor{});
+  auto& [kept, view] = *held;
+  view = {.data = const_cast<std::byte*>(kept.bytes().data()),
+          .device = {kDLCPU, 0},
+          .ndim = static_cast<int>(kept.shape().size()),
+          .dtype = info(kept.dtype()).dlpack,
+          .shape = const_cast<int64_t*>(kept.shape().data())};
+  return {{.kind = TENON_VALUE_TENSOR, .as = {.tensor = &view}}, held};
+}
+
 abi::Value encode(const Program& program) {
   Json json;
   std::vector<Tensor> tensors;

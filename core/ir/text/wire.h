@@ -15,6 +15,9 @@ abi::Value encode(const Graph& graph);
 // The tensors share `value`'s memory and its owner.
 Graph decode_graph(const abi::Value& value);
 
+// A DLPack view, which shares the tensor's memory.
+abi::Value encode_tensor(Tensor tensor);
+
 // [JSON with dims as text, payload, [bytes of each constant], IR dumps, code dumps]. Dumps are
 // lists of [name, contents], and may be left out.
 abi::Value encode(const Program& program);
