@@ -59,22 +59,33 @@ add_library(tenon_sdk STATIC
   gpu/attention.cc
   gpu/attributes.cc
   gpu/back_end.cc
+  gpu/compute_unit.cc
   gpu/custom_kernel.cc
+  gpu/fragments.cc
+  gpu/key_tiles.cc
   gpu/legal_arithmetic.cc
   gpu/legalize.cc
   gpu/map.cc
+  gpu/matrix.cc
   gpu/normalization.cc
+  gpu/product.cc
   gpu/product_tiling.cc
   gpu/products.cc
   gpu/reduction.cc
   gpu/rows.cc
   gpu/schedule.cc
+  gpu/shared_tile.cc
   gpu/signature.cc
   gpu/sliding_window.cc
+  gpu/sums.cc
   gpu/team.cc
-  gpu/tiles.cc
+  gpu/tile_copy.cc
+  gpu/tile_pipeline.cc
   gpu/tiling.cc
   gpu/tuned_tilings.cc
+  gpu/unit_attention.cc
+  gpu/unit_product.cc
+  gpu/unit_tiling.cc
   gpu/usage.cc
   gpu/vectorize.cc
   gpu/workgroups.cc

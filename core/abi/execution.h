@@ -59,6 +59,10 @@ typedef struct TenonDeviceInfo {
   uint64_t alignment;
 } TenonDeviceInfo;
 
+struct TenonLaunch;
+typedef TenonStatus (*TenonLauncher)(void* state, const struct TenonLaunch* launch,
+                                     TenonResult* error);
+
 /* What `runtime.device.<device>` returns, as a pointer to static storage. A device is opened once
  * for a model, and since ABI 1.1 all the targets that choose it share it. Each session has its own
  * queue, whose work happens in order. Drivers do not survive a fork, so once a process has called
@@ -96,6 +100,10 @@ typedef struct TenonDeviceApi {
    * stream holds now. What the stream gets after `lead` waits for what the queue holds now. */
   TenonStatus (*follow)(void* queue, void* stream, TenonResult* error);
   TenonStatus (*lead)(void* queue, void* stream, TenonResult* error);
+  /* Takes over a launch of another plugin's that `is_replayable`. Before the next wait ends, and
+   * with the device current, it calls `launcher` with a native queue, or replays such a call. */
+  TenonStatus (*hold_launch)(void* queue, TenonLauncher launcher, void* state,
+                             const struct TenonLaunch* launch, TenonResult* error);
 } TenonDeviceApi;
 
 /* One launch step: a kernel or a library call. Nothing here outlives the call. */
@@ -145,6 +153,9 @@ typedef struct TenonLoaderApi {
    * model, before the rest, with the same `target` as TenonDeviceApi's. */
   TenonStatus (*open)(const char* target, void** device, TenonResult* error);
   void (*close)(void* device);
+  /* Since ABI 1.1. Not 0 if all that `launch` does is to queue work on its `native_queue`, which
+   * may be recorded: the same work for the same arguments, and good while the state lives. */
+  int32_t is_replayable;
 } TenonLoaderApi;
 
 #endif

@@ -22,6 +22,9 @@ class Backend {
   const Device* device() const { return device_.get(); }
   // Whether its loader and its device are of different plugins.
   bool is_foreign() const { return is_foreign_; }
+  TenonLauncher replayable_launcher() const {
+    return loader_.is_replayable ? loader_.launch : nullptr;
+  }
   std::string device_name() const { return device_ ? device_->name() : TENON_HOST_DEVICE; }
   // Raises TENON_UNAVAILABLE if the machine lacks it.
   void require_feature(const std::string& feature) const;

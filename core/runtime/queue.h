@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
+#include "tenon/runtime/backend.h"
 #include "tenon/runtime/binding.h"
-#include "tenon/runtime/device.h"
 #include "tenon/runtime/mapping.h"
 
 namespace tenon::runtime {
@@ -26,12 +26,13 @@ class Queue {
   ~Queue() { drain(); }
 
   void* handle() const { return handle_.get(); }
-  // Comes before each launch. For another plugin's, it gives the driver's handle of the queue.
-  void* prepare_launch(bool is_foreign) {
+  void launch(const Backend& backend, void* state, TenonLaunch& step, int64_t* nanoseconds) {
     is_busy_ = true;
-    void* native = nullptr;
-    if (is_foreign && api_.native_queue != nullptr) submit(api_.native_queue, &native);
-    return native;
+    if (backend.is_foreign() && backend.replayable_launcher() && api_.hold_launch != nullptr) {
+      return submit(api_.hold_launch, backend.replayable_launcher(), state, &step);
+    }
+    if (backend.is_foreign() && api_.native_queue) submit(api_.native_queue, &step.native_queue);
+    backend.launch(state, step, nanoseconds);
   }
 
   void write(TenonSlice to, const void* from) { submit(api_.write, to, from); }

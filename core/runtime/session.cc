@@ -228,8 +228,9 @@ void Session::launch(const artifact::StepT& step, int64_t* nanoseconds) {
   scratch_[0] =
       launch.scratch == -1 ? nullptr : host_bytes(acquire(resolve(launch.scratch))).data();
   const Backend& backend = *model_->backend(target);
-  if (memory != kHost) call.native_queue = queues_[memory]->prepare_launch(backend.is_foreign());
-  backend.launch(module_states_[launch.module_].get(), call, nanoseconds);
+  void* state = module_states_[launch.module_].get();
+  if (memory != kHost) return queues_[memory]->launch(backend, state, call, nanoseconds);
+  backend.launch(state, call, nanoseconds);
 }
 
 void Session::copy(const artifact::CopyT& copy) {

@@ -16,7 +16,12 @@ add_library(tenon_cuda_driver OBJECT driver.cc)
 target_link_libraries(tenon_cuda_driver PUBLIC Tenon::abi ${CMAKE_DL_LIBS})
 
 if(TENON_COMPILER)
-  target_sources(tenon_cuda_codegen PRIVATE codegen/dialect.cc codegen/hooks.cc codegen/nvrtc.cc)
+  target_sources(tenon_cuda_codegen PRIVATE
+    codegen/dialect.cc
+    codegen/hooks.cc
+    codegen/nvrtc.cc
+    codegen/tensor_cores.cc
+  )
   target_link_libraries(tenon_cuda_codegen PRIVATE tenon_cuda_driver Tenon::sdk)
 endif()
 

@@ -22,10 +22,13 @@ enum class DeviceAttribute : int {
   ComputeCapabilityMajor = 75,
   ComputeCapabilityMinor = 76,
 };
+enum class FunctionAttribute : int { MaxDynamicSharedSizeBytes = 8 };
+enum class StreamCaptureMode : int { Relaxed = 2 };
 enum class MemoryType : int { Host = 1, Device = 2 };
 enum class PointerAttribute : int { DeviceOrdinal = 9 };
 
 inline constexpr unsigned kEventDisableTiming = 2;
+inline constexpr unsigned kStreamNonBlocking = 1;
 
 using DevicePointer = uint64_t;
 using ContextHandle = struct OpaqueContext*;
@@ -127,6 +130,8 @@ struct Driver {
   Result (*module_unload)(ModuleHandle module) = library.find("cuModuleUnload");
   Result (*module_get_function)(FunctionHandle* function, ModuleHandle module,
                                 const char* name) = library.find("cuModuleGetFunction");
+  Result (*func_set_attribute)(FunctionHandle function, FunctionAttribute attribute,
+                               int value) = library.find("cuFuncSetAttribute");
   Result (*launch_kernel)(FunctionHandle function, unsigned grid_x, unsigned grid_y,
                           unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z,
                           unsigned shared_bytes, StreamHandle stream, void** parameters,
@@ -137,10 +142,15 @@ struct Driver {
   Result (*stream_synchronize)(StreamHandle stream) = library.find("cuStreamSynchronize");
   Result (*stream_wait_event)(StreamHandle stream, EventHandle event,
                               unsigned flags) = library.find("cuStreamWaitEvent");
+  Result (*stream_begin_capture)(StreamHandle stream,
+                                 StreamCaptureMode mode) = library.find("cuStreamBeginCapture_v2");
+  Result (*stream_end_capture)(StreamHandle stream,
+                               GraphHandle* graph) = library.find("cuStreamEndCapture");
 
   Result (*event_create)(EventHandle* event, unsigned flags) = library.find("cuEventCreate");
   Result (*event_destroy)(EventHandle event) = library.find("cuEventDestroy_v2");
   Result (*event_record)(EventHandle event, StreamHandle stream) = library.find("cuEventRecord");
+  Result (*event_synchronize)(EventHandle event) = library.find("cuEventSynchronize");
   // Its second version has the same parameters, but only drivers from CUDA 12.8 on have that.
   Result (*event_elapsed_time)(float* milliseconds, EventHandle start,
                                EventHandle end) = library.find("cuEventElapsedTime");
@@ -155,6 +165,9 @@ struct Driver {
                                   const GraphNodeHandle* dependencies, size_t dependency_count,
                                   const Memcpy3d* parameters,
                                   ContextHandle context) = library.find("cuGraphAddMemcpyNode");
+  Result (*graph_add_child_graph_node)(
+      GraphNodeHandle* node, GraphHandle graph, const GraphNodeHandle* dependencies,
+      size_t dependency_count, GraphHandle child) = library.find("cuGraphAddChildGraphNode");
   // Null before CUDA 12.3.
   Result (*graph_add_dependencies)(
       GraphHandle graph, const GraphNodeHandle* from, const GraphNodeHandle* to,

@@ -12,7 +12,7 @@ endif()
 tenon_add_plugin(rocm LIBRARIES codegen runtime)
 
 if(TENON_COMPILER)
-  target_sources(tenon_rocm_codegen PRIVATE codegen/code_objects.cc codegen/hip.cc codegen/hooks.cc)
+  target_sources(tenon_rocm_codegen PRIVATE codegen/code_objects.cc codegen/hip.cc codegen/hooks.cc codegen/matrix_cores.cc)
   target_link_libraries(tenon_rocm_codegen PRIVATE Tenon::sdk)
 endif()
 

@@ -13,10 +13,14 @@ class Conversions {
  public:
   Conversions(loop::Kernel& kernel, loop::Block& block) : kernel_(kernel), block_(block) {}
 
-  void write(const loop::Compute& cast) {
+  void write(const loop::Compute& cast, const std::string& bfloat16_intrinsic) {
     const loop::Value x = cast.operands[0];
     loop::Value bits;
-    if (x.dtype == DType::F32) {
+    if (cast.result.dtype == DType::BF16 && !bfloat16_intrinsic.empty()) {
+      bits = {kernel_.value_count++, DType::U32};
+      block_.emplace_back(loop::Intrinsic{bfloat16_intrinsic, {bits}, {x, x}});
+      bits = to(Op::Cast, bits, DType::U16);
+    } else if (x.dtype == DType::F32) {
       bits = to(Op::Bitcast, x, DType::U32);
       bits = cast.result.dtype == DType::F16 ? narrow_float16(bits) : narrow_bfloat16(bits);
       bits = to(Op::Cast, bits, DType::U16);
@@ -93,20 +97,21 @@ class Conversions {
   loop::Block& block_;
 };
 
-void spell_out_block(loop::Kernel& kernel, loop::Block& block, bool converts_float16) {
+void spell_out_block(loop::Kernel& kernel, loop::Block& block, bool converts_float16,
+                     const std::string& bfloat16_intrinsic) {
   const auto needs_help = [&](DType dtype) {
     return dtype == DType::BF16 || (dtype == DType::F16 && !converts_float16);
   };
   for (loop::Statement& statement : std::exchange(block, {})) {
     if (auto* loop = std::get_if<loop::For>(&statement)) {
-      spell_out_block(kernel, loop->body, converts_float16);
+      spell_out_block(kernel, loop->body, converts_float16, bfloat16_intrinsic);
     } else if (auto* branch = std::get_if<loop::If>(&statement)) {
-      spell_out_block(kernel, branch->then, converts_float16);
-      spell_out_block(kernel, branch->otherwise, converts_float16);
+      spell_out_block(kernel, branch->then, converts_float16, bfloat16_intrinsic);
+      spell_out_block(kernel, branch->otherwise, converts_float16, bfloat16_intrinsic);
     } else if (const auto* cast = std::get_if<loop::Compute>(&statement);
                cast != nullptr && cast->op == Op::Cast &&
                (needs_help(cast->result.dtype) || needs_help(cast->operands[0].dtype))) {
-      Conversions(kernel, block).write(*cast);
+      Conversions(kernel, block).write(*cast, bfloat16_intrinsic);
       continue;
     }
     block.push_back(std::move(statement));
@@ -124,8 +129,9 @@ DType source_dtype(const Graph& graph, NodeId node) {
   return graph[node].type.dtype;
 }
 
-void spell_out_conversions(loop::Kernel& kernel, bool converts_float16) {
-  spell_out_block(kernel, kernel.body, converts_float16);
+void spell_out_conversions(loop::Kernel& kernel, bool converts_float16,
+                           const std::string& bfloat16_intrinsic) {
+  spell_out_block(kernel, kernel.body, converts_float16, bfloat16_intrinsic);
 }
 
 }  // namespace tenon::sdk

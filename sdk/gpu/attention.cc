@@ -1,24 +1,24 @@
-// Attention that never stores its scores. A workgroup takes a tile of queries through the keys, a
-// tile at a time, and rescales what it has summed whenever a row's largest score grows.
+#include "tenon/sdk/gpu/attention.h"
+
 #include <algorithm>
 
+#include "tenon/sdk/gpu/sums.h"
 #include "tenon/sdk/gpu/team.h"
 #include "tenon/sdk/gpu/templates.h"
-#include "tenon/sdk/gpu/tiles.h"
+#include "tenon/sdk/gpu/tile_copy.h"
 
 namespace tenon::sdk::gpu {
 namespace {
 
 using Values = std::vector<loop::Value>;
 
-enum Operand : uint8_t { Queries, Keys, Contents, Scale, Mask };
-
-class Attention {
+class Attention : AttentionOperand {
  public:
-  explicit Attention(const Job& job)
+  Attention(const Job& job, const AttentionShape& shape, const AttentionTiling& tiling)
       : job_(job),
-        shape_(attention_shape(job.graph(), job.subject())),
-        tiling_(job.tilings.attention(job.graph(), job.subject(), shape_)),
+        shape_(shape),
+        tiling_(tiling),
+        key_tiles_(job, shape, tiling.scores.rows, tiling.scores.columns),
         groups_(job, tiling_.scores.threads()),
         b_(groups_.b),
         team_(groups_, tiling_.scores.threads_across(), 1),
@@ -35,10 +35,12 @@ class Attention {
     };
     const auto& [scores, result] = tiling_;
     const int64_t key_size = shape_.key_size.constant();
-    queries_ = SharedTile::left(scores, key_size, along_depth(rows_of(job, Queries, any_batch)));
-    keys_ = SharedTile::right(scores, key_size, along_depth(rows_of(job, Keys, any_batch)));
-    weights_ = SharedTile::left(result, scores.columns, true);
-    contents_ = SharedTile::right(result, scores.columns,
+    queries_ = SharedTile::left(scores, shape.dtype, key_size,
+                                along_depth(rows_of(job, Queries, any_batch)));
+    keys_ = SharedTile::right(scores, shape.dtype, key_size,
+                              along_depth(rows_of(job, Keys, any_batch)));
+    weights_ = SharedTile::left(result, shape.dtype, scores.columns, true);
+    contents_ = SharedTile::right(result, shape.dtype, scores.columns,
                                   along_depth(columns_of(job, Contents, any_batch)));
     queries_.buffer = allocate(queries_.size());
     weights_.buffer = allocate(weights_.size());
@@ -47,66 +49,61 @@ class Attention {
   }
 
   void write() {
-    const Tile& tile = tiling_.scores;
-    const Shape extents = extended(shape_.batch, {ceil_div(shape_.queries, tile.rows)});
-    groups_.launch(extents, [&](const Index& point) {
-      batch_ = leading(point, 1);
-      first_query_ = point.back() * tile.rows;
-      const TileCopy queries(groups_, rows_of(job_, Queries, batch_), queries_);
-      const TileCopy keys(groups_, rows_of(job_, Keys, batch_), keys_);
-      queries.fetch(first_query_, 0);
-      keys.fetch(0, 0);
-      queries.commit();
-      b_.serial("keys", ceil_div(shape_.keys, tile.columns),
-                [&](const Dim& step) { add_keys(keys, step * tile.columns); });
+    key_tiles_.launch(groups_, [&](const KeyTiles::Walk& walk) {
+      walk_ = walk;
+      const TileCopy queries(groups_, rows_of(job_, Queries, walk.batch), queries_);
+      const TileCopy keys(groups_, rows_of(job_, Keys, walk.batch), keys_);
+      const TileCopy::Words first_queries = queries.fetch({walk.first_query, 0});
+      keys.finish(keys.fetch({key_tiles_.first_key(groups_, walk, 0), 0}));
+      queries.finish(first_queries);
+      b_.serial("keys", walk.steps, [&](const Dim& step) { add_keys(keys, step); });
       write_results();
     });
   }
 
  private:
   // Each tile is on its way from memory while the one before it is used.
-  void add_keys(const TileCopy& keys, const Dim& first_key) {
-    const TileCopy contents(groups_, columns_of(job_, Contents, batch_), contents_);
-    keys.commit();
-    contents.fetch(0, first_key);
+  void add_keys(const TileCopy& keys, const Dim& step) {
+    const TileCopy contents(groups_, columns_of(job_, Contents, walk_.batch), contents_);
+    const TileCopy::Words values = contents.fetch({0, key_tiles_.first_key(groups_, walk_, step)});
     b_.barrier();
 
     const Sums scores(groups_, shape_.dtype, tiling_.scores);
     scores.add_product(queries_, keys_);
-    const Values largest = team_.reduce(Op::Max, finish_scores(scores, first_key));
+    const Values largest = team_.reduce(Op::Max, finish_scores(scores, step));
     for (int64_t i = 0; i < rows_; ++i) weigh_row(scores, i, largest[i]);
     b_.barrier();
 
-    contents.commit();
-    const Dim next_key = first_key + tiling_.scores.columns;
-    b_.branch(b_.less(next_key, shape_.keys), [&] { keys.fetch(next_key, 0); });
+    contents.finish(values);
+    const TileCopy::Words next = keys.fetch(
+        {key_tiles_.first_key(groups_, walk_, step + 1), 0, b_.less(step + 1, walk_.steps)});
     b_.barrier();
     results_.add_product(weights_, contents_);
     b_.barrier();
+    keys.finish(next);
   }
 
   // Scales and masks them. Gives the largest that this thread has seen in each of its rows.
-  Values finish_scores(const Sums& scores, const Dim& first_key) {
-    const loop::Value scale = groups_.writer.read_operand(Scale, {});
-    Values largest;
-    for (int64_t i = 0; i < rows_; ++i) {
-      largest.push_back(largest_[i]);
-      const Dim query = first_query_ + scores.row(i);
-      for (int64_t j = 0; j < tiling_.scores.thread_columns; ++j) {
-        const Dim key = first_key + scores.column(j);
-        const loop::Value exists = b_.less(key, shape_.keys);
-        loop::Value score = op(Op::Mul, {scores.get(i, j), scale});
-        if (job_.subject().operands.size() > Mask) {
-          const Index at =
-              broadcast_index(extended(batch_, {query, key}), job_.operand_shape(Mask));
-          const loop::Predicate inside = b_.both(exists, b_.less(query, shape_.queries));
-          score = op(Op::Add, {score, groups_.writer.read_operand(Mask, at, inside)});
-        }
-        score = op(Op::Select, {exists, score, minus_infinity()});
-        scores.set(i, j, score);
-        largest[i] = op(Op::Max, {largest[i], score});
+  Values finish_scores(const Sums& scores, const Dim& step) {
+    const auto for_each = [&](const std::function<void(int64_t, int64_t)>& visit) {
+      for (int64_t i = 0; i < rows_; ++i) {
+        for (int64_t j = 0; j < tiling_.scores.thread_columns; ++j) visit(i, j);
       }
-    }
+    };
+    const loop::Value scale = groups_.writer.read_operand(Scale, {});
+    for_each(
+        [&](int64_t i, int64_t j) { scores.set(i, j, op(Op::Mul, {scores.get(i, j), scale})); });
+    const Dim first_key = key_tiles_.first_key(groups_, walk_, step);
+    b_.branch(key_tiles_.needs_mask(groups_, walk_, step), [&] {
+      for_each([&](int64_t i, int64_t j) {
+        scores.set(i, j,
+                   key_tiles_.masked(groups_, walk_, walk_.first_query + scores.row(i),
+                                     first_key + scores.column(j), scores.get(i, j)));
+      });
+    });
+    Values largest = largest_.all();
+    for_each(
+        [&](int64_t i, int64_t j) { largest[i] = op(Op::Max, {largest[i], scores.get(i, j)}); });
     return largest;
   }
 
@@ -124,7 +121,7 @@ class Attention {
     for (int64_t j = 0; j < tiling_.scores.thread_columns; ++j) {
       const loop::Value weight = weigh(scores.get(i, j));
       totals_.combine(i, Op::Add, weight);
-      b_.store(weights_.buffer, weights_.position(scores.row(i), scores.column(j)), weight);
+      b_.store(weights_.buffer, weights_.position(b_, scores.row(i), scores.column(j)), weight);
     }
   }
 
@@ -135,15 +132,13 @@ class Attention {
   }
 
   void write_results() {
-    Values totals(rows_);
-    for (int64_t i = 0; i < rows_; ++i) totals[i] = totals_[i];
-    totals = team_.reduce(Op::Add, totals);
+    const Values totals = team_.reduce(Op::Add, totals_.all());
     for (int64_t i = 0; i < rows_; ++i) {
       scale_results(i, op(Op::Div, {b_.literal(shape_.dtype, 1.0), totals[i]}));
     }
-    results_.for_each({first_query_, 0}, {shape_.queries, shape_.value_size},
-                      [&](const Index& at, loop::Value result) {
-                        groups_.writer.write_result(extended(batch_, at), result);
+    results_.for_each({walk_.first_query, 0}, {shape_.queries, shape_.value_size},
+                      [&](const Index& at, loop::Value result, loop::Predicate predicate) {
+                        groups_.writer.write_result(extended(walk_.batch, at), result, predicate);
                       });
   }
 
@@ -151,8 +146,9 @@ class Attention {
   loop::Value minus_infinity() { return b_.literal(shape_.dtype, lowest(shape_.dtype)); }
 
   const Job& job_;
-  AttentionShape shape_;
-  AttentionTiling tiling_;
+  const AttentionShape& shape_;
+  const AttentionTiling& tiling_;
+  KeyTiles key_tiles_;
   Workgroups groups_;
   loop::Builder& b_;
   // The threads that have the same rows.
@@ -166,19 +162,26 @@ class Attention {
   SharedTile keys_;
   SharedTile weights_;
   SharedTile contents_;
-  Index batch_;
-  Dim first_query_;
+  KeyTiles::Walk walk_;
 };
 
 }  // namespace
 
 AttentionShape attention_shape(const Graph& graph, const Node& node) {
   const Shape& shape = node.type.shape;
-  const Shape& keys = graph[node.operands[Keys]].type.shape;
-  return {node.type.dtype,   leading(shape, 2), second_last(shape),
-          second_last(keys), keys.back(),       shape.back()};
+  const Shape& keys = graph[node.operands[AttentionOperand::Keys]].type.shape;
+  return {node.type.dtype, leading(shape, 2), second_last(shape),        second_last(keys),
+          keys.back(),     shape.back(),      factors_of(graph, node, 3)};
 }
 
-void write_attention(const Job& job) { Attention(job).write(); }
+void write_attention(const Job& job, const AttentionShape& shape, const AttentionTiling& tiling) {
+  Attention(job, shape, tiling).write();
+}
+
+void write_attention(const Job& job) {
+  const AttentionShape shape = attention_shape(job.graph(), job.subject());
+  std::visit([&](const auto& tiling) { write_attention(job, shape, tiling); },
+             job.tilings.attention(job.graph(), job.subject(), shape));
+}
 
 }  // namespace tenon::sdk::gpu

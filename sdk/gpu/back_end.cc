@@ -7,11 +7,16 @@
 
 namespace tenon::sdk::gpu {
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FragmentLayout::Digit, count, rows, columns)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FragmentLayout, by_thread, by_register)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(MatrixUnit, factors, left, right, sums,
+                                                loads_blocks)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Limits, max_threads, max_shared_bytes, max_grid,
                                                 max_buffers, max_buffer_bytes, max_loop_iterations,
                                                 subgroup_size, compute_units, architecture,
-                                                has_math_library, converts_float16, has_fragments,
-                                                uses_tf32, max_registers)
+                                                has_math_library, converts_float16, max_registers,
+                                                unit_shared_bytes, max_vector_elements,
+                                                copies_asynchronously, matrix_unit)
 
 namespace {
 

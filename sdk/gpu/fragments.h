@@ -1,18 +1,61 @@
-// The matrix unit for which the GEMM template has a form: that of NVIDIA's mma.sync.
+// A subgroup's share of a matrix product, in the registers of the device's matrix unit.
 #pragma once
 
-#include <cstdint>
+#include "tenon/sdk/gpu/sums.h"
 
 namespace tenon::sdk::gpu {
 
-// An intrinsic, by which each run of 32 threads adds the product of a 16x8 and an 8x8 matrix to a
-// 16x8 one of F32. A factor is an F32, rounded to TF32's 11 bits, or a U32 that holds an F16 for
-// each of two steps along K. Thread 4g + t of a run holds, by row and column:
-//
-//   operands 0 to 3     the left factor     (g, t)   (g + 8, t)    (g, t + 4)    (g + 8, t + 4)
-//   operands 4 and 5    the right factor    (t, g)   (t + 4, g)
-//   the rest; results   the sums            (g, 2t)  (g, 2t + 1)   (g + 8, 2t)   (g + 8, 2t + 1)
-inline constexpr const char* kMultiplyFragments = "multiply_fragments";
-inline constexpr int64_t kFragmentThreads = 32;
+// The registers of a factor's fragments at one depth, line after line.
+using Fragments = std::vector<loop::Value>;
+
+// The fragments of `lines` lines of a packed tile, at the `slice`-th of the unit's depths.
+Fragments load_fragments(Workgroups& groups, const FragmentLayout& layout, const SharedTile& tile,
+                         const Dim& first_line, int64_t lines, int64_t slice);
+
+// A thread's sums lie where some rows meet some columns.
+class FragmentSums {
+ public:
+  // The sizes are the subgroup's.
+  FragmentSums(Workgroups& groups, DType factor, int64_t rows, int64_t columns);
+
+  int64_t thread_rows() const { return std::ssize(rows_); }
+  int64_t thread_columns() const { return std::ssize(columns_); }
+  // Where in the subgroup's share the thread's i-th row and j-th column are.
+  Dim row(int64_t i) const { return origin_[0] + rows_[i]; }
+  Dim column(int64_t j) const { return origin_[1] + columns_[j]; }
+  loop::Value get(int64_t i, int64_t j) const { return sums_[(i * thread_columns()) + j]; }
+  void set(int64_t i, int64_t j, loop::Value value) const {
+    sums_.set((i * thread_columns()) + j, value);
+  }
+
+  // `right` may be for only some of the columns.
+  void add_product(const Fragments& left, const Fragments& right, int64_t first_column = 0) const;
+  // Loads the right factor a few columns at a time, which takes fewer registers.
+  void add_product(const Fragments& left, const SharedTile& right, int64_t slice) const;
+
+  // Combines a value of each thread that has the same rows.
+  using Combine = std::function<loop::Value(loop::Value, loop::Value)>;
+  loop::Value across_row(loop::Value value, const Combine& combine) const;
+  // The sums, rounded, as a left factor's fragments at the `slice`-th of the unit's depths.
+  Fragments as_left_factor(int64_t slice) const;
+
+  // Visits the sums that lie in a matrix of `extents`, where the share starts at `origin`.
+  void for_each(const Index& origin, const Shape& extents, const VisitSum& visit) const;
+
+ private:
+  // In `sums_`, of the sum that lies so far from the thread's first.
+  int64_t slot(int64_t row, int64_t column) const;
+
+  Workgroups& groups_;
+  const MatrixUnit& unit_;
+  DType factor_;
+  int64_t share_rows_;
+  int64_t share_columns_;
+  // Of the thread's first sum, and of its rows and columns from there.
+  Index origin_;
+  Ints rows_;
+  Ints columns_;
+  Registers sums_;
+};
 
 }  // namespace tenon::sdk::gpu

@@ -316,7 +316,11 @@ class Legalizer {
   void write(const loop::Intrinsic& s) {
     std::vector<DType> dtypes;
     for (const loop::Value result : s.results) dtypes.push_back(widened(result.dtype));
-    const Values results = b_.intrinsic(s.name, dtypes, legal(s.operands), s.threads);
+    std::vector<loop::Intrinsic::Place> places;
+    for (const auto& [buffer, index] : s.places) {
+      places.push_back({buffers_[buffer], address(buffer, index)});
+    }
+    const Values results = b_.intrinsic(s.name, dtypes, legal(s.operands), s.threads, places);
     for (size_t i = 0; i < results.size(); ++i) values_[s.results[i].id] = results[i];
   }
   void write(const loop::Require& s) { b_.require(legal(s.condition)); }

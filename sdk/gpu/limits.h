@@ -8,6 +8,7 @@
 #include <string>
 
 #include "tenon/abi/dtype.h"
+#include "tenon/sdk/gpu/matrix_unit.h"
 
 namespace tenon::sdk::gpu {
 
@@ -21,6 +22,8 @@ struct Limits {
   int64_t max_threads = 256;
   // For one workgroup.
   int64_t max_shared_bytes = int64_t{32} << 10;
+  // For all the workgroups of a compute unit. It only guides the choice of tiles.
+  int64_t unit_shared_bytes = kUnlimited;
   // Workgroups along each axis of a grid.
   std::array<int64_t, 3> max_grid{65535, 65535, 65535};
   // For one kernel, the fault flag included. Below 6, some operations cannot be compiled.
@@ -47,11 +50,12 @@ struct Limits {
   // Whether the language converts between F16 and F32, as its Dialect then says. Otherwise that is
   // spelled out, as it always is for BF16.
   bool converts_float16 = false;
-  // Whether there is the intrinsic of fragments.h. Matmuls and convolutions of 16-bit floats then
-  // use it.
-  bool has_fragments = false;
-  // Whether those of F32 use it too, and so lose precision.
-  bool uses_tf32 = false;
+  // Of one load or store: 4, or 8 if that many 16-bit floats move at once.
+  int64_t max_vector_elements = 4;
+  // Whether there are the intrinsics of async_copies.h.
+  bool copies_asynchronously = false;
+  // Products and attention of the factors that it takes use it.
+  MatrixUnit matrix_unit;
   // The 32-bit registers of one thread. Products and attention take tiles that are estimated to
   // fit.
   int64_t max_registers = kUnlimited;

@@ -1,7 +1,7 @@
-// The parameters of the templates that multiply matrices, and the model that ranks them.
+// The parameters of the templates that multiply matrices without a matrix unit, and the model that
+// ranks them.
 #pragma once
 
-#include <algorithm>
 #include <vector>
 
 #include "tenon/sdk/gpu/tiling.h"
@@ -16,13 +16,12 @@ struct GemmShape {
   Dim depth;
   // What both factors were before they were widened to `dtype`; else that.
   DType factors = dtype;
-
-  // Fragments take F16s two depths at a time, and a tiling's depths then count such pairs.
-  bool takes_pairs(bool has_fragments) const { return has_fragments && factors == DType::F16; }
-  Dim tiled_depth(bool has_fragments) const {
-    return takes_pairs(has_fragments) ? ceil_div(depth, 2) : depth;
-  }
 };
+
+// Whether so few rows or columns are better done as a reduction.
+inline bool is_thin(const GemmShape& shape) {
+  return most(shape.rows) < 4 || most(shape.columns) < 4;
+}
 
 // A workgroup's share of a matrix, and each of its threads' share of that.
 struct Tile {
@@ -33,26 +32,18 @@ struct Tile {
   // So many threads have the same share, each for its own slice of the depth. That gives a small
   // tile enough threads without a second launch.
   int64_t slices = 1;
-  // Whether the sums are taken by the intrinsic of fragments.h. Each run of its threads then covers
-  // kRunRows by kRunColumns threads' shares, and the operands' depth is a multiple of kRunDepth.
-  bool has_fragments = false;
 
-  static constexpr int64_t kRunRows = 8;
-  static constexpr int64_t kRunColumns = 4;
-  static constexpr int64_t kRunDepth = 8;
+  // A thread's share is made of blocks of up to so many neighbouring rows and columns.
+  static constexpr int64_t kBlock = 4;
+  // What follows each line in shared memory, so that threads read distinct banks.
+  static constexpr int64_t kPadding = 4;
 
   int64_t threads_across() const { return columns / thread_columns; }
   int64_t threads_in_slice() const { return rows / thread_rows * threads_across(); }
   int64_t threads() const { return threads_in_slice() * slices; }
 
-  // What follows each run of neighbours in shared memory, so that threads read distinct banks.
-  int64_t padding(bool along_depth) const {
-    return (along_depth ? 4 : 0) + (has_fragments ? 4 : 0);
-  }
-  // The most elements that an operand's tile takes there.
-  int64_t operand_size(int64_t lines, int64_t depth) const {
-    return std::max(lines * (depth + padding(true)), depth * (lines + padding(false)));
-  }
+  // The most elements that an operand's tile takes in shared memory.
+  static int64_t operand_size(int64_t lines, int64_t depth) { return lines * (depth + kPadding); }
 };
 
 // The elements of shared memory through which a tile's slices add up their sums.
@@ -64,13 +55,12 @@ struct GemmTiling {
   int64_t depth = 1;
   // The tiles of depth that one workgroup sums. A deeper product is split among workgroups.
   int64_t steps = 1;
-
-  // While one pair of operands' tiles is read, another is written.
-  int64_t stages() const { return std::min<int64_t>(steps, 2); }
+  // Of the TilePipeline. It follows from the rest.
+  int64_t stages = 1;
 };
 
 // Every tiling that fits the device and makes some sense for the shape, the fastest by estimate
-// first. There is none for a product so thin that it is better done as a reduction.
+// first. There is none for a thin product.
 std::vector<GemmTiling> gemm_tilings(const GemmShape& shape, const Limits& limits);
 
 struct AttentionShape {
@@ -80,7 +70,12 @@ struct AttentionShape {
   Dim keys;
   Dim key_size;
   Dim value_size;
+  // What the queries, keys and values all were before they were widened to `dtype`; else that.
+  DType factors = dtype;
 };
+
+// Otherwise the decomposition is better, or must be used.
+bool may_tile(const AttentionShape& shape, const Limits& limits);
 
 // The two have the same rows and the same threads.
 struct AttentionTiling {
@@ -88,7 +83,7 @@ struct AttentionTiling {
   Tile result;
 };
 
-// The fastest by estimate first. There is none where the decomposition is better, or no tiles fit.
+// The fastest by estimate first. There may be none.
 std::vector<AttentionTiling> attention_tilings(const AttentionShape& shape, const Limits& limits);
 
 }  // namespace tenon::sdk::gpu

@@ -1,8 +1,11 @@
 #include "tenon/sdk/gpu/reduction.h"
 
+#include <algorithm>
+
 #include "tenon/ir/semantics.h"
 #include "tenon/sdk/gpu/rows.h"
 #include "tenon/sdk/gpu/templates.h"
+#include "tenon/sdk/short_floats.h"
 
 namespace tenon::sdk::gpu {
 
@@ -18,15 +21,16 @@ Dim Parts::steps(const Dim& part, int64_t step) const {
   return min(ceil_div(length_, step) - part * (span_ / step), span_ / step);
 }
 
-void Parts::write(KernelWriter& writer, const Dim& part, const Index& index,
-                  loop::Value value) const {
+void Parts::write(KernelWriter& writer, const Dim& part, const Index& index, loop::Value value,
+                  loop::Predicate predicate) const {
   if (!partials_) {
-    writer.write_result(index, value);
+    writer.write_result(index, value, predicate);
     return;
   }
   const Shape& shape = job_.subject().type.shape;
   writer.builder().store(writer.output(*partials_),
-                         part * element_count(shape) + flatten_index(index, shape), value);
+                         part * element_count(shape) + flatten_index(index, shape), value,
+                         predicate);
 }
 
 void Parts::combine(Program::Launch& launch, Op combiner) const {
@@ -36,12 +40,15 @@ void Parts::combine(Program::Launch& launch, Op combiner) const {
   const auto read = [&](KernelWriter& writer, const Dim& row, const Dim& part) {
     return writer.builder().load(writer.input(*partials_), part * results + row);
   };
-  write_reduction(job_, {combiner, count_, results == 1, read, true});
+  write_reduction(job_, {combiner, count_, results == 1, read, 4, true});
 }
 
 void write_reduction(const Job& job, const Reduction& reduction) {
   const TensorType& type = job.subject().type;
-  const Rows rows{element_count(type.shape), reduction.length, reduction.contiguous};
+  const auto is_not_one = [](const Dim& extent) { return extent != 1; };
+  const auto last = std::ranges::find_if(type.shape.rbegin(), type.shape.rend(), is_not_one);
+  const Rows rows{element_count(type.shape), reduction.length, reduction.contiguous,
+                  reduction.widest_vector, last != type.shape.rend() ? *last : 1};
   const RowTiling tiling = choose_reduction(rows, job.limits);
   const Parts parts(job, rows.length, tiling.span());
   RowTeams teams(job, rows, tiling);
@@ -50,15 +57,20 @@ void write_reduction(const Job& job, const Reduction& reduction) {
   const Op combiner = reduction.combiner;
 
   Program::Launch& launch = teams.launch(parts.count(), [&](const Dim& part) {
-    const Registers total(b, type.dtype, 1, identity_of(combiner, type.dtype));
+    const Registers totals(b, type.dtype, tiling.rows, identity_of(combiner, type.dtype));
     b.serial("step", parts.steps(part, tiling.team * tiling.width), [&](const Dim& step) {
       teams.for_each_element(part * tiling.steps + step, [&](const Dim& position, int64_t) {
-        total.combine(0, combiner, reduction.element(writer, teams.row(), position));
+        for (int64_t i = 0; i < tiling.rows; ++i) {
+          totals.combine(i, combiner, reduction.element(writer, teams.row() + i, position));
+        }
       });
     });
-    const loop::Value result = teams.team.reduce(combiner, total[0]);
-    b.branch(b.compute(Op::And, {teams.row_exists(), b.less(teams.team.member(), 1)}),
-             [&] { parts.write(writer, part, unflatten_index(teams.row(), type.shape), result); });
+    const std::vector<loop::Value> results = teams.team.reduce(combiner, totals.all());
+    b.branch(b.compute(Op::And, {teams.row_exists(), b.less(teams.team.member(), 1)}), [&] {
+      for (int64_t i = 0; i < tiling.rows; ++i) {
+        parts.write(writer, part, unflatten_index(teams.row() + i, type.shape), results[i]);
+      }
+    });
   });
   if (reduction.is_later_stage) launch.flops = rows.count * rows.length;
   parts.combine(launch, combiner);
@@ -89,7 +101,8 @@ void write_reduce(const Job& job) {
               const Index inner = unflatten_index(position, reduced);
               for (size_t i = 0; i < axes.size(); ++i) index[axes[i]] = inner[i];
               return read(writer, index);
-            }});
+            },
+            widest_vector(source_dtype(job.graph(), node.operands[0]), job.limits)});
 }
 
 }  // namespace tenon::sdk::gpu

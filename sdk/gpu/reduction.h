@@ -13,6 +13,8 @@ struct Reduction {
   bool contiguous = true;
   // `row` is the row-major position of the result.
   std::function<loop::Value(KernelWriter&, const Dim& row, const Dim& position)> element;
+  // As in Rows.
+  int64_t widest_vector = 4;
   // Whether the elements are the parts that an earlier launch wrote.
   bool is_later_stage = false;
 };
@@ -27,7 +29,8 @@ class Parts {
   const Dim& count() const { return count_; }
   // The steps of `step` that a part takes.
   Dim steps(const Dim& part, int64_t step) const;
-  void write(KernelWriter& writer, const Dim& part, const Index& index, loop::Value value) const;
+  void write(KernelWriter& writer, const Dim& part, const Index& index, loop::Value value,
+             loop::Predicate predicate = {}) const;
   // Given the launch that wrote the parts, adds those that combine them, with the epilogue.
   void combine(Program::Launch& launch, Op combiner) const;
 

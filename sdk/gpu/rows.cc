@@ -10,10 +10,11 @@ RowTeams::RowTeams(const Job& job, Rows rows, const RowTiling& tiling)
 
 Program::Launch& RowTeams::launch(const Dim& parts, const std::function<void(const Dim&)>& body) {
   const int64_t teams = tiling_.threads / tiling_.team;
-  return groups.launch({parts, ceil_div(rows_.count, teams)}, [&](const Index& point) {
-    row_ = point[1] * teams + team.number();
-    body(point[0]);
-  });
+  return groups.launch({parts, ceil_div(rows_.count, teams * tiling_.rows)},
+                       [&](const Index& point) {
+                         row_ = (point[1] * teams + team.number()) * tiling_.rows;
+                         body(point[0]);
+                       });
 }
 
 void RowTeams::for_each_element(const Dim& step,

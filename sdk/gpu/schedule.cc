@@ -33,7 +33,10 @@ size_t most_inputs(const Limits& limits) { return std::max<int64_t>(limits.max_b
 bool matmul_reads_once(const Graph& graph, const Node& node, size_t operand,
                        TunedTilings& tilings) {
   const GemmShape shape = matmul_shape(graph, node);
-  const Tile tile = tilings.gemm(graph, node, shape).value_or(GemmTiling{}).tile;
+  const auto tiling = tilings.gemm(graph, node, shape);
+  // Its operands are best copied asynchronously, which leaves no room for arithmetic.
+  if (std::holds_alternative<UnitGemmTiling>(tiling)) return false;
+  const Tile tile = tiling.index() == 0 ? Tile{} : std::get<GemmTiling>(tiling).tile;
   return operand == 0 ? most(shape.columns) <= tile.columns : most(shape.rows) <= tile.rows;
 }
 

@@ -11,11 +11,15 @@ constexpr int64_t kThreadsPerUnit = 1024;
 
 int64_t power_above(int64_t n) { return static_cast<int64_t>(std::bit_ceil<uint64_t>(n)); }
 
+int64_t teams_for(const Rows& rows, const RowTiling& tiling) {
+  return most(rows.count) / tiling.rows;
+}
+
 // The smallest team whose reads coalesce.
 RowTiling start_rows(const Rows& rows, const Limits& limits) {
   RowTiling tiling{.threads = choose_threads(kUnlimited, limits)};
   if (rows.contiguous) {
-    tiling.width = vector_width(rows.length);
+    tiling.width = vector_width(rows.length, rows.widest_vector);
     const int64_t vectors = parts(most(rows.length), tiling.width);
     if (vectors > 4) {
       tiling.team = std::min({power_above(vectors), kCoalescedThreads, tiling.threads});
@@ -27,12 +31,14 @@ RowTiling start_rows(const Rows& rows, const Limits& limits) {
 // Doubles the team while `wanted` holds, and covers the whole row with it.
 void grow_team(RowTiling& tiling, const Rows& rows, const Limits& limits,
                const std::function<bool()>& wanted) {
-  const int64_t side_by_side = rows.contiguous ? 1 : std::min<int64_t>(most(rows.count), 16);
+  // Together they read at least 64 bytes.
+  const int64_t side_by_side =
+      rows.contiguous ? 1 : std::min<int64_t>(teams_for(rows, tiling), tiling.rows > 1 ? 4 : 16);
   for (;; tiling.team *= 2) {
     tiling.steps = parts(most(rows.length), tiling.team * tiling.width);
     if (2 * tiling.team * side_by_side > tiling.threads || !wanted()) break;
   }
-  tiling.threads = choose_threads(most(rows.count) * tiling.team, limits);
+  tiling.threads = choose_threads(teams_for(rows, tiling) * tiling.team, limits);
 }
 
 }  // namespace
@@ -40,7 +46,17 @@ void grow_team(RowTiling& tiling, const Rows& rows, const Limits& limits,
 int64_t most(const Dim& size) { return std::max<int64_t>(size.bounds().max, 1); }
 int64_t parts(int64_t total, int64_t size) { return ((total - 1) / size) + 1; }
 int64_t even_share(int64_t total, int64_t limit) { return parts(total, parts(total, limit)); }
-int64_t vector_width(const Dim& extent) { return mod(extent, 4) == 0 ? 4 : 1; }
+
+int64_t vector_width(const Dim& extent, int64_t widest) {
+  for (int64_t width = widest; width >= 4; width /= 2) {
+    if (mod(extent, width) == 0) return width;
+  }
+  return 1;
+}
+
+int64_t widest_vector(DType dtype, const Limits& limits) {
+  return is_short_float(dtype) ? limits.max_vector_elements : 4;
+}
 
 int64_t choose_threads(int64_t wanted, const Limits& limits) {
   // More threads than this gain nothing, and leave each fewer registers.
@@ -63,8 +79,14 @@ RowTiling choose_reduction(const Rows& rows, const Limits& limits) {
   // Fewer do not pay for another launch.
   constexpr int64_t kStepsWorthSplitting = 64;
   RowTiling tiling = start_rows(rows, limits);
+  // Each of a thread's totals may be exchanged twice.
+  const int64_t rows_abreast = vector_width(rows.abreast, rows.widest_vector);
+  if (!rows.contiguous && 16 * rows_abreast * tiling.threads <= limits.max_shared_bytes) {
+    tiling.rows = rows_abreast;
+  }
   const auto shortfall = [&] {
-    return limits.compute_units * kThreadsPerUnit / (most(rows.count) * tiling.team);
+    return limits.compute_units * kThreadsPerUnit / tiling.rows /
+           (teams_for(rows, tiling) * tiling.team);
   };
   grow_team(tiling, rows, limits,
             [&] { return tiling.steps > (shortfall() > 1 ? 8 : kMostSteps); });

@@ -18,7 +18,9 @@ int64_t parts(int64_t total, int64_t size);
 // The size of the fewest equal parts that cover `total` and are no larger than `limit`.
 int64_t even_share(int64_t total, int64_t limit);
 // How many neighbours along an axis a thread takes: a vector, if that never straddles the end.
-int64_t vector_width(const Dim& extent);
+int64_t vector_width(const Dim& extent, int64_t widest = 4);
+// The elements of the widest vector that is stored as `dtype`.
+int64_t widest_vector(DType dtype, const Limits& limits);
 // A power of two, for a kernel with work for `wanted` threads in all.
 int64_t choose_threads(int64_t wanted, const Limits& limits);
 // The iterations of a kernel's main loop, which leave room for its others.
@@ -30,6 +32,10 @@ struct Rows {
   Dim length;
   // Whether neighbours in memory are in one row. If not, they are in neighbouring rows.
   bool contiguous = true;
+  // Of what the elements are read from.
+  int64_t widest_vector = 4;
+  // So many neighbouring rows are always neighbours in memory, if they are not `contiguous`.
+  Dim abreast = 1;
 };
 
 // A team of threads shares a row, and a workgroup holds one team or several.
@@ -39,6 +45,8 @@ struct RowTiling {
   // A thread takes `width` neighbouring elements at each of its steps.
   int64_t width = 1;
   int64_t steps = 1;
+  // It takes them of so many neighbouring rows.
+  int64_t rows = 1;
 
   // A longer row is split among teams.
   int64_t span() const { return team * width * steps; }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <map>
-#include <optional>
+#include <variant>
 
-#include "tenon/sdk/gpu/product_tiling.h"
+#include "tenon/sdk/gpu/unit_tiling.h"
 #include "tenon/sdk/tuning.h"
 
 namespace tenon::sdk::gpu {
@@ -16,21 +16,33 @@ class TunedTilings {
   TunedTilings(const Limits& limits, Tuning& tuning) : limits_(limits), tuning_(tuning) {}
 
   // None for a product that is better done as a reduction.
-  std::optional<GemmTiling> gemm(const Graph& graph, const Node& node, const GemmShape& shape);
+  std::variant<std::monostate, GemmTiling, UnitGemmTiling> gemm(const Graph& graph,
+                                                                const Node& node,
+                                                                const GemmShape& shape);
 
   // If not, the decomposition must be used.
-  bool can_tile(const AttentionShape& shape) { return !ranked(shape).empty(); }
-  AttentionTiling attention(const Graph& graph, const Node& node, const AttentionShape& shape);
+  bool can_tile(const AttentionShape& shape);
+  std::variant<AttentionTiling, UnitAttentionTiling> attention(const Graph& graph, const Node& node,
+                                                               const AttentionShape& shape);
 
  private:
-  const std::vector<GemmTiling>& ranked(const GemmShape& shape);
-  const std::vector<AttentionTiling>& ranked(const AttentionShape& shape);
+  // The plain ones only if there is none for the matrix unit.
+  template <typename Plain, typename OnUnit>
+  struct Ranking {
+    std::vector<OnUnit> on_unit;
+    std::vector<Plain> plain;
+  };
+  using Gemms = Ranking<GemmTiling, UnitGemmTiling>;
+  using Attentions = Ranking<AttentionTiling, UnitAttentionTiling>;
+
+  const Gemms& ranked(const GemmShape& shape);
+  const Attentions& ranked(const AttentionShape& shape);
 
   const Limits& limits_;
   Tuning& tuning_;
   // By the shapes, spelled out in full.
-  std::map<std::string, std::vector<GemmTiling>> gemms_;
-  std::map<std::string, std::vector<AttentionTiling>> attentions_;
+  std::map<std::string, Gemms> gemms_;
+  std::map<std::string, Attentions> attentions_;
 };
 
 }  // namespace tenon::sdk::gpu

@@ -53,6 +53,11 @@ int64_t shared_bytes(const loop::Kernel& kernel) {
   return total;
 }
 
+int64_t aligned_bytes(const loop::Buffer& buffer) {
+  constexpr int64_t kAlignment = 16;
+  return ceil_div(buffer.size * size_of(buffer.dtype), kAlignment).constant() * kAlignment;
+}
+
 bool has_fault_flag(const loop::Kernel& kernel) { return holds_statement<loop::Require>(kernel); }
 bool has_shuffles(const loop::Kernel& kernel) { return holds_statement<loop::Shuffle>(kernel); }
 

@@ -21,6 +21,8 @@ std::set<DType> dtypes_of(const loop::Kernel& kernel);
 bool has_shuffles(const loop::Kernel& kernel);
 bool divides_or_takes_roots(const loop::Kernel& kernel, DType dtype);
 int64_t shared_bytes(const loop::Kernel& kernel);
+// Of a shared buffer, rounded up so that the next one can be accessed in vectors.
+int64_t aligned_bytes(const loop::Buffer& buffer);
 // Whether one of the kernels has a buffer or a value of the type.
 bool uses(const std::vector<loop::Kernel>& kernels, DType dtype);
 // The most that one thread can run. The test that ends a loop counts as one.

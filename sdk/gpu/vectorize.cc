@@ -13,21 +13,9 @@ using loop::Load;
 using loop::Statement;
 using loop::Store;
 
-// A run of statements without a loop, a branch or a barrier. Those that are merged away become
-// empty.
+// Statements of which only the first may be a loop, a branch or a barrier, and which do not both
+// load and store one buffer in memory. Those that are merged away become empty.
 using Run = std::vector<std::optional<Statement>>;
-
-// Each buffer that `Access` statements reach.
-template <typename Access>
-std::set<loop::BufferId> reached(const Run& run) {
-  std::set<loop::BufferId> buffers;
-  for (const auto& statement : run) {
-    if (const auto* access = statement ? std::get_if<Access>(&*statement) : nullptr) {
-      buffers.insert(access->buffer);
-    }
-  }
-  return buffers;
-}
 
 // A load moves up to the first of its vector, and a store down to the last.
 template <typename Access>
@@ -71,47 +59,87 @@ void merge(Run& run, const std::set<loop::BufferId>& buffers, int64_t width) {
   }
 }
 
-void flush(const loop::Kernel& kernel, Run run, Block& block) {
-  const auto loaded = reached<Load>(run);
-  const auto stored = reached<Store>(run);
-  std::set<loop::BufferId> buffers;
-  for (loop::BufferId id = 0; id < kernel.buffers.size(); ++id) {
-    const loop::Buffer& buffer = kernel.buffers[id];
-    const bool has_vectors = size_of(buffer.dtype) == 4 || is_short_float(buffer.dtype);
-    if (buffer.scope != loop::Scope::Register && has_vectors &&
-        loaded.contains(id) != stored.contains(id)) {
-      buffers.insert(id);
-    }
-  }
-  for (const int64_t width : {4, 2}) {
-    merge<Load>(run, buffers, width);
-    merge<Store>(run, buffers, width);
-  }
-  for (auto& statement : run) {
-    if (statement) block.push_back(std::move(*statement));
-  }
-}
+class Vectorizer {
+ public:
+  Vectorizer(const loop::Kernel& kernel, int64_t most_elements)
+      : kernel_(kernel), most_elements_(most_elements) {}
 
-void vectorize(const loop::Kernel& kernel, Block& block) {
-  Run run;
-  for (Statement& statement : std::exchange(block, {})) {
-    if (auto* loop = std::get_if<loop::For>(&statement)) {
-      vectorize(kernel, loop->body);
-    } else if (auto* branch = std::get_if<loop::If>(&statement)) {
-      vectorize(kernel, branch->then);
-      vectorize(kernel, branch->otherwise);
-    } else if (!std::holds_alternative<loop::Barrier>(statement)) {
-      run.emplace_back(std::move(statement));
-      continue;
+  void vectorize(Block& block) {
+    for (Statement& statement : std::exchange(block, {})) {
+      if (ends_run(statement)) flush(block);
+      if (auto* loop = std::get_if<loop::For>(&statement)) {
+        vectorize(loop->body);
+      } else if (auto* branch = std::get_if<loop::If>(&statement)) {
+        vectorize(branch->then);
+        vectorize(branch->otherwise);
+      }
+      if (const auto* load = std::get_if<Load>(&statement)) loaded_.insert(load->buffer);
+      if (const auto* store = std::get_if<Store>(&statement)) stored_.insert(store->buffer);
+      run_.emplace_back(std::move(statement));
     }
-    flush(kernel, std::exchange(run, {}), block);
-    block.push_back(std::move(statement));
+    flush(block);
   }
-  flush(kernel, std::move(run), block);
-}
+
+ private:
+  bool has_scope(loop::BufferId buffer, loop::Scope scope) const {
+    return kernel_.buffers[buffer].scope == scope;
+  }
+
+  bool ends_run(const Statement& statement) const {
+    const auto follows = [&](const std::set<loop::BufferId>& others, loop::BufferId buffer) {
+      return others.contains(buffer) && !has_scope(buffer, loop::Scope::Register);
+    };
+    if (const auto* load = std::get_if<Load>(&statement)) return follows(stored_, load->buffer);
+    if (const auto* store = std::get_if<Store>(&statement)) return follows(loaded_, store->buffer);
+    if (const auto* intrinsic = std::get_if<loop::Intrinsic>(&statement)) {
+      return !intrinsic->places.empty() || intrinsic->results.empty();
+    }
+    return std::holds_alternative<loop::For>(statement) ||
+           std::holds_alternative<loop::If>(statement) ||
+           std::holds_alternative<loop::Barrier>(statement);
+  }
+
+  bool writes_output(const Statement& statement) const {
+    if (const auto* store = std::get_if<Store>(&statement)) {
+      return has_scope(store->buffer, loop::Scope::Output);
+    }
+    const auto* store = std::get_if<loop::VectorStore>(&statement);
+    return store != nullptr && has_scope(store->buffer, loop::Scope::Output);
+  }
+
+  void flush(Block& block) {
+    loaded_.merge(stored_);
+    for (int64_t width = most_elements_; width > 1; width /= 2) {
+      std::set<loop::BufferId> buffers;
+      for (const loop::BufferId id : loaded_) {
+        const DType dtype = kernel_.buffers[id].dtype;
+        const bool has_vectors = (size_of(dtype) == 4 && width <= 4) || is_short_float(dtype);
+        if (has_vectors && !has_scope(id, loop::Scope::Register)) buffers.insert(id);
+      }
+      merge<Load>(run_, buffers, width);
+      merge<Store>(run_, buffers, width);
+    }
+    // A compiler that cannot tell the parameters apart starts no load before an earlier store.
+    Block stores;
+    for (auto& statement : std::exchange(run_, {})) {
+      if (statement) (writes_output(*statement) ? stores : block).push_back(std::move(*statement));
+    }
+    std::ranges::move(stores, std::back_inserter(block));
+    loaded_.clear();
+    stored_.clear();
+  }
+
+  const loop::Kernel& kernel_;
+  int64_t most_elements_;
+  Run run_;
+  std::set<loop::BufferId> loaded_;
+  std::set<loop::BufferId> stored_;
+};
 
 }  // namespace
 
-void vectorize(loop::Kernel& kernel) { vectorize(kernel, kernel.body); }
+void vectorize(loop::Kernel& kernel, int64_t most_elements) {
+  Vectorizer(kernel, most_elements).vectorize(kernel.body);
+}
 
 }  // namespace tenon::sdk::gpu

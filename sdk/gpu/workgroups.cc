@@ -70,8 +70,9 @@ Program::Launch& Workgroups::launch(const Shape& extents,
 
   std::optional<std::string> problem;
   Program::Launch& step = std::move(writer).launch([&](loop::Kernel kernel) {
-    vectorize(kernel);
-    spell_out_conversions(kernel, limits.converts_float16);
+    vectorize(kernel, limits.max_vector_elements);
+    spell_out_conversions(kernel, limits.converts_float16,
+                          limits.matrix_unit.takes(DType::BF16) ? narrow_pair(DType::BF16) : "");
     kernel = legalize(kernel);
     verify(kernel);
     problem = excess_of(kernel, limits);
@@ -98,8 +99,23 @@ Program::Launch& Workgroups::launch_threads(const Dim& count,
 }
 
 Registers::Registers(loop::Builder& builder, DType dtype, int64_t count, Scalar initial)
-    : b_(builder), buffer_(b_.allocate(loop::Scope::Register, dtype, count)) {
-  for (int64_t i = 0; i < count; ++i) set(i, b_.literal(dtype, initial));
+    : Registers(builder, std::vector(count, builder.literal(dtype, initial))) {}
+
+Registers::Registers(loop::Builder& builder, const std::vector<loop::Value>& initial)
+    : b_(builder),
+      count_(std::ssize(initial)),
+      buffer_(b_.allocate(loop::Scope::Register, initial.at(0).dtype, count_)) {
+  set_all(initial);
+}
+
+std::vector<loop::Value> Registers::all() const {
+  std::vector<loop::Value> values(count_);
+  for (int64_t i = 0; i < count_; ++i) values[i] = (*this)[i];
+  return values;
+}
+
+void Registers::set_all(const std::vector<loop::Value>& values) const {
+  for (int64_t i = 0; i < count_; ++i) set(i, values[i]);
 }
 
 }  // namespace tenon::sdk::gpu

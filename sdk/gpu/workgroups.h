@@ -56,7 +56,10 @@ class Workgroups {
 class Registers {
  public:
   Registers(loop::Builder& builder, DType dtype, int64_t count, Scalar initial);
+  Registers(loop::Builder& builder, const std::vector<loop::Value>& initial);
 
+  std::vector<loop::Value> all() const;
+  void set_all(const std::vector<loop::Value>& values) const;
   loop::Value operator[](const Dim& i) const { return b_.load(buffer_, i); }
   void set(const Dim& i, loop::Value value) const { b_.store(buffer_, i, value); }
   void combine(const Dim& i, Op op, loop::Value value) const {
@@ -65,6 +68,7 @@ class Registers {
 
  private:
   loop::Builder& b_;
+  int64_t count_;
   loop::BufferId buffer_;
 };
 

@@ -138,9 +138,8 @@ inline std::string encode_calls(const std::vector<LibraryCall>& calls) {
 }
 
 inline std::vector<LibraryCall> decode_calls(std::string_view payload) {
-  const std::string fixed_start = PayloadWriter(kLibraryCallFormat).finish();
-  const bool is_open = payload.substr(0, fixed_start.size()) != fixed_start;
-  PayloadReader reader(payload, is_open ? kOpenLibraryCallFormat : kLibraryCallFormat);
+  PayloadReader reader(payload, kLibraryCallFormat, kOpenLibraryCallFormat);
+  const bool is_open = reader.format() == kOpenLibraryCallFormat;
   std::vector<LibraryCall> calls;
   for (uint64_t count = reader.number(); count > 0; --count) {
     LibraryCall& call = calls.emplace_back();

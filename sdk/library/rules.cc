@@ -77,6 +77,12 @@ class CallList {
       calls_.back().attributes[name].assign(values.begin(), values.end());
     }
     for (const CallRequest::Operand& operand : request.operands) add_operand(operand);
+    if (request.workspace_bytes > 0) {
+      const TensorType bytes{DType::U8, {request.workspace_bytes}};
+      calls_.back().operands.push_back({"workspace", bytes.dtype, {request.workspace_bytes}});
+      program_.steps.back().arguments.push_back({add_buffer(Role::Temporary, 0, bytes), true});
+      row_major_.insert(program_.buffers.size() - 1);
+    }
     add_operand({"result", match.root, request.result_shape, request.result_layout});
     program_.steps.back().arguments.back().written = true;
   }

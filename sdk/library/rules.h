@@ -35,6 +35,8 @@ struct CallRequest {
   std::map<std::string, std::vector<double>, std::less<>> attributes;
   // The attributes that have an open size. The runtime half finds them among the others.
   std::map<std::string, Shape> open_attributes;
+  // Above 0, the call gets an operand "workspace" of so many bytes, which last only as long as it.
+  int64_t workspace_bytes = 0;
 
   void set(const std::string& name, const Sizes& values);
 };

@@ -45,7 +45,8 @@ struct Dialect {
 
   // What one thing adds to the kernel's {globals}, {parameters} and {locals}; any may be empty.
   // Fields: {name}, {type}, and {slot}, its position among the buffer parameters, which the fault
-  // flag follows, or among the dims. A shared buffer has {size} instead of {slot}.
+  // flag follows, or among the dims. Instead of {slot}, a shared buffer has {size}, and {offset},
+  // its first byte if the kernel's shared buffers lie in one block.
   struct Declaration {
     std::string global;
     std::string parameter;
@@ -65,7 +66,12 @@ struct Dialect {
 
   // An element of the buffer {name}.
   std::string element = "{name}[{index}]";
+  // Whether a shared buffer's {name} is a pointer to which all of the index but its constant has
+  // been added. A compiler then makes that part of the instruction, and spares a register. The
+  // address of an intrinsic's shared place lacks the constant, which is {offset} bytes.
+  bool splits_shared_indices = false;
   // The {count} elements from {index} as one assignable {type}. If empty, they move one by one.
+  // Eight of 16 bits, where Limits::max_vector_elements allows them, are a vector of four U32.
   std::string parameter_vector;
   std::string shared_vector;
   // Added once for each parameter and {count} that `parameter_vector` is used with. Its {type} is
@@ -82,9 +88,12 @@ struct Dialect {
   std::string barrier;
   std::string shuffle;    // {value} and {distance}, which is a U32.
   std::string set_fault;  // A statement that atomically sets the fault flag {name}.
-  // By name: a loop::Intrinsic's result, or its two to four results as one vector, from its
-  // {operands} between commas.
+  // By name: a loop::Intrinsic's result, or its results as one vector, or else a statement without
+  // its semicolon. The {operands} stand between commas, after the addresses of its places.
   std::map<std::string, std::string> intrinsics;
+  // If not empty, the type of those results, with the {type} and {count} of its elements, which
+  // subscripts select. Otherwise there are at most four, in a vector as above.
+  std::string intrinsic_results;
   // Casts local arrays and bound symbols to void, since a C compiler warns if nothing reads one.
   bool marks_variables_used = false;
 };

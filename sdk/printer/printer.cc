@@ -7,6 +7,7 @@
 
 #include "tenon/abi/error.h"
 #include "tenon/sdk/gpu/legal_arithmetic.h"
+#include "tenon/sdk/gpu/usage.h"
 #include "tenon/sdk/printer/expressions.h"
 
 namespace tenon::sdk {
@@ -68,12 +69,14 @@ class Printer {
 
   void declare_buffers(Frame& frame) const {
     size_t slot = 0;
+    int64_t offset = 0;
     for (BufferId id = 0; id < kernel_.buffers.size(); ++id) {
       const Buffer& buffer = kernel_.buffers[id];
       const std::string name = buffer_name(id);
       if (buffer.scope == Scope::Shared) {
         frame.add(dialect_.shared, arg("name", name), arg("type", type(buffer.dtype)),
-                  arg("size", array_size(buffer)));
+                  arg("size", array_size(buffer)), arg("offset", offset));
+        offset += gpu::aligned_bytes(buffer);
       }
       if (!buffer.is_parameter()) continue;
       const bool is_input = buffer.scope == Scope::Input;
@@ -154,7 +157,7 @@ class Printer {
       }
       return;
     }
-    const std::string name = name_components(load.results);
+    const std::string name = name_components(load.results, count > kComponents.size());
     const std::string zeros = make_vector(load.buffer, {count, zero(load.results[0].dtype)});
     line("{} {} = {};", vector_type(load.buffer, count), name,
          choose(load.predicate, source, zeros));
@@ -227,23 +230,43 @@ class Printer {
   void print(const Intrinsic& intrinsic) {
     const auto pattern = dialect_.intrinsics.find(intrinsic.name);
     const std::vector<Value>& results = intrinsic.results;
-    if (pattern == dialect_.intrinsics.end() || results.empty() ||
-        results.size() > kComponents.size()) {
+    const bool has_subscripts = !dialect_.intrinsic_results.empty();
+    if (pattern == dialect_.intrinsics.end() ||
+        (results.size() > kComponents.size() && !has_subscripts)) {
       bug("the dialect has no intrinsic '{}' with {} results", intrinsic.name, results.size());
     }
-    const std::string call =
-        fill(pattern->second,
-             arg("operands", fmt::to_string(fmt::join(spell(intrinsic.operands), ", "))));
+    std::vector<std::string> operands;
+    int64_t offset = 0;
+    for (const auto& [buffer, index] : intrinsic.places) {
+      if (is_split(buffer)) offset = index.offset() * size_of(kernel_.buffers[buffer].dtype);
+      operands.push_back(is_split(buffer) ? array(buffer, index) : '&' + element(buffer, index));
+    }
+    for (const Value operand : intrinsic.operands) operands.push_back(spell(operand));
+    const std::string call = fill(pattern->second, arg("offset", offset),
+                                  arg("operands", fmt::to_string(fmt::join(operands, ", "))));
+    if (results.empty()) return line("{};", call);
     if (results.size() == 1) return define(results[0], call);
-    line("{}{} {} = {};", type_in(dialect_, results[0].dtype).vector_prefix, results.size(),
-         name_components(results), call);
+    const Dialect::Type& element_type = type_in(dialect_, results[0].dtype);
+    if (!has_subscripts) {
+      return line("{}{} {} = {};", element_type.vector_prefix, results.size(),
+                  name_components(results), call);
+    }
+    line("{} w{} = {};",
+         fill(dialect_.intrinsic_results, arg("type", element_type.name),
+              arg("count", results.size())),
+         results[0].id, call);
+    for (size_t i = 0; i < results.size(); ++i) {
+      values_[results[i].id] = fmt::format("w{}[{}]", results[0].id, i);
+    }
   }
 
   // Returns the name of the vector that is to hold the values.
-  std::string name_components(const std::vector<Value>& values) {
+  std::string name_components(const std::vector<Value>& values, bool in_pairs = false) {
     std::string name = fmt::format("w{}", values[0].id);
     for (size_t i = 0; i < values.size(); ++i) {
-      values_[values[i].id] = fmt::format("{}.{}", name, kComponents[i]);
+      values_[values[i].id] = in_pairs ? fmt::format("({}.{} {})", name, kComponents[i / 2],
+                                                     i % 2 == 0 ? "& 65535u" : ">> 16")
+                                       : fmt::format("{}.{}", name, kComponents[i]);
     }
     return name;
   }
@@ -308,8 +331,22 @@ class Printer {
     return spell_literal(dialect_, dtype, convert(int64_t{0}, dtype));
   }
 
+  bool is_split(BufferId id) const {
+    return dialect_.splits_shared_indices && kernel_.buffers[id].scope == Scope::Shared;
+  }
+
+  // These two together name an element.
+  std::string array(BufferId id, const Dim& index) const {
+    if (!is_split(id) || index.is_constant()) return buffer_name(id);
+    return fmt::format("({} + {})", buffer_name(id), variable_of(index).name);
+  }
+  std::string subscript(BufferId id, const Dim& index) const {
+    return spell(is_split(id) ? index.offset() : index);
+  }
+
   std::string element(BufferId id, const Dim& index) const {
-    return fill(dialect_.element, arg("name", buffer_name(id)), arg("index", spell(index)));
+    return fill(dialect_.element, arg("name", array(id, index)),
+                arg("index", subscript(id, index)));
   }
 
   // Empty if the elements must move one by one.
@@ -320,19 +357,28 @@ class Printer {
     const bool has_vectors = !type_in(dialect_, buffer.dtype).vector_prefix.empty();
     if (buffer.scope == Scope::Register || pattern.empty() || !has_vectors) return "";
     vector_views_.emplace(id, count);
-    return fill(pattern, arg("name", buffer_name(id)), arg("index", spell(index)),
+    return fill(pattern, arg("name", array(id, index)), arg("index", subscript(id, index)),
                 arg("type", vector_type(id, count)), arg("count", count));
   }
 
   std::string make_vector(BufferId id, std::vector<std::string> elements) const {
+    const size_t count = elements.size();
     if (const DType dtype = kernel_.buffers[id].dtype; gpu::widened(dtype) != dtype) {
       for (std::string& element : elements) element = spell_cast(dialect_, dtype, element);
     }
-    return fill(dialect_.make_vector, arg("type", vector_type(id, elements.size())),
+    if (count > kComponents.size()) {
+      for (size_t i = 0; i < count / 2; ++i) {
+        elements[i] = fmt::format("{} | {} << 16", elements[2 * i],
+                                  spell_cast(dialect_, DType::U32, elements[(2 * i) + 1]));
+      }
+      elements.resize(count / 2);
+    }
+    return fill(dialect_.make_vector, arg("type", vector_type(id, count)),
                 arg("elements", fmt::to_string(fmt::join(elements, ", "))));
   }
 
   std::string vector_type(BufferId id, size_t count) const {
+    if (count > kComponents.size()) return type_in(dialect_, DType::U32).vector_prefix + '4';
     return type_in(dialect_, kernel_.buffers[id].dtype).vector_prefix + std::to_string(count);
   }
 

@@ -7,9 +7,9 @@
 //   State    State{module, queue}, launch(launch): a module as one session uses it
 //
 // A Device may also have require(feature), and complete(info) to fill in the rest of its
-// TenonDeviceInfo. A Queue may also have copy(to, from), native_handle(), and both follow(stream)
-// and lead(stream). The tables' other optional members are left null, for the plugin to set in a
-// copy.
+// TenonDeviceInfo. A Queue may also have copy(to, from), native_handle(), hold(launcher, state,
+// launch), and both follow(stream) and lead(stream). The tables' other optional members are left
+// null, for the plugin to set in a copy.
 #pragma once
 
 #include <cstddef>
@@ -60,6 +60,12 @@ class DeviceTables {
       };
       table.lead = [](void* queue, void* stream, TenonResult* error) {
         return abi::guard(error, [&] { as<Queue>(queue).lead(stream); });
+      };
+    }
+    if constexpr (requires { &Queue::hold; }) {
+      table.hold_launch = [](void* queue, TenonLauncher launcher, void* state,
+                             const TenonLaunch* launch, TenonResult* error) {
+        return abi::guard(error, [&] { as<Queue>(queue).hold(launcher, state, *launch); });
       };
     }
     return table;

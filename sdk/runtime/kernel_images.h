@@ -20,6 +20,8 @@ struct KernelSignature {
   uint32_t buffers = 0;
   bool has_fault_flag = false;
   uint32_t dims = 0;
+  // The bytes of shared memory that its launch must ask for, beyond what its code declares.
+  uint32_t dynamic_shared_bytes = 0;
 };
 
 struct KernelImages {
@@ -33,7 +35,8 @@ struct KernelImages {
   std::vector<KernelSignature> kernels;
   std::vector<Image> images;
 
-  static constexpr uint64_t kFormat = 1;
+  // Format 1 has no dynamic shared memory.
+  static constexpr uint64_t kFormat = 2;
   static std::string kernel_name(size_t entry) { return "kernel_" + std::to_string(entry); }
 
   // Fails unless the launch names a kernel and gives it the arguments that it takes.
@@ -55,6 +58,7 @@ struct KernelImages {
       writer.number(kernel.buffers);
       writer.number(kernel.has_fault_flag ? 1 : 0);
       writer.number(kernel.dims);
+      writer.number(kernel.dynamic_shared_bytes);
     }
     writer.number(images.size());
     for (const Image& image : images) {
@@ -65,7 +69,7 @@ struct KernelImages {
   }
 
   static KernelImages decode(std::string_view payload) {
-    PayloadReader reader(payload, kFormat);
+    PayloadReader reader(payload, 1, kFormat);
     KernelImages decoded;
     for (uint64_t left = reader.number(); left > 0; --left) {
       KernelSignature& kernel = decoded.kernels.emplace_back();
@@ -73,6 +77,7 @@ struct KernelImages {
       kernel.buffers = reader.number();
       kernel.has_fault_flag = reader.number() != 0;
       kernel.dims = reader.number();
+      if (reader.format() > 1) kernel.dynamic_shared_bytes = reader.number();
     }
     for (uint64_t left = reader.number(); left > 0; --left) {
       Image& image = decoded.images.emplace_back();

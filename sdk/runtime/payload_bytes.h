@@ -39,13 +39,19 @@ class PayloadWriter {
 
 class PayloadReader {
  public:
-  // A payload of another format is TENON_UNAVAILABLE.
-  PayloadReader(std::string_view payload, uint64_t format) : left_(payload) {
-    if (const uint64_t found = number(); found != format) {
+  // A payload of another format than `newest`, or than those from `oldest` on, is
+  // TENON_UNAVAILABLE.
+  PayloadReader(std::string_view payload, uint64_t newest)
+      : PayloadReader(payload, newest, newest) {}
+  PayloadReader(std::string_view payload, uint64_t oldest, uint64_t newest)
+      : left_(payload), format_(number()) {
+    if (format_ < oldest || format_ > newest) {
       unavailable("the target's code has format {}, and its plugin reads format {}; upgrade it",
-                  found, format);
+                  format_, newest);
     }
   }
+
+  uint64_t format() const { return format_; }
 
   template <typename Number = uint64_t>
   Number number() {
@@ -71,6 +77,7 @@ class PayloadReader {
   }
 
   std::string_view left_;
+  uint64_t format_;
 };
 
 }  // namespace tenon::sdk

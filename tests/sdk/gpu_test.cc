@@ -169,12 +169,16 @@ TEST_F(Gpu, SoftmaxIsFusedAlongAnyAxisUnlessVeryLong) {
 TEST_F(Gpu, AttentionNeverStoresItsScores) {
   const Dim length = Symbol::named("length", {1, 512});
   for (const int64_t size : {32, 64, 128}) {
-    EXPECT_THAT(compile(attend(length, length, size)), ElementsAre("attention"));
-    EXPECT_THAT(program.buffers,
-                testing::Each(
-                    testing::Field(&Program::Buffer::role, Not(Program::Buffer::Role::Temporary))));
-    EXPECT_FALSE(program.steps[0].grid[0].is_constant());
-    EXPECT_THAT(dtypes_of(kernels[0]), Not(Contains(DType::I64)));
+    std::vector<std::string> labels = compile(attend(length, length, size));
+    std::erase(labels, "attention_mask");
+    EXPECT_THAT(labels, ElementsAre("attention"));
+    // What the survey of the mask keeps is less than one row of scores.
+    for (const Program::Buffer& buffer : program.buffers) {
+      if (buffer.role != Program::Buffer::Role::Temporary) continue;
+      EXPECT_LT(buffer.bytes.bounds().max, 512 * sizeof(float));
+    }
+    EXPECT_FALSE(program.steps.back().grid[0].is_constant());
+    EXPECT_THAT(dtypes_of(kernels.back()), Not(Contains(DType::I64)));
   }
   EXPECT_THAT(compile(attend(1, 512, 64)), Not(Contains("attention")));
 }
@@ -272,10 +276,12 @@ TEST_F(Gpu, KernelsParseBack) {
 
 TEST_F(Gpu, FragmentsAreUsedOnlyWhenAllowedAndParseBack) {
   const Value product = matmul(input({64, 32}), input({32, 64}));
-  limits.has_fragments = true;
+  const FragmentLayout factor{{{16, 1, 0}, {2, 0, 4}}, {{4, 0, 1}}};
+  limits.matrix_unit = {{DType::F16}, factor, factor, {{{16, 1, 0}, {2, 0, 8}}, {{8, 0, 1}}}};
   compile(product);
   EXPECT_EQ(count<loop::Intrinsic>(), 0);
-  limits.uses_tf32 = true;
+  limits.matrix_unit.factors.push_back(DType::F32);
+  limits.copies_asynchronously = true;
   compile(product);
   EXPECT_GT(count<loop::Intrinsic>(), 0);
 

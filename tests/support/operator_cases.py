@@ -18,7 +18,9 @@ TEMPLATE_CASES = {
     "casts",
     "conv-3x3",
     "conv-depthwise",
+    "float16-attention-97x80",
     "float16-dense-64x96x80",
+    "float16-gemm-00",
     "gather-rows",
     "layer-norm-2x3x257",
     "matmul-65x129x33",
@@ -434,9 +436,54 @@ def _float16():
     _one("float16-gather", "Gather", {"x": halves(11, 19), "at": ints(0, -1, 3)})
 
 
+def causal_mask(size, window=None):
+    behind = np.arange(size)[:, None] - np.arange(size)
+    return np.where((behind >= 0) & (behind < (window or size)), 0, -np.inf)
+
+
+def _matrix_units():
+    """Sizes at which whole vectors are copied, through more steps than a pipeline has stages."""
+    for transposes in ["00", "01", "10", "11"]:
+        a, b = halves(136, 424), halves(424, 72, seed=1)
+        trans_a, trans_b = map(int, transposes)
+        factors = {"a": a.T.copy() if trans_a else a, "b": b.T.copy() if trans_b else b}
+        _one(f"float16-gemm-{transposes}", "Gemm", factors, transA=trans_a, transB=trans_b)
+    deep = {"a": halves(2, 24, 4104), "b": halves(2, 4104, 40, seed=1)}
+    _one("float16-matmul-deep", "MatMul", deep)
+    for k, n in [(520, 264), (4104, 72)]:
+        _one(f"float16-vector-{_label(k, n)}", "MatMul", {"a": halves(2, k), "b": halves(k, n)})
+    _one("float16-vector-rows", "Gemm", {"a": halves(1, 520), "b": halves(67, 520)}, transB=1)
+    _add(
+        "float16-residual-layer",
+        [
+            node("MatMul", ["x", "w"], ["p"]),
+            node("Add", ["p", "bias"], ["biased"]),
+            node("Add", ["biased", "x"], ["y"]),
+        ],
+        {"x": halves(3, 37, 96)},
+        {"w": halves(96, 96, seed=1), "bias": halves(96, seed=2)},
+        shapes={"x": [3, "n", 96]},
+        dims={"n": "1..64"},
+    )
+    stem = {"w": halves(16, 3, 7, 7, seed=1)}
+    _one("float16-stem", "Conv", {"x": halves(1, 3, 33, 31)}, stem, pads=[3] * 4, strides=[2, 2])
+    scale = {"scale": np.float16(0.125)}
+    for size, head in [(200, 64), (97, 80), (144, 128)]:
+        qkv = {name: halves(1, 2, size, head, seed=ord(name)) for name in "qkv"}
+        _add(f"float16-attention-{_label(size, head)}", _attention(mask=False), qkv, scale)
+    qkv["mask"] = causal_mask(size).astype(np.float16)
+    _add("float16-attention-causal", _attention(mask=True), qkv, scale)
+
+
 def _own_rules():
     for name, nodes, inputs, constants, outputs in exact_cases():
         OWN_RULE_CASES[name] = Case(nodes, inputs, constants, list(outputs)), outputs
+
+    # ONNX Runtime multiplies no bfloat16. These sums are whole, and bfloat16 holds them.
+    a, b = (np.sign(np.round(random_tensor(*shape))) for shape in [(72, 136), (136, 40)])
+    nodes = [node("Cast", [name], [f"{name}16"], to=16) for name in "ab"]
+    nodes += [node("MatMul", ["a16", "b16"], ["p"]), node("Cast", ["p"], ["y"], to=1)]
+    OWN_RULE_CASES["bfloat16-matmul"] = Case(nodes, {"a": a, "b": b}), {"y": a @ b + 0}
 
     least = np.iinfo(np.int32).min
     a, b, y = np.array([[5, least, -7], [0, -1, 2], [0, least, -3]], np.int32)
@@ -462,6 +509,7 @@ def _own_rules():
 
 _own_rules()
 _float16()
+_matrix_units()
 _ordering()
 for _family in (_elementwise, _movement, _reductions, _matmuls, _convolutions, _fused, _bounded):
     _family()

@@ -17,7 +17,7 @@ LAYERS_BELOW = {
         r"^\| `(\S+)` \|[^|]*\|([^|]*)\|$", ARCHITECTURE.partition("\n## ")[0], re.MULTILINE
     )
 }
-TARGET_NAMES = "llvm|opencl|vulkan|cuda|rocm|metal|compute-library|dnnl"
+TARGET_NAMES = "llvm|opencl|vulkan|cuda|cublas|rocm|metal|compute-library|dnnl"
 HEAVY_LIBRARIES = re.compile("llvm|lld|protobuf|onnx", re.IGNORECASE)
 
 

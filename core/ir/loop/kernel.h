@@ -171,18 +171,24 @@ struct Shuffle {
   int64_t distance = 1;
 };
 
-// An instruction of the target's, whose meaning its templates and its emitter agree on. It touches
-// no memory.
+// An instruction of the target's, whose meaning its templates and its emitter agree on.
 struct Intrinsic {
+  struct Place {
+    BufferId buffer = 0;
+    Dim index;
+  };
+
   std::string name;  // A C identifier.
   std::vector<Value> results;
   std::vector<Value> operands;
   // Above 1, each aligned run of so many threads does it together, and all the workgroup's threads
   // must reach it.
   int64_t threads = 1;
+  // Where the runs of elements start that it reads or writes. It touches no other memory.
+  std::vector<Place> places;
 };
 
-// Loads of two or four neighbouring elements, from an index that is a multiple of their number.
+// Loads of 2, 4 or 8 neighbours, at most 16 bytes, from an index that their number divides.
 struct VectorLoad {
   std::vector<Value> results;
   BufferId buffer = 0;

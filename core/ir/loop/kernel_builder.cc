@@ -91,6 +91,19 @@ std::optional<Scalar> Builder::literal_of(Value value) const {
   return found == literals_.end() ? std::nullopt : std::optional(found->second);
 }
 
+const Statement* Builder::definition_of(Value value) const {
+  const auto defines = [&](const auto& kind) {
+    if constexpr (requires { kind.result; }) return kind.result == value;
+    return false;
+  };
+  for (const OpenBlock& block : std::views::reverse(open_)) {
+    for (const Statement& statement : std::views::reverse(block.statements)) {
+      if (std::visit(defines, statement)) return &statement;
+    }
+  }
+  return nullptr;
+}
+
 std::optional<bool> Builder::truth_of(Predicate predicate) const {
   if (!predicate) return true;
   const auto known = predicate->dtype == DType::Bool ? literal_of(*predicate) : std::nullopt;
@@ -298,8 +311,10 @@ Value Builder::shuffle(Value value, int64_t distance) {
 }
 
 std::vector<Value> Builder::intrinsic(std::string name, const std::vector<DType>& results,
-                                      std::vector<Value> operands, int64_t threads) {
-  Intrinsic statement{std::move(name), {}, std::move(operands), threads};
+                                      std::vector<Value> operands, int64_t threads,
+                                      std::vector<Intrinsic::Place> places) {
+  for (const Intrinsic::Place& place : places) note_dims(place.index);
+  Intrinsic statement{std::move(name), {}, std::move(operands), threads, std::move(places)};
   for (const DType dtype : results) statement.results.push_back({kernel_.value_count++, dtype});
   open_.back().statements.emplace_back(statement);
   return statement.results;

@@ -35,6 +35,8 @@ class Builder {
   Predicate both(Predicate a, Predicate b);
   // The value, if it is a literal.
   std::optional<Scalar> literal_of(Value value) const;
+  // Of a value in scope that is a statement's only result; else null. Good until the next call.
+  const Statement* definition_of(Value value) const;
 
   Value load(BufferId buffer, const Dim& index, Predicate predicate = {});
   void store(BufferId buffer, const Dim& index, Value value, Predicate predicate = {});
@@ -43,7 +45,8 @@ class Builder {
   void require(Value condition);
   void call(Call call);
   std::vector<Value> intrinsic(std::string name, const std::vector<DType>& results,
-                               std::vector<Value> operands, int64_t threads = 1);
+                               std::vector<Value> operands, int64_t threads = 1,
+                               std::vector<Intrinsic::Place> places = {});
 
   // A serial or parallel loop that runs at most once leaves no loop behind.
   void loop(LoopKind kind, const std::string& name, const Dim& extent, const Body& body);

@@ -262,22 +262,25 @@ class KernelVerifier {
       fail("{} needs a multiple of {} threads", intrinsic.name, intrinsic.threads);
     }
     for (const loop::Value operand : intrinsic.operands) varying |= varies(operand);
+    for (const auto& [buffer, index] : intrinsic.places) varying |= varies(buffer, index);
     for (const loop::Value result : intrinsic.results) define(result, result.dtype, varying);
   }
 
-  static void check_width(size_t count) {
-    if (count != 2 && count != 4) fail("a vector has 2 or 4 elements, not {}", count);
+  static void check_width(const std::vector<loop::Value>& elements) {
+    const size_t count = elements.size();
+    if (count == 2 || count == 4 || (count == 8 && size_of(elements[0].dtype) == 2)) return;
+    fail("a vector has 2 or 4 elements, or 8 of 16 bits, not {}", count);
   }
 
   void check(const VectorLoad& load) {
-    check_width(load.results.size());
+    check_width(load.results);
     for (const loop::Value result : load.results) {
       check(Load{result, load.buffer, load.index, load.predicate});
     }
   }
 
   void check(const VectorStore& store) {
-    check_width(store.operands.size());
+    check_width(store.operands);
     for (const loop::Value value : store.operands) {
       check(Store{store.buffer, store.index, value, store.predicate});
     }

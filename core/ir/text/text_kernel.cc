@@ -145,6 +145,7 @@ class Printer {
     write("intrinsic {}", quote_if_needed(intrinsic.name));
     print(intrinsic.operands);
     write(" by {}", intrinsic.threads);
+    for (const auto& [buffer, index] : intrinsic.places) write(" at @{}[{}]", buffer, spell(index));
     for (const Value result : intrinsic.results)
       write(" into {} %{}", info(result.dtype).name, number(result));
   }
@@ -307,6 +308,7 @@ class Parser {
 
   Intrinsic intrinsic() {
     Intrinsic parsed{lexer_.name(), {}, operands(), (lexer_.expect("by"), lexer_.integer())};
+    while (lexer_.accept("at")) parsed.places.push_back({buffer(), subscript()});
     while (lexer_.accept("into")) parsed.results.push_back(new_value(lexer_.dtype()));
     return parsed;
   }

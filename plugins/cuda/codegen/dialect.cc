@@ -3,7 +3,8 @@
 #include <fmt/core.h>
 
 #include "architecture.h"
-#include "tenon/sdk/gpu/fragments.h"
+#include "codegen/tensor_cores.h"
+#include "tenon/sdk/gpu/usage.h"
 
 namespace tenon::cuda {
 namespace {
@@ -22,6 +23,14 @@ bool loops_over_tiles(const loop::Kernel& kernel) {
 }
 
 }  // namespace
+
+int64_t dynamic_shared_bytes(const loop::Kernel& kernel) {
+  int64_t bytes = 0;
+  for (const loop::Buffer& buffer : kernel.buffers) {
+    if (buffer.scope == loop::Scope::Shared) bytes += sdk::gpu::aligned_bytes(buffer);
+  }
+  return bytes > kStaticSharedBytes ? bytes : 0;
+}
 
 sdk::Dialect dialect_for(const loop::Kernel& kernel) {
   // Unless it is told that one resident block will do, ptxas spills to make room for more. Kernels
@@ -47,10 +56,13 @@ sdk::Dialect dialect_for(const loop::Kernel& kernel) {
       .output = {.parameter = "{type}* UNALIASED {name}"},
       .fault_flag = {.parameter = "{type}* {name}"},
       .dim = {.parameter = "{type} {name}"},
-      .shared = {.local = "__shared__ __align__(16) {type} {name}[{size}];"},
+      .shared = {.local = dynamic_shared_bytes(kernel) > 0
+                              ? "{type}* {name} = ({type}*)(dynamic_shared() + {offset});"
+                              : "__shared__ __align__(16) {type} {name}[{size}];"},
       .kernel = "extern \"C\" __global__ void __launch_bounds__(" + bounds +
                 ")\n"
                 "{name}({parameters}) {{\n{locals}  await_earlier_kernels();\n{body}}}\n",
+      .splits_shared_indices = true,
       .parameter_vector = "*({type}*)&{name}[{index}]",
       .shared_vector = "*({type}*)&{name}[{index}]",
       .make_vector = "make_{type}({elements})",
@@ -58,7 +70,7 @@ sdk::Dialect dialect_for(const loop::Kernel& kernel) {
       .barrier = "__syncthreads();",
       .shuffle = "__shfl_xor_sync(0xffffffffu, {value}, {distance})",
       .set_fault = "atomicOr({name}, 1u);",
-      .intrinsics = {{sdk::gpu::kMultiplyFragments, "multiply_fragments({operands})"}},
+      .intrinsics = tensor_core_intrinsics(),
   };
 }
 
@@ -96,37 +108,6 @@ __device__ __forceinline__ unsigned narrow_float16(float x) {
   unsigned short bits;
   asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
   return bits;
-}
-#endif
-
-)";
-}
-
-std::string_view fragment_prelude() {
-  return R"(#ifdef __CUDA_ARCH__
-__device__ __forceinline__ unsigned to_tf32(float x) {
-  unsigned rounded;
-  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(rounded) : "f"(x));
-  return rounded;
-}
-
-__device__ __forceinline__ float4 multiply_fragments(float a0, float a1, float a2, float a3,
-    float b0, float b1, float c0, float c1, float c2, float c3) {
-  asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.tf32.tf32.f32 "
-               "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-               : "+f"(c0), "+f"(c1), "+f"(c2), "+f"(c3)
-               : "r"(to_tf32(a0)), "r"(to_tf32(a1)), "r"(to_tf32(a2)), "r"(to_tf32(a3)),
-                 "r"(to_tf32(b0)), "r"(to_tf32(b1)));
-  return make_float4(c0, c1, c2, c3);
-}
-
-__device__ __forceinline__ float4 multiply_fragments(unsigned a0, unsigned a1, unsigned a2,
-    unsigned a3, unsigned b0, unsigned b1, float c0, float c1, float c2, float c3) {
-  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 "
-               "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-               : "+f"(c0), "+f"(c1), "+f"(c2), "+f"(c3)
-               : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(b0), "r"(b1));
-  return make_float4(c0, c1, c2, c3);
 }
 #endif
 

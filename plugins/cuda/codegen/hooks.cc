@@ -8,6 +8,7 @@
 #include "architecture.h"
 #include "codegen/dialect.h"
 #include "codegen/nvrtc.h"
+#include "codegen/tensor_cores.h"
 #include "driver.h"
 #include "tenon/sdk/gpu/attributes.h"
 #include "tenon/sdk/gpu/back_end.h"
@@ -22,19 +23,16 @@ namespace {
 
 using sdk::KernelImages;
 
-// The first whose tensor cores have the shapes of sdk/gpu/fragments.h.
-constexpr int kFragmentCapability = 80;
-
 // Those of every GPU, so that one source serves all architectures.
 sdk::gpu::Limits limits_of(const wire::Target& target) {
   sdk::gpu::Limits limits = sdk::gpu::limits_of(target);
-  limits.max_shared_bytes = int64_t{48} << 10;
+  limits.max_shared_bytes = kStaticSharedBytes;
   limits.max_grid = {sdk::gpu::kMaxIndex, 65535, 65535};
   limits.max_buffers = 64;
   limits.max_threads = 512;
   limits.subgroup_size = 32;
   limits.converts_float16 = true;
-  limits.uses_tf32 = target.get<bool>("tf32");
+  limits.max_vector_elements = 8;
   return limits;
 }
 
@@ -90,11 +88,23 @@ Hardware hardware_of(const wire::Target& target) {
   return has_arch ? named_hardware(target) : present_hardware(target);
 }
 
+// By the programming guide's table of compute capabilities.
+int64_t unit_shared_bytes(int capability) {
+  if (capability < 80) return int64_t{64} << 10;
+  if (capability == 80 || capability == 87) return int64_t{164} << 10;
+  return int64_t{capability >= 90 && capability < 120 ? 228 : 100} << 10;
+}
+
 sdk::gpu::Limits limits_of(const wire::Target& target, const Hardware& hardware) {
   sdk::gpu::Limits limits = limits_of(target);
   const int oldest = *hardware.capabilities.begin();
-  limits.has_fragments = oldest >= kFragmentCapability;
-  if (limits.uses_tf32 && !limits.has_fragments) {
+  limits.unit_shared_bytes = unit_shared_bytes(oldest);
+  if (oldest >= kTensorCoreCapability) {
+    // What sm_86, sm_89 and sm_120 allow. PTX for any earlier one must run there too.
+    limits.max_shared_bytes = int64_t{99} << 10;
+    limits.copies_asynchronously = true;
+    limits.matrix_unit = tensor_cores(target.get<bool>("tf32"));
+  } else if (target.get<bool>("tf32")) {
     fail("the target {} has tf32, which sm_{} lacks; turn it off, or compile for sm_80 or later",
          target.name, oldest);
   }
@@ -111,13 +121,15 @@ Program emit(const wire::Target& target, const std::vector<loop::Kernel>& kernel
 
   KernelImages payload;
   std::string source = launch_prelude();
-  if (limits.has_fragments) source += fragment_prelude();
+  if (limits.copies_asynchronously) source += tensor_core_prelude();
   if (sdk::gpu::uses(kernels, DType::F16)) source += float16_prelude();
   for (const loop::Kernel& kernel : kernels) {
+    source += fmt::format("// {} bytes of shared memory\n", sdk::gpu::shared_bytes(kernel));
     source += sdk::print_kernel(kernel, KernelImages::kernel_name(payload.kernels.size()),
                                 dialect_for(kernel));
     source += '\n';
     payload.kernels.push_back(sdk::gpu::signature_of(kernel));
+    payload.kernels.back().dynamic_shared_bytes = dynamic_shared_bytes(kernel);
   }
 
   Program program;

@@ -60,6 +60,11 @@ Module::Module(const Device& device, std::string_view payload)
     const std::string name = KernelImages::kernel_name(entry);
     check(driver().module_get_function(&functions_[entry], module_.get(), name.c_str()),
           "find a kernel");
+    const auto bytes = static_cast<int>(payload_.kernels[entry].dynamic_shared_bytes);
+    if (bytes == 0) continue;
+    check(driver().func_set_attribute(functions_[entry],
+                                      FunctionAttribute::MaxDynamicSharedSizeBytes, bytes),
+          "give a kernel its shared memory");
   }
 }
 

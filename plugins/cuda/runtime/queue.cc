@@ -5,6 +5,12 @@
 #include <utility>
 
 namespace tenon::cuda {
+namespace {
+
+// The host takes about ten times as long to copy one as to submit it.
+constexpr size_t kPieceBytes = size_t{512} << 10;
+
+}  // namespace
 
 // A stream without flags comes after what the process has queued on the default stream.
 Queue::Queue(const Device& device)
@@ -17,36 +23,58 @@ Queue::Queue(const Device& device)
   clear_fault_flag();
 }
 
+void Queue::or_abandon(const auto& submission) {
+  try {
+    submission();
+  } catch (...) {
+    pending_.clear();
+    driver().stream_synchronize(stream_.get());
+    staging_.release(false);
+    throw;
+  }
+}
+
 void Queue::write(TenonSlice to, const void* from) {
   const Device::Current current(device_);
+  const bool is_large = to.bytes > 2 * kPieceBytes;
   for (size_t done = 0, bytes = 0; done < to.bytes; done += bytes) {
-    bytes = make_room(to.bytes - done);
+    bytes = std::min(to.bytes - done, is_large ? kPieceBytes : to.bytes);
+    make_room(done == 0 ? to.bytes : bytes);
     std::byte* staged = staging_.take(bytes);
     std::copy_n(static_cast<const std::byte*>(from) + done, bytes, staged);
-    pending_.add(Batch::Copy{true, staged, address_of(to) + done, bytes});
+    const Batch::Copy copy{true, staged, address_of(to) + done, bytes};
+    is_large ? submit(copy) : pending_.add(copy);
   }
 }
 
 void Queue::read(void* to, TenonSlice from) {
   const Device::Current current(device_);
+  const bool is_large = from.bytes > 2 * kPieceBytes;
   for (size_t done = 0, bytes = 0; done < from.bytes; done += bytes) {
-    bytes = make_room(from.bytes - done);
+    bytes = std::min(from.bytes - done, is_large ? kPieceBytes : from.bytes);
+    make_room(done == 0 ? from.bytes : bytes);
     std::byte* staged = staging_.take_for({static_cast<std::byte*>(to) + done, bytes});
-    pending_.add(Batch::Copy{false, staged, address_of(from) + done, bytes});
+    const Batch::Copy copy{false, staged, address_of(from) + done, bytes};
+    is_large ? submit(copy) : pending_.add(copy);
   }
 }
 
-size_t Queue::make_room(size_t bytes) {
-  bytes = std::min(bytes, Staging::kMostBytes);
-  const size_t needed = staging_.needed_for(bytes);
-  if (needed <= staging_.capacity()) return bytes;
+void Queue::submit(const Batch::Copy& copy) {
+  flush();
+  or_abandon([&] {
+    copy.submit(stream_.get());
+    if (!copy.is_upload) staging_.mark_arrival(stream_.get());
+  });
+}
+
+void Queue::make_room(size_t bytes) {
+  const size_t needed = staging_.needed_for(std::min(bytes, Staging::kMostBytes));
+  if (needed <= staging_.capacity()) return;
   wait();
-  if (staging_.capacity() < Staging::kMostBytes) {
-    // They hold its addresses.
-    graphs_.clear();
-    staging_.grow(needed);
-  }
-  return bytes;
+  if (staging_.capacity() == Staging::kMostBytes) return;
+  // They hold its addresses.
+  graphs_.clear();
+  staging_.grow(needed);
 }
 
 void Queue::copy(TenonSlice to, TenonSlice from) {
@@ -73,6 +101,7 @@ void Queue::launch(const Kernel& kernel, const TenonLaunch& launch) {
       Batch::Launch{.function = kernel.function,
                     .grid = {groups(0), groups(1), groups(2)},
                     .threads = signature.threads,
+                    .shared_bytes = signature.dynamic_shared_bytes,
                     .may_start_early = kernel.may_start_early,
                     .pointer_count = launch.buffer_count + (signature.has_fault_flag ? 1 : 0),
                     .dim_count = launch.scalar_count});
@@ -121,19 +150,13 @@ void Queue::synchronize() {
 }
 
 void Queue::flush() {
-  try {
-    graphs_.submit(pending_, device_, stream_.get());
-  } catch (...) {
-    pending_.clear();
-    driver().stream_synchronize(stream_.get());
-    staging_.release(false);
-    throw;
-  }
+  or_abandon([&] { graphs_.submit(pending_, device_, stream_.get()); });
   pending_.clear();
 }
 
 void Queue::wait() {
   flush();
+  staging_.deliver_marked();
   const Result result = driver().stream_synchronize(stream_.get());
   staging_.release(result == Result::Success);
   check(result, "finish the queued work");

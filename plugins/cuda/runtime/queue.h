@@ -7,7 +7,8 @@
 
 namespace tenon::cuda {
 
-// Copies and launches are held back until a wait, and then go to the driver together.
+// Small copies and launches are held back until a wait, and then go to the driver together. A
+// large copy goes at once, in pieces, so that the host stages one while the next crosses the bus.
 class Queue {
  public:
   // The device must be current.
@@ -17,6 +18,9 @@ class Queue {
   void read(void* to, TenonSlice from);
   void copy(TenonSlice to, TenonSlice from);
   void launch(const Kernel& kernel, const TenonLaunch& launch);
+  void hold(TenonLauncher launcher, void* state, const TenonLaunch& launch) {
+    pending_.add_call(launcher, state, launch);
+  }
   // Launches between two events, waits, and returns the nanoseconds between them.
   int64_t time_launch(const Kernel& kernel, const TenonLaunch& launch);
   // These three submit what is held back. A stream is a CUstream of the device's primary context.
@@ -30,10 +34,11 @@ class Queue {
   // What `later` gets from now on waits for what `earlier` holds.
   void order(StreamHandle earlier, StreamHandle later);
   // For these the device must be current. If one fails, no read is left pending.
+  void or_abandon(const auto& submission);
   void flush();
   void wait();
-  // Returns how many of a copy's `bytes` can now be staged.
-  size_t make_room(size_t bytes);
+  void make_room(size_t bytes);
+  void submit(const Batch::Copy& copy);
   void clear_fault_flag();
 
   DevicePointer fault_flag() const { return address_of({.memory = fault_flag_.get()}); }

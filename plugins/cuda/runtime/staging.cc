@@ -26,12 +26,36 @@ std::byte* Staging::take_for(std::span<std::byte> to) {
   return staged;
 }
 
-void Staging::release(bool deliver) {
-  if (deliver) {
-    for (const auto& [to, staged] : downloads_) std::copy_n(staged, to.size(), to.data());
+void Staging::mark_arrival(StreamHandle stream) {
+  if (marks_in_use_ == marks_.size()) {
+    marks_.push_back({device_.create("create an event", driver().event_destroy,
+                                     driver().event_create, kEventDisableTiming)});
   }
+  Mark& mark = marks_[marks_in_use_];
+  check(driver().event_record(mark.event.get(), stream), "record an event");
+  mark.downloads = downloads_.size();
+  ++marks_in_use_;
+}
+
+// A failure shows again in the wait for the stream.
+void Staging::deliver_marked() {
+  for (const Mark& mark : std::span(marks_).first(marks_in_use_)) {
+    if (driver().event_synchronize(mark.event.get()) != Result::Success) return;
+    deliver_up_to(mark.downloads);
+  }
+}
+
+void Staging::deliver_up_to(size_t end) {
+  for (; delivered_ < end; ++delivered_) {
+    const auto& [to, staged] = downloads_[delivered_];
+    std::copy_n(staged, to.size(), to.data());
+  }
+}
+
+void Staging::release(bool deliver) {
+  if (deliver) deliver_up_to(downloads_.size());
   downloads_.clear();
-  used_ = 0;
+  used_ = delivered_ = marks_in_use_ = 0;
 }
 
 }  // namespace tenon::cuda

@@ -91,9 +91,10 @@ sdk::Dialect hip() {
 
 }  // namespace
 
-std::string print_hip(std::span<const loop::Kernel> kernels) {
-  const sdk::Dialect dialect = hip();
-  std::string source = kPreamble;
+std::string print_hip(std::span<const loop::Kernel> kernels, const MatrixCores& cores) {
+  sdk::Dialect dialect = hip();
+  add_matrix_intrinsics(dialect);
+  std::string source = kPreamble + cores.prelude;
   for (size_t entry = 0; entry < kernels.size(); ++entry) {
     source += sdk::print_kernel(kernels[entry], sdk::KernelImages::kernel_name(entry), dialect);
   }

@@ -44,13 +44,15 @@ Limits limits_of(const wire::Target& target) {
   // AMD's is bitcode that comes with ROCm, which compiling must not need.
   limits.has_math_library = false;
   limits.converts_float16 = true;
+  limits.max_vector_elements = 8;
+  limits.matrix_unit = matrix_cores_of(chips_of(target)).unit;
   return limits;
 }
 
 Program emit(const wire::Target& target, const std::vector<loop::Kernel>& kernels,
              const wire::BuildOptions& options) {
-  std::string source = print_hip(kernels);
   const std::set<std::string> chips = chips_of(target);
+  std::string source = print_hip(kernels, matrix_cores_of(chips));
   std::map<std::string, std::string> code_objects;
   if (!kernels.empty()) {
     for (const std::string& chip : chips) {

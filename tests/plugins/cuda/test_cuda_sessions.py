@@ -123,4 +123,15 @@ def test_a_tensor_that_is_larger_than_the_staging_buffer_arrives_whole(tenon):
     (tenon.directory / "inputs.npz").unlink()
     np.testing.assert_array_equal(y, x[5 :: 1 << 12])
     calls = Path(tenon.environment["EMULATOR_LOG"]).read_text().split()
-    assert calls.count("cuMemcpyHtoDAsync_v2") == 2
+    assert calls.count("cuMemcpyHtoDAsync_v2") == x.nbytes >> 19
+
+
+def test_a_large_result_is_delivered_piece_by_piece(tenon):
+    x = np.arange(700_001, dtype=np.int32)
+    nodes = [node("Neg", ["x"], ["y"]), node("ReduceMax", ["x"], ["largest"], keepdims=0)]
+    model = make_model(nodes, {"x": x}, ["largest", "y"])
+    outputs = run_tenon(tenon, model, {"x": x}, "--target", "cuda")
+    np.testing.assert_array_equal(outputs["y"], -x)
+    assert outputs["largest"] == x[-1]
+    calls = Path(tenon.environment["EMULATOR_LOG"]).read_text().split()
+    assert calls.count("cuEventSynchronize") == 6

@@ -1,5 +1,6 @@
 """What the real clang makes of the generated HIP."""
 
+import os
 import shutil
 import subprocess
 
@@ -97,6 +98,20 @@ def test_a_missing_compiler_names_its_package(tenon, softmax):
     listed = {each["name"]: each for each in tenon.json("targets", env={"PATH": tenon.directory})}
     assert not listed["rocm"]["can_compile"]
     assert "install the packages clang-19 and lld-19" in listed["rocm"]["reason"]
+
+
+@pytest.mark.parametrize("place", ["bin/clang++-21", "bin/amdclang++", "rocm/llvm/bin/clang++"])
+@pytest.mark.parametrize(("version", "status"), [("21.1.0", 0), ("18.1.8", 3)])
+def test_any_clang_from_19_on_is_found(tenon, softmax, place, version, status):
+    script = tenon.directory / place
+    script.parent.mkdir(parents=True)
+    script.write_text(
+        f'#!/bin/sh\n[ "$1" = -dumpversion ] && echo {version} && exit\n'
+        f'PATH={os.environ["PATH"]} exec clang++-19 "$@"\n'
+    )
+    script.chmod(0o755)
+    env = {"PATH": tenon.directory / "bin", "ROCM_PATH": tenon.directory / "rocm"}
+    assert tenon("compile", softmax, "--target", "amd/mi250", env=env).returncode == status
 
 
 @pytest.mark.parametrize(

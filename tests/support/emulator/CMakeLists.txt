@@ -26,6 +26,7 @@ function(add_stand_in source file)
 endfunction()
 
 add_stand_in(libcuda.cc libcuda.so.1)
+add_stand_in(libcublaslt.cc libcublasLt.so.13)
 add_stand_in(libnvrtc.cc libnvrtc.so.13)
 add_stand_in(libamdhip64.cc libamdhip64.so.7)
 add_stand_in(metal.cc Metal objc.cc)

@@ -209,16 +209,24 @@ const Kernel& Driver::kernel_of(void* function) const {
   return *found.kernel;
 }
 
+void Driver::allow_dynamic_shared(void* function, size_t bytes, size_t most_in_all) {
+  const size_t total = kernel_of(function).shared_bytes() + bytes;
+  require(total <= most_in_all, Status::InvalidValue,
+          "{} bytes of shared memory exceed the device's {}", total, most_in_all);
+  functions_[function]->allowed_shared_bytes = total;
+}
+
 Driver::Work Driver::prepare_launch(const Launch& launch, const Limits& limits) {
   void* function = launch.function;
   const Kernel& kernel = kernel_of(function);
-  const Grid grid{launch.groups, launch.threads, limits.subgroup_size};
+  const Grid grid{launch.groups, launch.threads, limits.subgroup_size, launch.dynamic_shared_bytes};
   check_limits(grid, kernel.max_threads(), limits.max_groups);
   require(launch.threads.z <= kMaxThreadsAlongZ, Status::InvalidValue, "too many threads along z");
   const size_t shared_bytes = kernel.shared_bytes() + launch.dynamic_shared_bytes;
-  require(shared_bytes <= limits.max_shared_bytes, Status::InvalidValue,
-          "{} bytes of shared memory exceed the limit of {}", shared_bytes,
-          limits.max_shared_bytes);
+  const size_t allowed =
+      functions_[function]->allowed_shared_bytes.value_or(limits.max_shared_bytes);
+  require(shared_bytes <= allowed, Status::InvalidValue,
+          "{} bytes of shared memory exceed the limit of {}", shared_bytes, allowed);
   const std::vector<std::string> values = read_arguments(kernel, launch.arguments, launch.extra);
   resolve_arguments(kernel, values, memory_);
 
@@ -370,7 +378,7 @@ void Driver::add_edge(void* graph, void* from, void* to) {
   find(to)->dependencies.push_back(find(from));
 }
 
-void* Driver::instantiate(void* graph) {
+Driver::Work Driver::as_one_work(void* graph) const {
   std::vector<Work> order;
   std::set<const Node*> placed;
   const std::function<void(const Graph&)> place = [&](const Graph& nodes) {
@@ -381,14 +389,14 @@ void* Driver::instantiate(void* graph) {
     }
   };
   place(*graphs_[graph]);
-  return executables_.add(std::move(order));
+  return [order] {
+    for (const Work& work : order) work();
+  };
 }
 
 void Driver::launch_graph(void* executable, void* stream) {
   forbid_during_capture(*stream_of(stream));
-  submit(stream, [graph = executables_[executable]] {
-    for (const Work& work : *graph) work();
-  });
+  submit(stream, [graph = executables_[executable]] { (*graph)(); });
 }
 
 }  // namespace tenon::emulator

@@ -57,6 +57,9 @@ struct Image {
   std::string_view source;
 };
 
+// What a library queues on a stream.
+using DeviceWork = std::function<void(const DeviceMemory&)>;
+
 // Streams, events, modules, functions and graphs are handles.
 class Driver {
  public:
@@ -114,6 +117,7 @@ class Driver {
   void* load_module(std::string_view source, const Language& language);
   void unload_module(void* module);
   void* find_function(void* module, std::string_view name);
+  void allow_dynamic_shared(void* function, size_t bytes, size_t most_in_all);
   // Checks the launch and copies its arguments.
   Work prepare_launch(const Launch& launch, const Limits& limits);
 
@@ -126,6 +130,7 @@ class Driver {
   void* create_event(bool is_timed);
   void destroy_event(void* event) { events_.remove(event); }
   void record(void* event, void* stream);
+  void synchronize_event(void* event) { run_to(events_[event]->mark); }
   void wait_for(void* event, void* stream);
   float milliseconds_between(void* start, void* end) const;
 
@@ -136,7 +141,9 @@ class Driver {
   void* add_node(void* graph, std::span<void* const> dependencies, Work work);
   void add_edge(void* graph, void* from, void* to);
   void destroy_graph(void* graph) { graphs_.remove(graph); }
-  void* instantiate(void* graph);
+  // Of the graph as it is now.
+  Work as_one_work(void* graph) const;
+  void* instantiate(void* graph) { return executables_.add(as_one_work(graph)); }
   void destroy_executable(void* executable) { executables_.remove(executable); }
   void launch_graph(void* executable, void* stream);
 
@@ -173,6 +180,7 @@ class Driver {
   struct Function {
     void* module;
     const Kernel* kernel;
+    std::optional<size_t> allowed_shared_bytes;
   };
 
   const std::shared_ptr<Stream>& stream_of(void* stream) const;
@@ -195,7 +203,7 @@ class Driver {
   Handles<Program> modules_{"module"};
   Handles<Function> functions_{"function"};
   Handles<Graph> graphs_{"graph"};
-  Handles<std::vector<Work>> executables_{"executable graph"};
+  Handles<Work> executables_{"executable graph"};
 };
 
 }  // namespace tenon::emulator

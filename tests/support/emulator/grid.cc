@@ -11,6 +11,7 @@
 #include <csetjmp>
 #include <csignal>
 #include <cstring>
+#include <fstream>
 
 #include "memory.h"
 #include "rejection.h"
@@ -54,6 +55,7 @@ struct Scheduler {
   sigjmp_buf abandon;
   Thread* thread;
   const std::function<void()>* run_thread;
+  uint64_t workgroups_run;
   bool is_on_fiber;
   Status fault_status;
   const char* fault;
@@ -95,6 +97,12 @@ void collective(void* record, Combine combine, int line) {
   current().record = record;
   current().combine = combine;
   wait({Stop::Kind::Collective, line});
+}
+
+void note_bank_conflict() {
+  static const std::string log = setting("BANK_LOG", "");
+  if (!log.empty())
+    std::ofstream(log, std::ios::app) << "thread " << scheduler.thread->index << '\n';
 }
 
 void fiber_main() {
@@ -174,6 +182,8 @@ void run_workgroups(const Kernel& kernel, const Grid& grid) {
   }
   for (uint64_t group = volume(grid.group_count); group-- > 0;) {
     scheduler.thread->group_id = position(group, grid.group_count);
+    scheduler.thread->workgroup_serial = ++scheduler.workgroups_run;
+    std::memset(scheduler.thread->dynamic_shared, kPoison, grid.dynamic_shared_bytes);
     for (const auto array : kernel.shared_arrays) std::memset(array.data(), kPoison, array.size());
     run_workgroup(threads, grid.subgroup_size, group % 2 == 1);
   }
@@ -211,9 +221,12 @@ void check_limits(const Grid& grid, unsigned max_threads, Extent max_groups) {
 void run_grid(const Kernel& kernel, const Grid& grid, const std::function<void()>& run_thread) {
   scheduler.run_thread = &run_thread;
   scheduler.thread = kernel.entry->thread;
+  const Block dynamic_shared(grid.dynamic_shared_bytes);
   *scheduler.thread = {.group_size = grid.group_size,
                        .group_count = grid.group_count,
                        .subgroup_size = grid.subgroup_size,
+                       .dynamic_shared = reinterpret_cast<unsigned char*>(dynamic_shared.data()),
+                       .note_bank_conflict = note_bank_conflict,
                        .barrier = barrier,
                        .collective = collective};
   const SignalHandlers handlers;

@@ -12,6 +12,7 @@ struct Grid {
   Extent group_count;
   Extent group_size;
   unsigned subgroup_size;
+  size_t dynamic_shared_bytes = 0;
 };
 
 inline uint64_t volume(Extent extent) { return uint64_t{extent.x} * extent.y * extent.z; }

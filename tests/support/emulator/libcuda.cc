@@ -48,6 +48,14 @@ int capability(std::string_view architecture) {
   return std::stoi(std::string(architecture.substr(architecture.find('_') + 1)));
 }
 
+// What one block may ask for, by the programming guide's table of compute capabilities.
+size_t most_shared_bytes(std::string_view architecture) {
+  const int number = capability(architecture);
+  if (number < 80) return 64 << 10;
+  if (number == 80 || number == 87) return 163 << 10;
+  return (number >= 90 && number < 120 ? 227 : 99) << 10;
+}
+
 // A cubin runs on later chips of its own generation, and PTX on every later chip.
 void check_compatible(std::string_view built_for) {
   const std::string& device = kDevices[current_device()];
@@ -85,10 +93,11 @@ Driver::Work prepare(const Copy& copy) {
                    : driver.prepare_download(to.host, from.device, bytes);
 }
 
-// Values of CUdevice_attribute and CUpointer_attribute.
+// Values of CUdevice_attribute, CUfunction_attribute and CUpointer_attribute.
 constexpr int kMultiprocessorCount = 16;
 constexpr int kCapabilityMajor = 75;
 constexpr int kCapabilityMinor = 76;
+constexpr int kMaxDynamicSharedBytes = 8;
 constexpr int kDeviceOrdinal = 9;
 // Flags of streams and events.
 constexpr unsigned kNonBlocking = 1;
@@ -170,6 +179,11 @@ Status cuCtxPushCurrent_v2(Context* context) {
   });
 }
 
+Status cuCtxGetCurrent(Context** context) {
+  return initialized(__func__,
+                     [&] { *context = context_stack.empty() ? nullptr : context_stack.back(); });
+}
+
 Status cuCtxPopCurrent_v2(Context** context) {
   if (context_stack.empty()) return in_context(__func__, [] {});
   if (context != nullptr) *context = context_stack.back();
@@ -236,6 +250,14 @@ Status cuModuleGetFunction(void** function, void* module, const char* name) {
   return in_context(__func__, [&] { *function = driver.find_function(module, name); });
 }
 
+Status cuFuncSetAttribute(void* function, int attribute, int value) {
+  return in_context(__func__, [&] {
+    require(attribute == kMaxDynamicSharedBytes, Status::InvalidValue,
+            "attribute {} is not emulated", attribute);
+    driver.allow_dynamic_shared(function, value, most_shared_bytes(kDevices[current_device()]));
+  });
+}
+
 Status cuLaunchKernel(void* function, unsigned groups_x, unsigned groups_y, unsigned groups_z,
                       unsigned threads_x, unsigned threads_y, unsigned threads_z,
                       unsigned shared_bytes, void* stream, void** arguments, void** extra) {
@@ -281,6 +303,10 @@ Status cuEventRecord(void* event, void* stream) {
   return in_context(__func__, [&] { driver.record(event, stream); });
 }
 
+Status cuEventSynchronize(void* event) {
+  return in_context(__func__, [&] { driver.synchronize_event(event); });
+}
+
 Status cuStreamWaitEvent(void* stream, void* event, unsigned /*flags*/) {
   return in_context(__func__, [&] { driver.wait_for(event, stream); });
 }
@@ -310,6 +336,13 @@ Status cuGraphAddMemcpyNode(void** node, void* graph, void* const* dependencies,
                     [&] { *node = driver.add_node(graph, {dependencies, count}, prepare(*copy)); });
 }
 
+Status cuGraphAddChildGraphNode(void** node, void* graph, void* const* dependencies, size_t count,
+                                void* child) {
+  return in_context(__func__, [&] {
+    *node = driver.add_node(graph, {dependencies, count}, driver.as_one_work(child));
+  });
+}
+
 // Whatever an edge's data allows, kernels do not overlap here. With EMULATOR_FLAW=race the edge is
 // lost, so that the later kernel reads what the last run left.
 Status cuGraphAddDependencies_v2(void* graph, void* const* from, void* const* to,
@@ -332,6 +365,11 @@ Status cuGraphExecDestroy(void* executable) {
 Status cuGraphLaunch(void* executable, void* stream) {
   if (setting("FLAW", "") == "idle-graphs") return Status::Success;
   return in_context(__func__, [&] { driver.launch_graph(executable, stream); });
+}
+
+// For the stand-ins of libraries.
+Status emulator_submit(const char* name, void* stream, const DeviceWork& work) {
+  return in_context(name, [&] { driver.submit(stream, [work] { work(driver.memory()); }); });
 }
 
 }  // extern "C"

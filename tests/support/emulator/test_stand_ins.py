@@ -57,6 +57,12 @@ CUDA = {
         1,
     ),
     "shared-memory": (run("__shared__ float s[12288];", "shared=4"), "49156 bytes of shared", 1),
+    "dynamic-shared-memory": (
+        "call('cuFuncSetAttribute', load(kernel('')), 8, 164 << 10)",
+        "exceed the device's 166912",
+        1,
+    ),
+    "dynamic-shared-index": (run("dynamic_shared()[64] = 0;", "shared=64"), "out of bounds", 700),
     "argument-size": ("launch(load(kernel('')), bytes(4))", "8 bytes of arguments, not 4", 1),
     "host-argument": ("launch(load(kernel('')), ctypes.addressof(host))", "not a device", 1),
     "store-past-the-end": (run("x[threadIdx.x + 1] = 0;"), "out of bounds of a buffer", 700),
@@ -242,6 +248,24 @@ def test_a_shuffle_spans_the_chips_wavefront(play, chip, width):
         x[t] = __builtin_amdgcn_ds_bpermute((t + 1) * 4, t);"""
     code = f"launch(load(kernel({body!r}), {chip!r}), x); print(read(x))"
     assert printed(play("hip", code, chip)) == [t - t % width + (t + 1) % width for t in range(64)]
+
+
+@pytest.mark.parametrize(("newest", "expected"), [(0, [7, 7]), (1, [7, None]), (2, [None, None])])
+def test_an_asynchronous_copy_lands_only_at_its_wait(play, newest, expected):
+    body = f"""__shared__ float s[2]; s[0] = s[1] = x[0] = 7;
+        copy_4_bytes<0>(s, x, true); group_copies(); copy_4_bytes<4>(s, x, true); group_copies();
+        await_copies<{newest}>(); x[1] = s[0]; x[2] = s[1];"""
+    assert printed(play("cuda", run(body, "threads=1") + "; print(read(x, 3)[1:])")) == expected
+
+
+@pytest.mark.parametrize(("pitch", "conflicts"), [(32, True), (36, False)])
+@pytest.mark.parametrize("access", ["load_blocks<0>(row)", "copy_16_bytes<0>(row, x, true)"])
+def test_bank_conflicts_are_logged(play, tmp_path, pitch, conflicts, access):
+    body = f"""__shared__ __align__(16) float s[32 * 36]; float* row = s + threadIdx.x * {pitch};
+        {access}; group_copies();"""
+    process = play("cuda", run(body, "threads=32"), EMULATOR_BANK_LOG=str(tmp_path / "log"))
+    assert process.returncode == 0, process.stderr
+    assert (tmp_path / "log").exists() == conflicts
 
 
 def test_a_collective_sees_every_lane(play):

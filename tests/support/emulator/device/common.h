@@ -19,6 +19,14 @@ void collective(Record& record, int line) {
   thread.collective(&record, combine, line);
 }
 
+// Both ignore the high half.
+inline float float16_from_bits(unsigned bits) {
+  return __builtin_bit_cast(_Float16, static_cast<unsigned short>(bits));
+}
+inline float bfloat16_from_bits(unsigned bits) { return __builtin_bit_cast(float, bits << 16); }
+
+inline float exp2_without_subnormals(float x) { return x < -126 ? 0 : __builtin_exp2f(x); }
+
 struct Exchange {
   unsigned offered, source, received;
 };

@@ -15,6 +15,9 @@ struct Thread {
   Extent local_id, group_id, group_size, group_count;
   unsigned index;  // In the workgroup.
   unsigned subgroup_size;
+  unsigned long workgroup_serial;  // Differs from that of the workgroup that ran before.
+  unsigned char* dynamic_shared;
+  void (*note_bank_conflict)();
   void (*barrier)(int line);
   // Waits for every lane of the subgroup, and then calls `combine` once.
   void (*collective)(void* record, Combine combine, int line);
