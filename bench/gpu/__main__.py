@@ -66,7 +66,7 @@ def parse_arguments() -> argparse.Namespace:
     arguments.products = arguments.products or [
         name
         for name, product in PRODUCTS.items()
-        if is_cuda(arguments.target) or not product.cuda_attribute
+        if is_cuda(arguments.target) or not product.cuda_target
     ]
     return arguments
 

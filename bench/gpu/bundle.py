@@ -10,6 +10,7 @@ class Manifest:
     packed_at: str
     compile_options: dict[str, list[str]]  # By case of the operator suite.
     short_run_sanitizes: list[str]
+    library_cases: list[str]  # Those that hold a matrix product.
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 from bench.accuracy import OPERATOR_TOLERANCE, OutputMismatchError
@@ -12,27 +13,44 @@ from bench.engines.tenon import call_tenon
 from bench.gpu.bundle import THIS_BUNDLE
 from bench.gpu.machine import sanitizer_command
 from bench.gpu.replay import replay_apart
-from bench.gpu.workloads import is_cuda
+from bench.gpu.workloads import LIBRARY_FIRST, is_cuda
 from bench.tensors import load_tensors
 
 SANITIZER_TOOLS = ("memcheck", "racecheck", "synccheck")
 
 
-def check(name: str, target: str, sanitize: bool) -> None:
-    tenon = THIS_BUNDLE.tenon
-    model, inputs, expected = THIS_BUNDLE.case_files(name)
-    artifact = Path("case.tenon")
+def compile_case(name: str, target: str, artifact: Path) -> list[str]:
+    """Returns the targets that have kernels."""
+    model, *_ = THIS_BUNDLE.case_files(name)
     options = THIS_BUNDLE.read_manifest().compile_options[name]
-    call_tenon(tenon, "compile", model, "-o", artifact, "--target", target, *options)
-    placement = json.loads(call_tenon(tenon, "inspect", artifact, "--json"))["placement"]
-    if [each for each, kernels in placement.items() if kernels] != [target.split()[0]]:
-        raise EngineError(f"the kernels are not all on {target}: {placement}")
+    call_tenon(THIS_BUNDLE.tenon, "compile", model, "-o", artifact, "--target", target, *options)
+    placement = json.loads(call_tenon(THIS_BUNDLE.tenon, "inspect", artifact, "--json"))[
+        "placement"
+    ]
+    return [each for each, kernels in placement.items() if kernels]
 
-    # The sanitizer runs one kernel at a time.
-    overlap = ["--also-overlapping"] if is_cuda(target) and not sanitize else []
-    for wrapper in [sanitizer_command(tool) for tool in SANITIZER_TOOLS] if sanitize else [[]]:
-        outputs = replay_apart(artifact, inputs, *overlap, wrapper=wrapper)
+
+def check(name: str, target: str, sanitize: bool) -> None:
+    _, inputs, expected = THIS_BUNDLE.case_files(name)
+    artifact = Path("case.tenon")
+
+    def check_runs(*options: str, wrapper: Sequence[str] = ()) -> None:
+        outputs = replay_apart(artifact, inputs, *options, wrapper=wrapper)
         checked_error(outputs, load_tensors(expected), OPERATOR_TOLERANCE)
+
+    if (placed := compile_case(name, target, artifact)) != [target.split()[0]]:
+        raise EngineError(f"the kernels are not all on {target}, but on {', '.join(placed)}")
+    if sanitize:
+        for tool in SANITIZER_TOOLS:
+            check_runs(wrapper=sanitizer_command(tool))
+    elif not is_cuda(target):
+        check_runs()
+    else:
+        check_runs("--also-overlapping")
+        if name in THIS_BUNDLE.read_manifest().library_cases:
+            print("With cublas:", flush=True)
+            compile_case(name, LIBRARY_FIRST + target, artifact)
+            check_runs("--also-overlapping")
 
 
 def main() -> None:

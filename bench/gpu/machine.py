@@ -30,12 +30,17 @@ class UnfitMachineError(Exception):
 
 
 def extend_search_paths() -> None:
-    """Lets later processes find the toolkit's programs, and the NVRTC that comes with PyTorch."""
+    """Lets later processes find the toolkit's programs, and the libraries of PyTorch."""
     packages = importlib.util.find_spec("nvidia")
     roots = (packages.submodule_search_locations if packages else None) or []
-    nvrtc = [path.parent for root in roots for path in Path(root).glob("*/lib/libnvrtc.so.*")]
+    libraries = {
+        path.parent: None
+        for root in roots
+        for name in ("libnvrtc", "libcublasLt")
+        for path in Path(root).glob(f"*/lib/{name}.so.*")
+    }
     toolkit = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
-    for variable, folders in (("LD_LIBRARY_PATH", nvrtc), ("PATH", [toolkit / "bin"])):
+    for variable, folders in (("LD_LIBRARY_PATH", list(libraries)), ("PATH", [toolkit / "bin"])):
         entries = [os.environ.get(variable), *map(str, folders)]
         os.environ[variable] = os.pathsep.join(filter(None, entries))
 

@@ -17,7 +17,7 @@ import onnx
 
 from bench.__main__ import DEFAULT_BINARY
 from bench.gpu.bundle import Bundle, Manifest
-from bench.gpu.workloads import PRODUCTS, Product
+from bench.gpu.workloads import CHAIN_LAYERS, PRODUCTS, Product
 from bench.tensors import Tensors, save_tensors
 from support.onnx_models import make_model, node
 from support.operator_cases import (
@@ -32,7 +32,7 @@ from support.oracle import run_onnxruntime
 
 SOURCES = Path(__file__).resolve().parents[2]
 NAME = "tenon-gpu"
-PLUGINS = ("onnx", "cuda", "opencl", "vulkan")
+PLUGINS = ("onnx", "cuda", "cublas", "opencl", "vulkan")
 
 # A copy of these would need a newer glibc than Tenon does, and be too old for a vendor's library.
 SYSTEM_LIBRARY = re.compile(r"(libc|libm|libdl|libpthread|librt|libgcc_s|libstdc\+\+)\.so")
@@ -75,10 +75,13 @@ def copy_scripts(bundle: Bundle) -> None:
 
 def write_cases(bundle: Bundle) -> None:
     compile_options = {}
+    products = []
 
     def write(name: str, case: Case, *options: str, expected: Tensors | None = None) -> None:
         model, inputs, dims = case.build()
         compile_options[name] = [*dims, *options]
+        if any(each.op_type in ("MatMul", "Gemm") for each in case.nodes):
+            products.append(name)
         model_path, inputs_path, expected_path = bundle.case_files(name)
         model_path.parent.mkdir(parents=True)
         onnx.save(model, model_path)
@@ -93,21 +96,31 @@ def write_cases(bundle: Bundle) -> None:
         write(name, case, expected=expected)
     write("copies-after-a-product", COPIES_AFTER_A_PRODUCT)
     sample = ["copies-after-a-product", *sorted(TEMPLATE_CASES)]
-    bundle.write_manifest(Manifest(datetime.now(UTC).isoformat(), compile_options, sample))
+    bundle.write_manifest(
+        Manifest(datetime.now(UTC).isoformat(), compile_options, sample, products)
+    )
 
 
-def write_product(bundle: Bundle, product: Product) -> None:
-    nodes = [node("MatMul", ["a", "b"], ["y"])]
-    if product.layers > 1:
-        names = ["a", *(f"layer{i}" for i in range(1, product.layers)), "y"]
-        nodes = []
-        for source, result in itertools.pairwise(names):
-            nodes.append(node("MatMul", [source, "b"], [f"{result}.sum"]))
-            nodes.append(node("Tanh", [f"{result}.sum"], [result]))
-    inputs = dict.fromkeys("ab", np.zeros((1, 1), product.dtype))
-    path = bundle.product_model(product.model_name)
+def product_nodes(product: Product) -> list[onnx.NodeProto]:
+    if product.kind == "attention":
+        return [node("Attention", list("qkv"), ["y"], is_causal=int(product.causal))]
+    if product.kind != "chain":
+        return [node("Gemm", ["a", "b"], ["y"], transB=int(product.transposed))]
+    names = ["a", *(f"layer{i}" for i in range(1, CHAIN_LAYERS)), "y"]
+    nodes = []
+    for source, result in itertools.pairwise(names):
+        nodes.append(node("MatMul", [source, "b"], [f"{result}.sum"]))
+        nodes.append(node("Tanh", [f"{result}.sum"], [result]))
+    return nodes
+
+
+def write_product(bundle: Bundle, name: str, product: Product) -> None:
+    """Every size is left open."""
+    inputs = {port: np.zeros(shape, product.dtype) for port, shape in product.shapes(1).items()}
+    shapes = {port: [None] * array.ndim for port, array in inputs.items()}
+    path = bundle.product_model(name)
     path.parent.mkdir(exist_ok=True)
-    onnx.save(make_model(nodes, inputs, shapes={name: ["n", "n"] for name in inputs}), path)
+    onnx.save(make_model(product_nodes(product), inputs, shapes=shapes, opset=23), path)
 
 
 def main() -> None:
@@ -122,8 +135,8 @@ def main() -> None:
         copy_product(arguments.build, bundle)
         copy_scripts(bundle)
         write_cases(bundle)
-        for product in PRODUCTS.values():
-            write_product(bundle, product)
+        for name, product in PRODUCTS.items():
+            write_product(bundle, name, product)
         with tarfile.open(output, "w:gz", compresslevel=6) as archive:
             archive.add(bundle.root, NAME)
     print(f"{output}: {output.stat().st_size / 1e6:.1f} MB")

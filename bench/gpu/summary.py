@@ -43,17 +43,23 @@ def _describe_failure(step: Step) -> str:
 
 def _product_table(steps: Sequence[Step]) -> str:
     lines = [
-        "| Product | Size | On the host, ms | On the GPU, ms | On the GPU, TFLOP/s |",
-        "|---|--:|--:|--:|--:|",
+        "| Product | On the host, ms | On the GPU, ms | TFLOP/s | GB/s | PyTorch, ms | Speed |",
+        "|---|--:|--:|--:|--:|--:|--:|",
     ]
     for step in steps:
         times = json.loads((step.folder / PRODUCT_TIMES).read_text())
-        ms = times.get("gpu_ms")
-        on_gpu = f"{ms:.3f} | {times['flops'] / ms / 1e9:.1f}" if ms else "|"
-        lines.append(
-            f"| {step.folder.name} | {times['size']} | {times['host_ms']:.3f} | {on_gpu} |"
-        )
-    return "\n".join([*lines, "", "The columns say where the inputs and the output lie."])
+        cells = [step.folder.name, f"{times['host_ms']:.3f}", *[""] * 5]
+        if ms := times.get("gpu_ms"):
+            rates = f"{times['flops'] / ms / 1e9:.1f}", f"{times['bytes'] / ms / 1e6:.0f}"
+            cells[2:5] = f"{ms:.3f}", *rates
+        if peer_ms := times.get("peer_ms"):
+            cells[5:] = f"{peer_ms:.3f}", f"{peer_ms / ms:.2f}"
+        lines.append(f"| {' | '.join(cells)} |")
+    note = (
+        "The first two columns say where the inputs and the output lie. The rest are for tensors on"
+        " the GPU, and GB/s counts the inputs. Each time includes a launch and a wait."
+    )
+    return "\n".join([*lines, "", note])
 
 
 def _merged_report(steps: Sequence[Step]) -> Report | None:

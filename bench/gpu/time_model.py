@@ -18,7 +18,7 @@ from bench.gpu.bundle import THIS_BUNDLE
 from bench.gpu.export_model import NETWORKS, export
 from bench.gpu.replay import replay_apart
 from bench.gpu.summary import MEASUREMENT
-from bench.gpu.workloads import FLOAT16_MODEL, MODELS, is_cuda
+from bench.gpu.workloads import FLOAT16_MODEL, LIBRARY_FIRST, MODELS, is_cuda
 from bench.report import Report, to_json
 from bench.tensors import Tensors
 
@@ -48,11 +48,12 @@ def measure(arguments: argparse.Namespace) -> Report:
 
     # The weights are seeded, so these are the exported ones.
     network = NETWORKS[model.name]()
-    overlapping = [f"{arguments.target} -overlap-kernels"] if is_cuda(arguments.target) else []
+    others = [f"{arguments.target} -overlap-kernels", LIBRARY_FIRST + arguments.target]
+    targets = [*(others if is_cuda(arguments.target) else []), arguments.target]
     engines: list[Engine] = [
         PyTorchEngine(network, device),
         *(PyTorchEngine(network, device, mode) for mode in arguments.compile_modes),
-        *(ReplayingEngine(THIS_BUNDLE.tenon, each) for each in (*overlapping, arguments.target)),
+        *(ReplayingEngine(THIS_BUNDLE.tenon, each) for each in targets),
     ]
     settings = Settings(len(os.sched_getaffinity(0)), arguments.rounds, TURN_SECONDS)
     check = partial(

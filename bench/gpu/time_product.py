@@ -1,6 +1,7 @@
 """A step: checks and times one matrix product, with its tensors on the host and on the GPU."""
 
 import argparse
+import importlib.util
 import json
 import statistics
 import sys
@@ -19,61 +20,100 @@ from bench.gpu.bundle import THIS_BUNDLE
 from bench.gpu.cuda_memory import CudaMemory
 from bench.gpu.replay import replay, require_same
 from bench.gpu.summary import PRODUCT_TIMES
-from bench.gpu.workloads import PRODUCTS, Product, is_cuda
-from bench.tensors import Tensors
+from bench.gpu.workloads import CHAIN_LAYERS, PRODUCTS, Product, is_cuda
+from bench.tensors import Tensor, Tensors
 
-CHAIN_SIZE = 256
 # Against NumPy. A prime, so that they fall at every place within a tile.
 CHECKED_ROW_STEP = 13
-WARM_UP_RUNS = 3
+WARM_UP_RUNS, TURN_RUNS = 3, 5
 
 
 def make_inputs(product: Product, size: int) -> Tensors:
-    a, b = np.random.default_rng(0).standard_normal((2, size, size), np.float32)
-    return {"a": a.astype(product.dtype), "b": (b / size**0.5).astype(product.dtype)}
+    random = np.random.default_rng(0)
+    inputs = {
+        name: random.standard_normal(shape, np.float32)
+        for name, shape in product.shapes(size).items()
+    }
+    if "b" in inputs:
+        inputs["b"] /= len(inputs["b"]) ** 0.5
+    return {name: array.astype(product.dtype) for name, array in inputs.items()}
+
+
+def expected_rows(product: Product, inputs: Tensors) -> Tensor:
+    """Of attention, those of the last head."""
+    if product.kind == "attention":
+        q, k, v = (inputs[name][-1, -1].astype(np.float64) for name in "qkv")
+        scores = q[::CHECKED_ROW_STEP] @ k.T / q.shape[1] ** 0.5
+        if product.causal:
+            scores[np.arange(len(q))[::CHECKED_ROW_STEP, None] < np.arange(len(k))] = -np.inf
+        weights = np.exp(scores - scores.max(axis=1, keepdims=True))
+        return np.asarray(weights @ v / weights.sum(axis=1, keepdims=True))
+    rows = inputs["a"][::CHECKED_ROW_STEP].astype(np.float64)
+    b = inputs["b"].astype(np.float64)
+    if product.kind != "chain":
+        return np.asarray(rows @ (b.T if product.transposed else b))
+    for _ in range(CHAIN_LAYERS):
+        rows = np.tanh(rows @ b)
+    return rows
 
 
 def check(product: Product, inputs: Tensors, outputs: Tensors) -> None:
-    rows = inputs["a"][::CHECKED_ROW_STEP].astype(np.float64)
-    for _ in range(product.layers):
-        rows = rows @ inputs["b"].astype(np.float64)
-        rows = np.tanh(rows) if product.layers > 1 else rows
-    actual = {"y": outputs["y"][::CHECKED_ROW_STEP]}
-    checked_error(actual, {"y": rows.astype(product.dtype)}, product.tolerance)
+    y = outputs["y"][-1, -1] if product.kind == "attention" else outputs["y"]
+    expected = expected_rows(product, inputs).astype(product.dtype)
+    checked_error({"y": y[::CHECKED_ROW_STEP]}, {"y": expected}, product.tolerance)
 
 
-def median_ms(run: Callable[[], None], rounds: int) -> float:
-    seconds = timeit.repeat(run, repeat=WARM_UP_RUNS + rounds, number=1)
-    return 1000 * statistics.median(seconds[WARM_UP_RUNS:])
+def median_ms(runs: dict[str, Callable[[], object]], rounds: int) -> dict[str, float]:
+    """Times them in turns."""
+    seconds: dict[str, list[float]] = {name: [] for name in runs}
+    for _ in range(rounds):
+        for name, run in runs.items():
+            turn = timeit.repeat(run, repeat=WARM_UP_RUNS + TURN_RUNS, number=1)
+            seconds[name] += turn[WARM_UP_RUNS:]
+    return {name: 1000 * statistics.median(times) for name, times in seconds.items()}
 
 
-def time_runs(artifact: Path, inputs: Tensors, target: str, rounds: int) -> dict[str, float]:
+def peer_runs(product: Product, inputs: Tensors) -> dict[str, Callable[[], object]]:
+    if not importlib.util.find_spec("torch"):
+        return {}
+    from bench.gpu.product_peer import pytorch_run
+
+    run = pytorch_run(product, inputs)
+    return {"peer_ms": run} if run else {}
+
+
+def time_runs(
+    product: Product, artifact: Path, inputs: Tensors, target: str, rounds: int
+) -> dict[str, float]:
     library = RuntimeLibrary(THIS_BUNDLE.tenon)
     with ExitStack() as owner:
         session = Session(library, owner, library.load(owner, artifact, {}))
         first = session.run(inputs)
         outputs = {"y": np.zeros_like(first["y"])}
-        times = {"host_ms": median_ms(session.bind(inputs, outputs), rounds)}
+        times = median_ms({"host_ms": session.bind(inputs, outputs)}, 1)
         if is_cuda(target):
             outputs["y"][...] = 0
             gpu = CudaMemory(owner)
             addresses = {name: gpu.upload(array) for name, array in (inputs | outputs).items()}
-            times["gpu_ms"] = median_ms(session.bind(inputs, outputs, addresses), rounds)
+            own = session.bind(inputs, outputs, addresses)
+            times |= median_ms({"gpu_ms": own, **peer_runs(product, inputs)}, rounds)
             gpu.download(outputs["y"], addresses["y"])
         require_same(outputs, first, "the last timed run")
     return times
 
 
-def measure(product: Product, target: str, size: int, rounds: int) -> dict[str, float]:
-    size = size if product.layers == 1 else min(size, CHAIN_SIZE)
-    artifact = Path("product.tenon")
-    options = ("--target", f"{target} {product.cuda_attribute}", "--dim", f"n={size}")
-    model = THIS_BUNDLE.product_model(product.model_name)
-    call_tenon(THIS_BUNDLE.tenon, "compile", model, "-o", artifact, *options)
+def measure(name: str, target: str, size: int, rounds: int) -> dict[str, float]:
+    product = PRODUCTS[name]
     inputs = make_inputs(product, size)
+    artifact = Path("product.tenon")
+    options = [f"--shape={port}={'x'.join(map(str, x.shape))}" for port, x in inputs.items()]
+    options += ["--target", (product.cuda_target or "{}").format(target)]
+    call_tenon(
+        THIS_BUNDLE.tenon, "compile", THIS_BUNDLE.product_model(name), "-o", artifact, *options
+    )
     check(product, inputs, replay(artifact, inputs))
-    flops = 2 * size**3 * product.layers
-    return {"size": size, "flops": flops} | time_runs(artifact, inputs, target, rounds)
+    work = {"flops": product.flops(size), "bytes": sum(x.nbytes for x in inputs.values())}
+    return work | time_runs(product, artifact, inputs, target, rounds)
 
 
 def main() -> None:
@@ -84,8 +124,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, required=True)
     arguments = parser.parse_args()
     try:
-        product = PRODUCTS[arguments.product]
-        times = measure(product, arguments.target, arguments.size, arguments.rounds)
+        times = measure(arguments.product, arguments.target, arguments.size, arguments.rounds)
     except EngineError as error:
         sys.exit(str(error))
     PRODUCT_TIMES.write_text(json.dumps(times))

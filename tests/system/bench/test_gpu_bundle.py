@@ -138,7 +138,7 @@ def test_one_command_runs_what_the_machine_allows_and_writes_one_archive(run, tm
     small = ("--cases", "unary-7", "--products", "float16", "chain-overlapped", "--rounds", "1")
     process = run(*small, "--product-size", "16", status=0, EMULATOR_DEVICES="sm_90")
     assert "benchmark: skipped, since" in process.stdout
-    assert re.search(r"^\| float16 \| 16( \| [\d.]+){3} \|$", process.stdout, re.MULTILINE)
+    assert re.search(r"^\| float16( \| [\d.]+){4} \|  \|  \|$", process.stdout, re.MULTILINE)
     steps = ["operators/unary-7", "products/float16", "products/chain-overlapped"]
     steps.append("sanitizer/unary-7")
     assert process.stderr.splitlines()[:-1] == [
@@ -153,6 +153,13 @@ def test_one_command_runs_what_the_machine_allows_and_writes_one_archive(run, tm
         *(f"{step}/{file}" for step in steps for file in ("log.txt", "outcome.txt")),
         *(f"{step}/times.json" for step in steps[1:3]),
     }
+
+
+def test_the_other_kinds_of_product_are_checked(run):
+    products = ("float16-cublas", "vector", "vector-transposed", "attention-causal")
+    small = ("--product-size", "8", "--rounds", "1")
+    report = run("--stages", "products", "--products", *products, *small, status=0).stdout
+    assert "products: 4 passed" in report
 
 
 def test_stages_keep_the_order_given_and_a_run_cut_short_has_its_archive(run, tmp_path):
