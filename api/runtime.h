@@ -245,8 +245,14 @@ class Session {
   // while another thread has the session.
   Status run(const TensorViews& inputs, const TensorViews& outputs,
              const Cancellation* cancellation = nullptr) {
-    return start(tenon_session_run_cancellable, inputs, outputs,
-                 cancellation != nullptr ? cancellation->get() : nullptr);
+    return run(inputs, outputs,
+               {sizeof(TenonRunOptions), cancellation != nullptr ? cancellation->get() : nullptr,
+                nullptr, nullptr});
+  }
+  // With an allocator, for outputs whose sizes only the run can tell.
+  Status run(const TensorViews& inputs, const TensorViews& outputs,
+             const TenonRunOptions& options) {
+    return start(tenon_session_run_with, inputs, outputs, &options);
   }
 
   // Runs without waiting for the device that the tensors lie on, in the order of `stream`.

@@ -54,6 +54,18 @@ BATCHED_MODELS = [
     Batched(f"{model.name}.batch-8", model.title, model, 8) for model in BENCHMARK_MODELS.values()
 ]
 
+
+@dataclass(frozen=True)
+class Opened(Model):
+    """With every size that the architecture allows left open, and the same sample inputs."""
+
+    source: Model
+
+
+OPENED_MODELS = [
+    Opened(f"{model.name}.open", model.title, model) for model in BENCHMARK_MODELS.values()
+]
+
 # No rule of the compiler may be made by profiling these: they show whether its gains carry over.
 HELD_OUT_MODELS = [
     Model("held-out.densenet121", "DenseNet-121"),

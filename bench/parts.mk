@@ -1,6 +1,6 @@
 # The parts of `make bench`.
 
-BENCHMARKS = models bounded int8 opencl kernels calls cache plugins
+BENCHMARKS = models open cold int8 opencl kernels calls cache plugins
 
 .PHONY: $(addprefix benchmark-,$(BENCHMARKS))
 
@@ -10,8 +10,14 @@ benchmark-%:
 benchmark-models: build .venv-bench/peers-installed
 	@.venv-bench/bin/python -m bench $(ARGS)
 
-benchmark-bounded benchmark-int8: benchmark-%: build .venv-bench/installed
-	@.venv-bench/bin/python -m bench.$* $(ARGS)
+benchmark-open: build .venv-bench/installed
+	@.venv-bench/bin/python -m bench.open_sizes $(ARGS)
+
+benchmark-cold: build-tests .venv-bench/installed
+	@PYTHONPATH=build/python .venv-bench/bin/python -m bench.cold_start $(ARGS)
+
+benchmark-int8: build .venv-bench/installed
+	@.venv-bench/bin/python -m bench.int8 $(ARGS)
 
 benchmark-opencl: build .venv/installed
 	@scripts/install-packages clblast

@@ -46,13 +46,14 @@ add_library(tenon_sdk STATIC
   cpu/winograd_transforms.cc
   frontend/control.cc
   frontend/data.cc
-  frontend/input_relations.cc
   frontend/inputs.cc
   frontend/known_values.cc
+  frontend/loop_variables.cc
   frontend/loops.cc
   frontend/operator_hooks.cc
   frontend/run_time_dims.cc
   frontend/short_float_formulas.cc
+  frontend/sizes.cc
   frontend/state.cc
   frontend/symbolic.cc
   frontend/tensor_ops.cc

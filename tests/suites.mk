@@ -18,8 +18,7 @@ asan-build tsan-build: %-build:
 	cmake --preset $*
 	cmake --build --preset $*
 
-suite-models: build arm-test-build .venv/installed .venv-bench/installed
-	@scripts/install-packages tests
+suite-models: build-tests arm-test-build .venv-bench/installed
 	.venv-bench/bin/python -m bench.export
 	$(PYTEST) tests/system/models $(ARGS)
 

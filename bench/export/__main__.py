@@ -8,14 +8,18 @@ from bench.catalog import (
     BENCHMARK_MODELS,
     DECODING_STEPS,
     HELD_OUT_MODELS,
+    OPENED_MODELS,
     PUBLISHED_MINILM,
     STACKS,
 )
+from bench.published import PUBLISHED_MODELS
 
 
 def main() -> None:
     tested = [*BENCHMARK_MODELS.values(), PUBLISHED_MINILM, *ARCHITECTURE_EXPORTS, *DECODING_STEPS]
-    known = {model.name: model for model in (*tested, *BATCHED_MODELS, *HELD_OUT_MODELS, *STACKS)}
+    tested += PUBLISHED_MODELS.values()
+    timed = [*BATCHED_MODELS, *OPENED_MODELS, *HELD_OUT_MODELS, *STACKS]
+    known = {model.name: model for model in (*tested, *timed)}
     parser = argparse.ArgumentParser(prog="python -m bench.export", description=__doc__)
     parser.add_argument(
         "--models",

@@ -8,10 +8,12 @@ from pathlib import Path
 
 import huggingface_hub
 
-from bench.catalog import PUBLISHED_MINILM, Batched, Export, Model, Stack, cache_directory
+from bench.catalog import PUBLISHED_MINILM, Batched, Export, Model, Opened, Stack, cache_directory
 from bench.export import speech, text, vision
 from bench.export.architectures import ARCHITECTURES
+from bench.export.downloads import fetch
 from bench.export.network import Network
+from bench.published import Published
 from bench.tensors import save_tensors
 
 MINILM_REPOSITORY = "sentence-transformers/all-MiniLM-L6-v2"
@@ -54,7 +56,10 @@ def add_to_cache(model: Model, networks: Mapping[str, Callable[[], Network]] = N
     with tempfile.TemporaryDirectory(dir=cache_directory()) as directory:
         staging = Path(directory)
         onnx_path = staging / model.onnx_path.name
-        if model == PUBLISHED_MINILM:
+        if isinstance(model, Published):
+            fetch(model, onnx_path)
+            inputs = next(model.feeds())
+        elif model == PUBLISHED_MINILM:
             onnx_path.symlink_to(huggingface_hub.hf_hub_download(model.title, "onnx/model.onnx"))
             inputs = text.sample_tokens(MINILM_REPOSITORY)
         elif isinstance(model, Export):
@@ -65,6 +70,10 @@ def add_to_cache(model: Model, networks: Mapping[str, Callable[[], Network]] = N
             network = STACKED_NETWORKS[model.kind](model.depth)
             # Dynamo takes minutes over the deep ones.
             network.export(onnx_path, "torchscript")
+            inputs = network.inputs
+        elif isinstance(model, Opened):
+            network = networks[model.source.name]()
+            network.opened().export(onnx_path)
             inputs = network.inputs
         elif isinstance(model, Batched):
             network = networks[model.source.name]().batched(model.batch)

@@ -31,6 +31,18 @@ class Network:
             sample[...] = np.roll(sample, shift, axis=-1)
         return replace(self, inputs=inputs)
 
+    def opened(self) -> "Network":
+        """Leaves open the batch, the length of a text, and the sides of an image if it can."""
+        image = {0: "batch"}
+        if not hasattr(self.module, "pos_embed"):
+            image |= {2: "height", 3: "width"}
+        axes = {
+            name: image if array.ndim == 4 else {0: "batch", 1: "length"}
+            for name, array in self.inputs.items()
+        }
+        # Dynamo would take a batch of 1 for fixed.
+        return replace(self.batched(2), open_axes=axes)
+
     def export(self, path: Path, exporter: Exporter = "dynamo") -> None:
         """Writes the model. Dynamo puts its weights beside it, as `path`.data."""
         torch.onnx.export(

@@ -1,4 +1,4 @@
-"""A speech model, with seeded random weights."""
+"""Speech models."""
 
 import torch
 import transformers
@@ -7,8 +7,16 @@ from bench.export.network import Network, randomize
 from bench.export.text import NamedCall
 
 
+def recogniser(repository: str) -> Network:
+    """Returns a model like wav2vec2 with its published weights, for sound of any length."""
+    model = transformers.AutoModelForCTC.from_pretrained(repository, dtype=torch.float32)
+    inputs, outputs = {"input_values": torch.randn(1, 16_000).numpy()}, ["logits"]
+    axes = {"input_values": {0: "batch_size", 1: "sequence_length"}}
+    return Network(NamedCall(model, list(inputs), outputs), inputs, outputs, axes)
+
+
 def whisper_encoder() -> Network:
-    """Returns Whisper-tiny's encoder, which the default sizes give, on its 30 seconds of sound."""
+    """Returns Whisper-tiny's encoder, with seeded random weights, on its 30 seconds of sound."""
     config = transformers.WhisperConfig()
     encoder = transformers.WhisperModel(config).encoder
     torch.manual_seed(0)

@@ -28,10 +28,10 @@ typedef struct TenonNamedTensor {
 
 /* An input or an output of a model. */
 typedef struct TenonPort {
-  /* With each axis at the largest that it can be, and null data. Here, the name does end in a zero.
-   */
+  /* With each axis at the largest that it can be, or -1 if it is open, and null data. Here, the
+   * name does end in a zero. */
   TenonNamedTensor largest;
-  /* The size of that tensor, which is enough for any run; or SIZE_MAX if it is larger. */
+  /* The size of that tensor, which is enough for any run; or SIZE_MAX if none is. */
   size_t bytes;
   /* For each axis: null where its size is fixed, and else a formula over the dims, such as "seq".
    */
@@ -136,20 +136,23 @@ TENON_EXPORT TenonStatus tenon_function_register(TenonContext* context, const ch
  *                 "shares": the target whose device it uses, or null}],
  *    "requires": {"plugins": [name...], "features": {target: [feature...]}},
  *    "placement": {target: number of launches},
- *    "symbols": [{"name", "min", "max"}],      those of the inputs' and outputs' shapes
+ *    "symbols": [{"name", "min", "max", "open": bool}],    of the inputs' and outputs' shapes
+ *    "checks": [{"origin", "message"}],       how a run may refuse sizes, with "{}" for each number
  *    "inputs", "outputs": [{"name", "dtype": "float32", "shape": [number or text...]}],
  *    "states": [{"name", "dtype", "shape", "grows": bool}],
  *    "workspace_bytes", "workspace_lower_bound_bytes", "constant_bytes", "state_bytes", "copies":
  * n, "allocations": [{"kind": "input" | "output" | "constant" | "workspace" | "state", "bytes",
- *                     "index": which input or output it is,
+ *                     "index": which input or output it is, "grows": bool,
  *                     "device": target, or null on the host}],
  *    "slices": [{"allocation": index, "offset", "bytes"}],
- *    "steps": [{"kind": "launch" | "copy" | "read_dim" | "set_dims" | "jump" | "swap", "label",
- *               "origin", "target": name, or null for the executor's own work, "reads": [slice...],
+ *    "steps": [{"kind": "launch" | "copy" | "read_dim" | "set_dims" | "jump" | "swap" | "check" |
+ *               "deliver", "label", "origin",
+ *               "target": name, or null for the executor's own work, "reads": [slice...],
  *               "writes": [slice...], "scratch": slice or null, "flops",
  *               and for a jump "to": the step that comes next if it is taken}]}
- * Steps give slices by index. Sizes in bytes are the largest that they can be, and "flops" is with
- * every symbol at its largest. */
+ * Steps give slices by index. Sizes in bytes are the largest that they can be, unless they are
+ * open. Those, and "flops", are for the sample sizes: typical or largest ones that the model takes.
+ */
 TENON_EXPORT TenonStatus tenon_artifact_describe(const char* path, TenonResult* json);
 
 /* Reads an artifact, and loads the first of its programs that can run here. `options` is null or
@@ -171,7 +174,7 @@ TENON_EXPORT TenonStatus tenon_model_signature(const TenonModel* model,
 /* The keys of the loaded program (see tenon_artifact_describe), and
  *   {"variant": index, "variant_count": n, "skipped": [{"variant": index, "reason": text}],
  *    "devices": {target: the device's name}, "threads": the size of the context's pool,
- *    "input_shapes": [[size...]...] with every symbol at its largest} */
+ *    "input_shapes": [[size...]...] at the sample sizes} */
 TENON_EXPORT TenonStatus tenon_model_describe(const TenonModel* model, TenonResult* json);
 
 /* `pool` must outlive the session. If it is null, the session uses the context's pool. */
@@ -182,7 +185,7 @@ TENON_EXPORT void tenon_session_destroy(TenonSession* session);
 /* Checks the inputs, whose data may be null, and gives the name, type and shape of each output, in
  * the model's order and with null data. They are valid until this thread next calls this function
  * on the session; the names, while it lives. A size that only a run can tell, such as a number of
- * detections, is given at its largest. */
+ * detections, is given at its largest, or as -1 if it is open. */
 TENON_EXPORT TenonStatus tenon_session_output_shapes(TenonSession* session,
                                                      const TenonNamedTensor* inputs,
                                                      size_t input_count,
@@ -192,21 +195,34 @@ TENON_EXPORT TenonStatus tenon_session_output_shapes(TenonSession* session,
 /* Takes every input and every output, each in any order. An output may start where one input does,
  * and must overlap no other tensor. A tensor may lie on a device of the model: in a TenonBuffer, or
  * anywhere if the device takes DLPack tensors. An input must be ready when the call starts, and
- * outputs are when it returns.
+ * outputs are when it returns. An output of which tenon_session_output_shapes gave a size as -1
+ * takes any shape on the host, as room for the result; or tenon_session_run_with allocates it.
  *
- * A run that succeeds allocates nothing, unless a tensor has to pass through a host copy and is
- * larger than in any earlier run. That is so for one on a device that another target works on, and
- * for an input that is still read after the output at its address is written. */
+ * A run that succeeds allocates only for a tensor that is larger than in any earlier run: one of an
+ * open size, or one that has to pass through a host copy. That is so for one on a device that
+ * another target works on, and for an input that is still read after the output at its address is
+ * written. */
 TENON_EXPORT TenonStatus tenon_session_run(TenonSession* session, const TenonNamedTensor* inputs,
                                            size_t input_count, const TenonNamedTensor* outputs,
                                            size_t output_count, TenonResult* error);
 
-/* The same, but it ends with TENON_CANCELLED soon after `cancellation`, which may be null, asks for
- * that. The outputs then hold anything, and the session can run again. Since ABI 1.1. */
-TENON_EXPORT TenonStatus tenon_session_run_cancellable(
-    TenonSession* session, const TenonNamedTensor* inputs, size_t input_count,
-    const TenonNamedTensor* outputs, size_t output_count, const TenonCancellation* cancellation,
-    TenonResult* error);
+typedef struct TenonRunOptions {
+  size_t size;
+  /* If it is not null, the run ends with TENON_CANCELLED soon after it asks for that. The outputs
+   * then hold anything, and the session can run again. */
+  const TenonCancellation* cancellation;
+  /* If it is not null, it is called for each output that was given with a size of -1, once that is
+   * known. It returns host memory for `result`, or null to end the run. */
+  void* (*allocate)(void* self, size_t output, const DLTensor* result);
+  void* self;
+} TenonRunOptions;
+
+/* The same, with options. Since ABI 1.1. */
+TENON_EXPORT TenonStatus tenon_session_run_with(TenonSession* session,
+                                                const TenonNamedTensor* inputs, size_t input_count,
+                                                const TenonNamedTensor* outputs,
+                                                size_t output_count, const TenonRunOptions* options,
+                                                TenonResult* error);
 
 /* Runs, but does not wait for the device that the tensors lie on; they must lie on one at most.
  * That device's work starts after what `stream` holds, and ends before what it gets next. `stream`
@@ -250,7 +266,7 @@ TENON_EXPORT TenonStatus tenon_session_result_shapes(TenonSession* session,
                                                      size_t* output_count, TenonResult* error);
 
 /* Runs as tenon_session_run does, but waits for each step and times it. Every step has an entry,
- * with the totals over the times that it ran:
+ * with the totals over the times that it ran. An output with a size of -1 is dropped.
  *   [{"kind", "label", "origin", "target", "runs", "nanoseconds", "flops", "bytes"}] */
 TENON_EXPORT TenonStatus tenon_session_profile(TenonSession* session,
                                                const TenonNamedTensor* inputs, size_t input_count,

@@ -1,6 +1,7 @@
 // C++ over runtime.h, which describes each JSON document. Failures are thrown as tenon::Error.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -97,9 +98,23 @@ class Session {
     perform(tenon_session_output_shapes, get(), inputs.data(), inputs.size(), &outputs, &count);
     return {outputs, count};
   }
-  void run(Tensors inputs, Tensors outputs, const TenonCancellation* cancellation = nullptr) {
-    perform(tenon_session_run_cancellable, get(), inputs.data(), inputs.size(), outputs.data(),
-            outputs.size(), cancellation);
+  // `allocate` is as in TenonRunOptions, and may throw.
+  using Allocator = std::function<void*(size_t output, const DLTensor& result)>;
+  void run(Tensors inputs, Tensors outputs, const TenonCancellation* cancellation = nullptr,
+           const Allocator& allocate = {}) {
+    TenonRunOptions options{sizeof options, cancellation, nullptr,
+                            const_cast<Allocator*>(&allocate)};
+    if (allocate) {
+      options.allocate = [](void* self, size_t output, const DLTensor* result) -> void* {
+        try {
+          return (*static_cast<const Allocator*>(self))(output, *result);
+        } catch (const std::exception&) {
+          return nullptr;
+        }
+      };
+    }
+    perform(tenon_session_run_with, get(), inputs.data(), inputs.size(), outputs.data(),
+            outputs.size(), &options);
   }
   void reset() { perform(tenon_session_reset, get()); }
   void rewind(int64_t length) { perform(tenon_session_rewind, get(), length); }

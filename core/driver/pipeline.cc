@@ -110,6 +110,8 @@ void compile(const Environment& environment, Job job, Observer& observer) {
     observer.start(Stage::Link, nullptr);
     variant.program =
         link(graph, model.state, targets, memories_of(environment, targets), std::move(regions));
+    for (LinkedProgram::Port& input : variant.program.inputs)
+      input.reason = model.shape_reasons[input.name];
     variant.buffers = assign_buffers(variant.program);
     observer.after_link(graph, variant);
   }

@@ -35,5 +35,6 @@ add_library(tenon_ir STATIC
   text/wire_tuning.cc
   graph/exactness.cc
   graph/composite.cc
+  graph/sample_sizes.cc
 )
 target_link_libraries(tenon_ir PUBLIC Tenon::abi PRIVATE nlohmann_json::nlohmann_json)

@@ -37,6 +37,14 @@ struct AxisGroup {
   Ints to;
 };
 
+// Of two counts, one of which divides the other. A typical batch of 1 does not tell them apart.
+bool is_smaller(const Dim& a, const Dim& b) {
+  const auto beyond_one = [](const Symbol& symbol) {
+    return symbol.typical == 1 ? std::optional<Dim>(2) : std::nullopt;
+  };
+  return a.substitute(beyond_one).typical() < b.substitute(beyond_one).typical();
+}
+
 // The smallest groups, in order. They leave out axes of size 1.
 std::optional<std::vector<AxisGroup>> group_axes(const Shape& from, const Shape& to) {
   const Ints from_axes = long_axes(from);
@@ -50,7 +58,7 @@ std::optional<std::vector<AxisGroup>> group_axes(const Shape& from, const Shape&
       const Dim from_count = element_count(permute(from, group.from));
       const Dim to_count = element_count(permute(to, group.to));
       if (from_count == to_count) break;
-      if (from_count.bounds().max < to_count.bounds().max) {
+      if (is_smaller(from_count, to_count)) {
         if (next_from == from_axes.end()) return std::nullopt;
         group.from.push_back(*next_from++);
       } else {
@@ -97,7 +105,7 @@ std::optional<ReshapeOrders> orders_around_reshape(const Shape& from, const Ints
   if (!groups) return std::nullopt;
 
   const Ints position = inverse_permutation(order);
-  const auto length = [&](int64_t axis) { return from[axis].bounds().max; };
+  const auto length = [&](int64_t axis) { return from[axis].typical(); };
   std::ranges::sort(*groups, {}, [&](const AxisGroup& group) {
     return position[std::ranges::max(group.from, {}, length)];
   });

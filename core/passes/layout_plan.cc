@@ -13,7 +13,8 @@ namespace {
 constexpr double kStridedReductionCost = 0.25;
 
 double elements_of(const Shape& shape) {
-  return static_cast<double>(element_count(shape).bounds().max);
+  return static_cast<double>(
+      std::max<int64_t>(element_count(shape).typical(), is_open(shape) ? 1 : 0));
 }
 
 bool is_reduce(Op op) { return class_of(op) == OpClass::Reduction && op != Op::MatMul; }
@@ -21,6 +22,7 @@ bool is_reduce(Op op) { return class_of(op) == OpClass::Reduction && op != Op::M
 bool works_in_any_order(Op op) {
   switch (op) {
     case Op::Broadcast:
+    case Op::Stretch:
     case Op::Slice:
     case Op::Pad:
     case Op::Concat:

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "tenon/ir/ops.h"
@@ -32,14 +33,26 @@ Scaled without_scale(Value value, const Uses& uses, int depth = kScaleDepth) {
 }
 
 std::optional<Value> attend(Value scores, std::optional<Value> mask, Value v, const Uses& uses) {
-  const auto [product, factor] = without_scale(scores, uses);
+  // A mask may turn out to have a larger batch, which the product's operands then take on.
+  const Shape& shape = scores.shape();
+  const bool stretches =
+      scores.op() == Op::Stretch && uses.once(scores) &&
+      std::ranges::equal(std::span(scores.operand(0).shape()).last(2), std::span(shape).last(2));
+  const auto in_batch = [&](Value x) {
+    Shape wanted = x.shape();
+    for (int64_t i = 3; stretches && i <= x.rank(); ++i) {
+      if (wanted.end()[-i] != 1) wanted.end()[-i] = shape.end()[-i];
+    }
+    return stretch(x, wanted);
+  };
+  const auto [product, factor] = without_scale(stretches ? scores.operand(0) : scores, uses);
   if (product.op() != Op::MatMul || !uses.once(product)) return std::nullopt;
   const Scaled q = without_scale(product.operand(0), uses);
   const Scaled keys = without_scale(product.operand(1), uses);
   const double scale = factor * q.factor * keys.factor;
   const Tensor factors = Tensor::scalar(arithmetic_dtype(v.dtype()), scale);
-  return attention(q.operand, transpose_matrix(keys.operand), v, v.graph().add_constant(factors),
-                   mask);
+  return attention(in_batch(q.operand), in_batch(transpose_matrix(keys.operand)), v,
+                   v.graph().add_constant(factors), mask);
 }
 
 // softmax(q * keys * scale + mask) * v.

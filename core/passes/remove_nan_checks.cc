@@ -11,9 +11,9 @@ namespace tenon {
 namespace {
 
 constexpr double kUnbounded = std::numeric_limits<double>::infinity();
-// Covers the error of any target's arithmetic in one operation, or in a sum of kLongestSum terms.
+// Covers the error of any target's arithmetic in one operation, and in a sum of any length, since
+// an addition errs by no more than its term.
 constexpr double kSlack = 2;
-constexpr int64_t kLongestSum = int64_t{1} << 22;
 
 bool is_nan_check(const Node& node) {
   return node.op == Op::Equal && node.operands[0] == node.operands[1];
@@ -41,8 +41,29 @@ class Magnitudes {
   }
 
   static double sum_of(const Dim& count, double term) {
-    const int64_t terms = count.bounds().max;
-    return terms <= kLongestSum ? kSlack * static_cast<double>(terms) * term : kUnbounded;
+    return kSlack * static_cast<double>(count.bounds().max) * term;
+  }
+
+  // Of the magnitudes along the last axis. A softmax keeps that small, however long the axis is.
+  double row_sum(NodeId id) const {
+    const Node& node = graph_[id];
+    const Shape& shape = node.type.shape;
+    const auto keeps_rows = [&](size_t index) {
+      const Shape& from = graph_[node.operands[index]].type.shape;
+      return !from.empty() && from.back() == shape.back();
+    };
+    if (node.op == Op::Softmax && node.integer("axis") + 1 == std::ssize(shape)) {
+      // Each addition to the divisor may lose an ulp of it.
+      return kSlack + sum_of(shape.back(), std::numeric_limits<float>::epsilon());
+    }
+    if (node.op == Op::Reshape && keeps_rows(0)) return row_sum(node.operands[0]);
+    if (node.op == Op::Select) {
+      for (const size_t kept : {1, 2}) {
+        if (bounds_[node.operands[3 - kept]] == 0 && keeps_rows(kept))
+          return row_sum(node.operands[kept]);
+      }
+    }
+    return sum_of(shape.back(), bounds_[id]);
   }
 
   double layer_norm_bound(const Node& node) const {
@@ -85,8 +106,7 @@ class Magnitudes {
       case Op::Softmax: return kSlack;
       case Op::Gelu: return kSlack * operand(0);
       case Op::LayerNorm: return layer_norm_bound(node);
-      case Op::MatMul:
-        return sum_of(graph_[node.operands[0]].type.shape.back(), operand(0) * operand(1));
+      case Op::MatMul: return kSlack * row_sum(node.operands[0]) * operand(1);
       default: return kUnbounded;
     }
   }

@@ -33,7 +33,8 @@ add_library(
   session.cc
   shared_session.cc
   signature.cc
-  state.cc)
+  state.cc
+  workspace.cc)
 add_library(Tenon::runtime ALIAS tenon_runtime)
 target_link_libraries(
   tenon_runtime

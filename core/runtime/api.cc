@@ -225,20 +225,23 @@ TenonStatus tenon_session_output_shapes(TenonSession* session, const TenonNamedT
 TenonStatus tenon_session_run(TenonSession* session, const TenonNamedTensor* inputs,
                               size_t input_count, const TenonNamedTensor* outputs,
                               size_t output_count, TenonResult* error) {
-  return tenon_session_run_cancellable(session, inputs, input_count, outputs, output_count, nullptr,
-                                       error);
+  const TenonRunOptions options{.size = sizeof options};
+  return tenon_session_run_with(session, inputs, input_count, outputs, output_count, &options,
+                                error);
 }
 
-TenonStatus tenon_session_run_cancellable(TenonSession* session, const TenonNamedTensor* inputs,
-                                          size_t input_count, const TenonNamedTensor* outputs,
-                                          size_t output_count,
-                                          const TenonCancellation* cancellation,
-                                          TenonResult* error) {
+TenonStatus tenon_session_run_with(TenonSession* session, const TenonNamedTensor* inputs,
+                                   size_t input_count, const TenonNamedTensor* outputs,
+                                   size_t output_count, const TenonRunOptions* options,
+                                   TenonResult* error) {
   return guard(error, [&] {
+    if (not_null(options, "options")->size < sizeof *options) fail("the options lack their size");
     not_null(session, "session")
         ->session.run(tensors(inputs, input_count, "inputs"),
                       tensors(outputs, output_count, "outputs"),
-                      {.cancellation = checked_cancellation(cancellation)});
+                      {.cancellation = checked_cancellation(options->cancellation),
+                       .allocate = options->allocate,
+                       .allocator = options->self});
   });
 }
 

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "tenon/abi/breach_message.h"
 #include "tenon/abi/error.h"
+#include "tenon/abi/memory_kinds.h"
 #include "tenon/runtime/program.h"
 #include "tenon/support/suggest.h"
 
@@ -142,7 +144,11 @@ Binding::Binding(const ProgramT& program)
       results_(program) {
   for (size_t i = 0; i < inputs_.size(); ++i) extents_.push_back({false, i});
   for (size_t i = 0; i < outputs_.size(); ++i) extents_.push_back({true, i});
-  for (const auto& symbol : program.symbols) symbols_.push_back(symbol->max);
+  symbols_ = sample_values(program);
+  for (const auto* steps : {&program.prologue, &program.steps}) {
+    for (const auto& step : *steps)
+      new_values_.resize(std::max(new_values_.size(), symbols_set_by(*step).size()));
+  }
   aliases_.reserve(outputs_.size());
   settled_symbols_ = symbols_;
   for (const auto& allocation : program.allocations) allocation_bytes_.push_back(allocation->bytes);
@@ -157,8 +163,17 @@ void Binding::bind_inputs(Tensors inputs, int64_t length) {
     settled_symbols_ = symbols_;
   }
   check_input_sizes();
-  if (!is_settled_) settle_shapes();
+  if (is_settled_) return;
+  run_prologue();
+  settle_shapes();
   is_settled_ = true;
+}
+
+void Binding::run_prologue() {
+  for (const auto& step : program_.prologue) {
+    const artifact::SetDimsT* set = step->action.AsSetDims();
+    set != nullptr ? set_dims(*set) : check(*step);
+  }
 }
 
 void Binding::bind_symbols(int64_t length) {
@@ -193,7 +208,7 @@ void Binding::bind_symbols(int64_t length) {
       if (size < symbol.min || size > symbol.max) {
         reject_input(input, fmt::format(" with {0} from {1} to {2}; resize it, or compile again "
                                         "with --dim {0}={3}..{4}",
-                                        symbol.name, symbol.min, symbol.max,
+                                        plain_name(symbol), symbol.min, symbol.max,
                                         std::min(symbol.min, size), std::max(symbol.max, size)));
       }
       symbols_[index] = size;
@@ -209,17 +224,22 @@ void Binding::check_input_sizes() const {
       const uint32_t dim = wanted.shape[axis];
       if (inputs_[input]->shape[axis] == dims_[dim] && dims_[dim] >= 0) continue;
       if (as_constant(*program_.dims[dim])) {
-        reject_input(input, "; resize it, or compile again for this shape with --shape or --dim");
+        reject_input(input,
+                     wanted.reason.empty()
+                         ? "; resize it, or compile again for this shape with --shape or --dim"
+                         : "; resize it. " + wanted.reason);
       }
       const auto multiple = as_multiple(*program_.dims[dim]);
       std::string source =
           program_.length == -1 ? "the inputs make" : "the inputs and the state make";
       if (multiple && binders_[multiple->symbol]) {
-        source =
-            fmt::format("the input '{}' makes", program_.inputs[*binders_[multiple->symbol]]->name);
+        const size_t binder = *binders_[multiple->symbol];
+        source = fmt::format("the input '{}' of shape {} makes", program_.inputs[binder]->name,
+                             spell_shape(*inputs_[binder]));
       }
-      reject_input(input, fmt::format(", and {} {} {}; give sizes that agree", source,
-                                      spell_dim(program_, dim), dims_[dim]));
+      reject_input(input, fmt::format(", and {} {} {}; give sizes that agree{}", source,
+                                      spell_dim(program_, dim), dims_[dim],
+                                      wanted.reason.empty() ? "" : ". " + wanted.reason));
     }
   }
 }
@@ -231,7 +251,8 @@ void Binding::settle_shapes() {
       std::vector<int64_t>& shape = wanted_outputs_.shapes[output];
       for (size_t axis = 0; axis < shape.size(); ++axis) {
         shape[axis] = dims_[room_of(wanted)[axis]];
-        if (shape[axis] < 0) fail("'{}' would have a negative size", wanted.name);
+        if (shape[axis] >= 0 || dims_.is_late(wanted.shape[axis])) continue;
+        fail("'{}' would have a negative size", wanted.name);
       }
     }
     for (size_t i = 0; i < allocation_bytes_.size(); ++i) {
@@ -242,13 +263,12 @@ void Binding::settle_shapes() {
         allocation_bytes_[i] = bytes_of(wanted_outputs()[allocation.index].tensor);
       }
     }
-    verify_extents(program_, dims_, allocation_bytes_);
   } catch (const Error& fault) {
     std::string values;
     for (size_t i = 0; i < symbols_.size(); ++i) {
       if (!binders_[i]) continue;
-      values += fmt::format("{} {} = {}", values.empty() ? " with" : ",", program_.symbols[i]->name,
-                            symbols_[i]);
+      values += fmt::format("{} {} = {}", values.empty() ? " with" : ",",
+                            plain_name(*program_.symbols[i]), symbols_[i]);
     }
     fail("the model cannot run{}: {}", values, fault.what());
   }
@@ -261,7 +281,11 @@ void Binding::bind_outputs(Tensors outputs) {
   }
   for (size_t i = 0; i < outputs_.size(); ++i) {
     const std::string& name = program_.outputs[i]->name;
-    if (!std::ranges::equal(shape_of(*outputs_[i]), wanted_outputs_.shapes[i])) {
+    if (is_delivered(program_, *program_.outputs[i])) {
+      if (std::ranges::count(shape_of(*outputs_[i]), -1) != 0) outputs_[i] = &no_memory_;
+      if (!is_host_memory(outputs_[i]->device))
+        fail("data decide the size of the output '{}', so it must be in host memory", name);
+    } else if (!std::ranges::equal(shape_of(*outputs_[i]), wanted_outputs_.shapes[i])) {
       fail("the output '{}' has shape {}, but these inputs give {}; allocate it with that shape",
            name, spell_shape(*outputs_[i]), spell_shape(wanted_outputs()[i].tensor));
     }
@@ -272,6 +296,8 @@ void Binding::bind_outputs(Tensors outputs) {
 
 void Binding::set_symbol(uint32_t index, int64_t value) {
   const artifact::SymbolT& symbol = *program_.symbols[index];
+  if (value < 0)
+    fail("the dim '{}' cannot be negative, but the data make it {}", symbol.name, value);
   if (value < symbol.min || value > symbol.max) {
     fail(
         "the dim '{}' reached {}, outside its range {}..{}; compile again with a wider range for "
@@ -283,12 +309,26 @@ void Binding::set_symbol(uint32_t index, int64_t value) {
   settled_symbols_[index] = value;
 }
 
+void Binding::set_dims(const artifact::SetDimsT& set) {
+  for (size_t i = 0; i < set.values.size(); ++i) new_values_[i] = dims_[set.values[i]];
+  for (size_t i = 0; i < set.values.size(); ++i) set_symbol(set.symbols[i], new_values_[i]);
+}
+
+void Binding::check(const artifact::StepT& step) const {
+  const artifact::CheckT& check = *step.action.AsCheck();
+  if (dims_[check.holds] > 0) return;
+  std::vector<int64_t> shown;
+  for (const uint32_t dim : check.shown) shown.push_back(dims_[dim]);
+  fail("{}", breach_message(step.origin, check.message, shown));
+}
+
 Tensors Binding::results() {
   for (size_t i = 0; i < program_.outputs.size(); ++i) {
     const TensorT& output = *program_.outputs[i];
     for (size_t axis = 0; axis < output.shape.size(); ++axis) {
       const int64_t size = results_.shapes[i][axis] = dims_[output.shape[axis]];
-      if (size < 0 || size > wanted_outputs_.shapes[i][axis]) {
+      const int64_t room = wanted_outputs_.shapes[i][axis];
+      if (size < 0 || (size > room && room != -1)) {
         fail("the artifact is damaged (the output '{}' outgrew its bounds)", output.name);
       }
     }

@@ -34,12 +34,16 @@ class Binding {
 
   // For the steps of a run. A value outside the symbol's range is an error.
   void set_symbol(uint32_t index, int64_t value);
+  void set_dims(const artifact::SetDimsT& set);
+  void check(const artifact::StepT& step) const;
 
   const DimValues& dims() const { return dims_; }
   uint64_t allocation_bytes(size_t allocation) const { return allocation_bytes_[allocation]; }
   // Without data: the shapes to allocate, and those that the dims give now.
   Tensors wanted_outputs() const { return wanted_outputs_.tensors; }
   Tensors results();
+  // Whether the caller gave the output as output_shapes did, with a size of -1 and so no memory.
+  bool lacks_memory(size_t output) const { return outputs_[output] == &no_memory_; }
   const DLTensor& input(size_t index) const { return *inputs_[index]; }
   const DLTensor& output(size_t index) const { return *outputs_[index]; }
   // Each input that starts where an output does, with that output.
@@ -56,6 +60,7 @@ class Binding {
 
   void bind_symbols(int64_t length);
   void check_input_sizes() const;
+  void run_prologue();
   void settle_shapes();
   void check_overlaps();
   [[noreturn]] void reject_input(size_t input, const std::string& detail) const;
@@ -80,6 +85,10 @@ class Binding {
   std::vector<uint64_t> allocation_bytes_;
 
   OutputShapes results_;
+  std::vector<int64_t> new_values_;
+  // Stands for an output that lacks memory.
+  int64_t no_elements_ = 0;
+  DLTensor no_memory_{.device = {kDLCPU, 0}, .ndim = 1, .shape = &no_elements_};
 };
 
 }  // namespace tenon::runtime

@@ -40,7 +40,8 @@ void add_tensors(const ProgramT& program, Json& described) {
 
 Json describe_step(const ProgramT& program, const artifact::StepT& step, int64_t flops) {
   // In the order of the union, which starts with none.
-  static constexpr std::array kActions{"launch", "copy", "read_dim", "set_dims", "jump", "swap"};
+  static constexpr std::array kActions{"launch", "copy", "read_dim", "set_dims",
+                                       "jump",   "swap", "check",    "deliver"};
   return {{"kind", kActions[static_cast<size_t>(step.action.type) - 1]},
           {"label", step.label},
           {"origin", step.origin},
@@ -52,7 +53,10 @@ Json describe_symbols(const ProgramT& program) {
   Json described = Json::array();
   for (const int64_t index : signature_symbols(program)) {
     const artifact::SymbolT& symbol = *program.symbols[index];
-    described.push_back({{"name", symbol.name}, {"min", symbol.min}, {"max", symbol.max}});
+    described.push_back({{"name", plain_name(symbol)},
+                         {"min", symbol.min},
+                         {"max", symbol.max},
+                         {"open", symbol.is_open}});
   }
   return described;
 }
@@ -78,7 +82,7 @@ void add_targets(const ProgramT& program, Json& described) {
   described["requires"] = {{"plugins", plugins}, {"features", features}};
 }
 
-void add_memory(const ProgramT& program, Json& described) {
+void add_memory(const ProgramT& program, const DimValues& samples, Json& described) {
   static constexpr std::array kKinds{"input", "output", "constant", "workspace", "state"};
   std::map<AllocationKind, uint64_t> totals;
   Json& allocations = described["allocations"] = Json::array();
@@ -87,6 +91,7 @@ void add_memory(const ProgramT& program, Json& described) {
     allocations.push_back({{"kind", kKinds[static_cast<size_t>(allocation->kind)]},
                            {"index", allocation->index},
                            {"bytes", allocation->bytes},
+                           {"grows", allocation->grows},
                            {"device", target_name(program, allocation->target)}});
   }
   DimMaxima largest(program);
@@ -94,7 +99,8 @@ void add_memory(const ProgramT& program, Json& described) {
   for (const artifact::Slice& slice : program.slices) {
     slices.push_back({{"allocation", slice.allocation()},
                       {"offset", slice.offset()},
-                      {"bytes", largest[slice.bytes()]}});
+                      {"bytes", is_open(program, slice.bytes()) ? samples[slice.bytes()]
+                                                                : largest[slice.bytes()]}});
   }
   described["constant_bytes"] = totals[AllocationKind::Constant];
   described["state_bytes"] = totals[AllocationKind::State];
@@ -125,12 +131,26 @@ void add_steps(const ProgramT& program, const DimValues& dims, Json& described) 
   described["copies"] = copies;
 }
 
+Json describe_checks(const ProgramT& program) {
+  Json messages = Json::array();
+  for (const auto* steps : {&program.prologue, &program.steps}) {
+    for (const auto& step : *steps) {
+      if (const artifact::CheckT* check = step->action.AsCheck())
+        messages.push_back({{"origin", step->origin}, {"message", check->message}});
+    }
+  }
+  return messages;
+}
+
 Json describe_program(const ProgramT& program) {
-  Json described{{"host", program.host}, {"symbols", describe_symbols(program)}};
+  Json described{{"host", program.host},
+                 {"symbols", describe_symbols(program)},
+                 {"checks", describe_checks(program)}};
   add_tensors(program, described);
   add_targets(program, described);
-  add_memory(program, described);
-  add_steps(program, DimValues(program), described);
+  const DimValues samples(program);
+  add_memory(program, samples, described);
+  add_steps(program, samples, described);
   return described;
 }
 

@@ -105,7 +105,8 @@ int64_t find_maximum(const artifact::ProgramT& program, const artifact::DimT& di
 }  // namespace
 
 int64_t DimMaxima::operator[](uint32_t dim) {
-  if (!known_[dim]) known_[dim] = find_maximum(program_, *program_.dims[dim]);
+  if (!known_[dim])
+    known_[dim] = is_open(program_, dim) ? -1 : find_maximum(program_, *program_.dims[dim]);
   return *known_[dim];
 }
 

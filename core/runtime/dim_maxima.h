@@ -15,7 +15,7 @@ class DimMaxima {
       : program_(program), known_(program.dims.size()) {}
 
   // Never less than a value that the dim takes within its symbols' ranges, nor than 0. It is the
-  // greatest such value unless the search for that is too long.
+  // greatest such value unless the search for that is too long. It is -1 for an open dim.
   int64_t operator[](uint32_t dim);
 
  private:

@@ -3,18 +3,14 @@
 #include <algorithm>
 #include <array>
 
-#include "tenon/abi/error.h"
-
 namespace tenon::runtime {
 namespace {
 
 using artifact::DimOp;
 
 int64_t calculate(DimOp op, int64_t left, int64_t right) {
-  const __int128_t exact = calculate_exactly(op, left, right);
-  const auto result = static_cast<int64_t>(exact);
-  if (result != exact) fail("a size overflows 64 bits; compile with smaller bounds on the dims");
-  return result;
+  return static_cast<int64_t>(
+      std::clamp<__int128_t>(calculate_exactly(op, left, right), -INT64_MAX, INT64_MAX));
 }
 
 std::optional<int64_t> lone_operand(const artifact::DimT& dim, DimOp op) {
@@ -78,9 +74,7 @@ DimValues::DimValues(const artifact::ProgramT& program)
       for (const uint32_t dim : users_[symbol]) is_late_[dim] = true;
     }
   }
-  std::vector<int64_t> largest;
-  for (const auto& symbol : program.symbols) largest.push_back(symbol->max);
-  evaluate(largest);
+  evaluate(sample_values(program));
 }
 
 void DimValues::evaluate(std::span<const int64_t> symbols) {
@@ -96,6 +90,24 @@ void DimValues::evaluate_one(std::span<const int64_t> symbols, uint32_t dim) {
     return is_symbol ? symbols[operand] : operand;
   };
   values_[dim] = interpret(*program_.dims[dim], stack_, leaf, calculate);
+}
+
+std::vector<int64_t> sample_values(const artifact::ProgramT& program) {
+  std::vector<int64_t> values;
+  for (const auto& symbol : program.symbols)
+    values.push_back(symbol->sample == -1 ? symbol->max : symbol->sample);
+  return values;
+}
+
+bool is_open(const artifact::ProgramT& program, uint32_t dim) {
+  return std::ranges::any_of(symbols_of(*program.dims[dim]),
+                             [&](int64_t symbol) { return program.symbols[symbol]->is_open; });
+}
+
+std::string plain_name(const artifact::SymbolT& symbol) {
+  const size_t mark = symbol.name.find_last_not_of("0123456789");
+  const bool is_numbered = symbol.is_open && mark != std::string::npos && symbol.name[mark] == '#';
+  return is_numbered ? symbol.name.substr(0, mark) : symbol.name;
 }
 
 std::set<int64_t> symbols_of(const artifact::DimT& dim) {
@@ -137,7 +149,7 @@ std::string spell_dim(const artifact::ProgramT& program, uint32_t dim) {
     if (length > kLongestFormula) return "...";
   }
   const auto leaf = [&](bool is_symbol, int64_t operand) -> Spelling {
-    return {is_symbol ? program.symbols[operand]->name : std::to_string(operand)};
+    return {is_symbol ? plain_name(*program.symbols[operand]) : std::to_string(operand)};
   };
   std::vector<Spelling> stack;
   return interpret(*program.dims[dim], stack, leaf, spell).text;

@@ -33,10 +33,10 @@ T interpret(const artifact::DimT& dim, std::vector<T>& stack, Leaf leaf, Combine
 // The value of each of a verified program's dims. It allocates only when it is made.
 class DimValues {
  public:
-  // Starts with every symbol at its largest.
+  // Starts with every symbol at its sample value.
   explicit DimValues(const artifact::ProgramT& program);
 
-  // An overflow is an error.
+  // What overflows becomes the nearest number that fits, which no memory can hold.
   void evaluate(std::span<const int64_t> symbols);
   // The same, where only one symbol has changed.
   void update(std::span<const int64_t> symbols, uint32_t changed);
@@ -55,6 +55,11 @@ class DimValues {
   std::vector<int64_t> values_;
   std::vector<int64_t> stack_;
 };
+
+std::vector<int64_t> sample_values(const artifact::ProgramT& program);
+bool is_open(const artifact::ProgramT& program, uint32_t dim);
+// Without the "#N" that tells apart those of one name.
+std::string plain_name(const artifact::SymbolT& symbol);
 
 struct Multiple {
   int64_t factor = 1;

@@ -43,7 +43,8 @@ class PartChecker {
   }
   bool check(const artifact::Module& module) { return all(module.features()); }
   bool check(const artifact::Tensor& tensor) {
-    return all(tensor.name(), tensor.dtype(), tensor.shape(), tensor.largest_shape());
+    return all(tensor.name(), tensor.dtype(), tensor.shape(), tensor.largest_shape(),
+               tensor.reason());
   }
   bool check(const artifact::State& state) { return all(state.tensor()); }
   static bool check(const artifact::Allocation&) { return true; }
@@ -51,13 +52,15 @@ class PartChecker {
     return all(launch.arguments(), launch.scalars(), launch.grid());
   }
   bool check(const artifact::SetDims& set) { return all(set.symbols(), set.values()); }
+  bool check(const artifact::Check& step) { return all(step.message(), step.shown()); }
   bool check(const artifact::Step& step) {
-    return all(step.label(), step.origin(), step.action_as_Launch(), step.action_as_SetDims());
+    return all(step.label(), step.origin(), step.action_as_Launch(), step.action_as_SetDims(),
+               step.action_as_Check());
   }
   bool check(const artifact::Program& program) {
     return all(program.host(), program.targets(), program.modules(), program.symbols(),
                program.dims(), program.inputs(), program.outputs(), program.allocations(),
-               program.slices(), program.steps(), program.states());
+               program.slices(), program.steps(), program.states(), program.prologue());
   }
   bool check(const artifact::Artifact& root) {
     return all(root.producer(), root.blobs(), root.programs());

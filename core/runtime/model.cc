@@ -130,7 +130,7 @@ std::unique_ptr<const Backend> Model::open_target(const ProgramT& program, size_
     }
   }
   for (const auto& allocation : program.allocations) {
-    if (std::cmp_equal(allocation->target, index))
+    if (std::cmp_equal(allocation->target, index) && !allocation->grows)
       backend->device()->require_allocation(allocation->bytes);
   }
   return backend;

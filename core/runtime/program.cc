@@ -54,6 +54,14 @@ void verify_signature(const ProgramT& program) {
     at(program.dims, program.next_length, "dim");
     is_bound[program.length] = true;
   }
+  for (const auto& step : program.prologue) {
+    if (!step->action.AsSetDims() && !step->action.AsCheck()) fail("the prologue does work");
+    for (const uint32_t symbol : symbols_set_by(*step)) {
+      const std::string& name = at(program.symbols, symbol, "symbol")->name;
+      if (is_bound[symbol]) fail("dim '{}' is set twice", name);
+      is_bound[symbol] = true;
+    }
+  }
   const std::vector<bool> is_given = is_bound;
   for (const auto& step : program.steps) {
     for (const uint32_t symbol : symbols_set_by(*step)) {
@@ -65,6 +73,8 @@ void verify_signature(const ProgramT& program) {
   for (size_t i = 0; i < program.symbols.size(); ++i) {
     const artifact::SymbolT& symbol = *program.symbols[i];
     if (symbol.min < 0 || symbol.min > symbol.max) fail("dim '{}' has no valid range", symbol.name);
+    if (symbol.sample != -1 && (symbol.sample < symbol.min || symbol.sample > symbol.max))
+      fail("dim '{}' has a sample outside its range", symbol.name);
     if (!is_bound[i] && symbol.min != symbol.max) fail("no input binds dim '{}'", symbol.name);
   }
 }
@@ -77,6 +87,8 @@ void verify_allocation(const ProgramT& program, const artifact::ArtifactT& artif
   if (memory_of(program, allocation.target) != allocation.target) {
     fail("an allocation is on a target that has no memory of its own");
   }
+  if (allocation.grows && allocation.kind != AllocationKind::Workspace)
+    fail("an allocation grows that is no workspace");
   switch (allocation.kind) {
     case AllocationKind::Input:
     case AllocationKind::Output:
@@ -99,7 +111,8 @@ void verify_scratch(const ProgramT& program, int32_t scratch) {
   const artifact::Slice& slice = at(program.slices, scratch, "slice");
   const artifact::AllocationT& allocation = *program.allocations[slice.allocation()];
   if (allocation.kind != AllocationKind::Workspace || allocation.target != kHost ||
-      slice.offset() % artifact::kAlignment != 0 || !as_constant(*program.dims[slice.bytes()])) {
+      allocation.grows || slice.offset() % artifact::kAlignment != 0 ||
+      !as_constant(*program.dims[slice.bytes()])) {
     fail("a step's scratch is not a fixed, aligned slice of the host's workspace");
   }
 }
@@ -127,8 +140,7 @@ void verify_swap(const ProgramT& program, uint32_t first, uint32_t second, Alloc
   }
 }
 
-void verify_step(const ProgramT& program, int64_t position) {
-  const artifact::StepT& step = *program.steps[position];
+void verify_step(const ProgramT& program, const artifact::StepT& step, int64_t position) {
   for (const artifact::Argument& access : accesses(step)) {
     const artifact::Slice& slice = at(program.slices, access.slice(), "slice");
     const AllocationKind kind = program.allocations[slice.allocation()]->kind;
@@ -157,12 +169,46 @@ void verify_step(const ProgramT& program, int64_t position) {
     if (next != std::ssize(program.steps)) at(program.steps, next, "step");
   } else if (const artifact::SwapT* swap = step.action.AsSwap()) {
     verify_swap(program, swap->first, swap->second, AllocationKind::Workspace);
+  } else if (const artifact::CheckT* check = step.action.AsCheck()) {
+    at(program.dims, check->holds, "dim");
+    for (const uint32_t dim : check->shown) at(program.dims, dim, "dim");
+  } else if (const artifact::DeliverT* deliver = step.action.AsDeliver()) {
+    if (!is_delivered(program, *at(program.outputs, deliver->output, "output")))
+      fail("a step delivers an output of a known size");
   } else {
     fail("a step is of an unknown kind");
   }
 }
 
+// At the sample sizes. A run checks again as it goes, which is all that a late or open size gets.
+void verify_extents(const ProgramT& program) {
+  const DimValues dims(program);
+  const auto is_planned = [&](uint32_t dim) {
+    return !dims.is_late(dim) && !is_open(program, dim);
+  };
+  for (const artifact::Slice& slice : program.slices) {
+    const artifact::AllocationT& allocation = *program.allocations[slice.allocation()];
+    if (allocation.grows && slice.offset() != 0)
+      fail("a slice does not start a growing allocation");
+    if (allocation.grows || !is_planned(slice.bytes())) continue;
+    verify_fit(std::max<int64_t>(dims[slice.bytes()], 0), slice.offset(), allocation.bytes);
+  }
+  for (const auto& step : program.steps) {
+    const artifact::CopyT* copy = step->action.AsCopy();
+    if (copy == nullptr || copy->offset != -1) continue;
+    const uint32_t from = program.slices[copy->source].bytes();
+    const uint32_t to = program.slices[copy->destination].bytes();
+    if (is_planned(from) && is_planned(to) && dims[from] != dims[to])
+      fail("the ends of a copy differ in size");
+  }
+}
+
 }  // namespace
+
+bool is_delivered(const ProgramT& program, const artifact::TensorT& output) {
+  return std::ranges::any_of(output.largest_shape,
+                             [&](uint32_t dim) { return as_constant(*program.dims[dim]) == -1; });
+}
 
 int32_t performer(const ProgramT& program, const artifact::StepT& step) {
   if (const artifact::LaunchT* launch = step.action.AsLaunch()) {
@@ -179,6 +225,8 @@ std::vector<artifact::Argument> accesses(const artifact::StepT& step) {
     return {{copy->source, false}, {copy->destination, true}};
   }
   if (const artifact::ReadDimT* read = step.action.AsReadDim()) return {{read->source, false}};
+  if (const artifact::DeliverT* deliver = step.action.AsDeliver())
+    return {{deliver->source, false}};
   if (const artifact::SwapT* swap = step.action.AsSwap()) {
     return {{swap->first, true}, {swap->second, true}};
   }
@@ -207,39 +255,21 @@ void verify_program(const ProgramT& program, const artifact::ArtifactT& artifact
     at(program.targets, module->target, "target");
     at(artifact.blobs, module->payload, "blob");
   }
-  std::vector<uint64_t> allocation_bytes;
-  for (const auto& allocation : program.allocations) {
+  for (const auto& allocation : program.allocations)
     verify_allocation(program, artifact, *allocation);
-    allocation_bytes.push_back(allocation->bytes);
-  }
   for (const artifact::Slice& slice : program.slices) {
     at(program.allocations, slice.allocation(), "allocation");
     at(program.dims, slice.bytes(), "dim");
   }
-  for (int64_t step = 0; step < std::ssize(program.steps); ++step) verify_step(program, step);
+  for (const auto& step : program.prologue) verify_step(program, *step, 0);
+  for (int64_t i = 0; i < std::ssize(program.steps); ++i)
+    verify_step(program, *program.steps[i], i);
   for (const auto& state : program.states) {
     if (!state->tensor) fail("a state has no tensor");
     verify_tensor(program, *state->tensor);
     verify_swap(program, state->current, state->next, AllocationKind::State);
   }
-  verify_extents(program, DimValues(program), allocation_bytes);
-}
-
-void verify_extents(const ProgramT& program, const DimValues& dims,
-                    std::span<const uint64_t> allocation_bytes) {
-  for (const artifact::Slice& slice : program.slices) {
-    if (dims.is_late(slice.bytes())) continue;
-    verify_fit(dims[slice.bytes()], slice.offset(), allocation_bytes[slice.allocation()]);
-  }
-  for (const auto& step : program.steps) {
-    const artifact::CopyT* copy = step->action.AsCopy();
-    if (copy == nullptr || copy->offset != -1) continue;
-    const uint32_t from = program.slices[copy->source].bytes();
-    const uint32_t to = program.slices[copy->destination].bytes();
-    if (!dims.is_late(from) && !dims.is_late(to) && dims[from] != dims[to]) {
-      fail("the ends of a copy differ in size");
-    }
-  }
+  verify_extents(program);
 }
 
 void verify_fit(int64_t bytes, uint64_t offset, uint64_t room) {

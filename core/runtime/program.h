@@ -21,6 +21,9 @@ inline const std::vector<uint32_t>& room_of(const artifact::TensorT& tensor) {
   return tensor.largest_shape.empty() ? tensor.shape : tensor.largest_shape;
 }
 
+// Whether a step delivers the output, since no caller can know its size beforehand.
+bool is_delivered(const artifact::ProgramT& program, const artifact::TensorT& output);
+
 inline const artifact::AllocationT& allocation_of(const artifact::ProgramT& program,
                                                   uint32_t slice) {
   return *program.allocations[program.slices[slice].allocation()];
@@ -50,11 +53,6 @@ bool uses_target(const artifact::ProgramT& program, size_t target);
 // Checks every index and offset, and each rule that artifact.fbs states.
 void verify_program(const artifact::ProgramT& program, const artifact::ArtifactT& artifact);
 
-// Checks that, at these values of the dims, each slice lies within its allocation and each copy's
-// ends agree. `allocation_bytes` are the actual sizes. Slices of late sizes are left for the steps
-// that use them. It allocates only on failure.
-void verify_extents(const artifact::ProgramT& program, const DimValues& dims,
-                    std::span<const uint64_t> allocation_bytes);
 void verify_fit(int64_t bytes, uint64_t offset, uint64_t room);
 
 }  // namespace tenon::runtime

@@ -36,29 +36,18 @@ Session::Session(std::shared_ptr<const Model> model, const TenonThreadPool* pool
       binding_(program_),
       ports_(*model_),
       state_(program_),
+      workspace_(*model_),
       places_(program_.allocations.size()),
       holders_(program_.slices.size()) {
   std::iota(holders_.begin(), holders_.end(), 0);
-  model_->require_devices();
-  allocate();
+  for (size_t i = 0; i < places_.size(); ++i) {
+    const artifact::AllocationT& allocation = *program_.allocations[i];
+    const bool is_constant = allocation.kind == AllocationKind::Constant;
+    places_[i] = {allocation.target, is_constant ? model_->constant(i) : workspace_.memory(i)};
+  }
   open_queues();
   prepare_launches();
   reset();
-}
-
-void Session::allocate() {
-  for (size_t i = 0; i < places_.size(); ++i) {
-    const artifact::AllocationT& allocation = *program_.allocations[i];
-    Place& place = places_[i] = {allocation.target};
-    if (allocation.kind == AllocationKind::Constant) place.memory = model_->constant(i);
-    if (allocation.kind != AllocationKind::Workspace && allocation.kind != AllocationKind::State)
-      continue;
-    if (const Device* device = model_->device(allocation.target)) {
-      place.memory = device_memory_.emplace_back(device->allocate(allocation.bytes)).get();
-    } else {
-      place.memory = host_memory_.emplace_back(Mapping::of_zeros(allocation.bytes)).data();
-    }
-  }
 }
 
 void Session::open_queues() {
@@ -79,9 +68,6 @@ void Session::open_queues() {
 void Session::prepare_launches() {
   int64_t scratch_bytes = 0;
   for (const auto& step : program_.steps) {
-    if (const artifact::SetDimsT* set = step->action.AsSetDims()) {
-      scalars_.resize(std::max(scalars_.size(), set->values.size()));
-    }
     const artifact::LaunchT* launch = step->action.AsLaunch();
     if (launch == nullptr) continue;
     buffers_.resize(std::max(buffers_.size(), launch->arguments.size()));
@@ -91,7 +77,7 @@ void Session::prepare_launches() {
   }
   scratch_.resize(pool_.threads);
   for (size_t worker = 1; worker < scratch_.size(); ++worker) {
-    scratch_[worker] = host_memory_.emplace_back(Mapping::of_zeros(scratch_bytes)).data();
+    scratch_[worker] = worker_scratch_.emplace_back(Mapping::of_zeros(scratch_bytes)).data();
   }
 }
 
@@ -102,7 +88,7 @@ Tensors Session::output_shapes(Tensors inputs) {
 
 Tensors Session::run(Tensors inputs, Tensors outputs, const RunOptions& options) {
   model_->require_devices();
-  cancellation_ = options.cancellation;
+  options_ = &options;
   binding_.bind_inputs(inputs, state_.length());
   binding_.bind_outputs(outputs);
   ports_.bind(binding_, places_, holders_);
@@ -113,7 +99,7 @@ Tensors Session::run(Tensors inputs, Tensors outputs, const RunOptions& options)
   try {
     copy_staged(false);
     for (int64_t i = 0; i < std::ssize(program_.steps);) {
-      if (is_requested(cancellation_)) throw_cancelled();
+      if (is_requested(options.cancellation)) throw_cancelled();
       const artifact::StepT& step = *program_.steps[i];
       i += options.costs.empty() ? perform(step, nullptr) : measure(step, options.costs[i]);
     }
@@ -175,12 +161,15 @@ int64_t Session::measure(const artifact::StepT& step, StepCost& cost) {
 
 int64_t Session::perform(const artifact::StepT& step, int64_t* nanoseconds) {
   const artifact::ActionUnion& action = step.action;
+  // Its message names the node.
+  if (action.AsCheck() != nullptr) return binding_.check(step), 1;
   try {
     switch (action.type) {
       case artifact::Action::Launch: launch(step, nanoseconds); break;
       case artifact::Action::Copy: copy(*action.AsCopy()); break;
       case artifact::Action::ReadDim: read_dim(*action.AsReadDim()); break;
-      case artifact::Action::SetDims: set_dims(*action.AsSetDims()); break;
+      case artifact::Action::SetDims: binding_.set_dims(*action.AsSetDims()); break;
+      case artifact::Action::Deliver: deliver(*action.AsDeliver()); break;
       case artifact::Action::Swap:
         std::swap(holders_[action.AsSwap()->first], holders_[action.AsSwap()->second]);
         break;
@@ -212,7 +201,7 @@ void Session::launch(const artifact::StepT& step, int64_t* nanoseconds) {
                    .grid = {1, 1, 1},
                    .scratch = scratch_.data(),
                    .pool = &pool_,
-                   .cancellation = is_long ? cancellation_ : nullptr};
+                   .cancellation = is_long ? options_->cancellation : nullptr};
   for (size_t axis = 0; axis < launch.grid.size(); ++axis) {
     call.grid[axis] = dims()[launch.grid[axis]];
     if (call.grid[axis] <= 0) return;
@@ -236,8 +225,8 @@ void Session::launch(const artifact::StepT& step, int64_t* nanoseconds) {
 void Session::copy(const artifact::CopyT& copy) {
   const TenonSlice source = resolve(copy.source);
   if (source.bytes == 0) return;
-  const TenonSlice whole = resolve(copy.destination);
   const uint64_t offset = copy.offset == -1 ? 0 : dims()[copy.offset];
+  const TenonSlice whole = resolve(copy.destination, offset);
   verify_fit(static_cast<int64_t>(source.bytes), offset, whole.bytes);
   transfer(location(copy.destination), {whole.memory, whole.offset + offset, source.bytes},
            location(copy.source), source);
@@ -276,9 +265,27 @@ void Session::read_dim(const artifact::ReadDimT& read) {
   binding_.set_symbol(read.symbol, dim_read_);
 }
 
-void Session::set_dims(const artifact::SetDimsT& set) {
-  for (size_t i = 0; i < set.values.size(); ++i) scalars_[i] = dims()[set.values[i]];
-  for (size_t i = 0; i < set.values.size(); ++i) binding_.set_symbol(set.symbols[i], scalars_[i]);
+void Session::deliver(const artifact::DeliverT& deliver) {
+  const TenonNamedTensor& result = binding_.results()[deliver.output];
+  const TenonSlice source = resolve(deliver.source);
+  TenonSlice room{nullptr, 0, bytes_of(result.tensor)};
+  verify_fit(static_cast<int64_t>(source.bytes), 0, room.bytes);
+  if (!binding_.lacks_memory(deliver.output)) {
+    const DLTensor& given = binding_.output(deliver.output);
+    if (bytes_of(given) < room.bytes) {
+      fail("the output '{}' has room for {} bytes, and needs {}; give it more", result.name,
+           bytes_of(given), room.bytes);
+    }
+    room = {given.data, given.byte_offset, room.bytes};
+  } else if (options_->allocate != nullptr) {
+    room.memory = options_->allocate(options_->allocator, deliver.output, &result.tensor);
+    if (room.memory == nullptr && room.bytes != 0)
+      fail("there is no memory for the {} bytes of the output '{}'", room.bytes, result.name);
+  } else if (options_->costs.empty()) {
+    fail("the output '{}' has a size of -1; give it room, or give the run an allocator",
+         result.name);
+  }
+  if (room.memory != nullptr) transfer(kHost, room, location(deliver.source), source);
 }
 
 void Session::finish(size_t target) {
@@ -296,12 +303,20 @@ void Session::drain() noexcept {
   }
 }
 
-TenonSlice Session::resolve(uint32_t slice) const {
+TenonSlice Session::resolve(uint32_t slice, uint64_t kept) {
   const int64_t size = dims()[program_.slices[slice].bytes()];
   const artifact::Slice& part = program_.slices[holders_[slice]];
-  // Neither a late size nor a swapped slice was checked before the run.
-  verify_fit(size, part.offset(), binding_.allocation_bytes(part.allocation()));
-  const Place& place = places_[part.allocation()];
+  const uint32_t allocation = part.allocation();
+  Place& place = places_[allocation];
+  if (!program_.allocations[allocation]->grows || size < 0) {
+    verify_fit(size, part.offset(), binding_.allocation_bytes(allocation));
+  } else if (place.memory == nullptr || std::cmp_greater(size, workspace_.bytes(allocation))) {
+    for (size_t target = 0; target < queues_.size(); ++target) finish(target);
+    place.memory = nullptr;
+    // Drivers take no empty buffer.
+    workspace_.grow(allocation, std::max<uint64_t>(size, artifact::kAlignment), kept);
+    place.memory = workspace_.memory(allocation);
+  }
   return {place.memory, place.offset + part.offset(), static_cast<uint64_t>(size)};
 }
 

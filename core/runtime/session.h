@@ -9,6 +9,7 @@
 #include "tenon/runtime/ports.h"
 #include "tenon/runtime/queue.h"
 #include "tenon/runtime/state.h"
+#include "tenon/runtime/workspace.h"
 
 namespace tenon::runtime {
 
@@ -26,9 +27,12 @@ struct RunOptions {
   std::span<StepCost> costs;
   // If present, the run is enqueued on it.
   std::optional<void*> stream;
+  // As in TenonRunOptions.
+  decltype(TenonRunOptions::allocate) allocate = nullptr;
+  void* allocator = nullptr;
 };
 
-// For one thread at a time. A run allocates only on failure, and for Ports' host copies.
+// For one thread at a time. A run allocates only on failure, for Ports' host copies, and to grow.
 class Session {
  public:
   Session(std::shared_ptr<const Model> model, const TenonThreadPool* pool);
@@ -48,7 +52,6 @@ class Session {
   const DimValues& dims() const { return binding_.dims(); }
 
   void open_queues();
-  void allocate();
   void prepare_launches();
 
   // Both return the distance to the next step. Unless `nanoseconds` is null, it waits, and a device
@@ -60,14 +63,15 @@ class Session {
   void copy_staged(bool outputs);
   void transfer(int32_t to, TenonSlice destination, int32_t from, TenonSlice source);
   void read_dim(const artifact::ReadDimT& read);
-  void set_dims(const artifact::SetDimsT& set);
+  void deliver(const artifact::DeliverT& deliver);
   void finish(size_t target);
   void drain() noexcept;
 
   int32_t location(uint32_t slice) const {
     return places_[program_.slices[holders_[slice]].allocation()].target;
   }
-  TenonSlice resolve(uint32_t slice) const;
+  // It grows the slice's allocation if need be, which loses all but the first `kept` bytes.
+  TenonSlice resolve(uint32_t slice, uint64_t kept = 0);
   // Returns host memory, once no device is still to write there.
   TenonSlice acquire(TenonSlice memory);
 
@@ -78,8 +82,8 @@ class Session {
   Binding binding_;
   Ports ports_;
   State state_;
-  std::vector<Mapping> host_memory_;
-  std::vector<Handle> device_memory_;
+  Workspace workspace_;
+  std::vector<Mapping> worker_scratch_;
   // By target; null but for those that opened a device.
   std::vector<std::unique_ptr<Queue>> queues_;
   std::vector<Handle> module_states_;
@@ -90,8 +94,8 @@ class Session {
   std::vector<uint32_t> holders_;
   // Where a device puts the value of a dim.
   int64_t dim_read_ = 0;
-  // That of the run in progress.
-  const TenonCancellation* cancellation_ = nullptr;
+  // Those of the run in progress.
+  const RunOptions* options_ = nullptr;
   // What a TenonLaunch points to.
   std::vector<TenonSlice> buffers_;
   std::vector<int64_t> scalars_;

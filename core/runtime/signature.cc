@@ -4,14 +4,19 @@
 
 namespace tenon::runtime {
 
-std::set<int64_t> signature_symbols(const artifact::ProgramT& program) {
+std::vector<int64_t> signature_symbols(const artifact::ProgramT& program) {
   std::set<int64_t> used;
   for (const auto* tensors : {&program.inputs, &program.outputs}) {
     for (const auto& tensor : *tensors) {
       for (const uint32_t dim : tensor->shape) used.merge(symbols_of(*program.dims[dim]));
     }
   }
-  return used;
+  std::vector<int64_t> distinct;
+  std::set<std::string> names;
+  for (const int64_t symbol : used) {
+    if (names.insert(plain_name(*program.symbols[symbol])).second) distinct.push_back(symbol);
+  }
+  return distinct;
 }
 
 ModelSignature::ModelSignature(const artifact::ProgramT& program) {
@@ -22,7 +27,7 @@ ModelSignature::ModelSignature(const artifact::ProgramT& program) {
   }
   for (const int64_t index : signature_symbols(program)) {
     const artifact::SymbolT& symbol = *program.symbols[index];
-    dims_.push_back({symbol.name.c_str(), symbol.min, symbol.max});
+    dims_.push_back({formulas_.emplace_back(plain_name(symbol)).c_str(), symbol.min, symbol.max});
   }
   table_ = {sizeof table_,   inputs_.data(), inputs_.size(), outputs_.data(),
             outputs_.size(), dims_.data(),   dims_.size()};
@@ -38,7 +43,8 @@ TenonPort ModelSignature::make_port(const artifact::ProgramT& program, DimMaxima
   std::vector<int64_t>& shape = shapes_.emplace_back();
   size_t bytes = size_of(dtype_of(tensor));
   for (const uint32_t dim : room_of(tensor)) {
-    if (__builtin_mul_overflow(bytes, shape.emplace_back(largest[dim]), &bytes)) bytes = SIZE_MAX;
+    const int64_t size = shape.emplace_back(as_constant(*program.dims[dim]).value_or(largest[dim]));
+    if (size < 0 || __builtin_mul_overflow(bytes, size, &bytes)) bytes = SIZE_MAX;
   }
   return {{tensor.name.c_str(),
            tensor.name.size(),

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <deque>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -11,8 +10,8 @@
 
 namespace tenon::runtime {
 
-// The symbols in the shapes of the inputs and outputs.
-std::set<int64_t> signature_symbols(const artifact::ProgramT& program);
+// The symbols in the shapes of the inputs and outputs: the first of each plain name.
+std::vector<int64_t> signature_symbols(const artifact::ProgramT& program);
 
 // Owns what a TenonSignature points to, but for the names, which are the program's.
 class ModelSignature {

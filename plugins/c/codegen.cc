@@ -32,7 +32,7 @@ std::optional<std::string> objection(const Graph& graph, const Node& node) {
   std::vector<const Node*> touched{&node};
   for (const NodeId operand : node.operands) touched.push_back(&graph[operand]);
   for (const Node* tensor : touched) {
-    if (element_count(tensor->type.shape).bounds().max <= sdk::gpu::kMaxIndex) continue;
+    if (element_count(tensor->type.shape).most() <= sdk::gpu::kMaxIndex) continue;
     return fmt::format("{} can have more than {} elements", to_string(tensor->type),
                        sdk::gpu::kMaxIndex);
   }

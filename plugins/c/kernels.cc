@@ -155,6 +155,7 @@ Kernels::Kernels(const wire::Target& target, const Graph& graph,
          sdk::gpu::kMaxIndex);
   }
   sdk::ProgramBuilder builder = schedule(target, graph, options);
+  builder.limit_reaches();
   scheduled_ = builder.kernels();
   for (const loop::Kernel& kernel : scheduled_) legal_.push_back(lower_to_c(kernel));
   program = std::move(builder).finish(options.dump_ir);

@@ -15,7 +15,7 @@ constexpr double kLeastFlopsToTile = 5e7;
 int64_t default_vector_bytes(const Graph& graph) {
   double flops = 0;
   for (NodeId id = 0; id < graph.size(); ++id) {
-    flops += static_cast<double>(sdk::count_flops(graph, graph[id]).bounds().max);
+    flops += static_cast<double>(sdk::count_flops(graph, graph[id]).typical());
   }
   return flops < kLeastFlopsToTile ? 0 : kUsualVectorBytes;
 }

@@ -13,6 +13,9 @@ namespace {
 constexpr int64_t kMaxListLength = 1 << 14;
 constexpr int64_t kLargestCount = 1 << 24;
 
+// The length of such a list is a rank.
+void require_fixed_length(Value list) { element_count(list.shape()).constant(); }
+
 }  // namespace
 
 int64_t checked_count(std::string_view what, int64_t count, int64_t least) {
@@ -47,7 +50,10 @@ Value Call::float_input(size_t index) {
 Value Call::scalar_input(size_t index) {
   const Value value = input(index);
   if (element_count(value.shape()) != 1) {
-    fail("'{}' must be a scalar, not {}", node_.inputs[index], to_string(value.type()));
+    const Dim& size = *std::ranges::find_if(value.shape(), [](const Dim& dim) { return dim != 1; });
+    throw SizeConflict(
+        fmt::format("'{}' must be a scalar, not {}", node_.inputs[index], to_string(value.type())),
+        1, size);
   }
   return reshape(value, {});
 }
@@ -58,6 +64,12 @@ std::vector<Value> Call::inputs() {
   return values;
 }
 
+std::vector<Value> Call::broadcast_inputs(std::optional<size_t> count) {
+  std::vector<Value> values{input(0)};
+  while (values.size() < count.value_or(inputs_.size())) values.push_back(input(values.size()));
+  return sizes_.stretch_together(std::move(values));
+}
+
 std::string Call::demand(size_t index) const {
   if (element_count(inputs_[index]->shape()).bounds().max > kMaxListLength) {
     fail("'{}' is too long for a list of sizes or axes", node_.inputs[index]);
@@ -65,39 +77,73 @@ std::string Call::demand(size_t index) const {
   return fmt::format("the value of '{}' is needed while compiling", node_.inputs[index]);
 }
 
-Shape Call::input_dims(size_t index) {
+Shape Call::known_dims(size_t index) {
   const Value value = input(index);
-  if (known_.run_time_dims().has_range(node_.inputs[index]) && !known_.find_elements(value)) {
-    return read_at_run_time(index, value, {0, kMaxTensorBytes});
-  }
-  return within(demand(index), [&] { return known_.elements(value); });
+  require_fixed_length(value);
+  Shape dims = within(demand(index), [&] { return known_.elements(value); });
+  for (Dim& dim : dims) dim = sizes_.canonical(dim);
+  return dims;
+}
+
+Ints Call::input_ints(size_t index) { return to_ints(known_dims(index)); }
+
+int64_t Call::input_int(size_t index) {
+  scalar_input(index);
+  return input_ints(index)[0];
+}
+
+Shape Call::input_dims(size_t index, int64_t least) {
+  const Value value = input(index);
+  const bool has_range = known_.run_time_dims().has_range(node_.inputs[index]);
+  if (known_.find_elements(value) || (!has_range && known_.is_cheap_to_demand(value)))
+    return known_dims(index);
+  return read_at_run_time(index, value, {least, has_range ? kMaxTensorBytes : kMaxOpenSize}, false);
+}
+
+bool Call::is_read_by_the_run(size_t index, int64_t position) {
+  const Value value = input(index);
+  const bool has_range = known_.run_time_dims().has_range(node_.inputs[index]);
+  return (has_range || !known_.is_cheap_to_demand(value)) &&
+         !known_.find_elements(known_.element_of(value, position));
 }
 
 Shape Call::input_dims_within(size_t index, Interval reach) {
   const Value value = input(index);
-  if (known_.is_cheap_to_demand(value) || !is_signed(value.dtype())) {
-    Shape dims = input_dims(index);
-    for (Dim& dim : dims) {
-      if (dim.is_constant()) dim = std::clamp(dim.constant(), reach.min, reach.max);
-    }
-    return dims;
+  if (!known_.is_cheap_to_demand(value) && is_signed(value.dtype()))
+    return read_at_run_time(index, value, reach, true);
+  Shape dims = known_dims(index);
+  for (Dim& dim : dims) {
+    if (dim.is_constant()) dim = std::clamp(dim.constant(), reach.min, reach.max);
   }
-  known_.wish_for(value);
-  const Value wide = cast(value, DType::I64);
-  const Value raised = operation(Op::Max, {wide, scalar_like(wide, reach.min)});
-  return read_at_run_time(index, operation(Op::Min, {raised, scalar_like(wide, reach.max)}), reach);
+  return dims;
 }
 
-Shape Call::read_at_run_time(size_t index, Value value, Interval possible) {
-  if (!is_shape_sized(value.type()) || is_float(value.dtype())) {
-    fail("'{}' must be a short list of integers, not {}", node_.inputs[index],
-         to_string(value.type()));
-  }
-  const Value list = reshape(value, {element_count(value.shape())});
+Shape Call::read_at_run_time(size_t index, Value value, Interval possible, bool clamps) {
+  // Of each of many sizes, so that their product is that of a tensor.
+  constexpr int64_t kTypicalOfMany = 8;
+  require_fixed_length(value);
+  if (!is_shape_sized(value.type())) return known_dims(index);
+  known_.wish_for(value);
+  const int64_t count = element_count(value.shape()).constant();
+  int64_t typical = count > 3 ? kTypicalOfMany : kTypicalSize;
+  if (possible.max < kMaxOpenSize) typical = 0;
   Shape dims;
-  for (int64_t i = 0; i < list.shape()[0].constant(); ++i) {
-    dims.push_back(
-        known_.run_time_dims().read(node_.inputs[index], slice_axis(list, 0, i, 1), possible));
+  for (int64_t i = 0; i < count; ++i) {
+    Value number = known_.element_of(value, i);
+    if (const std::optional<Elements> known = known_.find_elements(number)) {
+      const Dim dim = sizes_.canonical(known->front());
+      dims.push_back(clamps && dim.is_constant()
+                         ? std::clamp(dim.constant(), possible.min, possible.max)
+                         : dim);
+      continue;
+    }
+    number = cast(number, DType::I64);
+    if (clamps) {
+      number = operation(Op::Max, {number, scalar_like(number, possible.min)});
+      number = operation(Op::Min, {number, scalar_like(number, possible.max)});
+    }
+    dims.push_back(sizes_.canonical(
+        known_.run_time_dims().read(node_.inputs[index], number, possible, typical)));
   }
   return dims;
 }
@@ -174,6 +220,11 @@ Tensor Call::tensor(std::string_view name) {
 
 const GraphDef& Call::subgraph(std::string_view name) {
   return *attribute<std::shared_ptr<const GraphDef>>(name, {}, "a graph");
+}
+
+std::optional<Ints> Call::fixed_list(std::string_view name, size_t index, int64_t since) {
+  if (opset_ < since) return has(name) ? std::optional(ints(name)) : std::nullopt;
+  return has_input(index) ? std::optional(input_ints(index)) : std::nullopt;
 }
 
 std::optional<Shape> Call::list(std::string_view name, size_t index, int64_t since) {

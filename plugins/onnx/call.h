@@ -7,6 +7,7 @@
 
 #include "model.h"
 #include "tenon/sdk/frontend/known_values.h"
+#include "tenon/sdk/frontend/sizes.h"
 
 namespace tenon::onnx {
 
@@ -19,13 +20,19 @@ int64_t checked_count(std::string_view what, int64_t count, int64_t least = 1);
 class Call {
  public:
   Call(const NodeDef& node, int64_t opset, std::vector<std::optional<Value>> inputs, Graph& graph,
-       KnownValues& known)
-      : node_(node), opset_(opset), inputs_(std::move(inputs)), graph_(graph), known_(known) {}
+       KnownValues& known, Sizes& sizes)
+      : node_(node),
+        opset_(opset),
+        inputs_(std::move(inputs)),
+        graph_(graph),
+        known_(known),
+        sizes_(sizes) {}
 
   const std::string& name() const { return node_.name; }
   int64_t opset() const { return opset_; }
   Graph& graph() const { return graph_; }
   KnownValues& known() const { return known_; }
+  Sizes& sizes() const { return sizes_; }
   int64_t output_count() const { return std::ssize(node_.outputs); }
   bool wants_output(size_t index) const;
 
@@ -39,21 +46,26 @@ class Call {
   Value scalar_input(size_t index);
   // At least one.
   std::vector<Value> inputs();
+  // The first `count`, or all, made to broadcast even where a size only turns out to be 1.
+  std::vector<Value> broadcast_inputs(std::optional<size_t> count = {});
 
   // For an operator that is another one on converted inputs. Neither counts as reading them.
   const std::vector<std::optional<Value>>& given_inputs() const { return inputs_; }
   void replace_inputs(std::vector<std::optional<Value>> inputs) { inputs_ = std::move(inputs); }
 
-  // Inputs whose values must be known while compiling. Dims that a run sets will do where the user
-  // has given the tensor a range.
-  Shape input_dims(size_t index);
-  // For an operator to which all numbers beyond an end of `reach` are the same as that end. They
-  // need not be known while compiling.
+  // Sizes and the like. What is not known while compiling is read by the run, which refuses a
+  // number below `least`.
+  Shape input_dims(size_t index, int64_t least = 0);
+  // Whether an element of the input is such a number.
+  bool is_read_by_the_run(size_t index, int64_t position);
+  // For an operator to which all numbers beyond an end of `reach` are the same as that end.
   Shape input_dims_within(size_t index, Interval reach);
   // The same two, for an input of one element.
   Dim input_dim(size_t index);
   Dim input_dim_within(size_t index, Interval reach);
-  Ints input_ints(size_t index) { return to_ints(input_dims(index)); }
+  // These must be known while compiling.
+  Ints input_ints(size_t index);
+  int64_t input_int(size_t index);
   std::vector<double> input_reals(size_t index);
 
   // Attributes. A missing one is an error unless there is a default.
@@ -73,6 +85,7 @@ class Call {
   const GraphDef& subgraph(std::string_view name);
 
   // A list that is an attribute before opset `since`, and an input from then on.
+  std::optional<Ints> fixed_list(std::string_view name, size_t index, int64_t since);
   std::optional<Shape> list(std::string_view name, size_t index, int64_t since);
 
   // For what cannot change the result.
@@ -86,13 +99,15 @@ class Call {
   T attribute(std::string_view name, std::optional<T> otherwise, std::string_view kind);
   // Refuses an input that is too long to be demanded, and returns the prefix for other errors.
   std::string demand(size_t index) const;
-  Shape read_at_run_time(size_t index, Value value, Interval possible);
+  Shape known_dims(size_t index);
+  Shape read_at_run_time(size_t index, Value value, Interval possible, bool clamps);
 
   const NodeDef& node_;
   int64_t opset_;
   std::vector<std::optional<Value>> inputs_;
   Graph& graph_;
   KnownValues& known_;
+  Sizes& sizes_;
   std::set<std::string> read_attributes_;
   std::set<size_t> read_inputs_;
 };

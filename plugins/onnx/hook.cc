@@ -22,18 +22,18 @@ Json describe(const PortDef& port) {
 
 std::string describe(const Model& model) {
   Json inputs = Json::array();
+  Json optional_inputs = Json::array();
   for (const PortDef& input : model.graph.inputs) {
-    if (!model.graph.initializers.contains(input.name)) inputs.push_back(describe(input));
+    (model.graph.initializers.contains(input.name) ? optional_inputs : inputs)
+        .push_back(describe(input));
   }
   Json outputs = Json::array();
   for (const PortDef& output : model.graph.outputs) outputs.push_back(describe(output));
   std::map<std::string, int64_t> operators;
   for (const NodeDef& node : model.graph.nodes) ++operators[node.type];
-  const Json description{{"inputs", inputs},
-                         {"outputs", outputs},
-                         {"operators", operators},
-                         {"opset", model.opset},
-                         {"external_data", model.data_locations}};
+  const Json description{{"inputs", inputs},     {"optional_inputs", optional_inputs},
+                         {"outputs", outputs},   {"operators", operators},
+                         {"opset", model.opset}, {"external_data", model.data_locations}};
   return description.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 

@@ -7,7 +7,7 @@
 #include "short_floats.h"
 #include "structured.h"
 #include "tenon/ir/rewrite.h"
-#include "tenon/sdk/frontend/input_relations.h"
+#include "tenon/sdk/frontend/loops.h"
 #include "tenon/sdk/frontend/messages.h"
 #include "tenon/sdk/frontend/short_float_formulas.h"
 
@@ -48,20 +48,6 @@ void check_operators(const GraphDef& graph, const PluginOperators& foreign) {
       lines);
 }
 
-// Shapes that clash with open dims may well agree at some of their sizes, so the message says that.
-Error with_advice(const Error& error, const RunTimeDims& dims) {
-  const std::string_view message = error.what();
-  if (message.find("--dim") != std::string_view::npos) return error;
-  for (const auto& [name, symbol] : dims.symbols()) {
-    if (message.find(to_string(symbol)) == std::string_view::npos) continue;
-    return {
-        error.status(),
-        fmt::format("{}; if the model takes only some sizes of '{}', narrow its range with --dim",
-                    message, name)};
-  }
-  return error;
-}
-
 bool has_node_or_tensor(const GraphDef& graph, const std::string& name) {
   const auto names_it = [&](const NodeDef& node) {
     for (const auto& [key, attribute] : node.attributes) {
@@ -79,10 +65,13 @@ std::map<std::string, Interval> extract_run_time_ranges(const GraphDef& graph,
                                                         std::map<std::string, Interval>& dims) {
   std::map<std::string, Interval> ranges;
   std::erase_if(dims, [&](const auto& entry) {
-    const auto has_it = [&](const PortDef& input) {
-      return input.shape && std::ranges::count(*input.shape, entry.first, &DimDef::name) != 0;
-    };
     const std::string source = RunTimeDims::source_of(entry.first);
+    const auto is_it = [&](const DimDef& dim) {
+      return dim.name == entry.first || dim.name == source;
+    };
+    const auto has_it = [&](const PortDef& input) {
+      return input.shape && std::ranges::any_of(*input.shape, is_it);
+    };
     if (std::ranges::any_of(graph.inputs, has_it) || !has_node_or_tensor(graph, source))
       return false;
     ranges[source] = entry.second;
@@ -90,6 +79,9 @@ std::map<std::string, Interval> extract_run_time_ranges(const GraphDef& graph,
   });
   return ranges;
 }
+
+// Those that are read so far, which every attempt shares.
+using Weights = std::map<const LazyTensor*, Tensor>;
 
 // The values that a graph's nodes can name.
 struct Scope {
@@ -101,11 +93,14 @@ struct Scope {
 class Importer {
  public:
   Importer(const Model& model, const wire::ImportRequest& request,
-           const std::map<std::string, Interval>& run_time_ranges, const PluginOperators& foreign)
+           const std::map<std::string, Interval>& run_time_ranges, const PluginOperators& foreign,
+           const SizeLessons& lessons, Weights& weights)
       : model_(model),
         request_(request),
         foreign_(foreign),
-        known_(graph_, request.samples, run_time_ranges) {}
+        weights_(weights),
+        known_(graph_, request.samples, run_time_ranges),
+        sizes_(graph_, known_.run_time_dims(), lessons) {}
 
   wire::Imported run(const std::vector<Input>& inputs) {
     Scope scope{model_.graph};
@@ -115,8 +110,7 @@ class Importer {
              bound == request_.bound.end() ? graph_.add_input(name, type)
                                            : add_constant(name, bound->second));
     }
-    input_symbols_ = graph_.symbols();
-    known_.run_time_dims().reserve(input_symbols_);
+    known_.run_time_dims().reserve(graph_.symbols());
     const Data outputs = import_graph(scope);
     if (outputs.empty()) fail("the model has no outputs");
     std::set<std::string> names;
@@ -139,8 +133,7 @@ class Importer {
   }
 
   KnownValues& known() { return known_; }
-  // Those that nodes have met, in order.
-  const std::vector<SizeConflict>& conflicts() const { return conflicts_; }
+  const Sizes& sizes() const { return sizes_; }
 
  private:
   Value add_constant(const std::string& name, Tensor tensor) {
@@ -158,8 +151,10 @@ class Importer {
       return found->second;
     if (const auto found = scope.graph.initializers.find(name);
         found != scope.graph.initializers.end()) {
-      return scope.values[name] = within(fmt::format("the weight '{}'", name),
-                                         [&] { return add_constant(name, found->second()); });
+      const LazyTensor* weight = &found->second;
+      if (!weights_.contains(weight))
+        weights_[weight] = within(fmt::format("the weight '{}'", name), *weight);
+      return scope.values[name] = add_constant(name, weights_[weight]);
     }
     if (scope.outer != nullptr) return find(*scope.outer, name);
     fail(
@@ -192,26 +187,52 @@ class Importer {
 
   void import_node(Scope& scope, const NodeDef& node) {
     limits_.count_step();
-    const StructuredFunction structured = find_structured_operator(node.type);
-    Data inputs;
-    std::vector<std::optional<Value>> tensors;
-    for (const std::string& name : node.inputs) {
-      const Datum& input = inputs.emplace_back(name.empty() ? Datum() : find(scope, name));
-      tensors.emplace_back();
-      if (name.empty() || (structured != nullptr && !std::holds_alternative<Value>(input)))
-        continue;
-      tensors.back() = within(fmt::format("'{}'", name), [&] { return as_tensor(input); });
-    }
-    graph_.set_origin(node.name);
     operators_.emplace(node.name, node.type);
-    Call call(node, model_.opset, std::move(tensors), graph_, known_);
-    Data results = import_operator(scope, node, call, std::move(inputs));
+    const Sizes::Spellings spellings(sizes_);
+    while (true) {
+      try {
+        return attempt_node(scope, node);
+      } catch (const SizeConflict& conflict) {
+        if (!sizes_.equate(conflict)) throw;
+      }
+    }
+  }
+
+  void attempt_node(Scope& scope, const NodeDef& node) {
+    const bool is_structured = find_structured_operator(node.type) != nullptr;
+    Data inputs;
+    for (const std::string& name : node.inputs)
+      inputs.push_back(name.empty() ? Datum() : find(scope, name));
+    graph_.set_origin(node.name);
+    std::vector<std::optional<Value>> tensors(inputs.size());
+    Sizes::Site site{&node, node.type};
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      std::vector<Value> held = tensors_of({inputs[i]});
+      for (Value& tensor : held) tensor = sizes_.conform(tensor);
+      inputs[i] = with_tensors({inputs[i]}, held)[0];
+      if (node.inputs[i].empty() || (is_structured && !std::holds_alternative<Value>(inputs[i])))
+        continue;
+      tensors[i] =
+          within(fmt::format("'{}'", node.inputs[i]), [&] { return as_tensor(inputs[i]); });
+      site.shapes.push_back(tensors[i]->shape());
+    }
+    sizes_.enter(site);
+    Call call(node, model_.opset, std::move(tensors), graph_, known_, sizes_);
+    const auto subgraph = [&](const GraphDef& graph, const Data& arguments) {
+      Data outputs = import_subgraph(scope, graph, arguments);
+      graph_.set_origin(node.name);
+      sizes_.enter(site);
+      return outputs;
+    };
+    Data results = is_structured
+                       ? find_structured_operator(node.type)({call, std::move(inputs), subgraph})
+                       : import_operator(node, call);
     call.refuse_unread();
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (!call.wants_output(i)) continue;
       if (i >= results.size()) fail("output {} ('{}') is not supported", i, node.outputs[i]);
       if (Value* tensor = std::get_if<Value>(&results[i])) {
-        check_sizes(tensor->shape());
+        sizes_.require_sizes(tensor->shape());
         *tensor = known_.simplify(*tensor);
       }
       limits_.count_result(results[i]);
@@ -219,52 +240,21 @@ class Importer {
     }
   }
 
-  Data import_operator(Scope& scope, const NodeDef& node, Call& call, Data inputs) {
-    const auto subgraph = [&](const GraphDef& graph, const Data& arguments) {
-      Data outputs = import_subgraph(scope, graph, arguments);
-      graph_.set_origin(node.name);
-      return outputs;
-    };
-    try {
-      if (const StructuredFunction structured = find_structured_operator(node.type)) {
-        return structured({call, std::move(inputs), subgraph});
-      }
-      const ImportFunction own = find_operator(node.type);
-      const Results results = own != nullptr ? import_rounding_once(node.type, own, call, seams_)
-                                             : Results(foreign_.at(node.type)(node, call));
-      return {results.values.begin(), results.values.end()};
-    } catch (const SizeConflict& conflict) {
-      conflicts_.push_back(conflict);
-      throw with_advice(conflict, known_.run_time_dims());
-    } catch (const Error& error) {
-      throw with_advice(error, known_.run_time_dims());
-    }
-  }
-
-  // A size that a run decides is checked by the run.
-  void check_sizes(const Shape& shape) {
-    for (const Dim& size : shape) {
-      if (!checked_sizes_.insert(size).second) continue;
-      if (!std::ranges::includes(input_symbols_, size.symbols())) continue;
-      const auto negative = find_negative_case(size);
-      if (!negative) continue;
-      std::vector<std::string> values;
-      for (const auto& [name, value] : *negative)
-        values.push_back(fmt::format("{}={}", name, value));
-      fail("its result {} has a negative size at {}; leave that out of the range given to --dim",
-           to_string(shape), join(values));
-    }
+  Data import_operator(const NodeDef& node, Call& call) {
+    const ImportFunction own = find_operator(node.type);
+    const Results results = own != nullptr ? import_rounding_once(node.type, own, call, seams_)
+                                           : Results(foreign_.at(node.type)(node, call));
+    return {results.values.begin(), results.values.end()};
   }
 
   const Model& model_;
   const wire::ImportRequest& request_;
   const PluginOperators& foreign_;
+  Weights& weights_;
   Graph graph_;
   GrowthLimits limits_{graph_};
   KnownValues known_;
-  std::vector<Symbol> input_symbols_;
-  std::vector<SizeConflict> conflicts_;
-  std::set<Dim, DimOrder> checked_sizes_;
+  Sizes sizes_;
   std::map<std::string, std::string> operators_;
   std::set<NodeId> seams_;
 };
@@ -279,43 +269,10 @@ std::vector<PortDef> inputs_to_give(const GraphDef& graph, const wire::ImportReq
   return inputs;
 }
 
-// The model's shapes agree only if sizes of its inputs are related, as they are in `inputs`.
-struct RelatedInputs {
-  std::vector<Input> inputs;
-};
-// The values of these inputs decide a shape or an axis, so their samples must become constants.
-struct InputsToBind {
-  std::set<std::string> names;
-};
-// An attempt at importing gives the graph, or what the next attempt must do differently.
-using Attempt = std::variant<wire::Imported, RelatedInputs, InputsToBind>;
-
-// Nothing, if no other attempt can avoid the importer's failure.
-std::optional<Attempt> learn_from_failure(Importer& importer, std::vector<Input> inputs) {
-  for (const SizeConflict& conflict : importer.conflicts()) {
-    if (relate_inputs(inputs, conflict)) return RelatedInputs{std::move(inputs)};
-  }
-  std::set<std::string> names = importer.known().sampled_inputs();
-  if (names.empty()) names = importer.known().wished_inputs();
-  if (names.empty()) return std::nullopt;
-  return InputsToBind{std::move(names)};
-}
-
-Attempt attempt_import(Importer& importer, const std::vector<Input>& inputs) {
-  try {
-    wire::Imported imported = importer.run(inputs);
-    const std::set<std::string>& sampled = importer.known().sampled_inputs();
-    // A graph that holds only for these samples must not offer them as inputs.
-    if (!sampled.empty()) return InputsToBind{sampled};
-    importer.refuse_unused_range();
-    return imported;
-  } catch (const Error& error) {
-    if (error.status() != TENON_FAILED) throw;
-    if (std::optional<Attempt> learned = learn_from_failure(importer, inputs)) {
-      return std::move(*learned);
-    }
-    throw;
-  }
+// The inputs whose values decide a shape or an axis, so that their samples must become constants.
+std::set<std::string> inputs_to_bind(KnownValues& known, bool has_failed) {
+  return known.sampled_inputs().empty() && has_failed ? known.wished_inputs()
+                                                      : known.sampled_inputs();
 }
 
 }  // namespace
@@ -327,23 +284,33 @@ wire::Imported import_model(const Model& model, const wire::ImportRequest& reque
   wire::ImportRequest narrowed = request;
   const std::map<std::string, Interval> ranges =
       extract_run_time_ranges(model.graph, narrowed.dims);
-  const auto open_inputs = [&] {
-    return resolve_inputs(inputs_to_give(model.graph, narrowed), narrowed);
+  const auto start = [&] {
+    return SizeLessons{resolve_inputs(inputs_to_give(model.graph, narrowed), narrowed)};
   };
-  // The loop ends, since each failed attempt binds an input or narrows the inputs' shapes.
-  std::vector<Input> inputs = open_inputs();
+  // The loop ends, since each further attempt binds an input, or has fewer dims or stretches.
+  SizeLessons lessons = start();
+  Weights weights;
   while (true) {
-    Importer importer(model, narrowed, ranges, foreign);
-    Attempt attempt = attempt_import(importer, inputs);
-    if (auto* imported = std::get_if<wire::Imported>(&attempt)) return std::move(*imported);
-    if (auto* related = std::get_if<RelatedInputs>(&attempt)) {
-      inputs = std::move(related->inputs);
-    } else {
-      for (const std::string& name : std::get<InputsToBind>(attempt).names) {
-        narrowed.bound.insert(narrowed.samples.extract(name));
-      }
-      inputs = open_inputs();
+    Importer importer(model, narrowed, ranges, foreign, lessons, weights);
+    wire::Imported imported;
+    std::exception_ptr failure;
+    try {
+      imported = importer.run(lessons.inputs);
+    } catch (const Error& error) {
+      if (error.status() != TENON_FAILED) throw;
+      failure = std::current_exception();
     }
+    if (importer.sizes().teach(lessons)) continue;
+    // A graph that holds only for some samples must not offer them as inputs.
+    if (const auto names = inputs_to_bind(importer.known(), failure != nullptr); !names.empty()) {
+      for (const std::string& name : names) narrowed.bound.insert(narrowed.samples.extract(name));
+      lessons = start();
+      continue;
+    }
+    if (failure) std::rethrow_exception(failure);
+    importer.refuse_unused_range();
+    imported.shape_reasons = std::move(lessons.reasons);
+    return imported;
   }
 }
 

@@ -1,4 +1,6 @@
 // From a file to a Model.
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+
 #include <limits>
 
 #include "local_functions.h"
@@ -20,14 +22,41 @@ std::string qualified(const std::string& domain, const std::string& name) {
   return is_standard(domain) ? name : domain + '.' + name;
 }
 
+// No exception may pass through protobuf.
+class FileStream : public google::protobuf::io::CopyingInputStream {
+ public:
+  explicit FileStream(const RegularFile& file) : file_(file) {}
+
+  int Read(void* to, int most) override {
+    const uint64_t count = std::min<uint64_t>(most, file_.size() - offset_);
+    try {
+      file_.read(offset_, to, count);
+    } catch (const Error&) {
+      failure_ = std::current_exception();
+      return -1;
+    }
+    offset_ += count;
+    return static_cast<int>(count);
+  }
+
+  void rethrow_failure() const {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  const RegularFile& file_;
+  uint64_t offset_ = 0;
+  std::exception_ptr failure_;
+};
+
 std::shared_ptr<const proto::ModelProto> parse(const std::string& path) {
-  // Of a file that is too large, the start tells what else it is.
+  // These tell what else a file is.
   constexpr uint64_t kStartBytes = 64;
+  constexpr int kBlockBytes = 1 << 18;
   const RegularFile source(path);
   const RegularFile::Version version = source.version();
   const bool is_too_large = source.size() > std::numeric_limits<int>::max();
-  const SharedBytes file = read_part(source, 0, is_too_large ? kStartBytes : source.size());
-  source.require_version(version);
+  const SharedBytes file = read_part(source, 0, std::min(kStartBytes, source.size()));
   if (file.view.empty()) fail("{} is empty; export or download the model again", path);
   refuse_lfs_pointer(path, file.view);
   // torch.save writes a zip archive, and before that wrote a pickle of protocol 2.
@@ -42,9 +71,14 @@ std::shared_ptr<const proto::ModelProto> parse(const std::string& path) {
          path);
   }
   auto model = std::make_shared<proto::ModelProto>();
+  // In blocks, so that the weights are in memory only once.
+  FileStream stream(source);
+  google::protobuf::io::CopyingInputStreamAdaptor blocks(&stream, kBlockBytes);
+  const bool is_parsed = model->ParseFromZeroCopyStream(&blocks);
+  source.require_version(version);
+  stream.rethrow_failure();
   // The opsets follow the graph, so a file that is cut between the two still parses.
-  if (!model->ParseFromArray(file.view.data(), static_cast<int>(file.view.size())) ||
-      !model->has_graph() || model->opset_import().empty()) {
+  if (!is_parsed || !model->has_graph() || model->opset_import().empty()) {
     fail("{} is truncated, damaged or not an ONNX model; export or download it again", path);
   }
   inline_local_functions(*model);
@@ -52,9 +86,10 @@ std::shared_ptr<const proto::ModelProto> parse(const std::string& path) {
 }
 
 DimDef read_dim(const proto::TensorShapeProto::Dimension& dim) {
-  // Some exporters write -1 or "?" for every size that they do not know.
+  // Exporters write one of these for every size that they do not know.
+  constexpr std::array<std::string_view, 4> kNoNames{"?", "*", "-1", "None"};
   if (dim.has_dim_value() && dim.dim_value() >= 0) return {.size = dim.dim_value()};
-  return {.name = dim.dim_param() == "?" ? "" : dim.dim_param()};
+  return {.name = std::ranges::count(kNoNames, dim.dim_param()) != 0 ? "" : dim.dim_param()};
 }
 
 PortDef read_port(const proto::ValueInfoProto& value) {

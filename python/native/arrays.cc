@@ -207,6 +207,16 @@ Array Array::allocate(DType dtype, std::span<const int64_t> shape) {
                                             shape.data(), nullptr, nullptr, 0, nullptr)));
 }
 
+Array Array::adopt(DType dtype, std::span<const int64_t> shape, Memory memory) {
+  void* data = memory.get();
+  nb::capsule owner(memory.release(), [](void* held) noexcept { std::free(held); });
+  nb::object array =
+      take(PyArray_NewFromDescr(&PyArray_Type, descriptor_of(dtype), std::ssize(shape),
+                                shape.data(), nullptr, data, NPY_ARRAY_CARRAY, nullptr));
+  PyArray_SetBaseObject(as_numpy(array), owner.release().ptr());
+  return of_numpy(std::move(array));
+}
+
 void Array::require_host_memory() const {
   if (!is_in_host_memory(tensor_)) throw InputError("is not in host memory; copy it there");
 }

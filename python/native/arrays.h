@@ -1,6 +1,8 @@
 // Python's arrays as DLPack tensors. Everything here needs the interpreter's lock.
 #pragma once
 
+#include <cstdlib>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>
@@ -12,6 +14,11 @@
 namespace tenon::python {
 
 void import_numpy();
+
+struct FreeMemory {
+  void operator()(void* memory) const noexcept { std::free(memory); }
+};
+using Memory = std::unique_ptr<void, FreeMemory>;
 
 // A tensor in the memory of a Python object, which it keeps alive. What is no such tensor is an
 // InputError, whose message continues a sentence that names it.
@@ -25,6 +32,8 @@ class Array {
   static Array to_write(nb::handle value);
   // An uninitialised NumPy array.
   static Array allocate(DType dtype, std::span<const int64_t> shape);
+  // A NumPy array that takes over memory from malloc.
+  static Array adopt(DType dtype, std::span<const int64_t> shape, Memory memory);
 
   // Valid for as long as this, even if it is moved.
   const DLTensor& tensor() const { return tensor_; }

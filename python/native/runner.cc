@@ -80,12 +80,6 @@ class Runner {
 
   const nb::object& description() const { return description_; }
 
-  void check(const nb::dict& inputs) {
-    const Lease call(*this);
-    take_inputs(*call, inputs);
-    wanted_outputs(*call);
-  }
-
   std::unique_ptr<Runner> with_state() const { return std::make_unique<Runner>(model_, true); }
 
   template <auto Method, typename... Arguments>
@@ -198,8 +192,21 @@ class Runner {
     return {named.tensor.shape, static_cast<size_t>(named.tensor.ndim)};
   }
 
+  [[noreturn]] static void reject_out(const TenonNamedTensor& output) {
+    throw InputError(fmt::format("data decide the size of the output '{}'; leave it out of `out`",
+                                 abi::name_of(output)));
+  }
+
   nb::list execute(Call& call, const nb::dict* given) const {
     const abi::Session::Tensors wanted = wanted_outputs(call);
+    // For the outputs whose sizes the run decides, which it cannot ask the interpreter for.
+    std::vector<Memory> late;
+    const auto allocate = [&](size_t output, const DLTensor& result) {
+      size_t bytes = result.dtype.bits / 8;
+      for (const int64_t size : std::span(result.shape, result.ndim)) bytes *= size;
+      late[output].reset(std::malloc(std::max<size_t>(bytes, 1)));
+      return late[output].get();
+    };
     const auto is_listed = [&](size_t i) {
       return given != nullptr && given->contains(output_names_[i]);
     };
@@ -209,7 +216,12 @@ class Runner {
     for (size_t i = 0; i < wanted.size(); ++i) {
       const nb::handle name = output_names_[i];
       const DType dtype = find_dtype(wanted[i].tensor.dtype).value();
-      if (is_given(i)) {
+      if (std::ranges::count(shape_of(wanted[i]), -1) != 0) {
+        if (is_given(i)) reject_out(wanted[i]);
+        call.outputs.add(name, Array::allocate(dtype, {}));
+        call.outputs.tensors.back() = wanted[i];
+        late.resize(wanted.size());
+      } else if (is_given(i)) {
         call.outputs.add(
             name, about("output", text_of(name), [&] { return Array::to_write((*given)[name]); }));
       } else if (is_listed(i) && has_device_) {
@@ -223,19 +235,18 @@ class Runner {
     const abi::Session::Tensors actual =
         Interruption().watch([&](const TenonCancellation* cancellation) {
           const WithoutGil released;
-          call.session.run(call.inputs.tensors, call.outputs.tensors, cancellation);
+          call.session.run(call.inputs.tensors, call.outputs.tensors, cancellation, allocate);
           return call.session.result_shapes();
         });
 
     nb::list results;
     for (size_t i = 0; i < actual.size(); ++i) {
       Array& array = call.outputs.arrays[i];
-      if (!std::ranges::equal(array.shape(), shape_of(actual[i]))) {
-        if (is_given(i)) {
-          throw InputError(
-              fmt::format("data decide the size of the output '{}'; leave it out of `out`",
-                          abi::name_of(actual[i])));
-        }
+      if (!late.empty() && late[i]) {
+        array = Array::adopt(find_dtype(actual[i].tensor.dtype).value(), shape_of(actual[i]),
+                             std::move(late[i]));
+      } else if (!std::ranges::equal(array.shape(), shape_of(actual[i]))) {
+        if (is_given(i)) reject_out(actual[i]);
         array.shrink(shape_of(actual[i]));
       }
       results.append(is_given(i) ? nb::object((*given)[output_names_[i]]) : array.object());
@@ -259,7 +270,6 @@ void bind_runner(nb::module_& module) {
   nb::class_<Runner>(module, "Runner")
       .def(nb::init<const Context&, const nb::bytes&, const std::string&>())
       .def_prop_ro("description", &Runner::description)
-      .def("check", &Runner::check)
       .def("run",
            [](Runner& runner, const nb::dict& inputs) { return runner.run(inputs, nullptr); })
       .def("run_into", [](Runner& runner, const nb::dict& inputs,

@@ -4,7 +4,6 @@ import dataclasses
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from tenon import _native
 from tenon._cache import open_cache
 from tenon._compile import Targets, compiler_settings
 from tenon._context import (
@@ -13,14 +12,13 @@ from tenon._context import (
     open_runtime_context,
     python_functions,
 )
-from tenon._errors import InputError
-from tenon._programs import Programs
+from tenon._errors import Error, InputError
+from tenon._programs import Programs, advised_dims
 from tenon._session_options import Provider, SessionOptions, providers_of, targets_for
 from tenon._snapshot import Snapshot
 from tenon._source import Dims, Source, to_ranges
 from tenon._specialization import Call
 
-_MOST_REMEMBERED_SHAPES = 4096
 _COMPILER_HOOKS = ("codegen.", "import.", "op.", "pass.")
 _ONNX_TYPES = {"float32": "float", "float64": "double"}
 
@@ -39,10 +37,10 @@ class NodeArg:
 class InferenceSession:
     """Runs an ONNX model as onnxruntime.InferenceSession does, from several threads if wanted.
 
-    A model with open dims is compiled for the sizes that `run` meets, and for ranges once they
-    vary. Programs are kept on disk for later sessions if `cache` is true, which by default it is
-    only for a model in a file. The other keywords are those of `compile`, and `target` wins over
-    `providers`.
+    A model is compiled once, for every size. Only a rank or an axis that depends on the run takes
+    another compile. Programs are kept on disk for later sessions if `cache` is true, which by
+    default it is only for a model in a file. The other keywords are those of `compile`, and
+    `target` wins over `providers`.
     """
 
     __module__ = "tenon"
@@ -92,8 +90,7 @@ class InferenceSession:
         # A model may list an output twice, and a program has it once.
         self._output_names = [port["name"] for port in self._outputs]
         self._positions = {name: i for i, name in enumerate(dict.fromkeys(self._output_names))}
-        # By the names and shapes of a call's inputs.
-        self._runners: dict[tuple[object, ...], _native.Runner] = {}
+        self._optional_inputs = {port["name"] for port in model.description["optional_inputs"]}
 
     def get_inputs(self) -> list[NodeArg]:
         """Returns the inputs that have no initializer."""
@@ -112,14 +109,13 @@ class InferenceSession:
         run_options: object = None,
     ) -> list[Any]:
         """Returns the outputs that are named, or all of them, as NumPy arrays."""
-        try:
-            runner = self._runners.get(_signature(input_feed))
-        except (AttributeError, TypeError):
-            runner = None
-        if runner is None:
-            outputs = self._run_unfamiliar(input_feed)
-        else:
-            outputs = runner.run(input_feed if type(input_feed) is dict else dict(input_feed))
+        if type(input_feed) is not dict:
+            if not isinstance(input_feed, Mapping):
+                raise TypeError(
+                    "run takes the outputs' names or None, and then a dict of the inputs"
+                )
+            input_feed = dict(input_feed)
+        outputs = self._run(input_feed)
         positions = self._positions
         try:
             return [outputs[positions[name]] for name in output_names or self._output_names]
@@ -128,21 +124,16 @@ class InferenceSession:
                 f"the model has no output named {error}; give a list of {list(positions)}"
             ) from None
 
-    def _run_unfamiliar(self, input_feed: Mapping[str, Any]) -> list[Any]:
-        if not isinstance(input_feed, Mapping):
-            raise TypeError("run takes the outputs' names or None, and then a dict of the inputs")
-        call = Call(input_feed, self._inputs, self._dims)
-        earlier = self._programs.loaded
-        program = self._programs.find(call)
-        if self._programs.loaded is not earlier or len(self._runners) > _MOST_REMEMBERED_SHAPES:
-            self._runners = {}
-        if not program.specialization.values:
-            self._runners[_signature(call.arrays)] = program.runner
-        return program.runner.run(program.inputs(call))
-
-
-def _signature(feed: Mapping[str, Any]) -> tuple[object, ...]:
-    return (*feed, *[array.shape for array in feed.values()])
+    def _run(self, feed: dict[str, Any]) -> list[Any]:
+        dims: dict[str, int] = {}
+        general = self._programs.general
+        if general and self._optional_inputs.isdisjoint(feed):
+            try:
+                return general.run(feed)
+            except Error as error:
+                if not (dims := advised_dims(error)):
+                    raise
+        return self._programs.run(Call(feed, self._inputs), dims)
 
 
 def _overridden_dims(options: object, inputs: list[dict[str, Any]]) -> dict[str, int]:

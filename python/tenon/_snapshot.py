@@ -67,6 +67,11 @@ class Snapshot:
                 contents = self._model.read_bytes()
             self._model, self._versions = contents, {}
 
+    def release(self) -> None:
+        """Frees a model that is in memory, and will not be compiled again."""
+        if isinstance(self._model, bytes):
+            self._model = b""
+
     @contextlib.contextmanager
     def file(self) -> Iterator[bytes]:
         """Yields a path to the model, and fails if it changes before or during the block."""

@@ -244,8 +244,8 @@ Fusion fuse(const Graph& graph, const FusionPolicy& policy) {
 }
 
 bool is_view(Op op) {
-  return op == Op::Broadcast || op == Op::Reshape || op == Op::Transpose || op == Op::Slice ||
-         op == Op::Window;
+  return op == Op::Broadcast || op == Op::Stretch || op == Op::Reshape || op == Op::Transpose ||
+         op == Op::Slice || op == Op::Window;
 }
 
 bool is_frame(const Node& node) {

@@ -254,6 +254,12 @@ Program::Launch& KernelWriter::launch(const std::function<loop::Kernel(loop::Ker
   for (const NodeId id : computed_) {
     step.operations.push_back(Program::Operation::of(graph()[id]));
     const Op op = graph()[id].op;
+    // A window's elements are never counted through.
+    if (op != Op::Window) program_.note_reach(element_count(graph()[id].type.shape));
+    if (op == Op::DimValue) {
+      const Dim& value = graph()[id].dims("value")[0];
+      program_.note_reach(max(value, -value));
+    }
     if (op == Op::Reshape || std::ranges::find(listed, op) != listed.end()) continue;
     step.label += listed.empty() ? "" : "+";
     step.label += name_of(op);

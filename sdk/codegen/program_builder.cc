@@ -7,6 +7,7 @@
 #include "tenon/abi/cancellation.h"
 #include "tenon/ir/evaluate.h"
 #include "tenon/ir/ops.h"
+#include "tenon/ir/quote.h"
 #include "tenon/ir/rewrite.h"
 #include "tenon/ir/text.h"
 
@@ -31,6 +32,18 @@ Graph with_distinct_outputs(const Graph& source) {
     graph.add_output(output.name, value.id());
   }
   return graph;
+}
+
+// Layers that differ only in which dims they are given, such as each one's cache, share kernels.
+std::string anonymous_text(const loop::Kernel& kernel) {
+  std::string text = to_text(kernel);
+  for (size_t i = 0; i < kernel.dims.size(); ++i) {
+    const std::string name = quote(kernel.dims[i].name);
+    const std::string number = fmt::format("?{}", i);
+    for (size_t at = 0; (at = text.find(name, at)) != std::string::npos;)
+      text.replace(at, name.size(), number);
+  }
+  return text;
 }
 
 }  // namespace
@@ -78,18 +91,28 @@ Program::Launch& ProgramBuilder::add_launch(loop::Kernel kernel,
     launch.arguments.push_back(
         {buffers[launch.arguments.size()], buffer.scope == loop::Scope::Output});
   }
-  const auto [entry, is_new] = entry_by_text_.emplace(to_text(kernel), kernels_.size());
+  for (const loop::Buffer& buffer : kernel.buffers) {
+    if (buffer.size.is_open()) reaches_.emplace_back(program_.steps.size(), buffer.size);
+  }
+  const auto [entry, is_new] = entry_by_text_.emplace(anonymous_text(kernel), kernels_.size());
   if (is_new) kernels_.push_back(std::move(kernel));
   launch.entry = entry->second;
   return program_.steps.emplace_back(std::move(launch));
 }
 
+void ProgramBuilder::limit_reaches() {
+  std::set<Dim, DimOrder> limited;
+  for (const auto& [step, number] : reaches_) {
+    if (limited.insert(number).second)
+      program_.steps[step].limits.push_back({number, kMaxOpenSize, "elements in a tensor"});
+  }
+}
+
 Program ProgramBuilder::finish(bool dump_ir) && {
   if (dump_ir) {
     program_.ir_dumps.emplace_back("lowered.tir", to_text(graph_));
-    for (const auto& [text, entry] : entry_by_text_) {
-      program_.ir_dumps.emplace_back(fmt::format("kernel_{}.tir", entry), text);
-    }
+    for (size_t entry = 0; entry < kernels_.size(); ++entry)
+      program_.ir_dumps.emplace_back(fmt::format("kernel_{}.tir", entry), to_text(kernels_[entry]));
   }
   return std::move(program_);
 }

@@ -41,6 +41,12 @@ class ProgramBuilder {
   // Appends a launch of `kernel`, whose parameters are `buffers`. Kernels that are the same share
   // one entry. The caller fills in the grid and the scratch.
   Program::Launch& add_launch(loop::Kernel kernel, const std::vector<size_t>& buffers);
+  // Of the last launch: a number that its index arithmetic reaches, such as a tensor's size.
+  void note_reach(const Dim& number) {
+    if (number.is_open()) reaches_.emplace_back(program_.steps.size() - 1, number);
+  }
+  // Has each run check that no such number passes kMaxOpenSize, for kernels that count in 32 bits.
+  void limit_reaches();
   // By entry.
   const std::vector<loop::Kernel>& kernels() const { return kernels_; }
 
@@ -58,6 +64,8 @@ class ProgramBuilder {
   std::map<NodeId, Storage> storage_;
   std::vector<loop::Kernel> kernels_;
   std::map<std::string, uint32_t> entry_by_text_;
+  // With their steps.
+  std::vector<std::pair<size_t, Dim>> reaches_;
 };
 
 // Whether the node is a constant, or a reshaped or transposed one.

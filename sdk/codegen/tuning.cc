@@ -66,7 +66,9 @@ std::string describe_sizes(const Shape& sizes) {
   for (const Dim& size : sizes) {
     const auto [least, greatest] = size.bounds();
     if (!text.empty()) text += 'x';
-    text += least == greatest ? std::to_string(least) : fmt::format("{}..{}", least, greatest);
+    text += size.is_open()      ? fmt::format("~{}", size.typical())
+            : least == greatest ? std::to_string(least)
+                                : fmt::format("{}..{}", least, greatest);
   }
   return text.empty() ? "1" : text;
 }

@@ -60,6 +60,7 @@ bool passes_on_float32(const Graph& graph, const Node& node) {
   if (!is_short_float(node.type.dtype)) return false;
   switch (node.op) {
     case Op::Broadcast:
+    case Op::Stretch:
     case Op::Reshape:
     case Op::Transpose:
     case Op::Slice:

@@ -69,14 +69,17 @@ class Attention {
     // Packing the keys costs as much as a few queries do, and every task repeats the packing.
     constexpr int64_t kLeastQueries = 48;
     const int64_t spare = machine.has_fma ? 1 : 2;
-    rows_ = even_size(most(queries_), kMostRows);
+    rows_ = even_size(typical_length(queries_), kMostRows);
     vectors_ = std::min((machine.vector_registers - spare) / (rows_ + 1), kMostVectors);
     // A block of keys and values takes up to 1/8 of L2, and one of queries and results up to 1/4.
     const int64_t fit = machine.l2_bytes / 8 / ((key_size_ + value_stride_) * size_of(DType::F32));
-    block_keys_ = rounded_up(even_size(most(keys_), std::max(fit, lanes_)), vectors_ * lanes_);
-    const int64_t blocks = parts(kWantedTasks / 4, most(element_count(batch_shape())));
-    const int64_t shared = std::max(parts(most(queries_), blocks), kLeastQueries);
-    block_queries_ = rounded_up(even_size(most(queries_), std::min(shared, 2 * fit)), rows_);
+    block_keys_ = rounded_up(
+        keys_.is_open() ? std::max(fit, lanes_) : even_size(most(keys_), std::max(fit, lanes_)),
+        vectors_ * lanes_);
+    const int64_t blocks = parts(kWantedTasks / 4, typical_count(element_count(batch_shape())));
+    const int64_t shared = std::max(parts(typical_length(queries_), blocks), kLeastQueries);
+    block_queries_ =
+        rounded_up(even_size(typical_length(queries_), std::min(shared, 2 * fit)), rows_);
   }
 
   void write_task(const QueryBlock& task) {
@@ -273,7 +276,9 @@ class Attention {
       });
       const loop::Value total = combine_lanes(
           b_, totals, lanes_, [&](loop::Value a, loop::Value b) { return op(Op::Add, {a, b}); });
-      const loop::Value scale = op(Op::Div, {number(1.0), total});
+      // A sum over no keys is 0.
+      const loop::Value scale =
+          op(Op::Select, {b_.less(0, keys_), op(Op::Div, {number(1.0), total}), number(0.0)});
       b_.vectorized(lanes_, value_size_, [&](const Dim& e, const Dim&) {
         writer_.write_result(sdk::extended(at.batch, {at.first_query + row, e}),
                              op(Op::Mul, {b_.load(results_, row * value_stride_ + e), scale}));
@@ -363,7 +368,7 @@ bool attention_has_template(const Graph& graph, const Node& node) {
   };
   const Shape& keys = graph[node.operands[Keys]].type.shape;
   return node.type.dtype == DType::F32 && fits(keys.back()) && fits(node.type.shape.back()) &&
-         second_last(keys).bounds().min > 0;
+         second_last(keys) != 0;
 }
 
 void write_attention(const Job& job) { Attention(job).write(); }

@@ -24,7 +24,8 @@ using loop::BufferId;
 using loop::Predicate;
 using loop::Scope;
 
-constexpr int64_t kManyTiles = 8;
+// Beside so many, the waste of a last tile does not count.
+constexpr int64_t kManyTiles = 64;
 
 // Positions in the loop nest, from the outermost loop in. Each extends the position around it.
 struct GemmTask {
@@ -47,6 +48,7 @@ struct GemmPanel : GemmChunk {
 struct GemmTile : GemmPanel {
   Dim index;  // Counted from `first_tile`.
   int64_t rows = 0;
+  Dim skipped;  // The rows of a whole tile that come before these.
 };
 
 class Gemm {
@@ -115,7 +117,7 @@ class Gemm {
     const Dim& depth = shape_.depth[0];
     const sdk::Storage packed = writer_.program().add_temporary(
         shape_.dtype, left_position(element_count(tiles), 0, 0, depth));
-    for_each_point(b_, tiles, most(depth) * tiling_.tile_rows / 4, [&](const Index& at) {
+    for_each_point(b_, tiles, typical_length(depth) * tiling_.tile_rows / 4, [&](const Index& at) {
       copy_left_tile(sdk::leading(at, 1), at.back(), 0, depth,
                      [&](int64_t row, const Dim& k, loop::Value value) {
                        b_.store(writer_.output(packed),
@@ -132,7 +134,7 @@ class Gemm {
     const sdk::Storage packed =
         writer_.program().add_temporary(shape_.dtype, layout_.size(element_count(batch)));
     const int64_t steps = operands_.right_is_transposed ? tiling_.depth_chunk : kDepthRun;
-    const int64_t panels = operands_.right_is_transposed ? 1 : most(layout_.panels);
+    const int64_t panels = operands_.right_is_transposed ? 1 : typical_count(layout_.panels);
     const Shape tasks = sdk::extended(batch, {layout_.chunks, parts(tiling_.depth_chunk, steps),
                                               ceil_div(layout_.panels, panels)});
     const int64_t step_size = layout_.panel_size / tiling_.depth_chunk;
@@ -206,6 +208,7 @@ class Gemm {
     if (stages_left_) left_ = allocate(block_rows_ * rounded_up(tiling_.depth_chunk, kDepthRun));
     if (layout_.chunks != 1)
       partial_ = allocate(block_rows_ * tiling_.block_panels * layout_.columns);
+    if (!shape_.rows.is_constant()) spilled_ = allocate(tiling_.tile_rows * layout_.columns);
 
     b_.serial("chunk", layout_.chunks, [&](const Dim& chunk) {
       Shape depth = shape_.depth;
@@ -246,7 +249,7 @@ class Gemm {
   void write_panel(const GemmPanel& at) {
     b_.serial("tile", block_tiles(at), [&](const Dim& tile) {
       if (!shape_.rows.is_constant()) {
-        write_bounded_tile({at, tile, tiling_.tile_rows});
+        write_open_tile({at, tile, tiling_.tile_rows});
         return;
       }
       with_tile_size(b_, at.first_tile + tile, tiling_.tile_rows, shape_.rows,
@@ -254,52 +257,96 @@ class Gemm {
     });
   }
 
-  // With a symbolic M, the last tile recomputes the last row in place of the rows that it lacks.
-  // That waste matters when M can be small, so a tile that is at most half full is then halved.
-  void write_bounded_tile(const GemmTile& tile) {
-    if (tile.rows <= 2 || shape_.rows.bounds().min >= kManyTiles * tiling_.tile_rows) {
-      write_tile(tile);
-      return;
+  // With a symbolic M, a tile recomputes the last row in place of those that it lacks, or is done
+  // in low strips if it is mostly empty. Either form leaves its sums to one loop over the rows that
+  // exist.
+  void write_open_tile(const GemmTile& tile) {
+    const Dim rows = min(shape_.rows - first_row(tile), tile.rows);
+    const auto spill = [&](const GemmTile& strip) {
+      with_sums(strip, [&](const RegisterTile& sums, const Dim& lane) {
+        sums.for_each([&](int64_t row, int64_t vector) {
+          b_.store(spilled_,
+                   (strip.skipped + row) * layout_.columns + vector * tiling_.lanes + lane,
+                   sums.get(row, vector));
+        });
+      });
+    };
+    if (tiling_.prefetch_results) {
+      b_.branch(is_last_chunk(tile), [&] {
+        b_.serial("row", rows, [&](const Dim& row) { prefetch_results(tile, row); });
+      });
     }
-    GemmTile half = tile;
-    half.rows = (tile.rows + 1) / 2;
-    b_.branch(
-        b_.less(first_row(tile) + half.rows, shape_.rows), [&] { write_tile(tile); },
-        [&] { write_bounded_tile(half); });
+    const int64_t low = parts(tile.rows, 3);
+    const int64_t most_strips = (tile.rows - 1) / low;
+    if (most_strips == 0 || typical_count(tiles_) >= kManyTiles) {
+      spill(tile);
+    } else {
+      b_.branch(
+          b_.less(most_strips * low, rows), [&] { spill(tile); },
+          [&] {
+            b_.serial("strip", min(ceil_div(rows, low), most_strips),
+                      [&](const Dim& strip) { spill({tile, tile.index, low, strip * low}); });
+          });
+    }
+    b_.serial("row", rows, [&](const Dim& row) {
+      b_.vector(tiling_.lanes, tiling_.lanes, [&](const Dim& lane) {
+        const RegisterTile sums(b_, shape_.dtype, 1, vectors_of(tile));
+        sums.for_each([&](int64_t, int64_t vector) {
+          sums.set(0, vector,
+                   b_.load(spilled_, row * layout_.columns + vector * tiling_.lanes + lane));
+        });
+        end_chunk({tile, tile.index, 1, row}, sums, lane);
+      });
+    });
   }
 
   void write_tile(const GemmTile& tile) {
-    const int64_t vectors = most(ceil_div(tile.width, tiling_.lanes));
     if (tiling_.prefetch_results) {
-      b_.branch(b_.less(layout_.chunks - 2, tile.chunk), [&] { prefetch_results(tile); });
-    }
-    b_.vector(tiling_.lanes, tiling_.lanes, [&](const Dim& lane) {
-      const RegisterTile sums(b_, shape_.dtype, tile.rows, vectors);
-      const Dim partial_row = tile.panel * block_rows_ + tile.index * tiling_.tile_rows;
-      const auto partial_index = [&](int64_t row, int64_t vector) {
-        return (partial_row + row) * layout_.columns + vector * tiling_.lanes + lane;
-      };
-      sum_over_depth(sums, tile, lane);
-      // Adding the earlier chunks' sums last, rather than starting from them, rounds less.
-      b_.branch(b_.less(0, tile.chunk), [&] {
-        sums.for_each([&](int64_t row, int64_t vector) {
-          const loop::Value earlier = b_.load(partial_, partial_index(row, vector));
-          sums.set(row, vector, b_.compute(Op::Add, {earlier, sums.get(row, vector)}));
-        });
+      b_.branch(is_last_chunk(tile), [&] {
+        for (int64_t row = 0; row < tile.rows; ++row) prefetch_results(tile, row);
       });
-      b_.branch(
-          b_.less(tile.chunk, layout_.chunks - 1),
-          [&] {
-            sums.for_each([&](int64_t row, int64_t vector) {
-              b_.store(partial_, partial_index(row, vector), sums.get(row, vector));
-            });
-          },
-          [&] {
-            sums.for_each([&](int64_t row, int64_t vector) {
-              finish(tile, sums.get(row, vector), row, vector * tiling_.lanes + lane);
-            });
-          });
+    }
+    with_sums(tile,
+              [&](const RegisterTile& sums, const Dim& lane) { end_chunk(tile, sums, lane); });
+  }
+
+  void with_sums(const GemmTile& tile,
+                 const std::function<void(const RegisterTile&, const Dim& lane)>& use) {
+    b_.vector(tiling_.lanes, tiling_.lanes, [&](const Dim& lane) {
+      const RegisterTile sums(b_, shape_.dtype, tile.rows, vectors_of(tile));
+      sum_over_depth(sums, tile, lane);
+      use(sums, lane);
     });
+  }
+
+  // Keeps the partial sums, or runs the epilogue.
+  void end_chunk(const GemmTile& tile, const RegisterTile& sums, const Dim& lane) {
+    const Dim partial_row =
+        tile.panel * block_rows_ + tile.index * tiling_.tile_rows + tile.skipped;
+    const auto partial_index = [&](int64_t row, int64_t vector) {
+      return (partial_row + row) * layout_.columns + vector * tiling_.lanes + lane;
+    };
+    // Adding the earlier chunks' sums last, rather than starting from them, rounds less.
+    b_.branch(b_.less(0, tile.chunk), [&] {
+      sums.for_each([&](int64_t row, int64_t vector) {
+        const loop::Value earlier = b_.load(partial_, partial_index(row, vector));
+        sums.set(row, vector, b_.compute(Op::Add, {earlier, sums.get(row, vector)}));
+      });
+    });
+    b_.branch(
+        b_.less(tile.chunk, layout_.chunks - 1),
+        [&] {
+          sums.for_each([&](int64_t row, int64_t vector) {
+            b_.store(partial_, partial_index(row, vector), sums.get(row, vector));
+          });
+        },
+        [&] {
+          sums.for_each([&](int64_t row, int64_t vector) {
+            const Dim column = vector * tiling_.lanes + lane;
+            operands_.result(tile.batch, first_row(tile) + row, first_column(tile) + column,
+                             sums.get(row, vector), b_.less(column, tile.width));
+          });
+        });
   }
 
   void sum_over_depth(const RegisterTile& sums, const GemmTile& tile, const Dim& lane) {
@@ -323,13 +370,13 @@ class Gemm {
   // An element of the left operand. `r` counts within the tile, and `k` within the chunk.
   loop::Value left(const GemmTile& tile, int64_t r, Index k) {
     if (stages_left_) {
-      return b_.load(left_, left_position(tile.index, r, k[0], tiling_.depth_chunk));
+      return b_.load(left_, left_position(tile.index, tile.skipped + r, k[0], tiling_.depth_chunk));
     }
     k[0] = first_k(tile) + k[0];
     if (packs_left_) {
       const Dim earlier = flatten_index(left_batch(tile), operands_.left_batch) * tiles_;
-      return b_.load(
-          left_, left_position(earlier + tile.first_tile + tile.index, r, k[0], shape_.depth[0]));
+      return b_.load(left_, left_position(earlier + tile.first_tile + tile.index, tile.skipped + r,
+                                          k[0], shape_.depth[0]));
     }
     Dim row = first_row(tile) + r;
     if (r > 0 && !shape_.rows.is_constant()) row = min(row, shape_.rows - 1);
@@ -350,7 +397,8 @@ class Gemm {
     const Dim share = share_of(tile.rows);
     const Dim next = tile.panel_start + layout_.panel_size +
                      tile.index * (layout_.panel_size / columns) * share_of(tiling_.tile_rows) +
-                     k * share;
+                     k * share +
+                     (layout_.panel_size / columns) * floor_div(tile.skipped, tile.rows) * share;
     // Prefetches at constant offsets need no registers of their own, so their number is fixed. For
     // a symbolic share, there are enough for a block of two full tiles.
     const int64_t covered =
@@ -363,34 +411,19 @@ class Gemm {
   }
 
   // Prefetches what the epilogue reads and writes, so that those lines arrive during the K loop.
-  void prefetch_results(const GemmTile& tile) {
+  void prefetch_results(const GemmTile& tile, const Dim& row) {
     const loop::Value nothing = b_.literal(shape_.dtype, 0.0);
     writer_.prefetch_instead([&] {
-      for (int64_t r = 0; r < tile.rows; ++r) {
-        const Dim row = min(first_row(tile) + r, shape_.rows - 1);
-        for (int64_t column = 0; column < most(tile.width);
-             column += kCacheLineBytes / size_of(shape_.dtype)) {
-          operands_.result(tile.batch, row, first_column(tile) + min(column, tile.width - 1),
-                           nothing, {});
-        }
+      for (int64_t column = 0; column < most(tile.width);
+           column += kCacheLineBytes / size_of(shape_.dtype)) {
+        operands_.result(tile.batch, first_row(tile) + row,
+                         first_column(tile) + min(column, tile.width - 1), nothing, {});
       }
     });
   }
 
-  // Runs the epilogue on one sum. `r` and `column` count within the tile.
-  void finish(const GemmTile& tile, loop::Value sum, int64_t r, const Dim& column) {
-    const Dim row = first_row(tile) + r;
-    const auto write = [&] {
-      operands_.result(tile.batch, row, first_column(tile) + column, sum,
-                       b_.less(column, tile.width));
-    };
-    if (shape_.rows.is_constant()) {
-      write();
-    } else {
-      b_.branch(b_.less(row, shape_.rows), write);
-    }
-  }
-
+  loop::Value is_last_chunk(const GemmChunk& at) { return b_.less(layout_.chunks - 2, at.chunk); }
+  int64_t vectors_of(const GemmPanel& at) const { return most(ceil_div(at.width, tiling_.lanes)); }
   Index left_batch(const GemmTask& at) const {
     return broadcast_index(at.batch, operands_.left_batch);
   }
@@ -401,7 +434,9 @@ class Gemm {
   Dim first_column(const GemmPanel& at) const {
     return (at.first_panel + at.panel) * layout_.columns;
   }
-  Dim first_row(const GemmTile& at) const { return (at.first_tile + at.index) * tiling_.tile_rows; }
+  Dim first_row(const GemmTile& at) const {
+    return (at.first_tile + at.index) * tiling_.tile_rows + at.skipped;
+  }
   Dim depth_of(const Dim& chunk) const {
     return min(shape_.depth[0] - chunk * tiling_.depth_chunk, tiling_.depth_chunk);
   }
@@ -423,6 +458,8 @@ class Gemm {
   BufferId left_ = 0;
   BufferId right_ = 0;
   BufferId partial_ = 0;
+  // The sums of one tile, where M is symbolic.
+  BufferId spilled_ = 0;
   // Whether `right_` holds all panels, rather than the one that a task is working on.
   bool right_is_packed_ = false;
   int64_t right_bytes_ = 0;

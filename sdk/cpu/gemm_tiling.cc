@@ -31,8 +31,11 @@ double step_cycles(int64_t rows, int64_t vectors) {
 }
 
 void choose_register_tile(const GemmShape& shape, const Machine& machine, GemmTiling& tiling) {
-  const int64_t all_rows = most(shape.rows);
-  const int64_t all_vectors = parts(most(shape.columns), tiling.lanes);
+  // No tile can be chosen to divide an open size, so this stands for it, which they all divide.
+  constexpr int64_t kWholeTiles = 840;
+  const int64_t all_rows = shape.rows.is_open() ? kWholeTiles : most(shape.rows);
+  const int64_t all_vectors =
+      shape.columns.is_open() ? kWholeTiles : parts(most(shape.columns), tiling.lanes);
   // Beside the results: a row of the panel, a broadcast element, and a product unless one
   // instruction adds it too. Bytes then also need a vector of ones, to add up their pairs.
   const bool is_fused = shape.per_word == 1 ? machine.has_fma : machine.has_vnni();
@@ -66,24 +69,25 @@ GemmTiling fit_tiling(const GemmShape& shape, const Machine& machine) {
   choose_register_tile(shape, machine, tiling);
 
   const int64_t element = size_of(shape.dtype);
-  const int64_t tiles = parts(most(shape.rows), tiling.tile_rows);
-  const int64_t panels = parts(most(shape.columns), tiling.panel_columns());
-  const int64_t batches = most(element_count(shape.batch));
-  const int64_t inner_depth = most(element_count(std::span(shape.depth).subspan(1)));
+  const int64_t tiles = parts(typical_length(shape.rows), tiling.tile_rows);
+  const int64_t panels = parts(typical_length(shape.columns), tiling.panel_columns());
+  const int64_t batches = typical_count(element_count(shape.batch));
+  const int64_t inner_depth = typical_length(element_count(std::span(shape.depth).subspan(1)));
 
   // The panel in use and the one being prefetched take at most half of the cache.
   tiling.depth_chunk =
-      even_size(most(shape.depth[0]),
+      even_size(typical_length(shape.depth[0]),
                 machine.l2_bytes / 4 / (inner_depth * tiling.panel_columns() * element));
   if (tiling.depth_chunk < most(shape.depth[0]) && shape.depth.size() == 1) {
     tiling.depth_chunk = rounded_up(tiling.depth_chunk, kDepthRun);
   }
   const int64_t tile_fmas =
-      tiling.tile_rows * tiling.tile_vectors * most(element_count(shape.depth));
+      tiling.tile_rows * tiling.tile_vectors * typical_length(element_count(shape.depth));
   const int64_t least_tiles = parts(kMinVectorFmasPerTask, tile_fmas);
   const int64_t wanted = parts(kWantedTasks, batches);
 
-  const int64_t right_bytes = most(element_count(shape.depth) * shape.columns) * element;
+  const int64_t right_bytes =
+      typical_length(element_count(shape.depth)) * typical_length(shape.columns) * element;
   tiling.prefetch_weights = batches * right_bytes > machine.l2_bytes / 2;
 
   // Where the rows are bounded, the fewest must make enough tasks too, if the columns can.
@@ -92,7 +96,8 @@ GemmTiling fit_tiling(const GemmShape& shape, const Machine& machine) {
   const bool has_enough_rows = panels < wanted ? tiles >= panels : fewest_tiles >= wanted;
   if (right_bytes <= machine.l2_bytes / 2 && has_enough_rows) {
     // Rows stream past, in blocks whose operands and results stay in the cache between panels.
-    const int64_t row_bytes = (most(shape.depth.back()) + most(shape.columns)) * element;
+    const int64_t row_bytes =
+        (typical_length(shape.depth.back()) + typical_length(shape.columns)) * element;
     const int64_t cached = machine.l2_bytes / 8 / (tiling.tile_rows * row_bytes);
     tiling.block_panels = panels;
     tiling.block_tiles =
@@ -100,7 +105,7 @@ GemmTiling fit_tiling(const GemmShape& shape, const Machine& machine) {
   } else {
     // Each panel comes from memory once for a block, and meets all of its rows.
     const int64_t row_bytes =
-        std::min(tiling.depth_chunk * inner_depth, most(shape.depth.back())) * element;
+        std::min(tiling.depth_chunk * inner_depth, typical_length(shape.depth.back())) * element;
     tiling.block_tiles = even_size(tiles, 2 * machine.l2_bytes / (tiling.tile_rows * row_bytes));
     const int64_t column_blocks = parts(wanted, parts(fewest_tiles, tiling.block_tiles));
     const int64_t panel_results =
@@ -112,9 +117,9 @@ GemmTiling fit_tiling(const GemmShape& shape, const Machine& machine) {
   // Otherwise each block of rows would pack the same panels again.
   tiling.pack_right = tiles > tiling.block_tiles && right_bytes > machine.l2_bytes / 8;
   tiling.pack_left = shape.per_word == 1 && shape.depth.size() == 1 && tiles >= kLeastTilesToPack &&
-                     most(shape.columns) >= kLeastColumnsToPack &&
-                     most(shape.depth[0]) >= kLeastDepthToPack;
-  tiling.prefetch_results = most(element_count(shape.depth)) >= kLeastDepthToPrefetch;
+                     typical_length(shape.columns) >= kLeastColumnsToPack &&
+                     typical_length(shape.depth[0]) >= kLeastDepthToPack;
+  tiling.prefetch_results = typical_length(element_count(shape.depth)) >= kLeastDepthToPrefetch;
   return tiling;
 }
 

@@ -70,7 +70,7 @@ std::optional<size_t> axis_of_source(const KernelWriter& writer, const Elements&
     const auto compute = [&](KernelWriter& trial, const Index& index) {
       return elements.compute(trial, index, {});
     };
-    if (2 * most(elements.shape[axis]) >= lanes &&
+    if (2 * typical_length(elements.shape[axis]) >= lanes &&
         accesses_along(writer, elements.shape, axis, compute).contiguous) {
       return axis;
     }
@@ -112,7 +112,7 @@ void write_along(KernelWriter& writer, const Elements& elements, const Run& run,
   const Shape& shape = elements.shape;
   const int64_t repeats = elements.repeats;
   const Dim length = element_count(std::span(shape).subspan(run.first));
-  const int64_t longest = length.bounds().max;
+  const int64_t longest = typical_length(length);
 
   // Several vectors at once hide the latency of a long chain of operations.
   if (repeats > 1 ||
@@ -168,9 +168,8 @@ void write_map(const Job& job) {
   const Node& subject = job.subject();
   int64_t repeats = 1;
   if (class_of(subject.op) == OpClass::Reduction) {
-    repeats = element_count(permute(graph[subject.operands[0]].type.shape, subject.ints("axes")))
-                  .bounds()
-                  .max;
+    repeats = typical_length(
+        element_count(permute(graph[subject.operands[0]].type.shape, subject.ints("axes"))));
   }
   write_each(job, {subject.type.shape, &KernelWriter::compute_subject, {}, repeats});
 }
@@ -199,25 +198,26 @@ void write_framed(const Job& job) {
   const size_t across = shape.size() - 2;
   const int64_t lanes = job.machine.lanes(pad.type.dtype);
   const Dim frame = (shape[across] - inner[across]) * shape.back();
-  for_each_point(b, sdk::leading(shape, 2), most(frame) / lanes + 8, [&](const Index& row) {
-    const auto fill = [&](const Dim& first, const Dim& count) {
-      b.vectorized(lanes, count * shape.back(), [&](const Dim& position, const Dim&) {
-        writer.write_result(with_run(row, first * shape.back() + position, shape),
-                            writer.read_operand(1, {}));
+  for_each_point(
+      b, sdk::leading(shape, 2), typical_count(frame) / lanes + 8, [&](const Index& row) {
+        const auto fill = [&](const Dim& first, const Dim& count) {
+          b.vectorized(lanes, count * shape.back(), [&](const Dim& position, const Dim&) {
+            writer.write_result(with_run(row, first * shape.back() + position, shape),
+                                writer.read_operand(1, {}));
+          });
+        };
+        loop::Value is_inside = b.literal(DType::Bool, int64_t{1});
+        for (size_t axis = 0; axis < row.size(); ++axis) {
+          is_inside = b.compute(Op::And, {is_inside, b.within(row[axis] - low[axis], inner[axis])});
+        }
+        b.branch(
+            is_inside,
+            [&] {
+              fill(0, low[across]);
+              fill(low[across] + inner[across], pad.dims("high")[across]);
+            },
+            [&] { fill(0, shape[across]); });
       });
-    };
-    loop::Value is_inside = b.literal(DType::Bool, int64_t{1});
-    for (size_t axis = 0; axis < row.size(); ++axis) {
-      is_inside = b.compute(Op::And, {is_inside, b.within(row[axis] - low[axis], inner[axis])});
-    }
-    b.branch(
-        is_inside,
-        [&] {
-          fill(0, low[across]);
-          fill(low[across] + inner[across], pad.dims("high")[across]);
-        },
-        [&] { fill(0, shape[across]); });
-  });
   launch(std::move(writer));
 }
 

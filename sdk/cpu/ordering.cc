@@ -5,6 +5,8 @@
 
 #include "tenon/ir/searches.h"
 #include "tenon/ir/semantics.h"
+#include "tenon/ir/type_rules.h"
+#include "tenon/sdk/cpu/sizes.h"
 #include "tenon/sdk/cpu/tasks.h"
 #include "tenon/sdk/cpu/templates.h"
 #include "tenon/sdk/in_place.h"
@@ -16,7 +18,7 @@ namespace {
 // Lanes go along the last axis, unless that is the one to be walked, or is too short for them.
 int64_t lanes_across(const Job& job, const Shape& shape, int64_t axis) {
   const int64_t lanes = job.machine.lanes(job.subject().type.dtype);
-  return axis + 1 == std::ssize(shape) || 2 * shape.back().bounds().max < lanes ? 1 : lanes;
+  return axis + 1 == std::ssize(shape) || 2 * typical_length(shape.back()) < lanes ? 1 : lanes;
 }
 
 // The best keys of a row so far, with the one that sorts last at the top.
@@ -103,7 +105,7 @@ void write_running_total(const Job& job) {
   Shape rows = shape;
   rows[axis] = 1;
   const Dim width = std::exchange(rows.back(), ceil_div(rows.back(), lanes));
-  for_each_point(b, rows, 4 * shape[axis].bounds().max, [&](Index index) {
+  for_each_point(b, rows, 4 * typical_length(shape[axis]), [&](Index index) {
     vector_at(b, Dim(index.back()), lanes, width, [&, index](const Dim& column) mutable {
       index.back() = column;
       const loop::BufferId total = b.allocate(loop::Scope::Register, dtype, 1);
@@ -134,9 +136,9 @@ void write_arg_sort(const Job& job) {
   const loop::BufferId positions = temporary(DType::I64);
 
   const Shape rows = sdk::leading(shape, 1);
-  for_each_point(b, rows, 8 * length.bounds().max, [&](const Index& row) {
-    const KeyHeap heap(b, keys, positions, flatten_index(row, rows) * count, count.bounds().max,
-                       descending);
+  for_each_point(b, rows, 8 * typical_length(length), [&](const Index& row) {
+    const KeyHeap heap(b, keys, positions, flatten_index(row, rows) * count,
+                       std::min(count.bounds().max, kMaxTensorBytes), descending);
     const auto read = [&](const Dim& position) {
       return KeyHeap::Entry{writer.read_operand(0, sdk::extended(row, {position})),
                             b.index_value(position)};
@@ -164,7 +166,7 @@ void write_updates(const Job& job) {
   loop::Builder& b = writer.builder();
   const Shape& updates = writer.operand_type(2).shape;
   const int64_t lanes = lanes_across(job, updates, job.subject().integer("axis"));
-  for_each_point(b, sdk::leading(updates, 1), updates.back().bounds().max / lanes + 4,
+  for_each_point(b, sdk::leading(updates, 1), typical_length(updates.back()) / lanes + 4,
                  [&](const Index& row) {
                    b.vectorized(lanes, updates.back(), [&](const Dim& column, const Dim&) {
                      sdk::write_update(writer, sdk::extended(row, {column}));
@@ -201,17 +203,18 @@ void write_scatter(const Job& job) {
   Shape blocks = updates;
   blocks[axis] = 1;
   const Dim width = std::exchange(blocks.back(), ceil_div(blocks.back(), block));
-  for_each_point(b, blocks, kVectorsPerTask * updates[axis].bounds().max, [&](const Index& point) {
-    const Dim first = point.back() * block;
-    b.serial("update", updates[axis], [&](const Dim& position) {
-      b.vectorized(lanes, min(width - first, block), [&](const Dim& column, const Dim&) {
-        Index index = point;
-        index.back() = first + column;
-        index[axis] = position;
-        update(index);
+  for_each_point(
+      b, blocks, kVectorsPerTask * typical_length(updates[axis]), [&](const Index& point) {
+        const Dim first = point.back() * block;
+        b.serial("update", updates[axis], [&](const Dim& position) {
+          b.vectorized(lanes, min(width - first, block), [&](const Dim& column, const Dim&) {
+            Index index = point;
+            index.back() = first + column;
+            index[axis] = position;
+            update(index);
+          });
+        });
       });
-    });
-  });
   launch(std::move(writer)).label = name_of(node.op);
 }
 

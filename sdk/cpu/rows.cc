@@ -4,6 +4,7 @@
 
 #include "tenon/ir/semantics.h"
 #include "tenon/sdk/cpu/registers.h"
+#include "tenon/sdk/cpu/sizes.h"
 #include "tenon/sdk/cpu/tasks.h"
 #include "tenon/sdk/cpu/templates.h"
 
@@ -12,6 +13,8 @@ namespace {
 
 class Row {
  public:
+  using Element = std::function<loop::Value(const Dim& position)>;
+
   // A row is the first operand's axes from `first_axis` on.
   Row(const Job& job, int64_t first_axis)
       : writer(job.writer()),
@@ -25,13 +28,13 @@ class Row {
     // Several vectors at once hide the latency of the additions, but make a longer masked tail.
     const int64_t native = job.machine.lanes(dtype);
     const int64_t widest = native * (length_.is_constant() ? 4 : 2);
-    lanes_ = std::clamp<int64_t>(std::bit_floor<uint64_t>(length_.bounds().max), native, widest);
+    lanes_ = std::clamp<int64_t>(std::bit_floor<uint64_t>(typical_length(length_)), native, widest);
   }
 
   // Runs `body` for each row. `cycles` is a rough cost of one element.
   void for_each(double cycles, const std::function<void()>& body) {
     const auto per_row =
-        static_cast<int64_t>(32 + cycles * static_cast<double>(length_.bounds().max));
+        static_cast<int64_t>(32 + cycles * static_cast<double>(typical_length(length_)));
     for_each_point(b, outer_, per_row, [&](const Index& row) {
       row_ = row;
       body();
@@ -46,18 +49,34 @@ class Row {
     return index;
   }
 
-  loop::BufferId allocate() {
-    return b.allocate(loop::Scope::Scratch, dtype, length_.bounds().max);
+  // Runs `body` with the operand's row at hand. It is kept in scratch from one pass to the next,
+  // unless an open length turns out too long for that: each pass then computes it afresh.
+  void with_elements(const std::function<void()>& body) {
+    constexpr int64_t kLongestKeptOpenRow = 1 << 15;
+    const int64_t room = length_.is_open() ? kLongestKeptOpenRow : length_.bounds().max;
+    const auto start = [&](std::optional<loop::BufferId> copy) {
+      copy_ = copy;
+      element_ = [this](const Dim& position) { return writer.read_operand(0, index_of(position)); };
+      body();
+    };
+    b.branch(
+        b.less(length_, room + 1), [&] { start(b.allocate(loop::Scope::Scratch, dtype, room)); },
+        [&] { start(std::nullopt); });
   }
 
-  // Reads the operand, and keeps it in `copy`.
-  loop::Value stage(loop::BufferId copy, const Dim& position) {
-    const loop::Value element = writer.read_operand(0, index_of(position));
-    b.store(copy, position, element);
-    return element;
+  // For one pass: gives each element after `change`, which later passes then see too.
+  Element changed(const std::function<loop::Value(loop::Value)>& change = std::identity()) {
+    const Element after = [change, before = element_](const Dim& at) { return change(before(at)); };
+    if (!copy_) return element_ = after;
+    element_ = [this](const Dim& position) { return b.load(*copy_, position); };
+    return [this, after](const Dim& position) {
+      const loop::Value element = after(position);
+      b.store(*copy_, position, element);
+      return element;
+    };
   }
 
-  loop::Value reduce(Op combiner, const std::function<loop::Value(const Dim& position)>& element) {
+  loop::Value reduce(Op combiner, const Element& element) {
     const auto start = [&] {
       const loop::BufferId totals = b.allocate(loop::Scope::Register, dtype, lanes_);
       b.vector(lanes_, lanes_, [&](const Dim& lane) {
@@ -87,15 +106,15 @@ class Row {
                          [&](loop::Value x, loop::Value y) { return b.compute(combiner, {x, y}); });
   }
 
-  loop::Value mean(const std::function<loop::Value(const Dim& position)>& element) {
+  loop::Value mean(const Element& element) {
     return b.compute(
         Op::Div, {reduce(Op::Add, element), b.convert(Op::Cast, b.index_value(length_), dtype)});
   }
 
-  // Writes `values[position]`, multiplied or divided by `scale`, as the row of the result.
-  void write_scaled(loop::BufferId values, Op op, loop::Value scale) {
+  // Writes the elements, multiplied or divided by `scale`, as the row of the result.
+  void write_scaled(Op op, loop::Value scale) {
     b.vectorized(lanes_, length_, [&](const Dim& position, const Dim&) {
-      writer.write_result(index_of(position), b.compute(op, {b.load(values, position), scale}));
+      writer.write_result(index_of(position), b.compute(op, {element_(position), scale}));
     });
   }
 
@@ -109,6 +128,8 @@ class Row {
   Dim length_;
   int64_t lanes_ = 1;
   Index row_;
+  std::optional<loop::BufferId> copy_;
+  Element element_;
 };
 
 int64_t last_axis(const Job& job) { return std::ssize(job.subject().type.shape) - 1; }
@@ -139,37 +160,33 @@ void write_reduction(const Job& job) {
 void write_softmax(const Job& job) {
   Row row(job, last_axis(job));
   loop::Builder& b = row.b;
-  row.for_each(2, [&] {
-    const loop::BufferId values = row.allocate();
-    const loop::Value largest =
-        row.reduce(Op::Max, [&](const Dim& position) { return row.stage(values, position); });
-    const loop::Value sum = row.reduce(Op::Add, [&](const Dim& position) {
-      const loop::Value exponential =
-          row.writer.compute(Op::Exp, {b.compute(Op::Sub, {b.load(values, position), largest})});
-      b.store(values, position, exponential);
-      return exponential;
-    });
+  const auto normalize = [&] {
+    const loop::Value largest = row.reduce(Op::Max, row.changed());
+    const loop::Value sum = row.reduce(Op::Add, row.changed([&](loop::Value x) {
+      return row.writer.compute(Op::Exp, {b.compute(Op::Sub, {x, largest})});
+    }));
     // The only exact exponentials are 0 and 1, and for those this product is the quotient.
-    row.write_scaled(values, Op::Mul, b.compute(Op::Div, {b.literal(row.dtype, 1.0), sum}));
-  });
+    row.write_scaled(Op::Mul, b.compute(Op::Div, {b.literal(row.dtype, 1.0), sum}));
+  };
+  row.for_each(2, [&] { row.with_elements(normalize); });
 }
 
 void write_layer_norm(const Job& job) {
   Row row(job, last_axis(job));
   loop::Builder& b = row.b;
-  row.for_each(1, [&] {
-    const loop::BufferId values = row.allocate();
-    const loop::Value mean =
-        row.mean([&](const Dim& position) { return row.stage(values, position); });
+  const auto normalize = [&] {
+    const loop::Value mean = row.mean(row.changed());
     // A second pass: the mean of squares less the square of the mean would cancel.
+    const Row::Element centred =
+        row.changed([&](loop::Value x) { return b.compute(Op::Sub, {x, mean}); });
     const loop::Value variance = row.mean([&](const Dim& position) {
-      const loop::Value centred = b.compute(Op::Sub, {b.load(values, position), mean});
-      b.store(values, position, centred);
-      return b.compute(Op::Mul, {centred, centred});
+      const loop::Value deviation = centred(position);
+      return b.compute(Op::Mul, {deviation, deviation});
     });
     const loop::Value spread = b.compute(Op::Add, {variance, row.writer.read_operand(1, {})});
-    row.write_scaled(values, Op::Div, b.compute(Op::Sqrt, {spread}));
-  });
+    row.write_scaled(Op::Div, b.compute(Op::Sqrt, {spread}));
+  };
+  row.for_each(1, [&] { row.with_elements(normalize); });
 }
 
 }  // namespace tenon::cpu

@@ -36,6 +36,10 @@ Value reduce_in_two_stages(Value value) {
   if (axes.empty() || axes.back() - axes.front() + 1 != std::ssize(axes)) return value;
   const Dim rows = element_count(permute(shape, axes));
   const Dim columns = element_count(std::span(shape).subspan(axes.back() + 1));
+  if (columns != 1 && rows.is_open() && axes.size() > 1 && rows.typical() >= kLeastRows / 8) {
+    return reduce(value.op(), reduce(value.op(), value.operand(0), {axes.begin() + 1, axes.end()}),
+                  {axes.front()});
+  }
   if (columns == 1 || !rows.is_constant() || rows.constant() < kLeastRows) return value;
   for (int64_t run = kLongestRun; run >= kShortestRun; --run) {
     if (mod(rows, run) != 0) continue;

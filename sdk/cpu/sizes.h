@@ -3,13 +3,16 @@
 
 #include <algorithm>
 
-#include "tenon/ir/dim.h"
+#include "tenon/sdk/typical_sizes.h"
 
 namespace tenon::cpu {
 
 // Enough for the threads of a common machine to share evenly. The artifact does not know how many
 // there will be.
 inline constexpr int64_t kWantedTasks = 32;
+
+using sdk::typical_count;
+using sdk::typical_length;
 
 inline int64_t most(const Dim& dim) { return std::max<int64_t>(dim.bounds().max, 1); }
 inline int64_t parts(int64_t total, int64_t size) { return (total + size - 1) / size; }

@@ -6,6 +6,7 @@
 #include "tenon/ir/semantics.h"
 #include "tenon/sdk/canonical_forms.h"
 #include "tenon/sdk/cpu/registers.h"
+#include "tenon/sdk/cpu/sizes.h"
 #include "tenon/sdk/cpu/tasks.h"
 #include "tenon/sdk/cpu/templates.h"
 
@@ -23,24 +24,25 @@ class SlidingWindow {
         combiner_(node_.op == Op::Conv ? Op::Add : combiner_of(node_.op)),
         lanes_(job.machine.lanes(node_.type.dtype)),
         width_(second_last(node_.type.shape)),
+        is_stored_(job.program.is_stored(node_.operands[0]) && element_count(input_) != 1),
         depth_(node_.op == Op::Conv ? second_last(writer_.operand_type(1).shape) : 1) {
     // A row of taps is unrolled where its weights fit in registers beside a useful tile.
     const int64_t registers = job.machine.vector_registers - 2;
     unrolled_taps_ = sliding_.sizes.back() <= registers / 2 ? sliding_.sizes.back() : 1;
     const int64_t most = std::min<int64_t>(registers - unrolled_taps_, 8);
-    const int64_t widest = width_.bounds().max;
-    tile_ = ceil_div(widest, ceil_div(widest, most)).constant();
+    const int64_t widest = typical_count(width_);
+    tile_ = even_size(width_.is_open() ? std::max(widest, most - 1) : widest, most);
     // Smaller images are still in the last cache, from which prefetching gains nothing.
     const Dim bytes = writer_.operand_type(0).bytes() + node_.type.bytes();
     prefetches_ = sliding_.sizes.size() == 2 && std::ranges::max(sliding_.strides) <= 2 &&
-                  bytes.bounds().max > 16 * job.machine.l2_bytes;
+                  bytes.typical() > 16 * job.machine.l2_bytes;
   }
 
   void write() && {
     const Shape& shape = node_.type.shape;
     const Dim row_cycles =
         width_ * depth_ * ceil_div(shape.back(), lanes_) * element_count(to_dims(sliding_.sizes));
-    for_each_point(b_, {shape.begin(), shape.end() - 2}, row_cycles.bounds().max,
+    for_each_point(b_, {shape.begin(), shape.end() - 2}, typical_count(row_cycles),
                    [&](const Index& row) { write_row(row); });
     launch(std::move(writer_));
   }
@@ -136,7 +138,10 @@ class SlidingWindow {
           const loop::Value inside = b_.within(column, second_last(input_));
           if (b_.literal_of(inside) == Scalar(int64_t{0})) continue;
           const loop::Value element = writer_.read_operand(0, from, inside);
-          const loop::Value padded = b_.compute(Op::Select, {inside, element, identity()});
+          // What is not read is 0 already, unless it is dequantised on the way.
+          const bool is_zero = combiner_ == Op::Add && is_stored_;
+          const loop::Value padded =
+              is_zero ? element : b_.compute(Op::Select, {inside, element, identity()});
           Index weight = tap;
           weight.back() = tap.back() + t;
           weight.insert(weight.end(), {depth, channel});
@@ -170,6 +175,7 @@ class SlidingWindow {
   Op combiner_;
   int64_t lanes_;
   Dim width_;
+  bool is_stored_;
   // The channels that each result reads.
   Dim depth_;
   int64_t unrolled_taps_ = 1;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tenon/sdk/cpu/scratch.h"
+#include "tenon/sdk/cpu/sizes.h"
 
 namespace tenon::cpu {
 
@@ -19,8 +20,7 @@ void for_each_point(loop::Builder& b, const Shape& extents, int64_t cycles,
     b.serial("i", extents, body);
     return;
   }
-  const int64_t most = extents[split].bounds().max;
-  chunk = ceil_div(most, ceil_div(most, chunk)).constant();
+  if (!extents[split].is_open()) chunk = even_size(most(extents[split]), chunk);
 
   Shape tasks(extents.begin(), extents.begin() + split + 1);
   tasks.back() = ceil_div(tasks.back(), chunk);

@@ -40,16 +40,17 @@ using Variation = std::function<Tilings(const GemmTiling&)>;
 // each multiplication come first.
 Tilings with_other_tiles(const GemmTiling& from, const GemmShape& shape, const Machine& machine) {
   constexpr size_t kMostTiles = 5;
-  const int64_t block_rows = std::min(from.block_tiles * from.tile_rows, most(shape.rows));
+  const int64_t block_rows =
+      std::min(from.block_tiles * from.tile_rows, typical_length(shape.rows));
   const int64_t block_columns =
-      std::min(from.block_panels * from.panel_columns(), most(shape.columns));
+      std::min(from.block_panels * from.panel_columns(), typical_length(shape.columns));
   const int64_t most_vectors =
-      std::min(parts(most(shape.columns), from.lanes), machine.vector_registers / 2);
+      std::min(parts(typical_length(shape.columns), from.lanes), machine.vector_registers / 2);
   Tilings tilings;
   for (int64_t vectors = 1; vectors <= most_vectors; ++vectors) {
     // A single row needs no registers for the panel, since it uses each vector once.
     const int64_t fit = std::max<int64_t>((machine.vector_registers - vectors - 1) / vectors, 1);
-    for (int64_t rows = 1; rows <= std::min(fit, most(shape.rows)); ++rows) {
+    for (int64_t rows = 1; rows <= std::min(fit, typical_length(shape.rows)); ++rows) {
       if (vectors == from.tile_vectors ? rows == from.tile_rows : machine.has_common_layout)
         continue;
       GemmTiling& tiling = tilings.emplace_back(from);
@@ -96,18 +97,19 @@ std::vector<Variation> variations_of(const Node& node, const GemmShape& shape,
   std::vector<Variation> variations{
       [&](const GemmTiling& t) { return with_other_tiles(t, shape, machine); },
       [&](const GemmTiling& t) {
-        return with_other_shares(t, &GemmTiling::block_tiles, parts(most(shape.rows), t.tile_rows));
+        return with_other_shares(t, &GemmTiling::block_tiles,
+                                 parts(typical_length(shape.rows), t.tile_rows));
       },
   };
   // With the width of a panel, these two fix where each weight lies.
   if (!machine.has_common_layout) {
     variations.emplace_back([&](const GemmTiling& t) {
-      return with_other_shares(t, &GemmTiling::depth_chunk, most(shape.depth[0]),
+      return with_other_shares(t, &GemmTiling::depth_chunk, typical_length(shape.depth[0]),
                                shape.depth.size() == 1 ? kDepthRun : 1);
     });
     variations.emplace_back([&](const GemmTiling& t) {
       return with_other_shares(t, &GemmTiling::block_panels,
-                               parts(most(shape.columns), t.panel_columns()));
+                               parts(typical_length(shape.columns), t.panel_columns()));
     });
   }
   variations.push_back(

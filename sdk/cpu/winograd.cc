@@ -100,7 +100,7 @@ class Winograd {
   int64_t tiles_in_a_block() const {
     constexpr int64_t kRegisterRows = 6;
     constexpr int64_t kLeastBlocks = 16;
-    const int64_t tiles = most(element_count(tiles_));
+    const int64_t tiles = typical_count(element_count(tiles_));
     const int64_t bytes =
         inputs_.points * inputs_.channels * products_.channels * size_of(DType::F32);
     int64_t most_bytes = 2 * job_.machine.layout_model().l2_bytes;
@@ -246,7 +246,7 @@ int64_t choose_winograd_tile(const Graph& graph, const Node& conv, const Machine
   const auto lanes = static_cast<double>(machine.layout_model().lanes(DType::F32));
   // The weights grow with the tile, and memory delivers about one of them a cycle to each core.
   const auto product_cycles = [&](double points, const Dim& rows) {
-    return points * pairs * std::max(static_cast<double>(rows.bounds().max) / (2 * lanes), 1.0);
+    return points * pairs * std::max(static_cast<double>(typical_count(rows)) / (2 * lanes), 1.0);
   };
   // A small gain is not worth the larger artifact.
   constexpr double kLeastGain = 1.25;
@@ -257,7 +257,7 @@ int64_t choose_winograd_tile(const Graph& graph, const Node& conv, const Machine
   for (const int64_t outputs : {2, 4}) {
     const Dim tiles = element_count(tiles_of(conv, outputs));
     const auto points = static_cast<double>((outputs + 2) * (outputs + 2));
-    const double vectors = points * static_cast<double>(tiles.bounds().max) *
+    const double vectors = points * static_cast<double>(typical_count(tiles)) *
                            (std::ceil(static_cast<double>(weights[2]) / lanes) +
                             std::ceil(static_cast<double>(weights[3]) / lanes));
     const double cycles = product_cycles(points, tiles) + (kTransformCyclesPerVector * vectors);

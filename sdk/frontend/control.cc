@@ -16,6 +16,19 @@ Value add_marker(Graph& graph, Op op, std::optional<Value> opener, const std::ve
   return graph.add(std::move(node));
 }
 
+class OpenScope {
+ public:
+  explicit OpenScope(Value marker) : graph_(marker.graph()) {
+    graph_.open_scopes().push_back(marker.id());
+  }
+  OpenScope(const OpenScope&) = delete;
+  OpenScope& operator=(const OpenScope&) = delete;
+  ~OpenScope() { graph_.open_scopes().pop_back(); }
+
+ private:
+  Graph& graph_;
+};
+
 Value pick(Op op, Value marker, size_t position, const Shape& shape) {
   return operation(op, {marker}, {{"position", {static_cast<int64_t>(position)}}},
                    {.shape = shape});
@@ -66,6 +79,23 @@ Symbol new_symbol(const Graph& graph, std::string_view hint, Interval range) {
   return Symbol::named(fmt::format("{}#{}", hint, graph.size()), range);
 }
 
+Symbol new_size(const Graph& graph, std::string_view hint, const Dim& most) {
+  Symbol symbol = new_symbol(graph, hint, {0, std::max<int64_t>(most.most(), 1)});
+  if (most.is_open()) symbol.typical = std::clamp<int64_t>(most.typical(), 1, symbol.range.max);
+  return symbol;
+}
+
+void require(Graph& graph, const Dim& holds, std::string message, Shape shown) {
+  if (provably_less(0, holds)) return;
+  Node node{.op = Op::Require,
+            .attributes = {{"holds", {holds}}, {"shown", std::move(shown)}},
+            .message = std::move(message)};
+  if (!graph.open_scopes().empty()) node.operands = {graph.open_scopes().back()};
+  graph.add(std::move(node));
+}
+
+Dim where_equal(const Dim& a, const Dim& b) { return 1 - max(a - b, b - a); }
+
 Dim set_dim(Value size, const Symbol& symbol) {
   if (symbol.range.min != symbol.range.max) {
     operation(Op::SetDim, {cast(reshape(size, {}), DType::I64)}, {{"dims", {symbol}}});
@@ -82,7 +112,10 @@ LoopResults repeat(
   const int64_t most =
       std::min(count.bounds().max, head.passes ? head.passes->range.max : kMostPasses);
   // A range of one value would make a symbol a constant.
-  const Dim index = new_symbol(graph, "index", {0, std::max<int64_t>(most - 1, 1)});
+  Symbol counter = new_symbol(graph, "index", {0, std::max<int64_t>(most - 1, 1)});
+  const Dim limit = head.passes ? Dim(*head.passes) : count;
+  if (limit.is_open()) counter.typical = std::clamp<int64_t>(limit.typical(), 1, counter.range.max);
+  const Dim index = counter;
   std::vector<Shape> shapes = head.shapes;
   for (size_t i = shapes.size(); i < head.initial.size(); ++i) {
     shapes.push_back(head.initial[i].shape());
@@ -98,15 +131,16 @@ LoopResults repeat(
     carried.push_back(pick(Op::Carried, header, carried.size(), shape));
   }
 
-  const LoopPass pass = body(index, carried);
+  const LoopPass pass = (OpenScope(header), body(index, carried));
   if (pass.next.size() != carried.size()) {
     fail("a loop carries {} values, but a pass gives {}", carried.size(), pass.next.size());
   }
   for (const Value& row : pass.kept) check_row(graph, header, row);
   const Shape next = sizes_at(dims, shapes, pass.next);
   Dim passes = count;
-  if (!provably_less(0, pass.proceed) || count.bounds().max > most) {
-    passes = head.passes.value_or(new_symbol(graph, "passes", {0, std::max<int64_t>(most, 1)}));
+  // An open count beyond the range of the index is an error.
+  if (!provably_less(0, pass.proceed) || (count.bounds().max > most && !limit.is_open())) {
+    passes = head.passes.value_or(new_size(graph, "passes", count.is_open() ? count : most));
     if (passes.is_constant()) fail("the range of a loop's passes must have more than one value");
     dims.push_back(passes);
   }
@@ -133,9 +167,9 @@ std::vector<Value> branch(Graph& graph, const Dim& condition,
                           const std::function<std::vector<Value>()>& if_true,
                           const std::function<std::vector<Value>()>& if_false) {
   const Value header = add_marker(graph, Op::If, {}, {}, {{"condition", {condition}}});
-  const std::vector<Value> first = if_true();
+  const std::vector<Value> first = (OpenScope(header), if_true());
   const Value middle = add_marker(graph, Op::Else, header, first, {});
-  const std::vector<Value> second = if_false();
+  const std::vector<Value> second = (OpenScope(middle), if_false());
   if (first.size() != second.size()) {
     fail("one branch gives {} tensors, and the other {}", first.size(), second.size());
   }
@@ -150,9 +184,10 @@ std::vector<Value> branch(Graph& graph, const Dim& condition,
     }
     true_sizes.push_back(a);
     false_sizes.push_back(b);
-    const Interval range{std::max<int64_t>(std::min(a.bounds().min, b.bounds().min), 0),
-                         std::max(a.bounds().max, b.bounds().max)};
-    return dims.emplace_back(new_symbol(graph, fmt::format("size{}", dims.size()), range));
+    Symbol size = new_size(graph, fmt::format("size{}", dims.size()), max(a, b));
+    size.range.min =
+        std::clamp<int64_t>(std::min(a.bounds().min, b.bounds().min), 0, size.range.max - 1);
+    return dims.emplace_back(size);
   };
   std::vector<Shape> shapes(first.size());
   for (size_t i = 0; i < first.size(); ++i) {

@@ -15,6 +15,15 @@ inline constexpr int64_t kMostPasses = std::numeric_limits<int32_t>::max();
 // A symbol whose name the graph does not have, if no two calls between nodes give the same `hint`.
 Symbol new_symbol(const Graph& graph, std::string_view hint, Interval range);
 
+// The same, for a size from 0 to `most`, which is open if that is.
+Symbol new_size(const Graph& graph, std::string_view hint, const Dim& most);
+
+// Ends the run unless `holds` is positive. `message` continues "the node 'NAME' ", and has "{}" for
+// each of `shown`.
+void require(Graph& graph, const Dim& holds, std::string message, Shape shown = {});
+// Positive where the two are equal.
+Dim where_equal(const Dim& a, const Dim& b);
+
 // Gives a new symbol the value of a one-element tensor, when the graph runs. A value outside the
 // symbol's range is then an error.
 Dim set_dim(Value size, const Symbol& symbol);

@@ -1,11 +1,13 @@
 #include "tenon/sdk/frontend/inputs.h"
 
 #include <algorithm>
+#include <cctype>
 #include <map>
 #include <set>
 
 #include "tenon/ir/text.h"
 #include "tenon/sdk/frontend/messages.h"
+#include "tenon/sdk/frontend/run_time_dims.h"
 
 namespace tenon::frontend {
 namespace {
@@ -23,10 +25,20 @@ std::string to_string(Interval range) {
                                 : fmt::format("{}..{}", range.min, range.max);
 }
 
-// Quotes for a shell, where that is needed.
-std::string flag(std::string_view option, const std::string& name, const std::string& value) {
-  const bool plain = name.find_first_of(" \t*?()[]{}<>|&;$#!~`\"\\") == std::string::npos;
-  return fmt::format("{0} {1}{2}={3}{1}", option, plain ? "" : "'", name, value);
+// What a model is likeliest to be given, from an axis's name and place.
+int64_t typical_size(std::string name, size_t axis, size_t rank) {
+  constexpr int64_t kImageSide = 224;
+  constexpr int64_t kVolumeSide = 16;
+  std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+  const auto mentions = [&](std::initializer_list<std::string_view> words) {
+    return std::ranges::any_of(words,
+                               [&](auto word) { return name.find(word) != std::string::npos; });
+  };
+  if (mentions({"batch"})) return 1;
+  if (mentions({"seq", "len", "time", "frame", "token", "step"})) return kTypicalSize;
+  if (axis == 0 && rank > 1) return 1;
+  if (rank > 4) return kVolumeSide;
+  return rank == 4 ? kImageSide : kTypicalSize;
 }
 
 class InputResolver {
@@ -48,7 +60,6 @@ class InputResolver {
     for (const PortDef& input : inputs_) {
       inputs.push_back({input.name, {dtype_of(input), shape_of(input)}});
     }
-    refuse_open_dims();
     return inputs;
   }
 
@@ -59,12 +70,24 @@ class InputResolver {
     std::string source;
   };
 
-  // A dim that the model leaves unnamed answers to INPUT[AXIS].
-  PortDef with_given_names(PortDef input) const {
+  // Any open axis answers to INPUT[AXIS], and the second of a name to NAME#2. A shape may give an
+  // input its rank.
+  PortDef with_given_names(PortDef input) {
+    if (const auto given = request_.shapes.find(input.name);
+        !input.shape && given != request_.shapes.end()) {
+      input.shape.emplace(given->second.size());
+    }
     for (size_t axis = 0; input.shape && axis < input.shape->size(); ++axis) {
       DimDef& dim = (*input.shape)[axis];
-      const std::string name = fmt::format("{}[{}]", input.name, axis);
-      if (!dim.size && dim.name.empty() && request_.dims.contains(name)) dim.name = name;
+      if (dim.size) continue;
+      const std::string place = fmt::format("{}[{}]", input.name, axis);
+      std::string own = dim.name.empty() ? place : dim.name;
+      for (int64_t use = 2; !taken_.insert(own).second; ++use)
+        own = fmt::format("{}#{}", dim.name.empty() ? place : dim.name, use);
+      for (const std::string& name : {own, place}) {
+        if (request_.dims.contains(name)) dim.name = name;
+      }
+      own_names_[{input.name, axis}] = own;
     }
     return input;
   }
@@ -107,13 +130,15 @@ class InputResolver {
   void take_shape(const PortDef& input, const Ints& shape, std::string_view source, bool narrows) {
     const std::string given = fmt::format("{} is {}", source, tenon::to_string(to_dims(shape)));
     const auto [earlier, is_first] = shapes_.emplace(input.name, shape);
-    if (earlier->second != shape) {
+    const auto agree = [](int64_t a, int64_t b) { return a == b || a == -1; };
+    if (!std::ranges::equal(earlier->second, shape, agree)) {
       fail("the input '{}' was given the shape {}, but {}", input.name,
            tenon::to_string(to_dims(earlier->second)), given);
     }
+    if (narrows) earlier->second = shape;
     if (!input.shape) return;
     const auto fits = [](const DimDef& dim, int64_t size) {
-      return dim.size.value_or(size) == size;
+      return size == -1 || dim.size.value_or(size) == size;
     };
     if (!std::ranges::equal(*input.shape, shape, fits)) {
       fail(
@@ -123,9 +148,13 @@ class InputResolver {
     }
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       const std::string& name = (*input.shape)[axis].name;
-      if (name.empty()) continue;
+      if (name.empty() || shape[axis] == -1) continue;
+      if (!request_.dims.contains(name)) {
+        hints_.emplace(name, shape[axis]);
+        continue;
+      }
       const NamedDim fixed{{shape[axis], shape[axis]}, fmt::format("the input '{}'", input.name)};
-      NamedDim& dim = dims_.emplace(name, fixed).first->second;
+      NamedDim& dim = dims_.at(name);
       if (shape[axis] < dim.range.min || shape[axis] > dim.range.max) {
         fail(
             "the input '{}' must have the shape {}, where {} makes '{}' {}, but {}; make the two "
@@ -145,39 +174,34 @@ class InputResolver {
     take_shape(input, value.shape(), source, narrows);
   }
 
-  // Notes the dims that are open, and leaves them as 0.
   Shape shape_of(const PortDef& input) {
     const auto given = shapes_.find(input.name);
     if (!input.shape) {
       if (given != shapes_.end()) return to_dims(given->second);
-      open_shapes_.push_back(fmt::format("the shape of '{}', which the model does not give: add {}",
-                                         input.name, flag("--shape", input.name, "SIZExSIZE...")));
-      return {};
+      fail("the model does not give the rank of '{}'; add --shape {}, with ? for any size",
+           input.name, shell_word(input.name + "=SIZExSIZE..."));
     }
     Shape shape(input.shape->size());
-    std::vector<std::string> pattern;
-    bool has_unnamed = false;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       const DimDef& dim = (*input.shape)[axis];
-      pattern.push_back(dim.size ? std::to_string(*dim.size) : "SIZE");
+      const bool is_given = given != shapes_.end();
       if (dim.size) {
         shape[axis] = *dim.size;
       } else if (dims_.contains(dim.name)) {
         shape[axis] = Symbol::named(dim.name, dims_.at(dim.name).range);
-      } else if (given != shapes_.end()) {
+      } else if (is_given && given->second[axis] != -1) {
         shape[axis] = given->second[axis];
-      } else if (dim.name.empty()) {
-        has_unnamed = true;
+      } else if (!is_given && hints_.contains(dim.name)) {
+        shape[axis] = hints_.at(dim.name);
       } else if (const std::optional<Dim> formula = as_formula(dim.name)) {
         shape[axis] = *formula;
       } else {
-        open_dims_[dim.name].insert(input.name);
+        const std::string& own = own_names_.at({input.name, axis});
+        // Axes of one name share no more than their typical size.
+        const auto typical = typical_sizes_.try_emplace(dim.name.empty() ? own : dim.name,
+                                                        typical_size(dim.name, axis, shape.size()));
+        shape[axis] = Symbol::named(own, {0, kMaxOpenSize}, typical.first->second);
       }
-    }
-    if (has_unnamed) {
-      open_shapes_.push_back(fmt::format("the shape {} of '{}': add {}", declared_shape(input),
-                                         input.name,
-                                         flag("--shape", input.name, join(pattern, "x"))));
     }
     return shape;
   }
@@ -186,6 +210,10 @@ class InputResolver {
   std::optional<Dim> as_formula(const std::string& name) const {
     std::vector<Symbol> symbols;
     for (const auto& [other, dim] : dims_) symbols.push_back(Symbol::named(other, dim.range));
+    for (const auto& [other, size] : hints_) symbols.push_back(Symbol::named(other, {size, size}));
+    if (std::ranges::none_of(name, [](unsigned char c) { return std::isalpha(c); }) ||
+        hints_.contains(name))
+      return std::nullopt;
     try {
       return parse_dim(name, symbols);
     } catch (const Error&) {
@@ -193,24 +221,16 @@ class InputResolver {
     }
   }
 
-  void refuse_open_dims() const {
-    std::vector<std::string> lines;
-    for (const auto& [name, inputs] : open_dims_) {
-      lines.push_back(fmt::format("the dim '{}' of {}: add {}, or {} for any size in a range", name,
-                                  list_names({inputs.begin(), inputs.end()}),
-                                  flag("--dim", name, "SIZE"), flag("--dim", name, "MIN..MAX")));
-    }
-    lines.insert(lines.end(), open_shapes_.begin(), open_shapes_.end());
-    if (!lines.empty()) fail("the model's inputs have unbound sizes:\n  {}", join(lines, "\n  "));
-  }
-
   const wire::ImportRequest& request_;
   std::vector<PortDef> inputs_;
   std::map<std::string, NamedDim> dims_;
   std::map<std::string, Ints> shapes_;
-  // The inputs that have each dim.
-  std::map<std::string, std::set<std::string>> open_dims_;
-  std::vector<std::string> open_shapes_;
+  // The sizes that given shapes have for a name, which inputs without one take too.
+  std::map<std::string, int64_t> hints_;
+  std::map<std::string, int64_t> typical_sizes_;
+  // By input and axis: a name that no other axis has.
+  std::map<std::pair<std::string, size_t>, std::string> own_names_;
+  std::set<std::string> taken_;
 };
 
 }  // namespace

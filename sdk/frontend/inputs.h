@@ -11,8 +11,8 @@ struct Input {
   TensorType type;
 };
 
-// The inputs in the model's order, bound ones included.
-// Dims that remain open are an error, which lists them all.
+// The inputs in the model's order, bound ones included. An axis that the request does not settle
+// gets an open dim of its own, whatever its name. An unknown rank is an error.
 std::vector<Input> resolve_inputs(const std::vector<PortDef>& declared,
                                   const wire::ImportRequest& request);
 

@@ -4,6 +4,9 @@
 #include <ranges>
 
 #include "tenon/ir/evaluate.h"
+#include "tenon/ir/ops.h"
+#include "tenon/ir/rewrite.h"
+#include "tenon/sdk/frontend/control.h"
 #include "tenon/sdk/frontend/messages.h"
 #include "tenon/sdk/kernel_writer.h"
 
@@ -123,7 +126,7 @@ void KnownValues::take_samples(Value value) {
 
 bool KnownValues::is_cheap_to_demand(Value value) {
   // Looking for the elements extends `is_cheap_` to the value.
-  return find_elements(value).has_value() || is_cheap_[value.id()];
+  return unchecked_elements(value).has_value() || is_cheap_[value.id()];
 }
 
 std::set<std::string> KnownValues::wished_inputs() const {
@@ -161,6 +164,51 @@ std::optional<Tensor> KnownValues::find_tensor(Value value) {
 }
 
 std::optional<Elements> KnownValues::find_elements(Value value) {
+  std::optional<Elements> found = unchecked_elements(value);
+  if (!found) return found;
+  for (const NodeId id : pending(value, [&](NodeId id) { return !inexact_.contains(id); })) {
+    const DType dtype = graph_[id].type.dtype;
+    for (const Dim& element : elements_.at(id).value_or(Elements())) {
+      require(graph_, where_exact(element, dtype),
+              fmt::format("gets a size from {{}} as {}, which may not hold that; compile for these "
+                          "inputs with --shape",
+                          info(dtype).numpy_name),
+              {element});
+    }
+  }
+  return found;
+}
+
+Value KnownValues::element_of(Value value, int64_t position, int depth) {
+  // An elementwise node with a shared operand doubles the work.
+  constexpr int kMostDepth = 12;
+  const auto from = [&](Value source, int64_t at) { return element_of(source, at, depth + 1); };
+  const auto is_small = [&](NodeId id) { return is_shape_sized(graph_[id].type); };
+  const Index index = unflatten_index(position, value.shape());
+  const Node& node = value.node();
+  if (depth < kMostDepth && dependence(value) == Dependence::Inputs &&
+      std::ranges::all_of(node.operands, is_small)) {
+    if (node.op == Op::Reshape) return from(value.operand(0), position);
+    if (node.op == Op::Concat && value.rank() == 1) {
+      for (size_t i = 0;; position -= value.operand(i++).shape()[0].constant()) {
+        if (position < value.operand(i).shape()[0].constant())
+          return from(value.operand(i), position);
+      }
+    }
+    if (class_of(node.op) == OpClass::Elementwise && element_count(value.shape()) != 1) {
+      std::vector<Value> operands;
+      for (const NodeId id : node.operands) {
+        const Shape& shape = graph_[id].type.shape;
+        operands.push_back(
+            from({graph_, id}, flatten_index(broadcast_index(index, shape), shape).constant()));
+      }
+      return clone(graph_, node, operands);
+    }
+  }
+  return reshape(slice(value, index, Shape(value.rank(), 1), Ints(value.rank(), 1)), {});
+}
+
+std::optional<Elements> KnownValues::unchecked_elements(Value value) {
   if (dependence(value) == Dependence::Inputs || !is_shape_sized(value.type())) return std::nullopt;
   const auto elements_of = [&](Value each) -> std::optional<Elements> {
     if (dependence(each) == Dependence::Dims) return elements_.at(each.id());
@@ -171,7 +219,15 @@ std::optional<Elements> KnownValues::find_elements(Value value) {
     return dependences_[id] == Dependence::Constants || elements_.contains(id);
   };
   for (const NodeId id : pending(value, done)) {
-    elements_[id] = evaluate_symbolically({graph_, id}, elements_of);
+    const auto& elements = elements_[id] = evaluate_symbolically({graph_, id}, elements_of);
+    const auto takes_a_check = [&](const Dim& element) {
+      return !provably_less(0, where_exact(element, graph_[id].type.dtype));
+    };
+    const auto is_inexact = [&](NodeId operand) { return inexact_.contains(operand); };
+    if (elements && (std::ranges::any_of(*elements, takes_a_check) ||
+                     std::ranges::any_of(graph_[id].operands, is_inexact))) {
+      inexact_.insert(id);
+    }
   }
   return elements_of(value);
 }
@@ -184,8 +240,9 @@ Elements KnownValues::elements(Value value) {
 
 Value KnownValues::simplify(Value value) {
   if (dependence(value) != Dependence::Dims) return value;
-  const auto found = find_elements(value);
-  return found ? materialize(graph_, value.type(), *found) : value;
+  const auto found = unchecked_elements(value);
+  return found && !inexact_.contains(value.id()) ? materialize(graph_, value.type(), *found)
+                                                 : value;
 }
 
 }  // namespace tenon::frontend

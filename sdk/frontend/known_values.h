@@ -30,8 +30,11 @@ class KnownValues {
   // The value of a tensor that is computed from constants alone.
   std::optional<Tensor> find_tensor(Value value);
 
-  // The elements of a small tensor of whole numbers that depends on no input.
+  // The elements of a small tensor of whole numbers that depends on no input. If they pass through
+  // a type that could round an open size, the run checks that it does not.
   std::optional<Elements> find_elements(Value value);
+  // One element of such a tensor, as a scalar that depends on no more than it must.
+  Value element_of(Value value, int64_t position, int depth = 0);
 
   // Replaces the result of shape arithmetic by constants and DimValue nodes.
   Value simplify(Value value);
@@ -46,6 +49,7 @@ class KnownValues {
   enum class Dependence : uint8_t { Constants, Dims, Inputs };
 
   Dependence dependence(Value value);
+  std::optional<Elements> unchecked_elements(Value value);
   // In order, `value` and the nodes behind it, not looking past those that are `done`.
   std::set<NodeId> pending(Value value, const std::function<bool(NodeId)>& done) const;
   // Charges for evaluating `value`, if that is within the budget.
@@ -65,6 +69,8 @@ class KnownValues {
   int64_t spent_ = 0;
   std::map<NodeId, Tensor> tensors_;
   std::map<NodeId, std::optional<Elements>> elements_;
+  // Those whose elements, or those of a node behind them, take a check.
+  std::set<NodeId> inexact_;
   std::set<std::string> sampled_inputs_;
 };
 

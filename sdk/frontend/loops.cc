@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "tenon/sdk/frontend/control.h"
+#include "tenon/sdk/frontend/loop_variables.h"
 #include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::frontend {
@@ -58,14 +59,21 @@ class LoopOfSteps {
     Dim first;
     Dim second;
     Interval range;
+    // As Symbol's.
+    int64_t typical = 0;
   };
   // A carried datum, one of its tensors, and an axis.
   using Place = std::array<size_t, 3>;
 
   Data attempt() {
     RunTimeDims& dims = site_.dims;
+    // No memory is planned for what so many passes would stack.
+    constexpr int64_t kMostPlannedPasses = 1 << 24;
+    is_open_ = (loop_.count.is_open() || loop_.count.bounds().max > kMostPlannedPasses) &&
+               !dims.has_range(site_.name);
     const Symbol passes =
-        dims.symbol(site_.name, {0, std::min(loop_.count.bounds().max, kMostPasses)});
+        dims.symbol(site_.name, {0, std::min(loop_.count.bounds().max, kMostPasses)},
+                    is_open_ ? kTypicalSize : 0);
     most_passes_ = std::min(passes.range.max, loop_.count.bounds().max);
     LoopHead head{loop_.count, tensors_of(initial_), carried_shapes(), passes};
     head.passes->range.min = 0;
@@ -73,8 +81,8 @@ class LoopOfSteps {
         repeat(site_.graph, head, [&](const Dim& index, const std::vector<Value>& tensors) {
           const Data carried = with_tensors(initial_, tensors);
           PassResults pass = loop_.pass(index, carried);
-          if (!pass.kept.empty()) require_bound("the size of what it stacks");
           if (stack_lists(pass.next) || note_changes(carried, pass.next)) throw Widened();
+          for (Value& row : pass.kept) row = with_first_shape(row, index, tensors);
           return LoopPass{tensors_of(pass.next), std::move(pass.kept), pass.proceed};
         });
     Data data = with_tensors(initial_, results.last);
@@ -82,10 +90,32 @@ class LoopOfSteps {
     return data;
   }
 
+  // What is stacked must have the first pass's shape in every pass, which the run checks.
+  Value with_first_shape(Value row, const Dim& index, const std::vector<Value>& carried) const {
+    std::map<Symbol, Dim> firsts{{*index.as_symbol(), 0}};
+    const std::vector<Value> initial = tensors_of(initial_);
+    for (size_t i = 0; i < carried.size(); ++i) {
+      for (int64_t axis = 0; axis < carried[i].rank(); ++axis) {
+        if (const Symbol* symbol = carried[i].shape()[axis].as_symbol())
+          firsts.emplace(*symbol, initial[i].shape()[axis]);
+      }
+    }
+    Shape shape = row.shape();
+    for (Dim& size : shape) {
+      const Dim first = site_.sizes.spelled_out(size).substitute([&](const Symbol& symbol) {
+        return firsts.contains(symbol) ? std::optional(firsts.at(symbol)) : std::nullopt;
+      });
+      require(site_.graph, where_equal(size, first), "stacks a size of {} on one of {}",
+              {size, first});
+      size = first;
+    }
+    return slice(row, Shape(row.rank()), shape, Ints(row.rank(), 1));
+  }
+
   std::vector<Shape> carried_shapes() {
     Shape symbols;
     for (const Change& change : changes_) {
-      symbols.emplace_back(site_.dims.symbol(change.name, change.range));
+      symbols.emplace_back(site_.dims.symbol(change.name, change.range, change.typical));
     }
     std::vector<Shape> shapes;
     for (size_t i = 0; i < initial_.size(); ++i) {
@@ -134,6 +164,7 @@ class LoopOfSteps {
 
   bool note_changes(const Data& carried, const Data& next) {
     const size_t known = changing_.size();
+    bool has_opened = false;
     for (size_t i = 0; i < next.size(); ++i) {
       const std::vector<Value> before = tensors_of({carried[i]});
       const std::vector<Value> after = tensors_of({next[i]});
@@ -145,33 +176,47 @@ class LoopOfSteps {
         for (size_t axis = 0; axis < before[k].shape().size(); ++axis) {
           const Dim& first = before[k].shape()[axis];
           const Dim& second = after[k].shape()[axis];
-          if (first == second || changing_.contains({i, k, axis})) continue;
-          changing_[{i, k, axis}] = find_change(loop_.names[i], first, second);
+          if (const auto found = changing_.find({i, k, axis}); found != changing_.end()) {
+            has_opened |= open_if_faster(changes_[found->second], second - first);
+          } else if (first != second) {
+            changing_[{i, k, axis}] = find_change(loop_.names[i], first, second);
+          }
         }
       }
     }
-    return changing_.size() > known;
+    return has_opened || changing_.size() > known;
   }
 
-  // The range supposes that no pass adds more than the first. A run that leaves it is an error.
+  // Says whether the size has become open, since some pass may add more to it than the first.
+  bool open_if_faster(Change& change, const Dim& growth) const {
+    const int64_t first_growth = std::max<int64_t>((change.second - change.first).bounds().max, 0);
+    if (change.typical > 0 || site_.dims.has_range(change.name) ||
+        provably_at_most(growth, first_growth)) {
+      return false;
+    }
+    make_open(change);
+    return true;
+  }
+
+  static void make_open(Change& change) {
+    change.range = {0, kMaxOpenSize};
+    change.typical = std::max({change.first.typical(), change.second.typical(), kTypicalSize});
+  }
+
+  // The range supposes that no pass adds more than the first.
   size_t find_change(const std::string& name, const Dim& first, const Dim& second) {
     for (size_t i = 0; i < changes_.size(); ++i) {
       if (changes_[i].first == first && changes_[i].second == second) return i;
     }
     Interval range{provably_at_most(first, second) ? first.bounds().min : 0, first.bounds().max};
     const int64_t growth = (second - first).bounds().max;
-    if (growth > 0 && !site_.dims.has_range(name)) {
-      require_bound(fmt::format("the size of '{}'", name));
-      range.max = (Dim(growth) * most_passes_ + range.max).constant();
+    Change& change = changes_.emplace_back(Change{name, first, second, range});
+    if (first.is_open() || second.is_open() || (growth > 0 && is_open_)) {
+      make_open(change);
+    } else if (growth > 0 && !site_.dims.has_range(name)) {
+      change.range.max = (Dim(growth) * most_passes_ + range.max).constant();
     }
-    changes_.push_back({name, first, second, range});
     return changes_.size() - 1;
-  }
-
-  void require_bound(std::string_view what) const {
-    if (most_passes_ < kMostPasses) return;
-    fail("{} depends on its number of passes, which has no bound; give one with --dim '{}=0..MAX'",
-         what, site_.name);
   }
 
   const LoopSite& site_;
@@ -180,6 +225,7 @@ class LoopOfSteps {
   NodeId start_;
   Data initial_;
   int64_t most_passes_ = 0;
+  bool is_open_ = false;
   std::vector<Change> changes_;
   std::map<Place, size_t> changing_;
 };
@@ -203,7 +249,8 @@ Data add_loop(const LoopSite& site, const ModelLoop& loop) {
   const bool is_short = can_spell && loop.count.constant() <= kShortLoop;
   if (auto results = is_short ? spelled() : std::nullopt) return *results;
   try {
-    return LoopOfSteps(site, loop).add();
+    return with_known_variables(
+        loop, [&](const ModelLoop& rest) { return LoopOfSteps(site, rest).add(); });
   } catch (const Error&) {
     if (auto results = can_spell && !is_short ? spelled() : std::nullopt) return *results;
     if (loop.count == 0 && site.results <= std::ssize(loop.initial)) return loop.initial;

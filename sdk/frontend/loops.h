@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tenon/sdk/frontend/data.h"
-#include "tenon/sdk/frontend/run_time_dims.h"
+#include "tenon/sdk/frontend/sizes.h"
 
 namespace tenon::frontend {
 
@@ -26,6 +26,7 @@ struct ModelLoop {
 struct LoopSite {
   Graph& graph;
   RunTimeDims& dims;
+  Sizes& sizes;
   // Of the model's node.
   std::string name;
   // How many values it gives.

@@ -10,6 +10,9 @@
 
 namespace tenon::frontend {
 
+// For an open size of which nothing is known.
+inline constexpr int64_t kTypicalSize = 128;
+
 // Each is named after a node or a tensor, and `--dim` may give it a range under that name.
 class RunTimeDims {
  public:
@@ -27,11 +30,14 @@ class RunTimeDims {
   bool has_range(const std::string& source) const { return given_.contains(source); }
   // A source that has a range, and no dim.
   std::optional<std::string> unused_range() const;
-  // The user's range if there is one, and else `otherwise`. It has more than one value.
-  Symbol symbol(const std::string& source, Interval otherwise);
+  // The user's range if there is one, and else `otherwise`, which is open if `typical` is positive.
+  // It has more than one value.
+  Symbol symbol(const std::string& source, Interval otherwise, int64_t typical = 0);
   // The value of a one-element tensor, which cannot lie outside `possible`. Tensors that are
   // computed in the same way give the same dim, so two selections by one mask agree in size.
-  Dim read(const std::string& source, Value size, Interval possible);
+  Dim read(const std::string& source, Value size, Interval possible, int64_t typical = 0);
+  // The same, for one from 0 to `most`.
+  Dim read_up_to(const std::string& source, Value size, const Dim& most);
 
   // While it lives, the dims that are read belong to a loop or a branch.
   class Scope {
@@ -48,7 +54,7 @@ class RunTimeDims {
  private:
   // The first node that is computed as `value` is.
   NodeId representative(Value value);
-  Symbol add_symbol(const std::string& source, Interval range);
+  Symbol add_symbol(const std::string& source, Interval range, int64_t typical);
 
   Graph& graph_;
   std::map<std::string, Interval> given_;

@@ -7,6 +7,7 @@
 #include "tenon/ir/ops.h"
 #include "tenon/ir/ordering.h"
 #include "tenon/ir/rewrite.h"
+#include "tenon/sdk/frontend/run_time_dims.h"
 #include "tenon/support/suggest.h"
 
 namespace tenon::frontend {
@@ -91,13 +92,17 @@ class StateDeclarer {
     }
     const int64_t axis = result.integer("axis");
     const Symbol* length = type.shape[axis].as_symbol();
-    if (length == nullptr || length->range.min != 0) {
+    if (length == nullptr || length->range.min != 0 || length->typical > 0) {
       fail(
           "the cache '{}' starts empty, so its axis {} needs a range from 0, as in --dim "
           "{}=0..1024",
-          input.name, axis, length != nullptr ? length->name : "NAME");
+          input.name, axis, length != nullptr ? RunTimeDims::source_of(length->name) : "NAME");
     }
     const Dim& next = result.type.shape[axis];
+    if (next.is_open()) {
+      fail("the cache '{}' grows to {}; give each of those dims a size or a range with --dim",
+           input.name, to_string(next));
+    }
     if (!state_.length.is_constant() &&
         (state_.length != type.shape[axis] || state_.next_length != next)) {
       fail(

@@ -13,9 +13,6 @@ namespace {
 constexpr int64_t kMaxElements = 64;
 // Repeated products would otherwise let a small model make an expression of any length.
 constexpr int64_t kMaxFactors = 64;
-constexpr int64_t kValuesTried = 256;
-// Each one doubles the cases. Any further symbol is tried only at its last value.
-constexpr size_t kMostSymbolsVaried = 8;
 
 // The whole numbers that `dtype` holds exactly and without a gap, kept far from overflow.
 Interval exact_range(DType dtype) {
@@ -34,7 +31,10 @@ Dim is_unequal(const Dim& a, const Dim& b) { return is_less(a, b) + is_less(b, a
 
 std::optional<Dim> truncating_div(const Dim& a, const Dim& b) {
   if (provably_less(b, 0)) return truncating_div(-a, -b);
-  if (!provably_less(0, b)) return std::nullopt;
+  // Both kinds of division give 0 for a divisor of 0.
+  if (!provably_at_most(0, b)) return std::nullopt;
+  if (const std::optional<Dim> whole = exact_quotient(a, b); whole && provably_less(0, b))
+    return whole;
   return floor_div(max(a, 0), b) - floor_div(max(-a, 0), b);
 }
 
@@ -62,11 +62,14 @@ std::optional<Dim> apply(const Node& node, const Elements& x) {
     case Op::Or: return is_bool ? std::optional(max(x[0], x[1])) : std::nullopt;
     case Op::Xor: return is_bool ? std::optional(is_unequal(x[0], x[1])) : std::nullopt;
     case Op::Div: {
-      const auto quotient = truncating_div(x[0], x[1]);
-      return quotient && is_float(dtype) && *quotient * x[1] != x[0] ? std::nullopt : quotient;
+      auto quotient = truncating_div(x[0], x[1]);
+      if (!is_float(dtype)) return quotient;
+      return quotient && provably_less(0, x[1] * x[1]) && *quotient * x[1] == x[0] ? quotient
+                                                                                   : std::nullopt;
     }
     case Op::Rem: {
-      if (provably_at_most(0, x[0]) && provably_less(0, x[1])) return mod(x[0], x[1]);
+      if (is_float(dtype) && !provably_less(0, x[1] * x[1])) return std::nullopt;
+      if (provably_at_most(0, x[0]) && provably_at_most(0, x[1])) return mod(x[0], x[1]);
       const auto quotient = truncating_div(x[0], x[1]);
       return quotient ? std::optional(x[0] - *quotient * x[1]) : std::nullopt;
     }
@@ -211,21 +214,9 @@ Dim is_less(const Dim& a, const Dim& b) {
   return min(max(b - a, 0), 1);
 }
 
-std::optional<std::map<std::string, int64_t>> find_negative_case(const Dim& dim) {
-  if (dim.bounds().min >= 0) return std::nullopt;
-  if (dim.is_constant()) return std::map<std::string, int64_t>();
-  const std::vector<Symbol> symbols = dim.symbols();
-  const auto [first, last] = symbols[0].range;
-  const int64_t tried = symbols.size() == 1 ? kValuesTried : 1;
-  const int64_t span = symbols.size() > kMostSymbolsVaried ? 0 : std::min(last - first, tried);
-  for (int64_t i = 0; i <= span; ++i) {
-    const int64_t value = i == span ? last : first + i;
-    if (auto found = find_negative_case(dim.substitute(symbols[0], value))) {
-      found->emplace(symbols[0].name, value);
-      return found;
-    }
-  }
-  return std::nullopt;
+Dim where_exact(const Dim& dim, DType dtype) {
+  if (dtype == DType::Bool || dtype == DType::I64 || fits(dim, dtype)) return 1;
+  return min(dim - exact_range(dtype).min, exact_range(dtype).max - dim) + 1;
 }
 
 std::optional<Elements> evaluate_symbolically(
@@ -241,7 +232,9 @@ std::optional<Elements> evaluate_symbolically(
   }
   const auto is_exact = [&](const Dim& dim) {
     if (dim.is_constant() && value.dtype() == DType::I64) return true;
-    return (value.dtype() == DType::Bool || fits(dim, value.dtype())) &&
+    const bool is_likely =
+        dim.is_open() && size_of(value.dtype()) >= 4 && fits(dim.typical(), value.dtype());
+    return (value.dtype() == DType::Bool || is_likely || fits(dim, value.dtype())) &&
            dim.factor_count() <= kMaxFactors;
   };
   return result && std::ranges::all_of(*result, is_exact) ? result : std::nullopt;

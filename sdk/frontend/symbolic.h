@@ -22,11 +22,11 @@ Value materialize(Graph& graph, const TensorType& type, const Elements& elements
 // 1 where a < b, else 0.
 Dim is_less(const Dim& a, const Dim& b);
 
-// Values of its symbols at which `dim` is negative. Its bounds are too loose to tell, so this tries
-// the first values of each range and the last.
-std::optional<std::map<std::string, int64_t>> find_negative_case(const Dim& dim);
+// Where `dtype` holds `dim` exactly, this is positive. For an open size, that takes a check.
+Dim where_exact(const Dim& dim, DType dtype);
 
-// The exact elements of `value`, given those of earlier nodes, or none if no Dim expresses them.
+// The elements of `value`, given those of earlier nodes, or none if no Dim expresses them. They are
+// exact if where_exact holds for each.
 std::optional<Elements> evaluate_symbolically(
     Value value, const std::function<std::optional<Elements>(Value)>& elements_of);
 

@@ -1,4 +1,5 @@
 #include "tenon/sdk/frontend/tensor_ops.h"
+#include "tenon/sdk/frontend/control.h"
 
 #include <algorithm>
 
@@ -94,6 +95,15 @@ void require_same_size(const Dim& a, const Dim& b, std::string_view otherwise) {
   throw SizeConflict(fmt::format("{}: {} is not {}", otherwise, to_string(a), to_string(b)), a, b);
 }
 
+void require_same_shape(const Shape& wanted, const Shape& actual, std::string_view what) {
+  if (wanted == actual) return;
+  const std::string message =
+      fmt::format("{} must have the shape {}, not {}", what, to_string(wanted), to_string(actual));
+  if (wanted.size() != actual.size()) fail("{}", message);
+  const auto [first, second] = std::ranges::mismatch(wanted, actual);
+  throw SizeConflict(message, *first, *second);
+}
+
 Value unsqueeze(Value x, Ints axes) {
   std::ranges::sort(axes);
   Shape shape = x.shape();
@@ -109,7 +119,9 @@ Value squeeze(Value x, const Ints& axes) {
     if (std::ranges::count(axes, axis) == 0) {
       shape.push_back(x.shape()[axis]);
     } else if (x.shape()[axis] != 1) {
-      fail("axis {} of {} does not have size 1", axis, to_string(x.type()));
+      throw SizeConflict(
+          fmt::format("axis {} of {} does not have size 1", axis, to_string(x.type())), 1,
+          x.shape()[axis]);
     }
   }
   return reshape(x, shape);
@@ -134,7 +146,11 @@ std::vector<Value> split(Value x, int64_t axis, const Shape& sizes) {
     start = start + size;
   }
   const Dim& total = x.shape()[axis];
-  if (start != total) fail("the parts {} do not add up to {}", to_string(sizes), to_string(total));
+  if (start != total) {
+    throw SizeConflict(
+        fmt::format("the parts {} do not add up to {}", to_string(sizes), to_string(total)), start,
+        total);
+  }
   return parts;
 }
 
@@ -162,7 +178,12 @@ Value pad_or_crop(Value x, Value fill, Shape low, Shape high) {
   Shape sizes;
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     starts.push_back(max(-low[axis], 0));
-    sizes.push_back(low[axis] + x.shape()[axis] + high[axis]);
+    Dim& size = sizes.emplace_back(low[axis] + x.shape()[axis] + high[axis]);
+    // Amounts that a run reads have huge offsets, which would overflow in a product of such sums.
+    if (size.offset() <= -kMaxOpenSize) {
+      require(x.graph(), size + 1, "crops more than it has, to a size of {}", {size});
+      size = max(size, 0);
+    }
     low[axis] = max(low[axis], 0);
     high[axis] = max(high[axis], 0);
   }

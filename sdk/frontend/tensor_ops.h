@@ -65,6 +65,8 @@ Shape operator+(Shape a, const Shape& b);
 
 Value require_rank(Value x, int64_t least);
 void require_count(std::string_view what, size_t count, size_t expected);
+// These two throw a SizeConflict, which a check in the run may settle.
+void require_same_shape(const Shape& wanted, const Shape& actual, std::string_view what);
 void require_same_size(const Dim& a, const Dim& b, std::string_view otherwise);
 
 // `axes` are those of the result.

@@ -134,7 +134,7 @@ class Attention : AttentionOperand {
   void write_results() {
     const Values totals = team_.reduce(Op::Add, totals_.all());
     for (int64_t i = 0; i < rows_; ++i) {
-      scale_results(i, op(Op::Div, {b_.literal(shape_.dtype, 1.0), totals[i]}));
+      scale_results(i, key_tiles_.scale_for(b_, totals[i]));
     }
     results_.for_each({walk_.first_query, 0}, {shape_.queries, shape_.value_size},
                       [&](const Index& at, loop::Value result, loop::Predicate predicate) {

@@ -34,6 +34,8 @@ class KeyTiles {
   // Adds the mask to a scaled score, and hides a key that does not exist.
   loop::Value masked(Workgroups& groups, const Walk& walk, const Dim& query, const Dim& key,
                      loop::Value score) const;
+  // What turns a row's sums into its result. Over no keys, that is 0.
+  loop::Value scale_for(loop::Builder& b, loop::Value total) const;
 
  private:
   bool has_mask() const { return job_.subject().operands.size() > AttentionOperand::Mask; }

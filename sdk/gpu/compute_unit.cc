@@ -27,15 +27,19 @@ double combining_cycles(int64_t sums, const Limits& limits) {
 }
 
 int64_t tile_count(const GemmShape& shape, int64_t rows, int64_t columns) {
-  return most(element_count(shape.batch)) * parts(most(shape.rows), rows) *
-         parts(most(shape.columns), columns);
+  return typical_count(element_count(shape.batch)) * parts(typical_length(shape.rows), rows) *
+         parts(typical_length(shape.columns), columns);
 }
 
 std::vector<int64_t> steps_of_splits(const GemmShape& shape, int64_t tiles, int64_t steps,
                                      int64_t iterations, const Limits& limits) {
+  // An open depth is split only where the loop must be, and may be deep enough for any pipeline.
+  constexpr int64_t kMostStages = 4;
+  if (shape.depth.is_open()) return {std::max(steps, kMostStages)};
   const int64_t fewest = parts(steps, std::max<int64_t>(loop_budget(limits) / iterations, 1));
-  const int64_t result_bytes = most(element_count(shape.batch) * shape.rows * shape.columns *
-                                    std::max<int64_t>(size_of(shape.dtype), 4));
+  const int64_t result_bytes =
+      typical_count(element_count(shape.batch) * shape.rows * shape.columns *
+                    std::max<int64_t>(size_of(shape.dtype), 4));
   // A split pays only while some compute units would be idle without it.
   const int64_t worthwhile =
       std::min({steps, limits.max_buffer_bytes / result_bytes, 4 * limits.compute_units / tiles});

@@ -36,8 +36,11 @@ KeyTiles::KeyTiles(const Job& job, const AttentionShape& shape, int64_t tile_que
   if (!has_mask()) return;
   mask_shape_ = job.operand_shape(AttentionOperand::Mask);
   mask_shape_.insert(mask_shape_.begin(), shape.batch.size() + 2 - mask_shape_.size(), 1);
-  if (most(count_flops(job.graph(), job.subject())) / job.limits.compute_units < kLeastFlops ||
-      most(tiles_) < kLeastTiles || job.limits.max_buffers < kBuffers) {
+  // The loop over a range that is read from memory has no limit that a run could check.
+  if (shape.keys.is_open() && job.limits.max_loop_iterations < kUnlimited) return;
+  if (typical_count(count_flops(job.graph(), job.subject())) / job.limits.compute_units <
+          kLeastFlops ||
+      typical_count(tiles_) < kLeastTiles || job.limits.max_buffers < kBuffers) {
     return;
   }
   rows_ = extended(leading(mask_shape_, 2), {ceil_div(second_last(mask_shape_), tile_queries)});
@@ -92,7 +95,7 @@ void KeyTiles::classify_tiles() const {
 }
 
 void KeyTiles::find_ranges() const {
-  Workgroups groups(job_, choose_threads(most(tiles_), job_.limits));
+  Workgroups groups(job_, choose_threads(typical_count(tiles_), job_.limits));
   loop::Builder& b = groups.b;
   const auto integer = [&](const Dim& value) { return b.index_value(value, DType::I32); };
   label_as_survey(groups.launch({element_count(rows_)}, [&](const Index& row) {
@@ -109,13 +112,18 @@ void KeyTiles::find_ranges() const {
     const std::vector<loop::Value> ends =
         Team(groups, groups.threads, 1).reduce(Op::Max, reach.all());
     const loop::Value first =
-        b.compute(Op::Sub, {integer(tiles_), b.compute(Op::Max, {ends[0], integer(1)})});
+        b.compute(Op::Sub, {integer(max(tiles_, 1)), b.compute(Op::Max, {ends[0], integer(1)})});
     const loop::Value steps =
         b.compute(Op::Max, {b.compute(Op::Sub, {ends[1], first}), integer(0)});
     const loop::Value is_first = b.less(groups.thread, 1);
     b.store(groups.writer.output(*ranges_), 2 * row[0], first, is_first);
     b.store(groups.writer.output(*ranges_), 2 * row[0] + 1, steps, is_first);
   }));
+}
+
+loop::Value KeyTiles::scale_for(loop::Builder& b, loop::Value total) const {
+  const loop::Value reciprocal = b.compute(Op::Div, {b.literal(total.dtype, 1.0), total});
+  return b.compute(Op::Select, {b.less(0, shape_.keys), reciprocal, b.literal(total.dtype, 0.0)});
 }
 
 Dim KeyTiles::row_of(const Index& batch, const Dim& first_query) const {

@@ -6,6 +6,7 @@
 #include "tenon/abi/error.h"
 #include "tenon/ir/kernel_builder.h"
 #include "tenon/sdk/gpu/legal_arithmetic.h"
+#include "tenon/sdk/gpu/usage.h"
 
 namespace tenon::sdk::gpu {
 namespace {
@@ -30,29 +31,53 @@ DType exact_dtype(const Dim& dim) {
 // Turns Dims into arithmetic on values.
 class Indices {
  public:
-  explicit Indices(loop::Builder& builder) : b_(builder) {}
+  // With open dims, bounds prove nothing. Runs then check that every size fits in 32 bits, and so
+  // does every index that is put to use, though a step of computing it may wrap.
+  Indices(loop::Builder& builder, bool is_open) : b_(builder), is_open_(is_open) {}
+
+  bool fits(Interval range) const { return is_open_ || fits_32_bits(range); }
+  static Interval within_32_bits(Interval range) {
+    return {std::max(range.min, -kMaxIndex), std::min(range.max, kMaxIndex)};
+  }
 
   void define(const Symbol& symbol, loop::Value value) { symbols_[symbol] = value; }
 
-  loop::Value exact(const Dim& dim) { return compute(dim, exact_dtype(dim)); }
+  loop::Value exact(const Dim& dim) { return exact_as(dim, dtype_for(dim)); }
 
   // The same Dim as one symbol plus a constant.
   Dim named(const Dim& dim) {
     if (dim.is_constant()) return dim;
     const Dim varying = dim - dim.offset();
-    return b_.bind("i", compute(varying, exact_dtype(dim)), varying.bounds()) + dim.offset();
+    const DType dtype = dtype_for(dim);
+    const Interval range =
+        dtype == DType::I32 ? within_32_bits(varying.bounds()) : varying.bounds();
+    return b_.bind("i", exact_as(varying, dtype), range) + dim.offset();
   }
 
   // An index that is used at all lies inside its buffer, however loose its bounds are. So for all
   // but huge buffers, arithmetic that wraps at 32 bits is exact.
   Dim address(const Dim& index, const Dim& size) {
-    if (exact_dtype(index) == DType::I32 || !fits_32_bits(size.bounds())) return named(index);
+    if (exact_dtype(index) == DType::I32 || !fits(size.bounds())) return named(index);
     const int64_t offset = fits_32_bits({index.offset(), index.offset()}) ? index.offset() : 0;
     const loop::Value wrapped = as(compute(index - offset, DType::U32), DType::I32);
     return b_.bind("i", wrapped, {-kMaxIndex - 1, kMaxIndex}) + offset;
   }
 
  private:
+  DType dtype_for(const Dim& dim) const {
+    const auto is_small = [](const Dim::Term& term) {
+      return fits_32_bits({term.coefficient, term.coefficient});
+    };
+    const bool is_checked = is_open_ && fits_32_bits({dim.offset(), dim.offset()}) &&
+                            std::ranges::all_of(dim.terms(), is_small);
+    return is_checked ? DType::I32 : exact_dtype(dim);
+  }
+
+  loop::Value exact_as(const Dim& dim, DType dtype) {
+    const bool may_wrap = dtype == DType::I32 && exact_dtype(dim) != dtype;
+    return as(compute(dim, may_wrap ? DType::U32 : dtype), dtype);
+  }
+
   loop::Value compute(const Dim& dim, DType dtype) {
     std::optional<loop::Value> sum;
     const auto join = [&](Op kind, std::optional<loop::Value>& total, loop::Value value) {
@@ -73,9 +98,9 @@ class Indices {
       return factor.symbol.serial == 0 ? b_.index_value(factor.symbol, DType::I32)
                                        : symbols_.at(factor.symbol);
     }
-    const DType dtype = std::max(exact_dtype(factor.left), exact_dtype(factor.right));
-    const loop::Value left = compute(factor.left, dtype);
-    const loop::Value right = compute(factor.right, dtype);
+    const DType dtype = std::max(dtype_for(factor.left), dtype_for(factor.right));
+    const loop::Value left = exact_as(factor.left, dtype);
+    const loop::Value right = exact_as(factor.right, dtype);
     if (factor.kind == Dim::Kind::Min) return op(Op::Min, left, right);
     if (factor.kind == Dim::Kind::Max) return op(Op::Max, left, right);
 
@@ -109,6 +134,7 @@ class Indices {
   loop::Value op(Op kind, loop::Value a, loop::Value b) { return b_.compute(kind, {a, b}); }
 
   loop::Builder& b_;
+  bool is_open_;
   std::map<Symbol, loop::Value> symbols_;
 };
 
@@ -168,7 +194,7 @@ class Legalizer {
   explicit Legalizer(const loop::Kernel& kernel)
       : kernel_(kernel),
         zeros_(kernel),
-        indices_(b_),
+        indices_(b_, has_open_dims(kernel)),
         buffers_(kernel.buffers.size()),
         values_(kernel.value_count),
         narrow_(kernel.value_count) {}
@@ -281,7 +307,7 @@ class Legalizer {
   }
 
   void write(const loop::Bind& s) {
-    const DType dtype = fits_32_bits(s.symbol.range) ? DType::I32 : DType::I64;
+    const DType dtype = indices_.fits(s.symbol.range) ? DType::I32 : DType::I64;
     const loop::Value value = narrow_[s.value.id].value_or(legal(s.value));
     indices_.define(s.symbol, b_.convert(Op::Cast, value, dtype));
   }

@@ -87,7 +87,7 @@ void write_each(const Job& job, const Elements& elements) {
   while (shape[last] == 1) --last;
   const KernelWriter::Accesses accesses = job.probe(shape, last, elements.read);
   for (size_t axis = last; !accesses.contiguous && axis-- > 0;) {
-    const int64_t shorter = std::min(most(shape[axis]), most(shape[last]));
+    const int64_t shorter = std::min(typical_length(shape[axis]), typical_length(shape[last]));
     if (shorter < kLeastSide || !job.probe(shape, axis, elements.read).contiguous) continue;
     const bool is_large = shorter > kLeastSide && job.limits.max_shared_bytes >= kBytesForLargeTile;
     write_transposed(job, elements, axis, last, is_large ? 2 * kLeastSide : kLeastSide);

@@ -23,13 +23,17 @@ void launch_tiles(const Job& job, const Product& product, const TileWalk& walk,
                   const std::function<void(const ResultTile&)>& body) {
   const GemmShape& shape = product.shape;
   const int64_t depth = walk.left.depth;
-  const Parts parts(job, shape.depth, depth * walk.steps);
+  const int64_t steps = shape.depth.is_open()
+                            ? std::min(gpu::parts(most(shape.depth), depth),
+                                       std::max<int64_t>(loop_budget(job.limits) / (depth + 2), 1))
+                            : walk.steps;
+  const Parts parts(job, shape.depth, depth * steps);
   Workgroups groups(job, walk.threads);
   const loop::BufferId shared =
       groups.b.allocate(loop::Scope::Shared, shape.dtype, walk.shared_words);
 
   // Workgroups that run together share the larger operand, which then crosses the bus once.
-  const size_t fast = most(shape.rows) < most(shape.columns) ? 0 : 1;
+  const size_t fast = typical_length(shape.rows) < typical_length(shape.columns) ? 0 : 1;
   const Shape tiles{ceil_div(shape.rows, walk.left.lines),
                     ceil_div(shape.columns, walk.right.lines)};
   const Dim band = band_of(tiles[fast]);
@@ -44,7 +48,7 @@ void launch_tiles(const Job& job, const Product& product, const TileWalk& walk,
     const TilePipeline pipeline(
         groups, {product.left(batch), walk.left.at(shared, 0), origin[0]},
         {product.right(batch), walk.right.at(shared, walk.left.size()), origin[1]}, walk.stages,
-        part * walk.steps * depth, parts.steps(part, depth));
+        part * steps * depth, parts.steps(part, depth));
     body({groups, pipeline, shared, origin,
           [&](const Index& at, loop::Value sum, loop::Predicate predicate) {
             parts.write(groups.writer, part, product.to_result(extended(batch, at)), sum,
@@ -84,8 +88,8 @@ void write_product(const Job& job, const Product& product, const GemmTiling& til
 // All its time goes to reading the larger operand, so that one decides the threads' order.
 void write_product(const Job& job, const Product& product, std::monostate) {
   const GemmShape& shape = product.shape;
-  const bool contiguous =
-      lies_along_depth(job, product, most(shape.rows) > most(shape.columns) ? 0 : 1);
+  const bool contiguous = lies_along_depth(
+      job, product, typical_length(shape.rows) > typical_length(shape.columns) ? 0 : 1);
   write_reduction(
       job,
       {Op::Add, shape.depth, contiguous,

@@ -58,7 +58,7 @@ double step_cycles(const GemmTiling& tiling, double resident) {
 
 double estimate_cycles(const GemmShape& shape, const GemmTiling& tiling, const Limits& limits) {
   const Tile& tile = tiling.tile;
-  const int64_t splits = parts(most(shape.depth), tiling.depth * tiling.steps);
+  const int64_t splits = parts(typical_length(shape.depth), tiling.depth * tiling.steps);
   const int64_t groups = tile_count(shape, tile.rows, tile.columns) * splits;
   const double per_unit = real(parts(groups, limits.compute_units));
   const double warps = real(parts(tile.threads(), compute_unit::kWarpThreads));
@@ -118,9 +118,9 @@ void add_tilings(const GemmShape& shape, const Tile& tile, int64_t depth, const 
   const int64_t room = std::min(kBytesForDeepPipeline, limits.max_shared_bytes);
   const int64_t most_stages =
       limits.copies_asynchronously ? std::clamp<int64_t>(room / stage_bytes, 2, 4) : 2;
-  for (const int64_t steps :
-       steps_of_splits(shape, tile_count(shape, tile.rows, tile.columns),
-                       parts(most(shape.depth), depth), (depth / tile.slices) + 2, limits)) {
+  for (const int64_t steps : steps_of_splits(shape, tile_count(shape, tile.rows, tile.columns),
+                                             parts(typical_length(shape.depth), depth),
+                                             (depth / tile.slices) + 2, limits)) {
     const GemmTiling tiling{tile, depth, steps, std::min(steps, most_stages)};
     if (stage_bytes * tiling.stages <= limits.max_shared_bytes) tilings.push_back(tiling);
   }
@@ -144,7 +144,7 @@ std::vector<GemmTiling> gemm_tilings(const GemmShape& shape, const Limits& limit
     constexpr int64_t kLeastShare = 4;
     for (int64_t share = kLeastShare; share <= 32; share *= 2) {
       const int64_t depth = share * tile.slices;
-      if (depth > kLeastShare && depth >= 2 * most(shape.depth)) break;
+      if (depth > kLeastShare && depth >= 2 * typical_length(shape.depth)) break;
       add_tilings(shape, tile, depth, limits, tilings);
     }
   }
@@ -161,7 +161,7 @@ bool may_tile(const AttentionShape& shape, const Limits& limits) {
   // The operands, the result and the fault flag.
   constexpr int64_t kBuffers = 7;
   return shape.key_size.is_constant() && shape.value_size.is_constant() && shape.key_size != 0 &&
-         shape.value_size != 0 && shape.keys.bounds().min > 0 && most(shape.queries) >= 8 &&
+         shape.value_size != 0 && shape.keys != 0 && typical_length(shape.queries) >= 8 &&
          limits.max_buffers >= kBuffers;
 }
 
@@ -181,7 +181,7 @@ std::vector<AttentionTiling> attention_tilings(const AttentionShape& shape, cons
                                     Tile::operand_size(result.columns, scores.columns)) +
                            (shuffles ? 0 : 4 * threads * scores.thread_rows);
     const int64_t iterations =
-        parts(most(shape.keys), scores.columns) * (key_size + scores.columns + 3);
+        parts(typical_length(shape.keys), scores.columns) * (key_size + scores.columns + 3);
     const int64_t fetched_bytes =
         scores.columns * std::max(key_size, result.columns) * size / threads;
     return threads >= choose_threads(1, limits) &&
@@ -194,7 +194,7 @@ std::vector<AttentionTiling> attention_tilings(const AttentionShape& shape, cons
 
   std::vector<AttentionTiling> tilings;
   for (const int64_t across : {8, 16, 32}) {
-    int64_t values = parts(most(shape.value_size), across);
+    int64_t values = parts(typical_length(shape.value_size), across);
     if (values > 2) values = parts(values, 4) * 4;
     for (const auto& [thread_rows, thread_columns] :
          {std::pair(4, 8), {4, 4}, {2, 4}, {1, 4}, {4, 2}, {2, 2}, {1, 2}}) {
@@ -209,7 +209,7 @@ std::vector<AttentionTiling> attention_tilings(const AttentionShape& shape, cons
   const GemmShape grid{shape.dtype, shape.batch, shape.queries, 1, 1};
   return cheapest_first(tilings, [&](const AttentionTiling& tiling) {
     const int64_t keys = tiling.scores.columns;
-    const int64_t steps = parts(most(shape.keys), keys);
+    const int64_t steps = parts(typical_length(shape.keys), keys);
     return estimate_cycles(grid, {tiling.scores, key_size, steps}, limits) +
            estimate_cycles(grid, {tiling.result, keys, steps}, limits);
   });

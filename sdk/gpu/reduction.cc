@@ -13,7 +13,8 @@ Parts::Parts(const Job& job, const Dim& length, int64_t span)
     : job_(job), length_(length), span_(span) {
   if (most(length) <= span) return;
   const TensorType& type = job.subject().type;
-  count_ = ceil_div(length, span);
+  // A product of open sizes is less than its bounds say, and the run checks that.
+  count_ = min(ceil_div(length, span), parts(most(length), span));
   partials_ = job.program.add_temporary(type.dtype, count_ * element_count(type.shape));
 }
 

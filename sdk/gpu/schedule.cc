@@ -121,6 +121,7 @@ ProgramBuilder write_program(const Graph& region, const Limits& limits,
                                          .lower = in_canonical_forms,
                                          .max_inputs = most_inputs(limits)},
                                         options, edit);
+  program.limit_reaches();
   program.set_record_use(tuning.record_use());
   return program;
 }

@@ -12,7 +12,7 @@ constexpr int64_t kThreadsPerUnit = 1024;
 int64_t power_above(int64_t n) { return static_cast<int64_t>(std::bit_ceil<uint64_t>(n)); }
 
 int64_t teams_for(const Rows& rows, const RowTiling& tiling) {
-  return most(rows.count) / tiling.rows;
+  return std::max<int64_t>(typical_count(rows.count) / tiling.rows, 1);
 }
 
 // The smallest team whose reads coalesce.
@@ -20,7 +20,7 @@ RowTiling start_rows(const Rows& rows, const Limits& limits) {
   RowTiling tiling{.threads = choose_threads(kUnlimited, limits)};
   if (rows.contiguous) {
     tiling.width = vector_width(rows.length, rows.widest_vector);
-    const int64_t vectors = parts(most(rows.length), tiling.width);
+    const int64_t vectors = parts(typical_length(rows.length), tiling.width);
     if (vectors > 4) {
       tiling.team = std::min({power_above(vectors), kCoalescedThreads, tiling.threads});
     }
@@ -35,15 +35,16 @@ void grow_team(RowTiling& tiling, const Rows& rows, const Limits& limits,
   const int64_t side_by_side =
       rows.contiguous ? 1 : std::min<int64_t>(teams_for(rows, tiling), tiling.rows > 1 ? 4 : 16);
   for (;; tiling.team *= 2) {
-    tiling.steps = parts(most(rows.length), tiling.team * tiling.width);
+    tiling.steps = parts(typical_length(rows.length), tiling.team * tiling.width);
     if (2 * tiling.team * side_by_side > tiling.threads || !wanted()) break;
   }
-  tiling.threads = choose_threads(teams_for(rows, tiling) * tiling.team, limits);
+  if (!rows.count.is_open())
+    tiling.threads = choose_threads(teams_for(rows, tiling) * tiling.team, limits);
 }
 
 }  // namespace
 
-int64_t most(const Dim& size) { return std::max<int64_t>(size.bounds().max, 1); }
+int64_t most(const Dim& size) { return std::max<int64_t>(size.most(), 1); }
 int64_t parts(int64_t total, int64_t size) { return ((total - 1) / size) + 1; }
 int64_t even_share(int64_t total, int64_t limit) { return parts(total, parts(total, limit)); }
 
@@ -91,6 +92,10 @@ RowTiling choose_reduction(const Rows& rows, const Limits& limits) {
   grow_team(tiling, rows, limits,
             [&] { return tiling.steps > (shortfall() > 1 ? 8 : kMostSteps); });
   int64_t limit = std::min(kMostSteps, loop_budget(limits));
+  if (rows.length.is_open()) {
+    tiling.steps = std::min(parts(most(rows.length), tiling.team * tiling.width), limit);
+    return tiling;
+  }
   if (shortfall() > 1 && tiling.steps > kStepsWorthSplitting) {
     limit = std::min(limit, std::max<int64_t>(tiling.steps / shortfall(), 16));
   }
@@ -100,6 +105,7 @@ RowTiling choose_reduction(const Rows& rows, const Limits& limits) {
 
 std::optional<RowTiling> choose_resident_rows(const Rows& rows, const Limits& limits) {
   constexpr int64_t kMostRegisters = 32;
+  if (typical_length(rows.length) < most(rows.length)) return std::nullopt;
   RowTiling tiling = start_rows(rows, limits);
   const auto registers = [&] { return tiling.steps * tiling.width; };
   grow_team(tiling, rows, limits, [&] { return registers() > kMostRegisters / 2; });
@@ -113,8 +119,8 @@ WindowTiling choose_window(const Shape& result, const Sliding& sliding, const Li
   tiling.unrolled_taps = sliding.sizes.back();
   const bool overlaps =
       sliding.dilations.back() == 1 && sliding.strides.back() < tiling.unrolled_taps;
-  const int64_t spare =
-      most(element_count(result)) / tiling.channels / (limits.compute_units * kThreadsPerUnit / 4);
+  const int64_t spare = typical_count(element_count(result)) / tiling.channels /
+                        (limits.compute_units * kThreadsPerUnit / 4);
   for (int64_t pixels = 2; overlaps && pixels <= std::min<int64_t>(spare, 4); ++pixels) {
     if (mod(second_last(result), pixels) == 0) tiling.pixels = pixels;
   }

@@ -1,17 +1,18 @@
-// Templates' parameters, and the models that pick them. Sizes count at their upper bounds.
+// Templates' parameters, and the models that pick them.
 #pragma once
 
 #include <optional>
 
 #include "tenon/ir/ops.h"
 #include "tenon/sdk/gpu/limits.h"
+#include "tenon/sdk/typical_sizes.h"
 
 namespace tenon::sdk::gpu {
 
 // Memory is read fastest when so many neighbouring threads read neighbouring elements.
 inline constexpr int64_t kCoalescedThreads = 32;
 
-// The upper bound, but at least 1.
+// Dim::most, but at least 1. Runs check that open sizes keep to it.
 int64_t most(const Dim& size);
 // How many parts of `size` cover `total`.
 int64_t parts(int64_t total, int64_t size);

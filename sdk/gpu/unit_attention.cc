@@ -149,7 +149,7 @@ class UnitAttention : AttentionOperand {
 
   void write_results() {
     for (int64_t i = 0; i < results_.thread_rows(); ++i) {
-      scale_row(results_, i, b_.compute(Op::Div, {number(1.0), totals_[i]}));
+      scale_row(results_, i, key_tiles_.scale_for(b_, totals_[i]));
     }
     results_.for_each({walk_.first_query + first_row_, 0}, {shape_.queries, shape_.value_size},
                       [&](const Index& at, loop::Value result, loop::Predicate predicate) {

@@ -72,7 +72,7 @@ double estimate_cycles(const GemmShape& shape, const UnitGemmTiling& tiling, con
   constexpr double kStepCycles = 100;
   // The share of a step for which a workgroup starts its copies. Others can multiply meanwhile.
   constexpr double kCopyingShare = 0.25;
-  const int64_t splits = parts(most(shape.depth), tiling.depth * tiling.steps);
+  const int64_t splits = parts(typical_length(shape.depth), tiling.depth * tiling.steps);
   const int64_t groups = tile_count(shape, tiling.rows, tiling.columns) * splits;
   const double resident = resident_workgroups(footprint_of(shape, tiling, limits), groups, limits);
   const int64_t words = words_of(tiling.depth, shape.factors);
@@ -101,9 +101,9 @@ void add_pipelines(const GemmShape& shape, UnitGemmTiling tiling, const Limits& 
   const int64_t least_depth = depth_of(limits.matrix_unit, shape.factors);
   const int64_t tiles = tile_count(shape, tiling.rows, tiling.columns);
   for (tiling.depth = least_depth; tiling.depth <= 8 * least_depth; tiling.depth *= 2) {
-    if (tiling.depth > least_depth && tiling.depth >= 2 * most(shape.depth)) break;
-    for (const int64_t steps :
-         steps_of_splits(shape, tiles, parts(most(shape.depth), tiling.depth), 2, limits)) {
+    if (tiling.depth > least_depth && tiling.depth >= 2 * typical_length(shape.depth)) break;
+    for (const int64_t steps : steps_of_splits(
+             shape, tiles, parts(typical_length(shape.depth), tiling.depth), 2, limits)) {
       tiling.steps = steps;
       const int64_t most_stages = std::min<int64_t>(steps, limits.copies_asynchronously ? 4 : 2);
       for (tiling.stages = std::min<int64_t>(steps, 2); tiling.stages <= most_stages;
@@ -145,8 +145,8 @@ double estimate_cycles(const AttentionShape& shape, const UnitAttentionTiling& t
                        const Limits& limits) {
   // Of a subgroup's thread: for each score, and for each result when it is rescaled.
   constexpr double kScoreInstructions = 8;
-  const int64_t groups =
-      most(element_count(shape.batch)) * parts(most(shape.queries), tiling.queries);
+  const int64_t groups = typical_count(element_count(shape.batch)) *
+                         parts(typical_length(shape.queries), tiling.queries);
   const double resident = resident_workgroups(footprint_of(shape, tiling, limits), groups, limits);
   const int64_t value_size = padded_head_size(shape.value_size);
   const int64_t words = words_of(padded_head_size(shape.key_size) + value_size, shape.factors);
@@ -162,7 +162,8 @@ double estimate_cycles(const AttentionShape& shape, const UnitAttentionTiling& t
                          activity.shared + (copied / compute_unit::kSharedWordsPerCycle),
                          copied / kCopiedWordsPerCycle, 2 * compute_unit::kFetchCycles});
   return real(parts(groups, limits.compute_units)) / resident *
-         ((real(parts(most(shape.keys), tiling.keys)) * step) + compute_unit::kWorkgroupCycles);
+         ((real(parts(typical_length(shape.keys), tiling.keys)) * step) +
+          compute_unit::kWorkgroupCycles);
 }
 
 }  // namespace
@@ -213,14 +214,14 @@ int64_t UnitGemmTiling::shared_words(const MatrixUnit& unit, DType factor) const
 std::vector<UnitGemmTiling> unit_gemm_tilings(const GemmShape& shape, const Limits& limits) {
   constexpr int64_t kLeastDepth = 8;
   if (shape.dtype != DType::F32 || !limits.matrix_unit.takes(shape.factors) || is_thin(shape) ||
-      most(shape.depth) < kLeastDepth) {
+      typical_length(shape.depth) < kLeastDepth) {
     return {};
   }
   // No tile is twice as long as the result.
   const auto sides = [](const Dim& extent) {
     std::vector<std::pair<int64_t, int64_t>> shares;
     for (int64_t side = 256; side >= kLeastUnitSide; side /= 2) {
-      if (side > kLeastUnitSide && side >= 2 * most(extent)) continue;
+      if (side > kLeastUnitSide && side >= 2 * typical_length(extent)) continue;
       for (int64_t share = std::min<int64_t>(side, 64); share >= kLeastUnitSide; share /= 2) {
         shares.emplace_back(side, share);
       }
@@ -256,7 +257,7 @@ std::vector<UnitAttentionTiling> unit_attention_tilings(const AttentionShape& sh
       for (int64_t keys = 128; keys >= kLeastUnitSide; keys /= 2) {
         const UnitAttentionTiling tiling{queries, share, keys};
         if (fits_unit(footprint_of(shape, tiling, limits), limits) &&
-            parts(most(shape.keys), keys) <= loop_budget(limits)) {
+            parts(typical_length(shape.keys), keys) <= loop_budget(limits)) {
           tilings.push_back(tiling);
         }
       }

@@ -35,6 +35,24 @@ int64_t loop_iterations(const loop::Block& block) {
   return total;
 }
 
+// A loop whose extent no dims bound is countless.
+Dim loop_iterations_by_dims(const loop::Block& block) {
+  const auto is_dim = [](const Symbol& symbol) { return symbol.serial == 0; };
+  Dim total;
+  for (const loop::Statement& statement : block) {
+    if (const auto* loop = std::get_if<loop::For>(&statement)) {
+      const Dim extent = std::ranges::all_of(loop->extent.symbols(), is_dim)
+                             ? loop->extent
+                             : std::min(loop->extent.bounds().max, kMaxOpenSize);
+      total = total + extent * (loop_iterations_by_dims(loop->body) + 1) + 1;
+    } else if (const auto* branch = std::get_if<loop::If>(&statement)) {
+      total = total + loop_iterations_by_dims(branch->then) +
+              loop_iterations_by_dims(branch->otherwise);
+    }
+  }
+  return total;
+}
+
 std::optional<std::string> excess_of(int64_t used, int64_t limit, std::string_view what) {
   if (used <= limit) return std::nullopt;
   return fmt::format("it needs {} {}, and the limit is {}", used, what, limit);
@@ -43,6 +61,15 @@ std::optional<std::string> excess_of(int64_t used, int64_t limit, std::string_vi
 }  // namespace
 
 int64_t loop_iterations(const loop::Kernel& kernel) { return loop_iterations(kernel.body); }
+
+Dim loop_iterations_by_dims(const loop::Kernel& kernel) {
+  return loop_iterations_by_dims(kernel.body);
+}
+
+bool has_open_dims(const loop::Kernel& kernel) {
+  return std::ranges::any_of(kernel.dims, [](const Symbol& dim) { return dim.typical > 0; }) ||
+         std::ranges::any_of(kernel.buffers, &Dim::is_open, &loop::Buffer::size);
+}
 
 int64_t shared_bytes(const loop::Kernel& kernel) {
   int64_t total = 0;
@@ -98,6 +125,7 @@ std::optional<std::string> excess_of(DType dtype, const Limits& limits) {
 
 std::optional<std::string> excess_of(const TensorType& type, const Limits& limits) {
   if (auto lacking = excess_of(type.dtype, limits)) return lacking;
+  if (is_open(type.shape)) return std::nullopt;
   return excess_of(type.bytes().bounds().max, limits.max_buffer_bytes,
                    "bytes in one buffer, for " + to_string(type));
 }
@@ -116,8 +144,8 @@ std::optional<std::string> excess_of(const loop::Kernel& kernel, const Limits& l
            excess_of(kernel.threads, limits.max_threads, "threads in a workgroup"),
            excess_of(shared_bytes(kernel), limits.max_shared_bytes, "bytes of shared memory"),
            excess_of(buffers, limits.max_buffers, "buffers"),
-           excess_of(loop_iterations(kernel), limits.max_loop_iterations,
-                     "loop iterations in one thread"),
+           excess_of(has_open_dims(kernel) ? 0 : loop_iterations(kernel),
+                     limits.max_loop_iterations, "loop iterations in one thread"),
        }) {
     if (excess) return excess;
   }

@@ -20,6 +20,9 @@ std::set<DType> dtypes_of(const loop::Kernel& kernel);
 
 bool has_shuffles(const loop::Kernel& kernel);
 bool divides_or_takes_roots(const loop::Kernel& kernel, DType dtype);
+// The same as a formula, for a kernel that is not yet legal.
+Dim loop_iterations_by_dims(const loop::Kernel& kernel);
+bool has_open_dims(const loop::Kernel& kernel);
 int64_t shared_bytes(const loop::Kernel& kernel);
 // Of a shared buffer, rounded up so that the next one can be accessed in vectors.
 int64_t aligned_bytes(const loop::Buffer& buffer);

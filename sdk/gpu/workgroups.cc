@@ -69,7 +69,9 @@ Program::Launch& Workgroups::launch(const Shape& extents,
   }
 
   std::optional<std::string> problem;
+  Dim iterations;
   Program::Launch& step = std::move(writer).launch([&](loop::Kernel kernel) {
+    if (has_open_dims(kernel)) iterations = loop_iterations_by_dims(kernel);
     vectorize(kernel, limits.max_vector_elements);
     spell_out_conversions(kernel, limits.converts_float16,
                           limits.matrix_unit.takes(DType::BF16) ? narrow_pair(DType::BF16) : "");
@@ -86,6 +88,11 @@ Program::Launch& Workgroups::launch(const Shape& extents,
          *problem);
   }
   step.grid = std::move(grid);
+  writer.program().note_reach(count);
+  if (limits.max_loop_iterations < kUnlimited && iterations != 0) {
+    step.limits.push_back(
+        {iterations, limits.max_loop_iterations, "loop iterations in one thread"});
+  }
   return step;
 }
 

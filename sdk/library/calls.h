@@ -86,10 +86,18 @@ inline bool has_open_sizes(const std::vector<LibraryCall>& calls) {
                      [](const LibraryCall& call) { return !call.open_sizes.empty(); });
 }
 
-// The calls at the sizes that a launch's scalars give.
+// Libraries keep sizes and offsets in an int.
+inline constexpr int64_t kLargestLibraryTensor = INT32_MAX;
+
+// The calls at the sizes that a launch's scalars give. One that would have an empty operand is
+// never launched, and stays as it was stored.
 inline std::vector<LibraryCall> with_sizes(std::vector<LibraryCall> calls,
                                            const std::vector<int64_t>& scalars) {
+  const auto is_empty = [&](const LibraryCall::OpenSize& open) {
+    return open.operand >= 0 && open.scalar < scalars.size() && scalars[open.scalar] == 0;
+  };
   for (LibraryCall& call : calls) {
+    if (std::any_of(call.open_sizes.begin(), call.open_sizes.end(), is_empty)) continue;
     for (const LibraryCall::OpenSize& open : call.open_sizes) {
       if (open.scalar >= scalars.size()) fail("a call of {} lacks its sizes", call.function);
       const int64_t size = scalars[open.scalar];

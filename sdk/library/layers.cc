@@ -6,12 +6,10 @@
 #include "tenon/ir/evaluate.h"
 #include "tenon/ir/exactness.h"
 #include "tenon/ir/ops.h"
+#include "tenon/sdk/library/calls.h"
 
 namespace tenon::sdk {
 namespace {
-
-// Libraries keep sizes and offsets in an int.
-constexpr int64_t kLargestLibraryTensor = std::numeric_limits<int32_t>::max();
 
 std::vector<Value> with_operands(Value node) {
   std::vector<Value> values{node};
@@ -147,6 +145,15 @@ Objection is_an_average(Value quotient, const Match& match) {
   return std::nullopt;
 }
 
+// Whether the result is empty whenever one of the dims of `size` is 0.
+bool empties(const Dim& size, Value result) {
+  return std::ranges::all_of(size.symbols(), [&](const Symbol& symbol) {
+    return size.substitute(symbol, 0).bounds().min > 0 ||
+           element_count(result.shape()).substitute(symbol, 0) == 0 ||
+           std::ranges::count(result.shape(), size) != 0;
+  });
+}
+
 }  // namespace
 
 Objection has_bounded_sizes(Value node, const Match&) {
@@ -154,7 +161,9 @@ Objection has_bounded_sizes(Value node, const Match&) {
     auto most_bytes = static_cast<double>(size_of(value.dtype()));
     for (const Dim& size : value.shape()) {
       if (size == 0) return "it takes no empty tensor";
-      if (size.bounds().min < 1) {
+      // A call whose result is empty is skipped, and each run checks the limit below.
+      if (size.is_open() && empties(size, node)) continue;
+      if (size.is_open() || size.bounds().min < 1) {
         return fmt::format("it takes no empty tensor, and the size {} may be 0", to_string(size));
       }
       most_bytes *= static_cast<double>(size.bounds().max);

@@ -9,7 +9,8 @@
 namespace tenon::sdk {
 
 // Requires at least one element and fewer than 2^31 bytes of a node and its operands, for every
-// value of their dims. A rule that uses it must take shapes as Shapes, not as Ints.
+// value of their dims; each run checks open ones. A rule that uses it must take shapes as Shapes,
+// not as Ints.
 Objection has_bounded_sizes(Value node, const Match& so_far);
 // That, and float32 that is not a dequantised tensor: storing one of those wastes its integers.
 Objection is_float32(Value node, const Match& so_far);

@@ -50,15 +50,31 @@ Shape shape_seen(const Shape& asked, Value value) {
   return asked;
 }
 
-int64_t at_least_sizes(const Dim& dim) {
-  return dim.substitute([](const Symbol& symbol) { return Dim(symbol.range.min); }).constant();
+int64_t at_least_sizes(const Dim& dim, int64_t open_size) {
+  const auto least = [&](const Symbol& symbol) {
+    return Dim(symbol.typical > 0 ? std::clamp(open_size, symbol.range.min, symbol.range.max)
+                                  : symbol.range.min);
+  };
+  return dim.substitute(least).constant();
+}
+
+// One for all open dims, at which no tensor is empty.
+int64_t least_open_size(const Graph& region) {
+  constexpr int64_t kLargest = 1 << 20;
+  int64_t size = 1;
+  for (NodeId id = 0; id < region.size(); ++id) {
+    while (size < kLargest && at_least_sizes(element_count(region[id].type.shape), size) < 1)
+      size *= 2;
+  }
+  return size;
 }
 
 class CallList {
   using Role = Program::Buffer::Role;
 
  public:
-  explicit CallList(const Graph& region) : region_(region) {
+  explicit CallList(const Graph& region)
+      : region_(region), least_open_size_(least_open_size(region)) {
     for (size_t i = 0; i < region.inputs().size(); ++i) {
       const NodeId id = region.inputs()[i].node;
       buffers_[id] = add_buffer(Role::Input, i, region[id].type);
@@ -85,6 +101,7 @@ class CallList {
     }
     add_operand({"result", match.root, request.result_shape, request.result_layout});
     program_.steps.back().arguments.back().written = true;
+    limit_open_sizes(program_.steps.back());
   }
 
   Program finish(bool dump_code) && {
@@ -103,11 +120,22 @@ class CallList {
   }
 
  private:
+  void limit_open_sizes(Program::Launch& launch) const {
+    const Dim has_work = min(program_.buffers[launch.arguments.back().buffer].bytes, 1);
+    if (has_work.is_open()) launch.grid = {has_work};
+    for (const Program::Argument& argument : launch.arguments) {
+      const Dim& bytes = program_.buffers[argument.buffer].bytes;
+      if (!bytes.is_open()) continue;
+      launch.limits.push_back({bytes, kLargestLibraryTensor, "bytes in a tensor"});
+      launch.limits.push_back({has_work - min(bytes, 1), 0, "empty operand"});
+    }
+  }
+
   // Profiles know a call by its costliest node.
   Program::Launch describe_launch(const Match& match) const {
     const auto flops = [&](NodeId id) { return count_flops(region_, region_[id]); };
     const NodeId subject =
-        std::ranges::max(match.covered, {}, [&](NodeId id) { return flops(id).bounds().max; });
+        std::ranges::max(match.covered, {}, [&](NodeId id) { return flops(id).typical(); });
     Program::Launch launch{.entry = static_cast<uint32_t>(calls_.size() - 1),
                            .origin = region_[subject].origin,
                            .flops = flops(subject)};
@@ -154,7 +182,7 @@ class CallList {
     Ints least;
     for (const Dim& dim : dims) {
       place.position = least.size();
-      least.push_back(at_least_sizes(dim));
+      least.push_back(at_least_sizes(dim, least_open_size_));
       if (dim.is_constant()) continue;
       place.scalar = std::ranges::find(scalars_, dim) - scalars_.begin();
       if (place.scalar == scalars_.size()) scalars_.push_back(dim);
@@ -207,6 +235,7 @@ class CallList {
   }
 
   const Graph& region_;
+  int64_t least_open_size_;
   Program program_;
   std::vector<LibraryCall> calls_;
   // The open sizes of all the calls, each once.

@@ -57,7 +57,7 @@ def test_the_key_covers_external_data(compiles):
 
 
 def test_external_data_that_changes_under_a_session_is_refused(cache):
-    save_split(adder(1, shapes={"x": ["n"]}))
+    save_split(adder(1, shapes={"x": None}))
     session = tenon.InferenceSession("split.onnx")
     # Archives often give all their files one date.
     before = Path("weights").stat()
@@ -115,7 +115,7 @@ def test_what_a_python_function_compiled_is_not_kept(cache):
 
 @pytest.mark.parametrize("suffix", [".json", ".tenon"])
 def test_a_damaged_entry_is_compiled_again(cache, compiles, suffix):
-    model = adder(1, shapes={"x": ["n"]})
+    model = adder(1, shapes={"x": None})
     assert_adds(model, 1)
     (file,) = cache.rglob(f"*{suffix}")
     contents = bytearray(file.read_bytes())

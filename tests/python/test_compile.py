@@ -16,6 +16,7 @@ X = random_tensor(2, 3)
 W = random_tensor(3, 400, seed=1)
 PRODUCT = make_model([node("MatMul", ["x", "w"], ["y"])], {"x": X}, constants={"w": W})
 BATCHED = make_model([node("Neg", ["x"], ["y"])], {"x": X}, shapes={"x": ["batch", 3]})
+DETERMINANT = make_model([node("Det", ["x"], ["y"])], {"x": X}, shapes={"x": ["n", "n"]})
 
 
 def assert_is_the_product(model):
@@ -140,7 +141,7 @@ def test_load_chooses_a_variant():
 @pytest.mark.parametrize(
     ("model", "options", "kind", "message"),
     [
-        (BATCHED, {}, tenon.Error, r"(?s)the dim 'batch'.*In Python, --dim is dims=\{NAME"),
+        (DETERMINANT, {}, tenon.Error, r"(?s)the size n .*In Python, --dim is dims=\{NAME"),
         (BATCHED, {"dims": {"batch": "1..8"}}, TypeError, r"a size or \(min, max\)"),
         (b"no model", {}, tenon.Error, "^the model is truncated, damaged or not an ONNX model"),
         ("absent.onnx", {}, tenon.Error, "cannot read absent.onnx"),

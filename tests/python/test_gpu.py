@@ -17,7 +17,7 @@ PROVIDERS = """
     assert session.get_providers() == [cuda, cpu]
     x = np.arange(6, dtype=np.float32).reshape(2, 3)
     assert (session.run(None, {"x": x})[0] == -x).all()
-    description = session._programs.loaded[0].runner.description
+    description = session._programs.general.description
     assert description["placement"] == {"cuda": 1}
     assert description["targets"][0]["attributes"]["device"] == "1"
     assert (tenon.backend.run_model("model.onnx", x, "CUDA:1")[0] == -x).all()

@@ -111,45 +111,33 @@ def test_the_constructor_refuses_what_no_input_can_mend():
         tenon.InferenceSession("absent")
 
 
-def test_every_length_takes_a_few_compiles(compiles):
+def test_the_constructor_compiles_once_for_every_length(compiles):
     model, table = text_model(512)
     session = tenon.InferenceSession(model, cache=True)
-    run_lengths(session, table, range(10, 513))
-    assert [each["seq"] for each in compiles] == [(10, 10), (11, 11), (1, 32), (1, 128), (1, 512)]
-    assert {each["batch"] for each in compiles} == {(1, 1)}
-    assert len(session._programs.loaded) == 3
+    assert compiles == [{}]
+    run_lengths(session, table, range(513))
+    with pytest.raises(tenon.Error, match=r"Add.*\[1, 513, 4\] and \[512, 4\]"):
+        session.run(None, {"x": random_tensor(1, 513, 4)})
     run_lengths(tenon.InferenceSession(model, cache=True), table, [300, 1, 77])
-    assert len(compiles) == 5
+    assert compiles == [{}]
 
 
-def test_sessions_that_each_meet_one_size_settle_on_a_range(compiles):
-    for rows in range(1, 9):
-        negate_rows(tenon.InferenceSession(OPEN, cache=True), rows)
-    assert [each["n"] for each in compiles] == [(1, 1), (2, 2), (1, 8)]
+def test_a_rank_that_depends_on_the_call_takes_a_compile_for_each(compiles):
+    model = make_model([node("Squeeze", ["x"], ["y"])], {"x": X}, shapes={"x": ["n", 3]})
+    for _ in range(2):
+        session = tenon.InferenceSession(model, cache=True)
+        for rows in (2, 1, 7, 1, 0):
+            x = random_tensor(rows, 3)
+            np.testing.assert_array_equal(session.run(None, {"x": x})[0], x.squeeze(), strict=True)
+    assert compiles == [{}, {"x[0]": (1, 1)}]
 
 
-def test_a_range_stays_within_what_the_model_takes(compiles):
-    model, table = text_model(77)
-    session = tenon.InferenceSession(model)
-    run_lengths(session, table, [5, 6, 40, 77, 20, 70])
-    assert [each["seq"] for each in compiles] == [(5, 5), (6, 6), (4, 64), (4, 77)]
-    with pytest.raises(tenon.Error, match="Add"):
-        session.run(None, {"x": random_tensor(1, 78, 4)})
-
-
-def test_unnamed_dims_get_ranges_too(compiles):
-    inputs = {"a": X, "b": X}
-    model = make_model(
-        [node("Add", ["a", "b"], ["y"])], inputs, shapes=dict.fromkeys("ab", (None, 3))
-    )
-    session = tenon.InferenceSession(model)
-    for rows in range(2, 9):
-        a = random_tensor(rows, 3)
-        np.testing.assert_array_equal(session.run(None, {"a": a, "b": a})[0], a + a)
-    assert compiles[2:] == [{"a[0]": (1, 8), "b[0]": (1, 8)}]
-    # That program needs equal sizes, and the model also broadcasts.
-    np.testing.assert_array_equal(session.run(None, {"a": a, "b": X[:1]})[0], a + X[:1])
-    assert len(compiles) == 4
+def test_an_input_of_unknown_rank_takes_a_compile_for_each(compiles):
+    session = tenon.InferenceSession(make_model(NEGATE.graph.node, {"x": X}, shapes={"x": None}))
+    for shape in [(2,), (2, 3), (9,), (1, 0), ()]:
+        x = random_tensor(*shape)
+        np.testing.assert_array_equal(session.run(None, {"x": x})[0], -x, strict=True)
+    assert len(compiles) == 3
 
 
 def test_an_empty_input_is_a_size_like_any_other():
@@ -168,20 +156,30 @@ def test_given_dims_are_compiled_by_the_constructor(compiles):
     assert compiles == [{"n": (1, 100)}, {"n": (4, 4)}]
 
 
-def test_values_that_decide_a_shape_choose_the_program(compiles):
+def test_values_that_decide_a_shape_need_no_compile(compiles):
     model = make_model([node("Reshape", ["x", "to"], ["y"])], {"x": X, "to": np.array([3, 2])})
+    session = tenon.InferenceSession(model)
+    for shape in [(3, 2), (6, 1), (-1, 2), (1, -1)]:
+        (y,) = session.run(None, {"x": X, "to": np.array(shape)})
+        np.testing.assert_array_equal(y, X.reshape(shape), strict=True)
+    assert len(compiles) == 1
 
-    def check(session, *shapes):
-        for shape in shapes:
-            (y,) = session.run(None, {"x": X, "to": np.array(shape)})
-            np.testing.assert_array_equal(y, X.reshape(shape), strict=True)
+
+def test_values_that_name_an_axis_choose_the_program(compiles):
+    x = np.arange(24, dtype=np.float32).reshape(2, 3, 4)
+    model = make_model([node("CumSum", ["x", "axis"], ["y"])], {"x": x, "axis": np.array(0)})
+
+    def check(session, *axes):
+        for axis in axes:
+            (y,) = session.run(None, {"x": x, "axis": np.array(axis)})
+            np.testing.assert_array_equal(y, x.cumsum(axis), strict=True)
 
     session = tenon.InferenceSession(model, cache=True)
-    check(session, (3, 2), (6, 1), (3, 2))
-    check(tenon.InferenceSession(model, cache=True), (6, 1), (3, 2))
+    check(session, 0, 1, 0)
+    check(tenon.InferenceSession(model, cache=True), 1, 0)
     assert len(compiles) == 2
-    with pytest.warns(RuntimeWarning, match=r"again and again: the values of \['to'\]"):
-        check(session, (1, 6), (2, 3), (-1, 2), (-1, 3))
+    with pytest.warns(RuntimeWarning, match="again and again.*the values of the input 'axis'"):
+        check(session, 2, -1, -2, -3)
 
 
 def test_an_initializer_can_be_overridden_and_an_output_listed_twice():
@@ -193,18 +191,28 @@ def test_an_initializer_can_be_overridden_and_an_output_listed_twice():
         np.testing.assert_array_equal(session.run(None, {"x": X} | feed), [expected] * 2)
 
 
-def test_wrong_inputs_are_refused_before_any_compile(compiles):
-    session = tenon.InferenceSession(OPEN)
+@pytest.mark.parametrize("operator", ["Neg", "Det"], ids=["compiled", "needs-sizes"])
+def test_wrong_inputs_are_refused_without_a_compile(compiles, operator):
+    shapes = {"x": ["n", 3] if operator == "Neg" else ["n", "n", "n"]}
+    session = tenon.InferenceSession(
+        make_model([node(operator, ["x"], ["y"])], {"x": X}, shapes=shapes)
+    )
+    compiles.clear()
     for feed, message in [
-        ({"z": X}, r"\['x'\] are missing; \['z'\] are given"),
-        ({"x": X.T}, r"has shape \[3, 2\], but the model wants \['n', 3\]"),
+        ({"z": X}, "'x'.*'z'|'z'.*'x'"),
+        ({"x": X.T}, r"has shape \[3, 2\], but the model wants \['?n"),
         ({"x": X[0]}, r"has shape \[3\]"),
         ({"x": X.astype("f8")}, "convert it to float32"),
-        ({"x": X, "z": X}, "no input 'z'"),
     ]:
         with pytest.raises(tenon.Error, match=message):
             session.run(None, feed)
     assert not compiles
+
+
+def test_unknown_names_are_refused():
+    session = tenon.InferenceSession(OPEN)
+    with pytest.raises(tenon.InputError, match="no input named 'z'"):
+        session.run(None, {"x": X, "z": X})
     with pytest.raises(tenon.InputError, match=r"no output named 'z'; give a list of \['y'\]"):
         session.run(["z"], {"x": X})
 
@@ -218,8 +226,8 @@ def test_the_models_file_may_be_replaced_once_the_session_is_made():
     negate_rows(session, 4)
 
 
-def test_threads_that_meet_new_sizes_together_compile_each_once(compiles):
+def test_threads_that_meet_new_sizes_together_share_one_program(compiles):
     session = tenon.InferenceSession(OPEN, cache=False)
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda rows: negate_rows(session, rows), [*range(1, 9)] * 20))
-    assert len(compiles) == 3
+    assert len(compiles) == 1

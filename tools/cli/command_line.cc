@@ -159,7 +159,8 @@ class Parser {
     command.add_option("-O", flags.opt_level, "How much to optimise")
         ->type_name("0..3")
         ->check(CLI::Range(0, 3).description(""));
-    add_repeated(command, "--shape", "NAME=1x3x8x8", "Fix an input's shape", flags, add_shape);
+    add_repeated(command, "--shape", "NAME=1x3x8x8", "Fix an input's shape; ? leaves a size open",
+                 flags, add_shape);
     add_repeated(command, "--dim", "NAME=N|MIN..MAX", "Fix or bound a named dim", flags, add_dim);
     add_repeated(command, "--bind", "NAME=FILE.npy", "Make an input a constant", flags,
                  add_binding);

@@ -3,6 +3,7 @@
 #include "array_file.h"
 #include "compiler.h"
 #include "inputs.h"
+#include "tenon/ir/sample_sizes.h"
 #include "terminal.h"
 
 namespace tenon::cli {
@@ -12,15 +13,13 @@ Tensor to_tensor(const Array& array) {
   return {array.dtype(), array.shape(), array.bytes().data(), array.owner()};
 }
 
-// With every bounded dim at its largest.
 NamedArrays make_up_inputs(const abi::Context& context, const Options& options) {
   const Graph graph = compiler::import_model(context, import_request(options)).graph;
+  const DimValues sizes = sample_sizes(graph);
   NamedArrays inputs;
   for (const Graph::Port& port : graph.inputs()) {
     const TensorType& type = graph[port.node].type;
-    Ints shape;
-    const auto largest = [](const Symbol& symbol) { return Dim(symbol.range.max); };
-    for (const Dim& dim : type.shape) shape.push_back(dim.substitute(largest).constant());
+    Ints shape = to_ints(substitute(type.shape, sizes));
     inputs.push_back({port.name, make_up_input(type.dtype, std::move(shape), inputs.size())});
   }
   return inputs;
@@ -47,8 +46,9 @@ wire::ImportRequest import_request(const Options& options, const NamedArrays& sa
 }
 
 wire::ImportRequest request_with_inputs(const abi::Context& context, const Options& options) {
-  return import_request(options, options.run.inputs.empty() ? make_up_inputs(context, options)
-                                                            : load_model_inputs(context, options));
+  if (!options.run.inputs.empty())
+    return import_request(options, load_model_inputs(context, options));
+  return import_request(options, make_up_inputs(context, options));
 }
 
 compiler::CompileOptions compile_options(const Options& options, const UsedFiles& used) {

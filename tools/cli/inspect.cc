@@ -46,8 +46,9 @@ void print_model(const std::string& path, const Json& model) {
 void print_dims(const Json& symbols) {
   Table table("<<", "  ");
   for (const Json& symbol : symbols) {
-    table.add({symbol.at("name"), fmt::format("{}..{}", symbol.at("min").get<int64_t>(),
-                                              symbol.at("max").get<int64_t>())});
+    const std::string range =
+        fmt::format("{}..{}", symbol.at("min").get<int64_t>(), symbol.at("max").get<int64_t>());
+    table.add({symbol.at("name"), symbol.at("open") ? "open" : range});
   }
   print_section("Dims", table);
 }
@@ -66,9 +67,12 @@ void print_memory(const Json& program) {
   Table table("<><", "  ");
   table.add({"constants", format_bytes(program.at("constant_bytes"))});
   if (program.at("state_bytes") != 0) table.add({"state", format_bytes(program.at("state_bytes"))});
-  table.add(
-      {"workspace", format_bytes(program.at("workspace_bytes")),
-       fmt::format("(lower bound {})", format_bytes(program.at("workspace_lower_bound_bytes")))});
+  const auto grows = [](const Json& allocation) { return allocation.at("grows").get<bool>(); };
+  table.add({"workspace", format_bytes(program.at("workspace_bytes")),
+             std::ranges::any_of(program.at("allocations"), grows)
+                 ? "(at typical sizes; it grows with the inputs)"
+                 : fmt::format("(lower bound {})",
+                               format_bytes(program.at("workspace_lower_bound_bytes")))});
   print_section("Memory", table);
 }
 

@@ -85,7 +85,8 @@ void add_shape(std::string_view text, CompileFlags& flags) {
   std::vector<int64_t> sizes;
   for (size_t start = 0; !value.empty() && start <= value.size();) {
     const size_t end = std::min(value.find('x', start), value.size());
-    sizes.push_back(shape.size(value.substr(start, end - start)));
+    const std::string_view size = value.substr(start, end - start);
+    sizes.push_back(size == "?" ? -1 : shape.size(size));
     start = end + 1;
   }
   shape.store(flags.shapes, sizes);

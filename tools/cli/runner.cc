@@ -32,14 +32,14 @@ NamedArrays allocate(abi::Session::Tensors tensors) {
   NamedArrays arrays;
   for (const TenonNamedTensor& named : tensors) {
     const DLTensor& tensor = named.tensor;
-    arrays.push_back(
-        {std::string(abi::name_of(named)),
-         {find_dtype(tensor.dtype).value(), {tensor.shape, tensor.shape + tensor.ndim}}});
+    std::vector<int64_t> shape(tensor.shape, tensor.shape + tensor.ndim);
+    std::ranges::replace(shape, -1, 0);
+    arrays.push_back({std::string(abi::name_of(named)), {find_dtype(tensor.dtype).value(), shape}});
   }
   return arrays;
 }
 
-NamedArrays make_up_largest_inputs(const std::vector<Port>& ports, const Json& shapes) {
+NamedArrays make_up_inputs_of(const std::vector<Port>& ports, const Json& shapes) {
   NamedArrays inputs;
   for (size_t i = 0; i < ports.size(); ++i) {
     inputs.push_back(
@@ -81,7 +81,7 @@ Runner::Runner(const Options& options, AbsentInputs absent) : context_(open_cont
 
   const std::vector<Port> ports = parse_ports(program.at("inputs"));
   if (make_up) {
-    inputs_ = make_up_largest_inputs(ports, program.at("input_shapes"));
+    inputs_ = make_up_inputs_of(ports, program.at("input_shapes"));
   } else if (compiled) {
     inputs_ = load_inputs(options.run.inputs, ports);
   } else {
@@ -93,8 +93,21 @@ Runner::Runner(const Options& options, AbsentInputs absent) : context_(open_cont
 
   session_.emplace(model);
   input_views_ = views_of(inputs_);
-  outputs_ = allocate(session_->output_shapes(input_views_));
-  output_views_ = views_of(outputs_);
+  const abi::Session::Tensors wanted = session_->output_shapes(input_views_);
+  outputs_ = allocate(wanted);
+  output_views_.assign(wanted.begin(), wanted.end());
+  for (size_t i = 0; i < outputs_.size(); ++i)
+    output_views_[i].tensor.data = outputs_[i].array.bytes().data();
+}
+
+void Runner::run() {
+  const auto make_room = [this](size_t output, const DLTensor& result) {
+    Array& array = outputs_[output].array;
+    const std::vector<int64_t> shape(result.shape, result.shape + result.ndim);
+    if (array.shape() != shape) array = {array.dtype(), shape};
+    return array.bytes().data();
+  };
+  with_empty_caches().run(input_views_, output_views_, nullptr, make_room);
 }
 
 NamedArrays Runner::results() {

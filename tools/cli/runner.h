@@ -17,7 +17,7 @@ class Runner {
  public:
   Runner(const Options& options, AbsentInputs absent);
 
-  void run() { with_empty_caches().run(input_views_, output_views_); }
+  void run();
   // The JSON of tenon_session_profile.
   std::string profile() { return with_empty_caches().profile(input_views_, output_views_); }
 

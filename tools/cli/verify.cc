@@ -68,7 +68,13 @@ void verify_command(const Options& options) {
   print_diagnostics(result.summary, options);
   print_lines(compiler::placement_summary(result.summary));
   if (result.summary.variants.size() > 1) print_line(fmt::format("Ran variant {}", result.variant));
-  if (options.run.inputs.empty() && !request.samples.empty()) print_line("Ran on made-up inputs");
+  if (options.run.inputs.empty() && !request.samples.empty()) {
+    std::string inputs;
+    for (const auto& [name, tensor] : request.samples)
+      inputs +=
+          fmt::format("{} {}: {}", inputs.empty() ? ":" : ",", name, to_string(tensor.type()));
+    print_line("Ran on made-up inputs" + inputs);
+  }
   print_line();
   print_outputs(result.outputs);
   print_line();

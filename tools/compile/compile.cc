@@ -1,9 +1,24 @@
 #include "tenon/compile/compile.h"
 
+#include <malloc.h>
+
 #include "tenon/compile/compiler.h"
 #include "tenon/driver/import.h"
 
 namespace tenon::compiler {
+namespace {
+
+// glibc would keep what a compile frees, which is twice the weights, for as long as the process
+// runs.
+struct ReturnedMemory {
+  ~ReturnedMemory() {
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
+  }
+};
+
+}  // namespace
 
 std::string describe_model(const abi::Context& context, const std::string& path) {
   return std::string(
@@ -16,12 +31,14 @@ wire::Imported import_model(const abi::Context& context, const wire::ImportReque
 
 Summary compile_model(const abi::Context& context, const wire::ImportRequest& request,
                       const std::string& artifact, const CompileOptions& options) {
+  const ReturnedMemory afterwards;
   Compiler compiler(context, options);
   return compiler.compile({request, compiler.resolve_variants(), artifact});
 }
 
 Summary compile_graph(const abi::Context& context, wire::Imported model,
                       const std::string& artifact, const CompileOptions& options) {
+  const ReturnedMemory afterwards;
   Compiler compiler(context, options);
   return compiler.compile({std::move(model), compiler.resolve_variants(), artifact});
 }

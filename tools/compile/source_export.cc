@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "tenon/driver/pipeline.h"
+#include "tenon/ir/control.h"
 #include "tenon/ir/decompose.h"
 #include "tenon/support/atomic_file.h"
 
@@ -33,6 +34,18 @@ void check_export(const Environment& environment,
 ExportedFiles export_sources(const Environment& environment, const Target& target,
                              const Graph& graph) {
   for (NodeId id = 0; id < graph.size(); ++id) {
+    if (is_open(graph[id].type.shape) && graph[id].op == Op::Input) {
+      fail(
+          "cannot export the input '{}' as {}: exported code plans its memory beforehand. Give "
+          "each dim a size or a range, as in --dim NAME=1..8",
+          graph[id].origin, to_string(graph[id].type));
+    }
+    if (concerns_only_dims(graph[id])) {
+      fail(
+          "cannot export the node '{}': only Tenon's runtime can check that its sizes agree. Give "
+          "the dims one size each with --dim",
+          graph[id].origin);
+    }
     if (class_of(graph[id].op) != OpClass::Control) continue;
     fail(
         "cannot export the node '{}': it is a branch, a loop or a size that depends on the data, "

@@ -102,6 +102,13 @@ void add_sources_and_movement(Forms& forms) {
     return dim_value(s.graph(), 3 * s.n() + 1);
   });
   add(Op::Iota, "", [](Sampler& s, Value x) { return iota(s.graph(), x.type(), 1); });
+  add(Op::Stretch, "", [](Sampler& s, Value x) {
+    // The rows are one or all, as the dim is even or odd.
+    Shape rows = x.shape();
+    rows[1] = 1 + mod(s.n(), 2) * (rows[1] - 1);
+    return operation(Op::Stretch, {slice(x, Shape(x.rank()), rows, Ints(x.rank(), 1))}, {},
+                     x.type());
+  });
   add(Op::Broadcast, "", [](Sampler& s, Value x) { return broadcast(x, {3, s.n(), 6, 11}); });
   add(Op::Reshape, "", [](Sampler& s, Value x) { return reshape(x, {2 * s.n(), 33}); });
   add(Op::Transpose, "", [](Sampler&, Value x) { return transpose(x, {2, 0, 1}); });

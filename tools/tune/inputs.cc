@@ -5,13 +5,14 @@
 
 #include "tenon/abi/error.h"
 #include "tenon/ir/input_dims.h"
+#include "tenon/ir/sample_sizes.h"
 
 namespace tenon::tuning {
 namespace {
 
 Tensor made_up_tensor(const TensorType& type, const DimSizes& sizes, std::mt19937& engine) {
   const auto size_of_symbol = [&](const Symbol& symbol) {
-    return Dim(sizes.contains(symbol.name) ? sizes.at(symbol.name) : symbol.range.max);
+    return Dim(sizes.contains(symbol.name) ? sizes.at(symbol.name) : Dim(symbol).typical());
   };
   Shape shape;
   for (const Dim& dim : type.shape) shape.push_back(dim.substitute(size_of_symbol));
@@ -30,16 +31,18 @@ Tensor made_up_tensor(const TensorType& type, const DimSizes& sizes, std::mt1993
 }  // namespace
 
 DimSizes dim_sizes_of(const Graph& graph, const Inputs& given) {
-  DimSizes sizes;
+  DimValues fixed;
   for (const auto& [name, id] : graph.inputs()) {
     const Shape& shape = graph[id].type.shape;
     if (!given.contains(name) || given.at(name).shape().size() != shape.size()) continue;
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       if (const Symbol* symbol = symbol_bound_by(shape[axis])) {
-        sizes[symbol->name] = given.at(name).shape()[axis] / shape[axis].terms()[0].coefficient;
+        fixed[*symbol] = given.at(name).shape()[axis] / shape[axis].terms()[0].coefficient;
       }
     }
   }
+  DimSizes sizes;
+  for (const auto& [symbol, size] : sample_sizes(graph, fixed)) sizes[symbol.name] = size;
   return sizes;
 }
 

@@ -9,10 +9,11 @@
 namespace tenon::tuning {
 
 using Inputs = std::map<std::string, Tensor>;
-// The sizes at which bounded dims are measured, by name. A dim that is absent is at its largest.
+// The sizes at which bounded dims are measured, by name. A dim that is absent is at its typical
+// or largest size.
 using DimSizes = std::map<std::string, int64_t>;
 
-// Those that the shapes of `given` decide.
+// Those that the shapes of `given` decide, and others with which the model takes them.
 DimSizes dim_sizes_of(const Graph& graph, const Inputs& given);
 
 // Each input of the graph: the given one, or else the same made-up one each time. Those are floats

@@ -16,6 +16,13 @@ TenonNamedTensor view(std::string_view name, const Tensor& tensor) {
            .shape = const_cast<int64_t*>(tensor.shape().data())}};
 }
 
+// Empty, if a size is not known yet.
+Tensor room_for(const DLTensor& type) {
+  Ints shape(type.shape, type.shape + type.ndim);
+  std::ranges::replace(shape, -1, 0);
+  return Tensor::make(find_dtype(type.dtype).value(), shape, [](void*) {});
+}
+
 }  // namespace
 
 std::vector<Tensor> run_model(const abi::Model& model,
@@ -35,16 +42,20 @@ RunBuffers::RunBuffers(abi::Session& session, std::map<std::string, Tensor> inpu
   for (const TenonNamedTensor& output : session.output_shapes(input_views_)) {
     const DLTensor& type = output.tensor;
     output_names_.emplace_back(abi::name_of(output));
-    outputs_.push_back(Tensor::make(find_dtype(type.dtype).value(),
-                                    Ints(type.shape, type.shape + type.ndim), [](void*) {}));
+    output_shapes_.emplace_back(type.shape, type.shape + type.ndim);
+    outputs_.push_back(room_for(type));
   }
   for (size_t i = 0; i < outputs_.size(); ++i) {
-    output_views_.push_back(view(output_names_[i], outputs_[i]));
+    output_views_.emplace_back(view(output_names_[i], outputs_[i])).tensor.shape =
+        output_shapes_[i].data();
   }
 }
 
 std::vector<Tensor> RunBuffers::run(abi::Session& session) {
-  session.run(input_views_, output_views_);
+  session.run(input_views_, output_views_, nullptr, [&](size_t output, const DLTensor& result) {
+    outputs_[output] = room_for(result);
+    return const_cast<std::byte*>(outputs_[output].bytes().data());
+  });
   std::vector<Tensor> results;
   for (const TenonNamedTensor& named : session.result_shapes()) {
     const Tensor& room = outputs_[results.size()];
@@ -56,10 +67,9 @@ std::vector<Tensor> RunBuffers::run(abi::Session& session) {
 }
 
 void RunBuffers::spoil_outputs() {
-  for (size_t i = 0; i < outputs_.size(); ++i) {
-    std::fill_n(static_cast<uint8_t*>(output_views_[i].tensor.data), outputs_[i].bytes().size(),
-                0xff);
-  }
+  for (const Tensor& output : outputs_)
+    std::fill_n(const_cast<std::byte*>(output.bytes().data()), output.bytes().size(),
+                std::byte{0xff});
 }
 
 }  // namespace tenon::driver

@@ -31,6 +31,7 @@ class RunBuffers {
   std::map<std::string, Tensor> inputs_;
   std::vector<Tensor> outputs_;
   std::vector<std::string> output_names_;
+  std::vector<Ints> output_shapes_;
   std::vector<TenonNamedTensor> input_views_;
   std::vector<TenonNamedTensor> output_views_;
 };

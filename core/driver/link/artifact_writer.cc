@@ -104,12 +104,18 @@ class ProgramEncoder {
       encoded_.outputs.push_back(port(output));
     add_slices();
     add_states();
-    for (const LinkedProgram::Step& step : program_.steps) {
+    add_steps(program_.prologue);
+    std::swap(encoded_.prologue, encoded_.steps);
+    add_steps(program_.steps);
+  }
+
+ private:
+  void add_steps(const std::vector<LinkedProgram::Step>& steps) {
+    for (const LinkedProgram::Step& step : steps) {
       std::visit([&](const auto& action) { add_step(action); }, step);
     }
   }
 
- private:
   uint32_t dim(const Dim& value) {
     const auto [entry, is_new] = dims_.try_emplace(value, encoded_.dims.size());
     Postfix postfix{symbols_};
@@ -148,6 +154,10 @@ class ProgramEncoder {
     added.name = symbol.name;
     added.min = symbol.range.min;
     added.max = symbol.range.max;
+    added.is_open = symbol.typical > 0;
+    const auto sample = program_.sample_sizes.find(symbol);
+    if (sample == program_.sample_sizes.end()) return;
+    added.sample = std::clamp(sample->second, added.min, added.max);
   }
 
   std::unique_ptr<artifact::TensorT> port(const LinkedProgram::Port& port) {
@@ -155,6 +165,7 @@ class ProgramEncoder {
     added->name = port.name;
     added->dtype = info(port.type.dtype).name;
     added->shape = dims(port.type.shape);
+    added->reason = port.reason;
     if (port.largest_shape != port.type.shape) added->largest_shape = dims(port.largest_shape);
     return added;
   }
@@ -179,6 +190,7 @@ class ProgramEncoder {
     added.index = allocation.index;
     added.bytes = allocation.bytes;
     added.target = allocation.memory;
+    added.grows = allocation.grows;
     switch (allocation.role) {
       case Role::Input: added.kind = artifact::AllocationKind::Input; break;
       case Role::Output: added.kind = artifact::AllocationKind::Output; break;
@@ -254,6 +266,17 @@ class ProgramEncoder {
 
   void add_step(const LinkedProgram::Swap& swap) {
     add_action(artifact::SwapT{{}, slices_[swap.first], slices_[swap.second]}, "swap", swap.origin);
+  }
+
+  void add_step(const LinkedProgram::Check& check) {
+    add_action(artifact::CheckT{{}, dim(check.holds), check.message, dims(check.shown)},
+               "check sizes", check.origin);
+  }
+
+  void add_step(const LinkedProgram::Deliver& deliver) {
+    add_action(
+        artifact::DeliverT{{}, slices_[deliver.source], static_cast<uint32_t>(deliver.output)},
+        "deliver an output", deliver.origin);
   }
 
   template <typename Action>

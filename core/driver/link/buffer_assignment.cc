@@ -62,12 +62,24 @@ std::vector<std::optional<Block>> lifetimes(const LinkedProgram& program) {
   std::vector<std::optional<Block>> blocks(program.buffers.size());
   for (size_t step = 0; step < program.steps.size(); ++step) {
     for_each_buffer(program.steps[step], [&](size_t buffer) {
-      blocks[buffer] = {program.buffers[buffer].bytes.bounds().max,
+      blocks[buffer] = {std::max<int64_t>(program.buffers[buffer].bytes.typical(), 0),
                         blocks[buffer] ? blocks[buffer]->first : step, step};
     });
   }
   extend_over_loops(program, blocks);
   return blocks;
+}
+
+// Two buffers that swap are both open if one is.
+std::vector<bool> open_buffers(const LinkedProgram& program) {
+  std::vector<bool> is_open;
+  for (const LinkedProgram::Buffer& buffer : program.buffers)
+    is_open.push_back(buffer.bytes.is_open());
+  for (const LinkedProgram::Step& step : program.steps) {
+    if (const auto* swap = std::get_if<LinkedProgram::Swap>(&step))
+      is_open[swap->first] = is_open[swap->second] = is_open[swap->first] || is_open[swap->second];
+  }
+  return is_open;
 }
 
 void check_size(const LinkedProgram& program, const LinkedProgram::Buffer& buffer,
@@ -120,15 +132,16 @@ BufferAssignment assign_buffers(const LinkedProgram& program) {
     }
   }
 
-  std::map<Memory, std::vector<size_t>> temporaries;
+  const std::vector<bool> is_open = open_buffers(program);
+  std::map<std::pair<Memory, bool>, std::vector<size_t>> temporaries;
   int64_t temporary_bytes = 0;
   for (size_t index = 0; index < program.buffers.size(); ++index) {
     if (!blocks[index]) continue;
     const LinkedProgram::Buffer& buffer = program.buffers[index];
-    check_size(program, buffer, *blocks[index]);
+    if (!is_open[index]) check_size(program, buffer, *blocks[index]);
     if (result.positions[index]) continue;
     if (buffer.role == Role::Temporary) {
-      temporaries[buffer.memory].push_back(index);
+      temporaries[{buffer.memory, is_open[index]}].push_back(index);
       temporary_bytes += blocks[index]->bytes + limits_of(program, buffer.memory).alignment;
       if (temporary_bytes > kMostTemporaryBytes) {
         fail(
@@ -144,16 +157,20 @@ BufferAssignment assign_buffers(const LinkedProgram& program) {
   }
 
   std::vector<Block> workspace;
-  for (const auto& [memory, buffers] : temporaries) {
+  for (const auto& [kind, buffers] : temporaries) {
+    const auto [memory, grows] = kind;
     for (const size_t index : buffers) workspace.push_back(*blocks[index]);
+    const std::span<Block> own = std::span(workspace).last(buffers.size());
+    // What is empty at the typical sizes needs a place too.
+    for (Block& block : own) block.bytes = std::max<int64_t>(block.bytes, grows ? 1 : 0);
     const MemoryPlan plan =
-        plan_memory(std::span(workspace).last(buffers.size()), limits_of(program, memory));
+        plan_memory(own, grows ? MemoryLimits{.sliceable = false} : limits_of(program, memory));
     for (size_t i = 0; i < buffers.size(); ++i) {
       const auto [allocation, offset] = plan.positions[i];
       result.positions[buffers[i]] = {result.allocations.size() + allocation, offset};
     }
     for (const int64_t bytes : plan.allocation_bytes) {
-      result.allocations.push_back({.bytes = bytes, .memory = memory});
+      result.allocations.push_back({.bytes = bytes, .memory = memory, .grows = grows});
     }
     result.workspace_bytes += plan.total_bytes();
   }

@@ -16,6 +16,8 @@ struct BufferAssignment {
     int64_t bytes = 0;
     Memory memory = kHostMemory;
     bool is_state = false;
+    // It holds one buffer of an open size at a time, and `bytes` are those for typical sizes.
+    bool grows = false;
   };
 
   std::vector<Allocation> allocations;
@@ -27,8 +29,8 @@ struct BufferAssignment {
 // Of the memory in which a target works, by its attributes.
 MemoryLimits memory_limits(const Target& target);
 
-// Buffers are planned at the upper bounds of their sizes. One that a device cannot hold is an
-// error.
+// Buffers are planned at the upper bounds of their sizes, and one that a device cannot hold is an
+// error. Those of open sizes take turns in allocations that grow.
 BufferAssignment assign_buffers(const LinkedProgram& program);
 
 }  // namespace tenon::driver

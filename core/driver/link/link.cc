@@ -8,6 +8,7 @@
 #include "tenon/driver/link_control.h"
 #include "tenon/ir/control.h"
 #include "tenon/ir/input_dims.h"
+#include "tenon/ir/sample_sizes.h"
 
 namespace tenon::driver {
 namespace {
@@ -20,14 +21,6 @@ std::set<Symbol> symbols_set_by_steps(const Graph& graph) {
     for (Symbol& symbol : symbols_set_by(graph[id])) symbols.insert(std::move(symbol));
   }
   return symbols;
-}
-
-Shape largest_shape(Shape shape, const std::set<Symbol>& set_by_steps) {
-  const auto is_set_by_a_step = [&](const Symbol& symbol) { return set_by_steps.contains(symbol); };
-  for (Dim& size : shape) {
-    if (std::ranges::any_of(size.symbols(), is_set_by_a_step)) size = size.bounds().max;
-  }
-  return shape;
 }
 
 // The executor learns each dim from an input's shape, from a step, or from the last run.
@@ -117,13 +110,7 @@ class Linker {
                     values_.add_buffer({Role::Input, linked_.inputs.size(), bytes}, kHostMemory));
       linked_.inputs.push_back({name, graph_[id].type, graph_[id].type.shape});
     }
-    const std::set<Symbol> set_by_steps = symbols_set_by_steps(graph_);
-    for (const auto& [name, id] : outputs) {
-      const TensorType& type = graph_[id].type;
-      add_result(id, values_.add_buffer({Role::Output, linked_.outputs.size(), type.bytes()},
-                                        kHostMemory));
-      linked_.outputs.push_back({name, type, largest_shape(type.shape, set_by_steps)});
-    }
+    for (const auto& [name, id] : outputs) add_output(name, id);
   }
 
   void add(BuiltRegion built) {
@@ -139,6 +126,10 @@ class Linker {
       LinkedProgram::Launch launch{std::move(step), linked_.modules.size()};
       for (Program::Argument& argument : launch.arguments) {
         argument.buffer = resolve(built, argument.buffer, launch.origin, resolved);
+      }
+      for (const Program::Limit& limit : launch.limits) {
+        control_.check_limit(limit, linked_.targets[region.target].name, region.nodes.front(),
+                             launch.origin);
       }
       if (launch.scratch_bytes > 0) {
         launch.scratch = values_.add_buffer({.bytes = launch.scratch_bytes}, kHostMemory);
@@ -162,6 +153,10 @@ class Linker {
       values_.fetch(id, values_.memory_of(buffer));
       values_.deliver(id, buffer, end);
     }
+    for (const auto& [id, output] : deliveries_) {
+      const size_t source = values_.find(id);
+      values_.steps(end).emplace_back(LinkedProgram::Deliver{source, output, graph_[id].origin});
+    }
     linked_.steps = std::move(values_.steps(end));
   }
 
@@ -174,10 +169,29 @@ class Linker {
     return id;
   }
 
+  void add_output(const std::string& name, NodeId id) {
+    const TensorType& type = graph_[id].type;
+    const size_t index = linked_.outputs.size();
+    Shape& largest =
+        linked_.outputs.emplace_back(LinkedProgram::Port{name, type, type.shape}).largest_shape;
+    for (Dim& size : largest) {
+      if (control_.is_late(size)) size = size.is_open() ? -1 : size.bounds().max;
+    }
+    if (std::ranges::count(largest, Dim(-1)) != 0) {
+      deliveries_.emplace_back(id, index);
+    } else {
+      add_result(id, values_.add_buffer({Role::Output, index, type.bytes()}, kHostMemory));
+    }
+  }
+
   // It stays on the device that computes it.
   void add_state(const std::string& name, NodeId input, NodeId output, bool grows) {
     const TensorType& type = graph_[input].type;
     if (graph_[output].type != type) fail("the state '{}' changes its type", name);
+    if (is_open(type.shape)) {
+      fail("the state '{}' is {}; give each of its dims a size or a range with --dim", name,
+           to_string(type));
+    }
     const size_t current =
         values_.add_buffer({.bytes = type.bytes()}, control_.best_memory(output));
     const size_t next = values_.add_buffer({.bytes = type.bytes()}, values_.memory_of(current));
@@ -225,6 +239,8 @@ class Linker {
   ControlLinker control_;
   // The nodes that the run ends with, and their buffers.
   std::vector<std::pair<NodeId, size_t>> results_;
+  // The same for the outputs that have no memory until their sizes are known.
+  std::vector<std::pair<NodeId, size_t>> deliveries_;
 };
 
 }  // namespace
@@ -246,6 +262,7 @@ LinkedProgram link(const Graph& graph, const wire::State& state, std::vector<Tar
   LinkedProgram linked{.targets = std::move(targets),
                        .memories = std::move(memories),
                        .symbols = bound_symbols(graph, state),
+                       .sample_sizes = sample_sizes(graph),
                        .length = state.length,
                        .next_length = state.next_length};
   Linker linker(graph, linked, regions);

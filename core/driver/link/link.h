@@ -9,6 +9,7 @@
 #include "tenon/driver/partition.h"
 #include "tenon/driver/target.h"
 #include "tenon/ir/memory_plan.h"
+#include "tenon/ir/walk.h"
 
 namespace tenon::driver {
 
@@ -21,8 +22,10 @@ struct LinkedProgram {
   struct Port {
     std::string name;
     TensorType type;
-    // The shape, with each size that a step decides at its largest.
+    // The shape, with each size that a step decides at its largest, or as -1 if that is open.
     Shape largest_shape;
+    // As wire::Imported's.
+    std::string reason;
   };
 
   struct Module {
@@ -61,7 +64,7 @@ struct LinkedProgram {
     std::optional<Dim> offset;
   };
 
-  // artifact.fbs gives the meaning of these four. A dim that one sets is just a symbol.
+  // artifact.fbs gives the meaning of these six. A dim that one sets is just a symbol.
   struct ReadDim {
     Dim dim;
     size_t source = 0;
@@ -86,7 +89,20 @@ struct LinkedProgram {
     std::string origin;
   };
 
-  using Step = std::variant<Launch, Copy, ReadDim, SetDims, Jump, Swap>;
+  struct Check {
+    Dim holds;
+    std::string message;
+    Shape shown;
+    std::string origin;
+  };
+
+  struct Deliver {
+    size_t source = 0;
+    size_t output = 0;
+    std::string origin;
+  };
+
+  using Step = std::variant<Launch, Copy, ReadDim, SetDims, Jump, Swap, Check, Deliver>;
 
   std::vector<Target> targets;
   std::vector<Memory> memories;  // By target.
@@ -96,7 +112,9 @@ struct LinkedProgram {
   std::vector<Module> modules;
   std::vector<Tensor> constants;
   std::vector<Buffer> buffers;
+  std::vector<Step> prologue;
   std::vector<Step> steps;
+  DimValues sample_sizes;
   std::vector<State> states;
   // As wire::State's.
   Dim length;

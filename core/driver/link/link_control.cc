@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "tenon/ir/control.h"
+#include "tenon/ir/sample_sizes.h"
+
 namespace tenon::driver {
 namespace {
 
@@ -23,9 +26,16 @@ void add_skip(Steps& steps, const Dim& condition, size_t count, const Node& caus
 
 ControlLinker::ControlLinker(const Graph& graph, LinkedProgram& linked, LinkedValues& values,
                              std::map<NodeId, Memory> made_in)
-    : graph_(graph), linked_(linked), values_(values), made_in_(std::move(made_in)) {
+    : graph_(graph),
+      linked_(linked),
+      values_(values),
+      made_in_(std::move(made_in)),
+      prologue_(prologue_of(graph)) {
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
+    if (!std::ranges::binary_search(prologue_, id)) {
+      for (Symbol& symbol : symbols_set_by(node)) late_.insert(std::move(symbol));
+    }
     if (node.op != Op::Carried && node.op != Op::Result) continue;
     readers_.emplace(Slot(node.operands[0], node.integer("position")), id);
     if (node.op == Op::Result) made_in_[id] = memory_for_result(node);
@@ -33,15 +43,12 @@ ControlLinker::ControlLinker(const Graph& graph, LinkedProgram& linked, LinkedVa
 }
 
 void ControlLinker::advance_to(NodeId end) {
-  for (; next_ < end; ++next_) {
+  for (; next_ < end || (next_ < graph_.size() && !is_barrier(graph_[next_])); ++next_) {
     const Node& node = graph_[next_];
+    if (is_barrier(node)) limits_.clear();
     switch (node.op) {
-      case Op::SetDim: {
-        const size_t source = values_.find(node.operands[0]);
-        values_.steps(values_.scope_of(next_))
-            .emplace_back(LinkedProgram::ReadDim{node.dims("dims")[0], source, node.origin});
-        break;
-      }
+      case Op::SetDim:
+      case Op::Require: link_dims(next_); break;
       case Op::Loop: open_loop(next_); break;
       case Op::EndLoop: close_loop(next_); break;
       case Op::If: open_branch(next_); break;
@@ -52,6 +59,41 @@ void ControlLinker::advance_to(NodeId end) {
         break;
       default: break;
     }
+  }
+}
+
+bool ControlLinker::is_late(const Dim& dim) const {
+  return std::ranges::any_of(dim.symbols(),
+                             [&](const Symbol& symbol) { return late_.contains(symbol); });
+}
+
+void ControlLinker::check_limit(const Program::Limit& limit, const std::string& target, NodeId id,
+                                const std::string& origin) {
+  if (provably_at_most(limit.value, limit.most)) return;
+  const Dim holds = limit.most + 1 - limit.value;
+  if (!limits_.insert(holds).second) return;
+  const NodeId scope = values_.scope_of(id);
+  const bool is_early = scope == graph_.size() && !is_late(holds);
+  const std::string message = fmt::format(
+      "needs {{}} {}, and with open dims target {} allows {}; give smaller inputs, or compile for "
+      "these with --dim or for another target",
+      limit.what, target, limit.most);
+  (is_early ? linked_.prologue : values_.steps(scope))
+      .emplace_back(LinkedProgram::Check{holds, message, {limit.value}, origin});
+}
+
+void ControlLinker::link_dims(NodeId id) {
+  const Node& node = graph_[id];
+  const bool is_early = std::ranges::binary_search(prologue_, id);
+  Steps& steps = is_early ? linked_.prologue : values_.steps(values_.scope_of(id));
+  if (node.op == Op::Require) {
+    steps.emplace_back(
+        LinkedProgram::Check{node.dims("holds")[0], node.message, node.dims("shown"), node.origin});
+  } else if (node.operands.empty()) {
+    add_assignment(steps, node.dims("dims"), node.dims("value"), node);
+  } else {
+    const size_t source = values_.find(node.operands[0]);
+    steps.emplace_back(LinkedProgram::ReadDim{node.dims("dims")[0], source, node.origin});
   }
 }
 

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "tenon/driver/link_values.h"
@@ -18,8 +19,13 @@ class ControlLinker {
   ControlLinker(const Graph& graph, LinkedProgram& linked, LinkedValues& values,
                 std::map<NodeId, Memory> made_in);
 
-  // Links the control nodes that come before `end` and are not yet linked.
+  // Links the control nodes that are not yet linked, up to the first barrier from `end` on.
   void advance_to(NodeId end);
+  // Whether its value is not known before the steps run.
+  bool is_late(const Dim& dim) const;
+  // For a launch in the scope of the node `id`.
+  void check_limit(const Program::Limit& limit, const std::string& target, NodeId id,
+                   const std::string& origin);
   // Where a value will be made. Any answer is right, and a poor one costs copies.
   Memory best_memory(NodeId id) const;
 
@@ -27,6 +33,7 @@ class ControlLinker {
   // A marker, and a position among the values that it hands on.
   using Slot = std::pair<NodeId, size_t>;
 
+  void link_dims(NodeId id);
   void open_loop(NodeId start);
   void close_loop(NodeId end);
   void open_branch(NodeId start);
@@ -46,6 +53,10 @@ class ControlLinker {
   LinkedValues& values_;
   std::map<NodeId, Memory> made_in_;
   NodeId next_ = 0;
+  std::vector<NodeId> prologue_;
+  std::set<Symbol> late_;
+  // The limits that are checked since the last barrier.
+  std::set<Dim, DimOrder> limits_;
   std::map<Slot, NodeId> readers_;
   std::map<Slot, size_t> buffers_;
   // What an iteration writes its next values to, by the slots of the loop's end.

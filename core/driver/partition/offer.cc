@@ -4,6 +4,7 @@
 #include <numeric>
 #include <set>
 
+#include "tenon/ir/composite.h"
 #include "tenon/ir/decompose.h"
 #include "tenon/ir/ops.h"
 #include "tenon/ir/rewrite.h"
@@ -131,9 +132,18 @@ Graph withholding(const Graph& graph, const std::set<NodeId>& withheld) {
   return shown;
 }
 
+wire::Claims refuse_open(const Graph& graph) {
+  wire::Claims claims;
+  for (NodeId id = 0; id < graph.size(); ++id)
+    claims.reasons[id] = "it needs a range for each dim, as in --dim NAME=MIN..MAX";
+  return claims;
+}
+
 wire::Claims claim_known(const Environment& environment, const Target& target, const Graph& graph) {
   std::set<NodeId> withheld;
   for (NodeId id = 0; id < graph.size(); ++id) {
+    // Even as a stand-in, a tensor of an open size is more than the plugin can read.
+    if (version_of(Node{.type = graph[id].type}) > target.ir_version) return refuse_open(graph);
     if (!target.knows(graph[id])) withheld.insert(id);
   }
   const abi::Value shown =

@@ -17,10 +17,6 @@ bool is_one_line(const Graph& graph, int ir_version) {
   return !has_control_flow(graph) && version_of(graph) <= ir_version;
 }
 
-bool ends_a_line(const Node& node) {
-  return class_of(node.op) == OpClass::Control && node.op != Op::Carried && node.op != Op::Result;
-}
-
 Value clone_onto(Graph& graph, const Node& node, const std::map<NodeId, Value>& values) {
   std::vector<Value> operands;
   for (const NodeId operand : node.operands) operands.push_back(values.at(operand));
@@ -88,9 +84,9 @@ std::vector<StraightLine> straight_lines(const Graph& graph, int ir_version) {
   const std::vector<std::vector<NodeId>> users = graph.users();
   std::vector<NodeId> nodes;
   for (NodeId id = 0; id < graph.size(); ++id) {
-    const bool is_newer = version_of(graph[id]) > ir_version;
+    const bool is_newer = is_computed(graph[id]) && version_of(graph, graph[id]) > ir_version;
     if (is_computed(graph[id]) && !is_newer) nodes.push_back(id);
-    if (!nodes.empty() && (is_newer || ends_a_line(graph[id]) || id + 1 == graph.size())) {
+    if (!nodes.empty() && (is_newer || is_barrier(graph[id]) || id + 1 == graph.size())) {
       lines.push_back(cut_out(graph, users, std::exchange(nodes, {})));
     }
   }
@@ -107,7 +103,8 @@ Graph rewrite_straight_lines(const Graph& graph, int ir_version,
   NodeId next = 0;
   const auto copy_up_to = [&](NodeId end) {
     for (; next < end; ++next) {
-      const bool is_in_a_line = is_computed(whole[next]) && version_of(whole[next]) <= ir_version;
+      const bool is_in_a_line =
+          is_computed(whole[next]) && version_of(whole, whole[next]) <= ir_version;
       if (whole[next].op == Op::Input || is_in_a_line) continue;
       values[next] = clone_onto(result, whole[next], values);
     }

@@ -194,6 +194,28 @@ Interval Dim::bounds() const {
   return sum;
 }
 
+bool Dim::is_open() const {
+  return std::ranges::any_of(terms(), [](const Term& term) {
+    return std::ranges::any_of(term.factors, [](const FactorPtr& factor) {
+      return factor->symbol.typical > 0 || factor->left.is_open() || factor->right.is_open();
+    });
+  });
+}
+
+int64_t Dim::most() const { return std::min(bounds().max, is_open() ? kMaxOpenSize : kHighest); }
+
+int64_t Dim::typical() const {
+  if (!is_open()) return bounds().max;
+  const auto typical_of = [](const Symbol& symbol) {
+    return symbol.typical > 0 ? std::optional<Dim>(symbol.typical) : std::nullopt;
+  };
+  try {
+    return substitute(typical_of).bounds().max;
+  } catch (const Error&) {
+    return kHighest;  // As bounds saturate.
+  }
+}
+
 std::vector<Symbol> Dim::symbols() const {
   std::vector<Symbol> found;
   collect_symbols(*this, found);

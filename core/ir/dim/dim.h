@@ -20,14 +20,23 @@ struct Interval {
   auto operator<=>(const Interval&) const = default;
 };
 
+// The most that an open dim can be. The difference of two, and a size with a tile's overhang, fit
+// in 32 bits.
+inline constexpr int64_t kMaxOpenSize = (int64_t{1} << 30) - 1;
+
 // An unknown integer within a range. A model's dims are known by their names and have serial 0.
 // Variables inside a kernel are fresh: each has its own serial, and its name is only a hint.
 struct Symbol {
   uint64_t serial = 0;
   std::string name;
   Interval range;
+  // Positive for an open dim, whose range is too wide to plan for. Memory follows its value in each
+  // run, and templates are tuned for this one.
+  int64_t typical = 0;
 
-  static Symbol named(std::string name, Interval range) { return {0, std::move(name), range}; }
+  static Symbol named(std::string name, Interval range, int64_t typical = 0) {
+    return {0, std::move(name), range, typical};
+  }
   // Sorts after every symbol made before it.
   static Symbol fresh(std::string hint, Interval range);
 
@@ -73,6 +82,12 @@ class Dim {
   int64_t factor_count() const;
   // Holds every value that the Dim can take; it may hold more.
   Interval bounds() const;
+  // Whether it uses an open dim.
+  bool is_open() const;
+  // The upper bound. That of an open size is at most kMaxOpenSize, for code that limits it so.
+  int64_t most() const;
+  // The size to tune for: the upper bound once each open dim has its typical value.
+  int64_t typical() const;
   // Sorted, each once.
   std::vector<Symbol> symbols() const;
   bool uses(const Symbol& symbol) const;
@@ -115,6 +130,8 @@ Dim operator-(const Dim& a, const Dim& b);
 Dim floor_div(const Dim& a, const Dim& divisor);
 Dim ceil_div(const Dim& a, const Dim& divisor);
 Dim mod(const Dim& a, const Dim& divisor);
+// The q for which a = q * divisor, if long division finds one. It holds for a divisor of zero too.
+std::optional<Dim> exact_quotient(const Dim& a, const Dim& divisor);
 Dim min(const Dim& a, const Dim& b);
 Dim max(const Dim& a, const Dim& b);
 // Undoes splits: (x / 4) * 4 + x % 4 becomes x.

@@ -85,12 +85,9 @@ std::optional<Term> divide(Term term, const Term& divisor) {
   return term;
 }
 
-Split split(const Dim& dividend, const Dim& divisor) {
-  if (divisor.is_constant()) return split(dividend, divisor.constant());
-  // Taking multiples out is wrong for a divisor of zero.
-  if (divisor.bounds().min < 1) return {0, dividend, false};
-  // Long division, until no term is a multiple of the divisor's last: then dividing the rest again
-  // changes nothing, and a Dim's text parses back to the same Dim.
+// Until no term is a multiple of the divisor's last: then dividing the rest again changes nothing,
+// and a Dim's text parses back to the same Dim.
+Split long_division(const Dim& dividend, const Dim& divisor) {
   Dim quotient = 0;
   Dim rest = dividend;
   while (true) {
@@ -104,6 +101,12 @@ Split split(const Dim& dividend, const Dim& divisor) {
     rest = rest - multiples * divisor;
   }
   return {quotient, rest, provably_at_most(0, rest) && provably_less(rest, divisor)};
+}
+
+Split split(const Dim& dividend, const Dim& divisor) {
+  if (divisor.is_constant()) return split(dividend, divisor.constant());
+  // Taking multiples out is wrong for a divisor of zero.
+  return divisor.bounds().min < 1 ? Split{0, dividend} : long_division(dividend, divisor);
 }
 
 // A step that divides the divisor, such that dividend = coarse * step + fine and fine < step. The
@@ -209,6 +212,14 @@ Dim mod(const Dim& a, const Dim& divisor) {
     bounds = {std::min(bounds.min, dividend.min), std::max(bounds.max, dividend.max)};
   }
   return make_factor(Kind::Mod, rest, divisor, bounds);
+}
+
+std::optional<Dim> exact_quotient(const Dim& a, const Dim& divisor) {
+  if (divisor == 0) return std::nullopt;
+  if (divisor.is_constant() && divisor.constant() < 0) return exact_quotient(-a, -divisor);
+  const Split parts =
+      divisor.is_constant() ? split(a, divisor.constant()) : long_division(a, divisor);
+  return parts.rest == 0 ? std::optional(parts.quotient) : std::nullopt;
 }
 
 Dim min(const Dim& a, const Dim& b) {

@@ -15,6 +15,8 @@ Dim element_count(std::span<const Dim> shape) {
 
 bool is_constant(std::span<const Dim> dims) { return std::ranges::all_of(dims, &Dim::is_constant); }
 
+bool is_open(std::span<const Dim> dims) { return std::ranges::any_of(dims, &Dim::is_open); }
+
 Ints to_ints(std::span<const Dim> dims) {
   Ints values(dims.size());
   std::ranges::transform(dims, values.begin(), &Dim::constant);

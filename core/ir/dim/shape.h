@@ -26,6 +26,7 @@ struct TensorType {
 
 Dim element_count(std::span<const Dim> shape);
 bool is_constant(std::span<const Dim> dims);
+bool is_open(std::span<const Dim> dims);
 // An error unless all are constant.
 Ints to_ints(std::span<const Dim> dims);
 Shape to_dims(std::span<const int64_t> values);

@@ -6,7 +6,7 @@
 
 namespace tenon {
 
-// An importer may conclude from it that the model takes only inputs for which they are.
+// An importer then has the run check that they are (sdk/frontend/sizes.h).
 struct SizeConflict : Error {
   SizeConflict(const std::string& message, Dim first, Dim second)
       : Error(TENON_FAILED, message), first(std::move(first)), second(std::move(second)) {}

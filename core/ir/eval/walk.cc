@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "tenon/abi/breach_message.h"
 #include "tenon/abi/error.h"
 #include "tenon/ir/control.h"
 
@@ -41,8 +42,14 @@ class Walker {
       if (!live_[id] || node.op == Op::Input || node.op == Op::Constant) continue;
       switch (node.op) {
         case Op::SetDim:
-          assign(node.dims("dims"), {std::get<int64_t>(values_[node.operands[0]].at(0))});
+          assign(node.dims("dims"),
+                 node.operands.empty() ? node.dims("value")
+                                       : Shape{std::get<int64_t>(values_[node.operands[0]].at(0))});
           break;
+        case Op::Require:
+          if (value_of(node, "holds") > 0) break;
+          fail("{}", breach_message(node.origin, node.message,
+                                    to_ints(substitute(node.dims("shown"), dims_))));
         case Op::Loop: id = run_loop(id); break;
         case Op::If: id = run_branch(id); break;
         case Op::Carried:

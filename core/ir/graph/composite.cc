@@ -62,7 +62,19 @@ const Composite* as_composite(const Node& node, std::string_view name) {
 }
 
 int version_of(const Node& node) {
-  return std::max(version_of(node.op), node.composite ? version_of(node.composite->body) : 1);
+  constexpr int kVersionOfOpenDims = 2;
+  const auto has_open_dims = [](const auto& attribute) { return is_open(attribute.second); };
+  const bool uses_open_dims =
+      is_open(node.type.shape) || std::ranges::any_of(node.attributes, has_open_dims);
+  return std::max({version_of(node.op), uses_open_dims ? kVersionOfOpenDims : 1,
+                   node.composite ? version_of(node.composite->body) : 1});
+}
+
+int version_of(const Graph& graph, const Node& node) {
+  int version = version_of(node);
+  for (const NodeId operand : node.operands)
+    version = std::max(version, version_of(Node{.type = graph[operand].type}));
+  return version;
 }
 
 int version_of(const Graph& graph) {

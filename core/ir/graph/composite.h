@@ -39,6 +39,8 @@ inline CompositeUse use_of(const Node& node) { return {node.composite.get(), nod
 
 // The oldest version of the IR that has the node, with any body.
 int version_of(const Node& node);
+// The same, with the types of its operands.
+int version_of(const Graph& graph, const Node& node);
 int version_of(const Graph& graph);
 
 // The type rule of a Composite node.

@@ -34,6 +34,15 @@ bool has_control_flow(const Graph& graph) {
                              [&](NodeId id) { return class_of(graph[id].op) == OpClass::Control; });
 }
 
+bool concerns_only_dims(const Node& node) {
+  return node.op == Op::Require || (node.op == Op::SetDim && node.operands.empty());
+}
+
+bool is_barrier(const Node& node) {
+  return class_of(node.op) == OpClass::Control && node.op != Op::Carried && node.op != Op::Result &&
+         !concerns_only_dims(node);
+}
+
 std::vector<Symbol> symbols_set_by(const Node& node) {
   std::vector<Symbol> symbols;
   if (class_of(node.op) != OpClass::Control) return symbols;

@@ -26,6 +26,11 @@ std::vector<NodeId> scope_ends(const Graph& graph);
 
 bool has_control_flow(const Graph& graph);
 
+// Whether the node is a Require, or a SetDim of a formula. Such a node reads no tensor.
+bool concerns_only_dims(const Node& node);
+// Whether a node that comes before it may not be moved behind it, nor the reverse.
+bool is_barrier(const Node& node);
+
 // The symbols to which a node gives values.
 std::vector<Symbol> symbols_set_by(const Node& node);
 

@@ -20,10 +20,20 @@ class ControlRules {
       }
       case Op::Result: return result();
       case Op::SetDim:
-        require(node_.operands.size() == 1 &&
-                    graph_[node_.operands[0]].type == TensorType{DType::I64, {}},
-                "it takes one i64 scalar");
+        require(node_.attributes.contains("value")
+                    ? node_.operands.empty() && node_.dims("value").size() == 1
+                    : node_.operands.size() == 1 &&
+                          graph_[node_.operands[0]].type == TensorType{DType::I64, {}},
+                "it takes one i64 scalar, or one value");
         require_counts({"dims"}, 1);
+        break;
+      case Op::Require:
+        require(
+            node_.operands.empty() || (node_.operands.size() == 1 &&
+                                       (follows(Op::Loop) || follows(Op::If) || follows(Op::Else))),
+            "it takes only the marker that opened its scope");
+        require_counts({"holds"}, 1);
+        node_.dims("shown");
         break;
       case Op::Loop:
         require_counts({"index", "count"}, 1);

@@ -102,9 +102,11 @@ std::vector<bool> Graph::live() const {
     for (const Symbol& symbol : symbols_set_by(nodes_[id])) {
       if (used.contains(symbol)) result[id] = true;
     }
+    const Node& node = nodes_[id];
+    if (node.op == Op::Require) result[id] = node.operands.empty() || result[node.operands[0]];
     if (!result[id]) continue;
-    if (sets_dims) add_symbols_of(nodes_[id], used);
-    for (const NodeId operand : nodes_[id].operands) result[operand] = true;
+    if (sets_dims) add_symbols_of(node, used);
+    for (const NodeId operand : node.operands) result[operand] = true;
   }
   return result;
 }

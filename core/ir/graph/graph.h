@@ -37,6 +37,7 @@ struct Node {
   std::string origin;
   std::shared_ptr<const CustomKernel> kernel;  // Of a Kernel.
   std::shared_ptr<const Composite> composite;  // Of a Composite.
+  std::string message;                         // Of a Require.
 
   // A missing attribute, or one of the wrong form, is an error.
   const Shape& dims(std::string_view name) const;
@@ -88,6 +89,9 @@ class Graph {
   void add_output(std::string name, NodeId node);
 
   void set_origin(std::string origin) { origin_ = std::move(origin); }
+  const std::string& origin() const { return origin_; }
+  // For whoever builds a loop or a branch: the opening markers around the next node.
+  std::vector<NodeId>& open_scopes() { return open_scopes_; }
 
   NodeId size() const { return static_cast<NodeId>(nodes_.size()); }
   const Node& operator[](NodeId id) const { return nodes_[id]; }
@@ -98,7 +102,8 @@ class Graph {
   std::vector<Symbol> symbols() const;
   // For each node, the nodes that take it as an operand: in order, once for each time they do.
   std::vector<std::vector<NodeId>> users() const;
-  // For each node, whether an output depends on it, or on a dim that it sets.
+  // For each node, whether an output depends on it, or on a dim that it sets. A Require is live
+  // if its scope is.
   std::vector<bool> live() const;
   bool is_output(NodeId id) const { return output_nodes_.contains(id); }
 
@@ -110,6 +115,7 @@ class Graph {
   std::vector<Port> outputs_;
   std::set<NodeId> output_nodes_;
   std::string origin_;
+  std::vector<NodeId> open_scopes_;
 };
 
 inline const Node& Value::node() const { return (*graph_)[id_]; }

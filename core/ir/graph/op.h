@@ -67,6 +67,9 @@ enum class Op : uint8_t {
 
   // Movement.
   Broadcast,  // Declared shape, by NumPy's rule.
+  // Declared shape, of the operand's rank. Where the two differ, the operand's size turns out to be
+  // the declared one or 1, which is then repeated.
+  Stretch,
   Reshape,    // Declared shape.
   Transpose,  // Axis i of the result is axis `permutation`[i].
   Slice,      // x[`starts` + i * `steps`], which must lie inside x. Declared shape.
@@ -129,7 +132,11 @@ enum class Op : uint8_t {
 
   // Control flow (control.h). `dims` and `index` are symbols that the node sets. Markers have no
   // value.
-  SetDim,  // (i64 scalar): sets the one of `dims`.
+  SetDim,  // (i64 scalar), or `value` and no operand: sets the one of `dims`.
+  // (the marker that opened its scope, if any): ends the run unless `holds` is positive. The error
+  // is the node's message, with `shown` in place of each "{}". It may be tested as soon as its
+  // scope has begun and its dims are set.
+  Require,
   // (initial values...): opens up to `count` iterations, numbered by `index`. `dims` start as
   // `first`.
   Loop,

@@ -85,6 +85,14 @@ Value broadcast(Value x, const Shape& shape) {
   return x.shape() == shape ? x : operation(Op::Broadcast, {x}, {}, {.shape = shape});
 }
 
+Value stretch(Value x, const Shape& shape) {
+  Shape own = x.shape();
+  for (size_t i = 1; i <= std::min(own.size(), shape.size()); ++i) {
+    if (own.end()[-i] != 1) own.end()[-i] = shape.end()[-i];
+  }
+  return broadcast(own == x.shape() ? x : operation(Op::Stretch, {x}, {}, {.shape = own}), shape);
+}
+
 Value reshape(Value x, const Shape& shape) {
   return x.shape() == shape ? x : operation(Op::Reshape, {x}, {}, {.shape = shape});
 }

@@ -32,6 +32,8 @@ Value widen(Value x);
 Value with_wide_arithmetic(Value value);
 
 Value broadcast(Value x, const Shape& shape);
+// Broadcasts too, but a size of `x` that is not constant may also turn out to be 1.
+Value stretch(Value x, const Shape& shape);
 Value reshape(Value x, const Shape& shape);
 Value transpose(Value x, const Ints& permutation);
 // Swaps the last two axes.

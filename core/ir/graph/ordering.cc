@@ -15,7 +15,7 @@ Value swap_with_last_axis(Value x, int64_t axis) {
   return transpose(x, permutation);
 }
 
-Value pad_front(Value x, int64_t axis, int64_t count, Scalar fill) {
+Value pad_front(Value x, int64_t axis, const Dim& count, Scalar fill) {
   Shape low(x.rank());
   low[axis] = count;
   return pad(x, scalar_like(x, fill), low, Shape(x.rank()));
@@ -27,12 +27,12 @@ template <typename Join>
 Value accumulate_along(Value x, int64_t axis, const Join& join) {
   constexpr int64_t kRadix = 4;
   const Dim length = x.shape()[axis];
-  const int64_t longest = length.bounds().max;
+  const int64_t longest = length.most();
   for (int64_t span = 1; span < longest; span *= kRadix) {
     const Value spans = x;
     for (int64_t distance = span; distance < std::min(span * kRadix, longest); distance += span) {
       x = join(x, spans, [&](Value moved, Scalar fill) {
-        return slice_axis(pad_front(moved, axis, distance, fill), axis, 0, length);
+        return slice_axis(pad_front(moved, axis, min(distance, length), fill), axis, 0, length);
       });
     }
   }
@@ -93,10 +93,10 @@ Value decompose_arg_sort(Value sort) {
   const int64_t last = keys.rank() - 1;
   const Dim& count = sort.shape().back();
   Value order = iota(sort.graph(), {DType::I64, keys.shape()}, last);
-  for (int64_t span = 1; span < keys.shape().back().bounds().max; span *= 2) {
+  for (int64_t span = 1; span < keys.shape().back().most(); span *= 2) {
     order = operation(Op::Merge, {keys, order},
                       {{"span", {span}},
-                       {"count", {std::max<int64_t>(count.bounds().max, 1)}},
+                       {"count", {std::max<int64_t>(count.most(), 1)}},
                        {"descending", sort.node().dims("descending")}});
   }
   return slice_axis(order, last, 0, count);

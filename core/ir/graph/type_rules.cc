@@ -29,6 +29,7 @@ class TypeRules {
         axis(node_.type);
         return node_.type;
       case Op::Broadcast: return broadcast();
+      case Op::Stretch: return stretch();
       case Op::Reshape: return reshape();
       case Op::Transpose: return transpose();
       case Op::Slice: return slice();
@@ -84,6 +85,11 @@ class TypeRules {
 
   void require_same(const Dim& a, const Dim& b, std::string_view rule) const {
     if (a != b) throw SizeConflict(breach_of(rule), a, b);
+  }
+
+  void require_shape(const Shape& a, const Shape& b, std::string_view rule) const {
+    require(a.size() == b.size(), rule);
+    for (size_t axis = 0; axis < a.size(); ++axis) require_same(a[axis], b[axis], rule);
   }
 
   std::string breach_of(std::string_view rule) const {
@@ -151,8 +157,19 @@ class TypeRules {
   TensorType broadcast() const {
     arity(1);
     const Shape& shape = node_.type.shape;
-    require(broadcast_shapes(operand(0).shape, shape) == shape, "cannot give " + to_string(shape));
+    require_shape(broadcast_shapes(operand(0).shape, shape), shape,
+                  "cannot give " + to_string(shape));
     return {operand(0).dtype, shape};
+  }
+
+  TensorType stretch() const {
+    arity(1);
+    const auto may_give = [](const Dim& from, const Dim& to) {
+      return from == to || from == 1 || !from.is_constant() || !to.is_constant();
+    };
+    require(std::ranges::equal(operand(0).shape, node_.type.shape, may_give),
+            "cannot give " + to_string(node_.type.shape));
+    return {operand(0).dtype, node_.type.shape};
   }
 
   TensorType reshape() const {
@@ -223,7 +240,7 @@ class TypeRules {
   }
 
   // [N, O..., C] for windows of `sizes` over the first operand.
-  Shape window_positions(const Ints& sizes, bool padded) const {
+  Shape window_positions(const Shape& sizes, bool padded) const {
     Shape shape = operand(0).shape;
     const size_t count = sizes.size();
     require(shape.size() == count + 2, "the window must cover every axis but the first and last");
@@ -232,12 +249,13 @@ class TypeRules {
     for (size_t i = 0; i < count; ++i) {
       Dim& dim = shape[i + 1];
       if (padded) dim = dim + at_least(0, "low", count)[i] + at_least(0, "high", count)[i];
-      require(sizes[i] >= 1, "the window is empty");
-      dim = max(floor_div(dim - Dim(sizes[i] - 1) * dilations[i] - 1, strides[i]) + 1, 0);
-      int64_t largest = std::max({sizes[i], strides[i], dilations[i]});
+      const bool is_open = node_.op == Op::Window && sizes[i].is_open();
+      require(is_open || sizes[i].constant() >= 1, "the window is empty");
+      dim = max(floor_div(dim - (sizes[i] - 1) * dilations[i] - 1, strides[i]) + 1, 0);
+      int64_t largest = std::max({sizes[i].typical(), strides[i], dilations[i]});
       if (padded) {
-        largest = std::max(
-            {largest, node_.dims("low")[i].bounds().max, node_.dims("high")[i].bounds().max});
+        largest =
+            std::max({largest, node_.dims("low")[i].typical(), node_.dims("high")[i].typical()});
       }
       require(largest <= kMaxWindowAttribute,
               fmt::format("the limit for a window's size, stride, dilation and padding is {}",
@@ -248,7 +266,7 @@ class TypeRules {
 
   TensorType window() const {
     arity(1);
-    const Ints sizes = node_.ints("sizes");
+    const Shape& sizes = node_.dims("sizes");
     Shape shape = window_positions(sizes, false);
     shape.insert(shape.end() - 1, sizes.begin(), sizes.end());
     return {operand(0).dtype, shape};
@@ -301,8 +319,9 @@ class TypeRules {
     const Ints weights = to_ints(with_rank(operand(1), 3).shape);
     const int64_t groups = at_least(1, "groups", 1)[0].constant();
     Shape shape = window_positions({weights.begin(), weights.end() - 2}, true);
-    require(shape.back() == Dim(second_last(weights)) * groups && weights.back() % groups == 0,
-            "the channels do not match the weights and the groups");
+    constexpr std::string_view kRule = "the channels do not match the weights and the groups";
+    require(weights.back() % groups == 0, kRule);
+    require_same(shape.back(), Dim(second_last(weights)) * groups, kRule);
     shape.back() = weights.back();
     return {combined_by(Op::Mul, operand(0).dtype, operand(1).dtype), shape};
   }
@@ -311,7 +330,7 @@ class TypeRules {
     arity(1);
     const DType dtype = operand(0).dtype;
     return {combined_by(combiner_of(node_.op), dtype, dtype),
-            window_positions(node_.ints("sizes"), true)};
+            window_positions(node_.dims("sizes"), true)};
   }
 
   TensorType attention() const {
@@ -321,9 +340,9 @@ class TypeRules {
     std::swap(keys.shape.back(), second_last(keys.shape));
     const TensorType scores = matmul(operand(0), keys);
     if (node_.operands.size() == 5) {
-      require(
-          TensorType{operand(4).dtype, broadcast_shapes(operand(4).shape, scores.shape)} == scores,
-          "the mask must broadcast to the scores");
+      constexpr std::string_view kRule = "the mask must broadcast to the scores";
+      require(operand(4).dtype == scores.dtype, kRule);
+      require_shape(broadcast_shapes(operand(4).shape, scores.shape), scores.shape, kRule);
     }
     return matmul(scores, operand(2));
   }
@@ -386,8 +405,10 @@ class TypeRules {
           indices[along] == 1 && provably_at_most(updates.shape[along], operand(0).shape[along]),
           "along the axis there must be one start, and no more updates than elements");
     }
-    require(operand(2) == updates && broadcast_shapes(indices, updates.shape) == updates.shape,
-            "the updates do not fit the data and the indices");
+    constexpr std::string_view kRule = "the updates do not fit the data and the indices";
+    require(operand(2).dtype == updates.dtype, kRule);
+    require_shape(operand(2).shape, updates.shape, kRule);
+    require_shape(broadcast_shapes(indices, updates.shape), updates.shape, kRule);
     if (node_.op != Op::Scatter && node_.op != Op::UpdateSlice) {
       combined_by(combiner_of(node_.op), updates.dtype, updates.dtype);
     }
@@ -416,6 +437,7 @@ TensorType infer_type(const Graph& graph, const Node& node) {
   if (std::ranges::any_of(type.shape, [](const Dim& dim) { return provably_less(dim, 0); })) {
     fail("the shape {} has a negative size", to_string(type.shape));
   }
+  if (is_open(type.shape)) return type;
   if (type.bytes().bounds().max > kMaxTensorBytes ||
       bytes_if_not_empty(type) > static_cast<double>(kMaxTensorBytes)) {
     fail("a tensor of type {} can exceed the limit of {} bytes", to_string(type), kMaxTensorBytes);

@@ -44,7 +44,8 @@ std::vector<std::string_view> attribute_names(Op op) {
     case Op::SumPool: return {"sizes", "strides", "dilations", "low", "high"};
     case Op::Gelu: return {"approximate"};
     case Op::Kernel: return {"dims", "flops", "groups"};
-    case Op::SetDim: return {"dims"};
+    case Op::SetDim: return {"dims", "value"};
+    case Op::Require: return {"holds", "shown"};
     case Op::Loop: return {"index", "count", "dims", "first"};
     case Op::EndLoop: return {"proceed", "passes", "dims", "next"};
     case Op::If: return {"condition"};
@@ -73,6 +74,7 @@ void verify_node(const Graph& graph, const Node& node) {
   }
   if (node.op != Op::Constant && node.tensor.size() != 0) fail("only a constant holds a tensor");
   if (node.op != Op::Kernel && node.kernel) fail("only a kernel node holds a kernel");
+  if (node.op != Op::Require && !node.message.empty()) fail("only a requirement has a message");
   if (node.kernel) verify(*node.kernel);
   if (node.op != Op::Composite && node.composite) fail("only a composite node holds a composite");
   if (node.composite) verify_nodes(node.composite->body);
@@ -103,7 +105,7 @@ void verify_symbols(const Graph& graph) {
   }
   const std::vector<Symbol> symbols = graph.symbols();
   for (size_t i = 0; i < symbols.size(); ++i) {
-    const auto& [serial, name, range] = symbols[i];
+    const auto& [serial, name, range, typical] = symbols[i];
     if (serial != 0) fail("the dim '{}' is a kernel's variable", name);
     if (range.min > range.max) fail("the range of the dim '{}' is empty", name);
     if (i > 0 && symbols[i - 1].name == name) {

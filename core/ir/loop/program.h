@@ -41,6 +41,14 @@ struct Program {
     }
   };
 
+  // What code that was made for open sizes cannot exceed. A run that would is refused.
+  struct Limit {
+    Dim value;
+    int64_t most = 0;
+    // Such as "elements in a tensor".
+    std::string what;
+  };
+
   // A kernel or a library call; TenonLaunch is what the target's loader sees of it.
   struct Launch {
     uint32_t entry = 0;
@@ -56,6 +64,8 @@ struct Program {
     Dim flops;
     // For --report: all that is fused into it, in order. It may be left empty.
     std::vector<Operation> operations;
+    // Since ABI 1.1.
+    std::vector<Limit> limits;
   };
 
   // By their positions among the tuning records of the build's options.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include "tenon/ir/type_rules.h"
 
 #include "tenon/ir/element_context.h"
 
@@ -19,9 +20,11 @@ class Searcher : public ElementContext {
  private:
   loop::Value search_sorted() {
     const loop::Value wanted = read(1, index_);
-    return bisect(number(0), number(length(0)), length(0).bounds().max, [&](loop::Value position) {
-      return b_.compute(Op::Not, {sorts_before(b_, wanted, read_at(0, position), false)});
-    });
+    return bisect(number(0), number(length(0)), std::min(length(0).bounds().max, kMaxTensorBytes),
+                  [&](loop::Value position) {
+                    return b_.compute(Op::Not,
+                                      {sorts_before(b_, wanted, read_at(0, position), false)});
+                  });
   }
 
   // Finds how many of the results before this one come from the left run. This one is then the

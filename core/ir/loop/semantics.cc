@@ -23,6 +23,7 @@ class Element : public ElementContext {
       case Op::Cast:
       case Op::Bitcast: return b_.convert(node_.op, read(0, index_), node_.type.dtype);
       case Op::Broadcast: return read(0, broadcast_index(index_, shape(0)));
+      case Op::Stretch: return stretch();
       case Op::Reshape: return read(0, reshape_index(index_, node_.type.shape, shape(0)));
       case Op::Transpose:
         return read(0, permute(index_, inverse_permutation(node_.ints("permutation"))));
@@ -69,6 +70,16 @@ class Element : public ElementContext {
     const loop::Value steps = b_.compute(
         Op::Sub, {b_.convert(Op::Cast, q, DType::I32), b_.convert(Op::Cast, zero, DType::I32)});
     return b_.compute(Op::Mul, {b_.convert(Op::Cast, steps, scale.dtype), scale});
+  }
+
+  // A step of 0 or 1 keeps the index linear.
+  loop::Value stretch() {
+    Index from = index_;
+    for (size_t axis = 0; axis < from.size(); ++axis) {
+      const Dim& size = shape(0)[axis];
+      if (size != node_.type.shape[axis]) from[axis] = from[axis] * min(max(size - 1, 0), 1);
+    }
+    return read(0, from);
   }
 
   loop::Value slice() {

@@ -293,7 +293,8 @@ class KernelVerifier {
       fail("a GPU kernel has no parallel or vector loop");
     }
     const Interval range = loop.variable.range;
-    if (range.min != 0 || !provably_at_most(loop.extent - 1, range.max)) {
+    const bool is_unbounded = range.max >= std::numeric_limits<int64_t>::max() - 1;
+    if (range.min != 0 || !(is_unbounded || provably_at_most(loop.extent - 1, range.max))) {
       fail("a loop over [0, {}) does not fit its variable's range {}..{}", to_string(loop.extent),
            range.min, range.max);
     }

@@ -63,6 +63,7 @@ std::string spell_header(std::string_view kind, int version, const std::vector<S
   for (const Symbol& dim : dims) {
     if (!declared.empty()) declared += ", ";
     declared += quote_if_needed(dim.name) + ' ' + spell_range(dim.range);
+    if (dim.typical > 0) declared += fmt::format(" typically {}", dim.typical);
   }
   return fmt::format("{} version {} dims({})\n", kind, version, declared);
 }
@@ -303,7 +304,8 @@ std::vector<Symbol> Lexer::header(std::string_view kind) {
   list("(", ")", [&] {
     const std::string spelled = name();
     if (named.contains(spelled)) fail("the dim '{}' is declared twice", spelled);
-    declared.push_back(Symbol::named(spelled, range()));
+    Symbol& dim = declared.emplace_back(Symbol::named(spelled, range()));
+    if (accept("typically")) dim.check_value(dim.typical = integer());
     named.emplace(spelled, declared.back());
   });
   return declared;

@@ -161,6 +161,7 @@ void parse_node(Lexer& lexer, Graph& graph, const ConstantSource& source) {
     node.tensor = parse_constant(lexer, type, source);
   } else {
     parse_arguments(lexer, graph, node);
+    if (op == Op::Require) node.message = lexer.name();
     if (op == Op::Kernel) node.kernel = parse_forms(lexer);
     if (op == Op::Composite) node.composite = parse_composite(lexer, graph, source);
   }
@@ -213,6 +214,7 @@ std::string to_text(const Graph& graph, std::vector<Tensor>* constants) {
     } else {
       out += spell_arguments(node);
     }
+    if (node.op == Op::Require) out += ' ' + quote(node.message);
     if (node.kernel) out += to_text(*node.kernel);
     if (node.composite) {
       const NodeId first = first_results.emplace(node.composite.get(), id).first->second;

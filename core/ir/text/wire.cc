@@ -13,7 +13,6 @@ namespace tenon::wire {
 namespace {
 
 using Role = Program::Buffer::Role;
-using Dumps = std::vector<std::pair<std::string, std::string>>;
 
 // In the order of the enumeration.
 constexpr std::array<std::string_view, 4> kRoles{"input", "output", "constant", "temporary"};
@@ -75,22 +74,22 @@ Tensor referred_tensor(const Json& json, const abi::Value& list) {
                      {*dtype, to_dims(integers<int64_t>(json.at("shape")))});
 }
 
-abi::Value encode_dumps(const Dumps& dumps) {
+abi::Value encode_pairs(const auto& pairs) {
   std::vector<abi::Value> list;
-  for (const auto& [name, contents] : dumps) {
+  for (const auto& [name, contents] : pairs) {
     list.push_back(abi::Value::list({abi::Value::text(name), abi::Value::text(contents)}));
   }
   return abi::Value::list(std::move(list));
 }
 
-Dumps decode_dumps(const abi::Value& program, size_t position) {
-  Dumps dumps;
-  if (position >= program.size()) return dumps;
-  const abi::Value list = program[position];
+// The list may be left out.
+void decode_pairs(const abi::Value& answer, size_t position, auto& pairs) {
+  if (position >= answer.size()) return;
+  const abi::Value list = answer[position];
   for (size_t i = 0; i < list.size(); ++i) {
-    dumps.emplace_back(list[i][0].as_bytes(), list[i][1].as_bytes());
+    pairs.insert(pairs.end(),
+                 {std::string(list[i][0].as_bytes()), std::string(list[i][1].as_bytes())});
   }
-  return dumps;
 }
 
 Json to_json(const Program::Launch& step) {
@@ -113,6 +112,8 @@ Json to_json(const Program::Launch& step) {
     item["origin"] = utf8(operation.origin);
     item["type"] = utf8(operation.type);
   }
+  for (const auto& [value, most, what] : step.limits)
+    json["limits"].push_back({{"value", to_string(value)}, {"most", most}, {"what", utf8(what)}});
   return json;
 }
 
@@ -160,6 +161,10 @@ Program::Launch decode_step(const Json& json, const Program& program,
   for (const Json& item : items(json, "operations")) {
     step.operations.push_back(
         {item.value("op", ""), item.value("origin", ""), item.value("type", "")});
+  }
+  for (const Json& item : items(json, "limits")) {
+    step.limits.push_back({parse_dim(string(item.at("value")), symbols),
+                           integer<int64_t>(item.at("most")), item.value("what", "")});
   }
   return step;
 }
@@ -236,7 +241,7 @@ abi::Value encode(const Program& program) {
   json["used_records"] = program.records.used;
   json["refused_records"] = program.records.refused;
   return abi::Value::list({to_value(json), abi::Value::text(program.payload), bytes_of(tensors),
-                           encode_dumps(program.ir_dumps), encode_dumps(program.code_dumps)});
+                           encode_pairs(program.ir_dumps), encode_pairs(program.code_dumps)});
 }
 
 Program decode_program(const abi::Value& value, const std::vector<Symbol>& symbols) {
@@ -259,8 +264,8 @@ Program decode_program(const abi::Value& value, const std::vector<Symbol>& symbo
     for (const Json& item : items(json, "refused_records")) {
       program.records.refused.insert(integer<size_t>(item));
     }
-    program.ir_dumps = decode_dumps(value, 3);
-    program.code_dumps = decode_dumps(value, 4);
+    decode_pairs(value, 3, program.ir_dumps);
+    decode_pairs(value, 4, program.code_dumps);
   });
   return program;
 }
@@ -393,10 +398,6 @@ ImportRequest decode_import_request(const abi::Value& value) {
 abi::Value encode(const Imported& imported) {
   std::vector<abi::Value> files;
   for (const std::string& file : imported.files) files.push_back(abi::Value::text(file));
-  std::vector<abi::Value> operators;
-  for (const auto& [origin, name] : imported.operators) {
-    operators.push_back(abi::Value::list({abi::Value::text(origin), abi::Value::text(name)}));
-  }
   Json state = Json::object();
   for (const auto& [input, output, grows] : imported.state.tensors) {
     state["tensors"].push_back(
@@ -404,15 +405,15 @@ abi::Value encode(const Imported& imported) {
   }
   state["length"] = to_json({imported.state.length, imported.state.next_length});
   return abi::Value::list({encode(imported.graph), abi::Value::list(std::move(files)),
-                           abi::Value::list(std::move(operators)), to_value(state)});
+                           encode_pairs(imported.operators), to_value(state),
+                           encode_pairs(imported.shape_reasons)});
 }
 
 Imported decode_imported(const abi::Value& value) {
   Imported imported{decode_graph(value[0])};
   for (size_t i = 0; i < value[1].size(); ++i) imported.files.emplace_back(value[1][i].as_bytes());
-  for (size_t i = 0; i < value[2].size(); ++i) {
-    imported.operators.emplace(value[2][i][0].as_bytes(), value[2][i][1].as_bytes());
-  }
+  decode_pairs(value, 2, imported.operators);
+  decode_pairs(value, 4, imported.shape_reasons);
   if (value.size() <= 3) return imported;
   read_json(value[3], "state", [&](const Json& json) {
     for (const Json& item : items(json, "tensors")) {

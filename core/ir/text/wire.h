@@ -108,7 +108,7 @@ std::vector<TuningProblem> decode_tuning_problems(const abi::Value& value);
 // The argument of an import hook. It crosses as [JSON, [bytes of each tensor]].
 struct ImportRequest {
   std::string path;
-  // Whole shapes, by the input's name.
+  // Whole shapes, by the input's name. A size of -1 is left open.
   std::map<std::string, Ints> shapes;
   // By the dim's name. A range of more than one value leaves the dim symbolic.
   std::map<std::string, Interval> dims;
@@ -143,8 +143,8 @@ struct State {
   Dim next_length;
 };
 
-// The answer of an import hook. It crosses as [graph, [path...], [[origin, operator]...], state],
-// where the state is JSON and may be left out.
+// The answer of an import hook. It crosses as [graph, [path...], [[origin, operator]...], state,
+// [[input, reason]...]], where the state is JSON, and the last two may be left out.
 struct Imported {
   Graph graph;
   // Every file that was read.
@@ -152,6 +152,8 @@ struct Imported {
   // The model's name for the operator of each origin, such as "Gemm".
   std::map<std::string, std::string> operators;
   State state;
+  // For an input whose shape says more than the model declares: which node needs that.
+  std::map<std::string, std::string> shape_reasons;
 };
 abi::Value encode(const Imported& imported);
 Imported decode_imported(const abi::Value& value);

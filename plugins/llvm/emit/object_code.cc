@@ -6,6 +6,7 @@
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
+#include <llvm/Pass.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
@@ -35,10 +36,26 @@ constexpr const char* kPipeline =
 constexpr size_t kBytesForAKernel = size_t{8} << 20;
 constexpr size_t kBytesForAnInstruction = 4096;
 
+// x86 takes the templates' addresses as they are. Strength reduction would double the time that it
+// takes to generate code, and make that no faster.
+class CodePasses : public llvm::legacy::PassManager {
+ public:
+  explicit CodePasses(const llvm::Triple& triple) : reduces_strength_(!triple.isX86()) {}
+
+  void add(llvm::Pass* pass) override {
+    std::unique_ptr<llvm::Pass> owned(pass);
+    if (reduces_strength_ || pass->getPassName() != "Loop Strength Reduction")
+      PassManager::add(owned.release());
+  }
+
+ private:
+  bool reduces_strength_;
+};
+
 class Compiler {
  public:
-  explicit Compiler(const Machine& machine)
-      : machine_(machine), target_(create_target_machine(machine)) {}
+  Compiler(const Machine& machine, llvm::TargetMachine& target)
+      : machine_(machine), target_(&target) {}
 
   ObjectCode compile(const std::string& name, loop::Kernel kernel, bool keep_text) {
     sdk::spell_out_conversions(kernel, machine_.converts_float16);
@@ -66,7 +83,7 @@ class Compiler {
   std::string generate(llvm::Module& module, llvm::CodeGenFileType type) {
     llvm::SmallString<0> bytes;
     llvm::raw_svector_ostream stream(bytes);
-    llvm::legacy::PassManager passes;
+    CodePasses passes(target_->getTargetTriple());
     if (target_->addPassesToEmitFile(passes, stream, nullptr, type))
       bug("LLVM cannot write code for {}", machine_.triple);
     passes.run(module);
@@ -83,7 +100,7 @@ class Compiler {
         options(LLVMCreatePassBuilderOptions(), LLVMDisposePassBuilderOptions);
     if (LLVMErrorRef error =
             LLVMRunPasses(llvm::wrap(&module), kPipeline,
-                          reinterpret_cast<LLVMTargetMachineRef>(target_.get()), options.get())) {
+                          reinterpret_cast<LLVMTargetMachineRef>(target_), options.get())) {
       bug("LLVM's passes failed: {}", llvm::toString(llvm::unwrap(error)));
     }
     if (target_->getTargetTriple().isX86()) {
@@ -91,11 +108,9 @@ class Compiler {
     }
   }
 
-  // LLVM has locks of its own.
-  ForkGuard no_fork_;
   const Machine& machine_;
   llvm::LLVMContext context_;
-  std::unique_ptr<llvm::TargetMachine> target_;
+  llvm::TargetMachine* target_;
 };
 
 // The threads beside the caller's that there is work and room for.
@@ -117,12 +132,16 @@ std::vector<ObjectCode> compile_kernels(const std::vector<loop::Kernel>& kernels
   const auto work = [&] {
     // A failure stops the other threads too.
     const auto leave_no_work = llvm::make_scope_exit([&] { next = kernels.size(); });
+    std::unique_ptr<llvm::TargetMachine> target;
     for (size_t i = next++; i < kernels.size(); i = next++) {
       if (is_requested(options.cancellation)) throw_cancelled();
       require_room_for(kBytesForAKernel);
+      // LLVM has locks of its own.
+      const ForkGuard no_fork;
+      if (!target) target = create_target_machine(machine);
       // A fresh context: a shared one's history would show in the order of use lists.
-      codes[i] = Compiler(machine).compile(kKernelPrefix + std::to_string(i), kernels[i],
-                                           options.dump_code);
+      codes[i] = Compiler(machine, *target)
+                     .compile(kKernelPrefix + std::to_string(i), kernels[i], options.dump_code);
     }
   };
   // If no thread can be started, the default policy defers the call.
@@ -135,7 +154,9 @@ std::vector<ObjectCode> compile_kernels(const std::vector<loop::Kernel>& kernels
 
 std::string empty_object(const Machine& machine) {
   require_room_for(kBytesForAKernel);
-  Compiler compiler(machine);
+  const ForkGuard no_fork;
+  const std::unique_ptr<llvm::TargetMachine> target = create_target_machine(machine);
+  Compiler compiler(machine, *target);
   return compiler.generate(*compiler.create_module("empty"), llvm::CodeGenFileType::ObjectFile);
 }
 

@@ -57,8 +57,8 @@ Results activation(Call& call) {
 Results import_relu(Call& call) { return relu(call.input(0)); }
 
 Results import_prelu(Call& call) {
-  const Value x = call.input(0);
-  return leaky(x, x * call.input(1));
+  const std::vector<Value> x = call.broadcast_inputs(2);
+  return leaky(x[0], x[0] * x[1]);
 }
 
 Value hardmax(Value x, int64_t axis) {
@@ -81,7 +81,7 @@ Results import_dropout(Call& call) {
   call.ignore("ratio");
   call.ignore("seed");
   call.ignore_input(1);
-  if (call.has_input(2) && call.input_dim(2) != 0 &&
+  if (call.has_input(2) && call.input_int(2) != 0 &&
       (!call.has_input(1) || call.input_reals(1) != std::vector{0.0})) {
     fail("training mode is not supported; export the model for inference, after model.eval()");
   }

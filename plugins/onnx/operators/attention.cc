@@ -2,6 +2,7 @@
 #include <array>
 
 #include "operators/operators.h"
+#include "tenon/sdk/frontend/control.h"
 #include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::onnx {
@@ -20,7 +21,9 @@ Value heads_input(Call& call, size_t index, std::string_view head_count) {
   }
   const int64_t heads = call.count(head_count);
   const Shape& shape = x.shape();
-  return swap_heads_and_tokens(reshape(x, {shape[0], shape[1], heads, floor_div(shape[2], heads)}));
+  const Dim size = floor_div(shape[2], heads);
+  require_same_size(size * heads, shape[2], "the heads do not divide the last axis");
+  return call.sizes().conform(swap_heads_and_tokens(reshape(x, {shape[0], shape[1], heads, size})));
 }
 
 Value in_layout_of(Value input, Value heads) {
@@ -48,10 +51,12 @@ Reach reach_of(Call& call) {
 // query's, so that a causal mask takes linear memory. `element` maps those to [batch, count].
 Value by_diagonals(Graph& graph, const Dim& queries, const Dim& keys,
                    const std::function<Value(Value)>& element) {
-  const int64_t width = std::max<int64_t>(keys.bounds().max, 1);
+  const Dim width = keys.is_open() ? keys : std::max<int64_t>(keys.bounds().max, 1);
   const Value index = positions(graph, DType::I64, queries + width, 1, 2);
   const Value line = unsqueeze(element(index - dim_like(index, queries)), {2});
-  const Value rows = squeeze(windows(line, {{width}, {1}, {1}, {0}, {0}}, 0.0), {3});
+  const Value rows = squeeze(
+      operation(Op::Window, {line}, {{"sizes", {width}}, {"strides", {1}}, {"dilations", {1}}}),
+      {3});
   return unsqueeze(slice(rows, {0, queries, 0}, {rows.shape()[0], queries, keys}, {1, -1, 1}), {1});
 }
 
@@ -63,8 +68,16 @@ std::optional<Value> given_mask(Call& call, Value q, const Dim& keys) {
   mask = mask.dtype() == DType::Bool ? select(mask, zero_like(q), blocked_score(q))
                                      : cast(mask, q.dtype());
   Shape missing(mask.rank());
-  if (call.opset() >= 24) missing.back() = keys - mask.shape().back();
-  return pad(mask, blocked_score(q), Shape(mask.rank()), missing);
+  if (call.opset() >= 24) {
+    missing.back() = keys - mask.shape().back();
+    if (!provably_less(missing.back(), 0)) {
+      call.sizes().require(missing.back() + 1, "the mask is longer than the keys");
+      missing.back() = max(missing.back(), 0);
+    }
+  }
+  mask = pad(mask, blocked_score(q), Shape(mask.rank()), missing);
+  if (call.opset() >= 24) mask = slice_axis(mask, mask.rank() - 1, 0, keys);
+  return call.sizes().stretch_to(mask, dims_between(q, 0, 3) + Shape{keys});
 }
 
 // What is added to the scores. The queries follow the first `past` keys, or else they are the last
@@ -113,15 +126,25 @@ Results import_attention(Call& call) {
   Value k = heads_input(call, 1, "kv_num_heads");
   Value v = heads_input(call, 2, "kv_num_heads");
   const Dim new_keys = k.shape()[2];
+  require_same_shape(dims_between(k, 0, 3) + Shape{v.shape()[3]}, v.shape(), "the values");
   if (call.has_input(4)) {
+    require_same_size(require_rank(call.input(4), 4).shape()[2],
+                      require_rank(call.input(5), 4).shape()[2],
+                      "the past keys and values differ in length");
     k = concat({call.input(4), k}, 2);
     v = concat({call.input(5), v}, 2);
   }
   const Value scale = call.has("scale") ? scalar_like(q, call.real("scale"))
                                         : one_like(q) / sqrt(dim_like(q, q.shape()[3]));
-  const Dim sharing = floor_div(q.shape()[1], k.shape()[1]);
-  const Value keys = repeat_elements(k, 1, sharing);
-  const Value values = repeat_elements(v, 1, sharing);
+  const Dim sharing =
+      exact_quotient(q.shape()[1], k.shape()[1]).value_or(floor_div(q.shape()[1], k.shape()[1]));
+  call.sizes().require(where_equal(sharing * k.shape()[1], q.shape()[1]),
+                       "the keys' heads do not divide the queries'");
+  const auto shared = [&](Value x) {
+    return slice_axis(repeat_elements(x, 1, sharing), 1, 0, q.shape()[1]);
+  };
+  const Value keys = shared(k);
+  const Value values = shared(v);
   const std::optional<Value> mask = attention_mask(call, q, k.shape()[2], k.shape()[2] - new_keys);
   const double cap = call.real("softcap", 0);
   const int64_t shown = call.integer("qk_matmul_output_mode", 0);

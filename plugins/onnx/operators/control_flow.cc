@@ -10,7 +10,8 @@ namespace tenon::onnx {
 namespace {
 
 LoopSite site_of(Call& call) {
-  return {call.graph(), call.known().run_time_dims(), call.name(), call.output_count()};
+  return {call.graph(), call.known().run_time_dims(), call.sizes(), call.name(),
+          call.output_count()};
 }
 
 // Positive where a one-element bool tensor is true.
@@ -19,45 +20,92 @@ Dim condition_of(Call& call, Value flag) {
     fail("a condition must be one bool, not {}", to_string(flag.type()));
   }
   const std::optional<Elements> known = call.known().find_elements(flag);
-  return known ? known->front() : as_condition(flag);
+  return known ? call.sizes().canonical(known->front()) : as_condition(flag);
 }
 
-Data run_time_branch(const StructuredCall& node, const Dim& condition, const GraphDef& if_true,
-                     const GraphDef& if_false) {
-  Data first;
-  const auto first_arm = [&] { return tensors_of(first = node.import(if_true, {})); };
-  const auto second_arm = [&] {
-    const Data second = node.import(if_false, {});
-    if (!std::ranges::equal(first, second, have_same_form)) {
-      fail("the branches differ in the number or the kinds of their results");
+// Whether an error is the model's own, and not one that flags or a newer Tenon would mend.
+bool is_fault_of_sizes(const Error& error) {
+  const std::string_view message = error.what();
+  return error.status() == TENON_FAILED && message.find(" --") == std::string_view::npos &&
+         message.find("support") == std::string_view::npos;
+}
+
+class Branch {
+ public:
+  Branch(const StructuredCall& node, Value flag)
+      : node_(node),
+        call_(node.call),
+        flag_(flag),
+        arms_{&call_.subgraph("else_branch"), &call_.subgraph("then_branch")},
+        condition_(condition_of(call_, flag)) {}
+
+  Data import() {
+    if (condition_.is_constant()) return import_arm(condition_ != 0);
+    try {
+      return import_both();
+    } catch (const Error& error) {
+      if (error.status() != TENON_FAILED) throw;
+      if (importing_ && is_fault_of_sizes(error)) return import_without(*importing_, error);
+      if (!importing_ && call_.known().find_elements(flag_)) return import_typical(error);
+      call_.known().wish_for(flag_);
+      const std::string fix =
+          call_.known().find_elements(flag_)
+              ? fmt::format("give the dim '{}' a range that takes only one, with --dim",
+                            RunTimeDims::source_of(condition_.symbols()[0].name))
+              : "fix the inputs that decide it with --bind";
+      fail("{}\nEither branch may run. To settle that while compiling, {}", error.what(), fix);
     }
-    return tensors_of(second);
-  };
-  const std::vector<Value> results = branch(node.call.graph(), condition, first_arm, second_arm);
-  return with_tensors(first, results);
-}
-
-Data import_if(const StructuredCall& node) {
-  Call& call = node.call;
-  const Value flag = call.input(0);
-  const GraphDef& if_true = call.subgraph("then_branch");
-  const GraphDef& if_false = call.subgraph("else_branch");
-  const Dim condition = condition_of(call, flag);
-  if (condition.is_constant()) return node.import(condition == 0 ? if_false : if_true, {});
-  try {
-    return run_time_branch(node, condition, if_true, if_false);
-  } catch (const Error& error) {
-    call.known().wish_for(flag);
-    const std::string fix =
-        call.known().find_elements(flag)
-            ? fmt::format("give the dim '{}' a range that takes only one, with --dim",
-                          condition.symbols()[0].name)
-            : "fix the inputs that decide it with --bind";
-    throw Error(error.status(),
-                fmt::format("{}\nEither branch may run. To settle that while compiling, {}",
-                            error.what(), fix));
   }
-}
+
+ private:
+  Data import_arm(bool is_true) {
+    importing_ = is_true;
+    Data results = node_.import(*arms_[is_true ? 1 : 0], {});
+    importing_.reset();
+    return results;
+  }
+
+  Data import_both() {
+    Data first;
+    const auto first_arm = [&] { return tensors_of(first = import_arm(true)); };
+    const auto second_arm = [&] {
+      const Data second = import_arm(false);
+      if (!std::ranges::equal(first, second, have_same_form)) {
+        fail("the branches differ in the number or the kinds of their results");
+      }
+      return tensors_of(second);
+    };
+    const std::vector<Value> results = branch(call_.graph(), condition_, first_arm, second_arm);
+    return with_tensors(first, results);
+  }
+
+  Dim where_taken(bool is_true) const { return is_true ? condition_ : 1 - condition_; }
+
+  // An arm that no sizes fit is an error only of the runs that take it.
+  Data import_without(bool is_true, const Error& error) {
+    call_.graph().set_origin(call_.name());
+    require(call_.graph(), where_taken(!is_true),
+            fmt::format("(If) takes a branch that cannot run: {}", error.what()));
+    return import_arm(!is_true);
+  }
+
+  // The arms' results have different ranks or types, so a program can hold only one.
+  Data import_typical(const Error& error) {
+    const bool is_true = condition_.typical() > 0;
+    call_.sizes().assume(where_taken(is_true), error.what());
+    return import_arm(is_true);
+  }
+
+  const StructuredCall& node_;
+  Call& call_;
+  Value flag_;
+  std::array<const GraphDef*, 2> arms_;
+  Dim condition_;
+  // The arm that is being imported, or that failed.
+  std::optional<bool> importing_;
+};
+
+Data import_if(const StructuredCall& node) { return Branch(node, node.call.input(0)).import(); }
 
 std::vector<std::string> input_names(const GraphDef& body, size_t first) {
   std::vector<std::string> names;

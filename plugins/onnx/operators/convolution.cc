@@ -19,7 +19,7 @@ Results import_conv(Call& call) {
   Ints order = axes_from(2, weights.rank());
   order.insert(order.end(), {1, 0});
   const Value y = conv(x, transpose(weights, order), sliding, call.count("group", 1));
-  return channels_first(add_bias(call, require_windows(y, x)));
+  return channels_first(add_bias(call, require_windows(call, y, x)));
 }
 
 // Along an axis of stride s, the outputs at s*q + r for one phase r are an ordinary convolution
@@ -147,10 +147,8 @@ Results import_col2im(Call& call) {
   const Value sources = windows(numbered(call.graph(), padded), unpadded, 0.0);
   const Dim taps = element_count(to_dims(sliding.sizes));
   const Dim count = element_count(dims_between(sources, 1, image.rank() - 1));
-  if (blocks.shape()[2] != count || mod(blocks.shape()[1], taps) != 0) {
-    fail("{} does not hold {} blocks of {} pixels", to_string(blocks.type()), to_string(count),
-         to_string(taps));
-  }
+  require_same_shape({floor_div(blocks.shape()[1], taps) * taps, count}, dims_between(blocks, 1, 3),
+                     fmt::format("blocks of {} pixels", to_string(taps)));
   const Shape planes{blocks.shape()[0], floor_div(blocks.shape()[1], taps)};
   const Value sums =
       scatter(Op::ScatterSum, broadcast(zero_like(blocks), planes + Shape{element_count(padded)}),

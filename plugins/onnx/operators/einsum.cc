@@ -68,8 +68,7 @@ Term take_diagonals(Term term) {
     const int64_t first = axis_of(term.labels, term.labels[second]);
     if (first == second) continue;
     Shape shape = term.value.shape();
-    if (shape[first] != shape[second])
-      fail("a repeated label has two sizes in {}", to_string(shape));
+    require_same_size(shape[first], shape[second], "a repeated label has two sizes");
     shape[second] = 1;
     const Value indices = iota(term.value.graph(), {DType::I64, shape}, first);
     term.value = squeeze(gather_elements(term.value, indices, second), {second});
@@ -155,11 +154,11 @@ Labels result_labels(std::optional<std::string_view> text, const std::vector<Ter
   return result;
 }
 
-// Memory is planned for the largest sizes. An axis of size 1 broadcasts, and adds no work.
+// At the typical or largest sizes. An axis of size 1 broadcasts, and adds no work.
 Extents extents_of(const Term& term) {
   Extents extents;
   for (size_t axis = 0; axis < term.labels.size(); ++axis) {
-    const int64_t size = term.value.shape()[axis].bounds().max;
+    const int64_t size = term.value.shape()[axis].typical();
     if (size != 1) extents[term.labels[axis]] = static_cast<double>(size);
   }
   return extents;

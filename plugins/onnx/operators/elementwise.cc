@@ -14,17 +14,18 @@ Results unary(Call& call) {
 
 template <Op kOp>
 Results binary(Call& call) {
-  return operation(kOp, {call.input(0), call.input(1)});
+  return operation(kOp, call.broadcast_inputs(2));
 }
 
 template <Op kOp>
 Results swapped(Call& call) {
-  return operation(kOp, {call.input(1), call.input(0)});
+  const std::vector<Value> x = call.broadcast_inputs(2);
+  return operation(kOp, {x[1], x[0]});
 }
 
 template <Op kOp>
 Results variadic(Call& call) {
-  return fold(kOp, call.inputs());
+  return fold(kOp, call.broadcast_inputs());
 }
 
 template <Value (*kFunction)(Value)>
@@ -33,7 +34,7 @@ Results on_floats(Call& call) {
 }
 
 Results import_mean(Call& call) {
-  const Value sum = fold(Op::Add, call.inputs());
+  const Value sum = fold(Op::Add, call.broadcast_inputs());
   return sum / dim_like(sum, std::ssize(call.inputs()));
 }
 
@@ -61,8 +62,9 @@ Value integer_power(Value base, Value exponent) {
 }
 
 Results import_pow(Call& call) {
-  const Value base = call.input(0);
-  const Value exponent = call.input(1);
+  const std::vector<Value> inputs = call.broadcast_inputs(2);
+  const Value base = inputs[0];
+  const Value exponent = inputs[1];
   if (is_float(base.dtype())) return pow(base, cast(exponent, base.dtype()));
   if (is_float(exponent.dtype())) {
     return cast(pow(cast(base, DType::F64), cast(exponent, DType::F64)), base.dtype());
@@ -75,8 +77,9 @@ Value with_sign_of(Value x, Value magnitude) {
 }
 
 Results import_mod(Call& call) {
-  const Value divisor = call.input(1);
-  const Value rest = operation(Op::Rem, {call.input(0), divisor});
+  const std::vector<Value> inputs = call.broadcast_inputs(2);
+  const Value divisor = inputs[1];
+  const Value rest = operation(Op::Rem, inputs);
   if (call.flag("fmod") || is_unsigned(rest.dtype())) return rest;
   const Value wrong_sign =
       select(is_negative(divisor), less(zero_like(rest), rest), is_negative(rest));
@@ -88,7 +91,7 @@ Results import_mod(Call& call) {
 Results import_bit_shift(Call& call) {
   if (!call.has("direction")) fail("the attribute 'direction' is missing");
   const bool left = call.choice("direction", {"LEFT", "RIGHT"}) == "LEFT";
-  return operation(left ? Op::ShiftLeft : Op::ShiftRight, {call.input(0), call.input(1)});
+  return operation(left ? Op::ShiftLeft : Op::ShiftRight, call.broadcast_inputs(2));
 }
 
 Results import_sign(Call& call) {
@@ -107,7 +110,7 @@ Results import_is_inf(Call& call) {
          detect("detect_positive", highest(x.dtype()));
 }
 
-Results import_where(Call& call) { return select(call.input(0), call.input(1), call.input(2)); }
+Results import_where(Call& call) { return operation(Op::Select, call.broadcast_inputs(3)); }
 
 Results import_clip(Call& call) {
   Value x = call.input(0);

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "operators/operators.h"
+#include "tenon/sdk/frontend/messages.h"
 #include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::onnx {
@@ -108,6 +109,11 @@ Complex transform_rows(const Complex& x, const Dim& bins, bool inverse) {
 Complex fourier_transform(const Complex& x, const Dim& bins, bool inverse) {
   const Shape outer = dims_between(x.real, 0, x.real.rank() - 1);
   const Dim length = x.real.shape().back();
+  if (length.is_open()) {
+    const std::string name = length.symbols()[0].name;
+    fail("the transform's length is {}, and needs a bound; add --dim {}", to_string(length),
+         shell_word(name + "=MIN..MAX"));
+  }
   if (length.bounds().max < 1 || length.bounds().max > kLongestTransform) {
     fail("the transform's length must be from 1 to {}, not {}", kLongestTransform,
          to_string(length));

@@ -62,10 +62,11 @@ Value flat_positions(Value indices, const Shape& shape, int64_t batch_rank) {
 int64_t indexed_rank(Value x, Value indices, int64_t batch_rank) {
   const int64_t depth = require_rank(indices, 1).shape().back().constant();
   if (batch_rank < 0 || batch_rank >= indices.rank() || depth < 1 ||
-      depth > x.rank() - batch_rank ||
-      dims_between(x, 0, batch_rank) != dims_between(indices, 0, batch_rank)) {
+      depth > x.rank() - batch_rank) {
     fail("the indices {} do not fit the data {}", to_string(indices.type()), to_string(x.type()));
   }
+  require_same_shape(dims_between(x, 0, batch_rank), dims_between(indices, 0, batch_rank),
+                     "the indices' batch");
   return batch_rank + depth;
 }
 
@@ -105,14 +106,12 @@ Value replace_known_entries(Value x, const Tensor& targets, Value updates) {
 // Updates the entries of `x`'s first axis that `targets` names, which are in range.
 Value scatter_entries(Call& call, Value x, Value targets, Value updates) {
   const Shape entry = dims_between(x, 1, x.rank());
-  if (updates.shape() != targets.shape() + entry) {
-    fail("the updates must have the shape {}, not {}", to_string(targets.shape() + entry),
-         to_string(updates.shape()));
-  }
+  require_same_shape(targets.shape() + entry, updates.shape(), "the updates");
   targets = flatten_from(targets, 0);
   updates = reshape(updates, targets.shape() + entry);
   const Op op = scatter_operation(call, x.dtype());
-  if (op == Op::Scatter && provably_at_most(x.shape()[0], kMaxScatterEntries)) {
+  if (op == Op::Scatter && x.shape()[0].is_constant() &&
+      x.shape()[0].constant() <= kMaxScatterEntries) {
     if (const auto known = call.known().find_tensor(targets)) {
       return replace_known_entries(x, *known, updates);
     }

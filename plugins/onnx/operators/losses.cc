@@ -1,6 +1,7 @@
 // Classification losses.
 #include "operators/operators.h"
 #include "tenon/sdk/frontend/activations.h"
+#include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::onnx {
 namespace {
@@ -9,10 +10,7 @@ Value negative_log_likelihood(Call& call, Value log_probabilities) {
   Value target = cast(call.input(1), DType::I64);
   Shape samples = log_probabilities.shape();
   samples.erase(samples.begin() + 1);
-  if (target.shape() != samples) {
-    fail("the labels must have the shape {}, not {}", to_string(samples),
-         to_string(target.shape()));
-  }
+  require_same_shape(samples, target.shape(), "the labels");
   const Value zero = zero_like(log_probabilities);
   Value counts = broadcast(cast(one_like(target), DType::Bool), samples);
   if (call.has("ignore_index")) {

@@ -19,7 +19,9 @@ Value product_of(Value a, Value b) {
 
 Results import_matmul(Call& call) {
   const Value a = require_rank(call.input(0), 1);
-  return product_of(a, require_rank(call.input(1), 1));
+  const std::vector<Value> factors =
+      call.sizes().stretch_together({a, require_rank(call.input(1), 1)}, 2);
+  return product_of(factors[0], factors[1]);
 }
 
 Results import_gemm(Call& call) {
@@ -38,7 +40,7 @@ Results import_gemm(Call& call) {
   const Value a = matrix(0, "transA");
   const Value product = scaled(product_of(a, matrix(1, "transB")), "alpha");
   if (call.real("beta", 1) != 0 && call.has_input(2))
-    return product + scaled(call.input(2), "beta");
+    return fold(Op::Add, call.sizes().stretch_together({product, scaled(call.input(2), "beta")}));
   call.ignore_input(2);
   return product;
 }
@@ -50,7 +52,8 @@ Results import_det(Call& call) {
   const int64_t rows = x.rank() - 2;
   const int64_t columns = rows + 1;
   const Dim side = x.shape()[rows];
-  if (x.shape()[columns] != side || side.constant() > kLargestSide) {
+  require_same_size(side, x.shape()[columns], "the matrices must be square");
+  if (side.constant() > kLargestSide) {
     fail("{} must hold square matrices of at most {} rows", to_string(x.type()), kLargestSide);
   }
   Value determinant = broadcast(one_like(x), dims_between(x, 0, rows) + Shape{1, 1});

@@ -3,39 +3,72 @@
 
 #include "operators/operators.h"
 #include "tenon/ir/size_conflict.h"
+#include "tenon/sdk/frontend/control.h"
 #include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::onnx {
 namespace {
 
+// Takes out the sizes that both have, even where they are no plain product of dims.
+void cancel_sizes(Shape& a, Shape& b) {
+  std::erase_if(a, [&](const Dim& size) {
+    const auto same = std::ranges::find(b, size);
+    return same != b.end() && (b.erase(same), true);
+  });
+}
+
+// Any number that a run reads may turn out to be 0 or -1, and so stand for another.
+Shape resolve_in_the_run(Call& call, Value x, Shape shape, const std::vector<bool>& is_read,
+                         bool copies_zeros) {
+  Dim rest = 1;
+  Shape is_inferred(shape.size());
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    Dim& size = shape[axis];
+    if (is_read[axis] && copies_zeros && axis < x.shape().size())
+      size = size + max(where_equal(size, 0), 0) * x.shape()[axis];
+    if (is_read[axis] || size == -1) {
+      is_inferred[axis] = is_less(size, 0);
+      size = call.sizes().define(max(size, 0));
+    }
+    rest = rest * max(size, is_inferred[axis]);
+  }
+  const Dim inferred = call.sizes().define(floor_div(element_count(x.shape()), rest));
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    shape[axis] = call.sizes().define(max(shape[axis], is_inferred[axis] * inferred));
+  return shape;
+}
+
 Results import_reshape(Call& call) {
   const Value x = call.input(0);
-  const Shape asked = call.input_dims(1);
+  const Shape asked = call.input_dims(1, -1);
   const bool copies_zeros = !call.flag("allowzero");
   Shape shape = asked;
+  std::vector<bool> is_read;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == 0 && copies_zeros) shape[axis] = x.shape()[resolve_axis(axis, x.rank())];
+    is_read.push_back(!asked[axis].is_constant() && call.is_read_by_the_run(1, axis));
   }
-  if (const auto open = std::ranges::find(shape, Dim(-1)); open != shape.end()) {
-    // Sizes that both shapes have cancel, even where they are no plain product of dims.
-    Shape from = x.shape();
-    Dim rest = 1;
-    for (const Dim& size : shape) {
-      if (&size == &*open) continue;
-      if (const auto same = std::ranges::find(from, size); same != from.end()) {
-        from.erase(same);
-      } else {
-        rest = rest * size;
-      }
-    }
-    *open = provably_less(rest, 0) ? 0 : floor_div(element_count(from), rest);
+  const bool is_known = std::ranges::count(is_read, true) == 0;
+  if (!is_known) shape = resolve_in_the_run(call, x, shape, is_read, copies_zeros);
+  Shape from = x.shape();
+  Shape to = shape;
+  cancel_sizes(to, from);
+  if (const auto open = std::ranges::find(to, Dim(-1)); open != to.end()) {
+    const Dim rest = -element_count(to);
+    const Dim total = element_count(from);
+    *open = provably_less(rest, 0) ? 0 : call.sizes().whole_quotient(total, rest);
+    *std::ranges::find(shape, Dim(-1)) = *open;
   }
-  if (element_count(shape) != element_count(x.shape())) {
-    throw SizeConflict(
-        fmt::format("cannot reshape {} to {}", to_string(x.type()), to_string(asked)),
-        element_count(x.shape()), element_count(shape));
-  }
-  return reshape(x, shape);
+  if (element_count(shape) == element_count(x.shape())) return reshape(x, shape);
+
+  const SizeConflict conflict(
+      fmt::format("cannot reshape {} to {}", to_string(x.type()), to_string(asked)),
+      element_count(from), element_count(to));
+  if (is_known && !call.sizes().has_equated(conflict)) throw SizeConflict(conflict);
+  const Dim count = element_count(shape);
+  call.sizes().require(where_equal(count, element_count(x.shape())), "it cannot give {} elements",
+                       {count});
+  return reshape(slice_axis(flatten_from(x, 0), 0, 0, count), shape);
 }
 
 Results import_flatten(Call& call) {
@@ -48,11 +81,15 @@ Results import_flatten(Call& call) {
 
 Results import_squeeze(Call& call) {
   const Value x = call.input(0);
-  Ints axes = resolve_axes(to_ints(call.list("axes", 1, 13).value_or(Shape())), x.rank());
+  Ints axes = resolve_axes(call.fixed_list("axes", 1, 13).value_or(Ints()), x.rank());
   if (!axes.empty()) return squeeze(x, axes);
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     const Dim& size = x.shape()[axis];
-    if (!provably_less(1, size) && size.constant() == 1) axes.push_back(axis);
+    if (size == 1) {
+      axes.push_back(axis);
+    } else {
+      call.sizes().assume(1 - where_equal(size, 1), "its result has another rank for a size of 1");
+    }
   }
   return squeeze(x, axes);
 }
@@ -72,7 +109,9 @@ Results import_transpose(Call& call) {
 
 Results import_expand(Call& call) {
   const Value x = call.input(0);
-  return broadcast(x, broadcast_shapes(x.shape(), call.input_dims(1)));
+  const Shape asked = call.input_dims(1);
+  if (is_constant(x.shape() + asked)) return broadcast(x, broadcast_shapes(x.shape(), asked));
+  return stretch(x, call.sizes().broadcast({x.shape(), asked}));
 }
 
 Results import_tile(Call& call) {
@@ -114,17 +153,25 @@ Results import_split(Call& call) {
   return split(x, axis, sizes);
 }
 
-Value slice_range(Value x, int64_t axis, const Dim& start, const Dim& end, int64_t step) {
+Value slice_range(Sizes& sizes, Value x, int64_t axis, const Dim& start, const Dim& end,
+                  int64_t step) {
+  // A longer formula would be repeated in every later size.
+  constexpr int64_t kMostFactors = 8;
   const Dim size = x.shape()[axis];
+  const auto shortened = [&](const Dim& dim) {
+    return dim.is_open() && dim.factor_count() > kMostFactors ? sizes.define(dim, size) : dim;
+  };
   const auto bound = [&](const Dim& index, const Dim& low, const Dim& high) {
+    if (size.is_open() && index.is_constant() && std::abs(index.constant()) >= kMaxOpenSize)
+      return index.constant() > 0 ? high : low;
     return min(max(from_start(index, size), low), high);
   };
   if (step == 0) fail("the step must not be 0");
   const Dim first = bound(start, 0, step > 0 ? size : size - 1);
   const Dim distance = step > 0 ? bound(end, 0, size) - first : first - bound(end, -1, size - 1);
-  const Dim length = max(ceil_div(distance, std::abs(step)), 0);
+  const Dim length = shortened(max(ceil_div(distance, std::abs(step)), 0));
   if (length == 0) return slice_axis(x, axis, 0, 0);
-  return slice_axis(x, axis, first, length, length == 1 ? 1 : step);
+  return slice_axis(x, axis, step > 0 ? shortened(first) : first, length, length == 1 ? 1 : step);
 }
 
 Results import_slice(Call& call) {
@@ -132,7 +179,8 @@ Results import_slice(Call& call) {
   // Beyond this, every index or step means the same. Exporters write "to the end" as the limits of
   // int64, on which a Dim would overflow.
   int64_t reach = 0;
-  for (const Dim& size : x.shape()) reach = std::max(reach, size.bounds().max + 1);
+  for (const Dim& size : x.shape())
+    reach = std::max(reach, size.is_open() ? kMaxOpenSize : size.bounds().max + 1);
   const auto within_reach = [&](Ints numbers) {
     for (int64_t& number : numbers) number = std::clamp(number, -reach, reach);
     return numbers;
@@ -143,15 +191,15 @@ Results import_slice(Call& call) {
   };
   const Shape starts = indices("starts", 1);
   const Shape ends = indices("ends", 2);
-  const auto given_axes = call.list("axes", 3, 10);
+  const auto given_axes = call.fixed_list("axes", 3, 10);
   const Ints axes =
-      resolve_axes(given_axes ? to_ints(*given_axes) : axes_from(0, std::ssize(starts)), x.rank());
+      resolve_axes(given_axes ? *given_axes : axes_from(0, std::ssize(starts)), x.rank());
   const Ints steps = call.has_input(4) ? within_reach(call.input_ints(4)) : Ints(starts.size(), 1);
   require_count("the ends", ends.size(), starts.size());
   require_count("the axes", axes.size(), starts.size());
   require_count("the steps", steps.size(), starts.size());
   for (size_t i = 0; i < axes.size(); ++i)
-    x = slice_range(x, axes[i], starts[i], ends[i], steps[i]);
+    x = slice_range(call.sizes(), x, axes[i], starts[i], ends[i], steps[i]);
   return x;
 }
 
@@ -172,7 +220,8 @@ Value pad_from_itself(Value x, int64_t axis, const Dim& low, const Dim& high,
 Results import_pad(Call& call) {
   Value x = call.input(0);
   const std::string mode = call.choice("mode", {"constant", "reflect", "edge", "wrap"});
-  const Shape pads = call.opset() < 11 ? to_dims(call.ints("pads")) : call.input_dims(1);
+  const Shape pads =
+      call.opset() < 11 ? to_dims(call.ints("pads")) : call.input_dims(1, -kMaxOpenSize);
   const Ints axes =
       call.has_input(3) ? resolve_axes(call.input_ints(3), x.rank()) : axes_from(0, x.rank());
   require_count("the pads", pads.size(), 2 * axes.size());
@@ -221,6 +270,7 @@ Results import_depth_to_space(Call& call) {
   const Value x = call.input(0);
   const Shape& from = x.shape();
   const Dim channels = floor_div(from[1], block * block);
+  require_same_size(channels * block * block, from[1], "the channels do not fill whole blocks");
   const Value blocks =
       call.choice("mode", {"DCR", "CRD"}) == "DCR"
           ? transpose(reshape(x, {from[0], block, block, channels, from[2], from[3]}),
@@ -236,6 +286,8 @@ Results import_space_to_depth(Call& call) {
   const Shape& from = x.shape();
   const Dim height = floor_div(from[2], block);
   const Dim width = floor_div(from[3], block);
+  require_same_shape({height * block, width * block}, {from[2], from[3]},
+                     "an image of whole blocks");
   const Value blocks = reshape(x, {from[0], from[1], height, block, width, block});
   const bool is_channel_first = call.opset() >= 28 && call.choice("mode", {"DCR", "CRD"}) == "CRD";
   return reshape(

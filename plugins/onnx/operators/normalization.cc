@@ -86,11 +86,11 @@ Results import_instance_normalization(Call& call) {
 Results import_group_normalization(Call& call) {
   const Value x = require_rank(call.float_input(0), 2);
   const int64_t groups = call.count("num_groups");
-  if (mod(x.shape()[1], groups) != 0) {
-    fail("{} channels do not make {} groups", to_string(x.shape()[1]), groups);
-  }
-  check_stash_type(call);
   const Dim group_size = floor_div(x.shape()[1], groups);
+  require_same_size(
+      group_size * groups, x.shape()[1],
+      fmt::format("{} channels do not make {} groups", to_string(x.shape()[1]), groups));
+  check_stash_type(call);
   const Value grouped =
       reshape(x, Shape{x.shape()[0], groups, group_size} + dims_between(x, 2, x.rank()));
   // Before opset 21, there is one scale and one bias for each group.

@@ -19,8 +19,8 @@ Sliding with_ceil_mode(Call& call, Value image, Sliding sliding) {
   return sliding;
 }
 
-Value pool_image(Op op, Value image, const Sliding& sliding) {
-  return require_windows(pool(op, image, sliding), image);
+Value pool_image(Call& call, Op op, Value image, const Sliding& sliding) {
+  return require_windows(call, pool(op, image, sliding), image);
 }
 
 // The row-major position, among the image's pixels, of the first tap that holds each maximum.
@@ -42,7 +42,7 @@ Results import_max_pool(Call& call) {
   const bool is_column_major = call.flag("storage_order");
   const Sliding sliding =
       with_ceil_mode(call, x, padded_sliding(call, x, call.ints("kernel_shape")));
-  const Value maxima = pool_image(Op::MaxPool, x, sliding);
+  const Value maxima = pool_image(call, Op::MaxPool, x, sliding);
   if (!call.wants_output(1)) return channels_first(maxima);
 
   Value places = channels_first(places_of_maxima(x, maxima, sliding));
@@ -69,6 +69,7 @@ Results import_max_unpool(Call& call) {
   }
   if (call.has_input(2)) shape = call.input_dims(2);
   require_count("the output's shape", shape.size(), x.rank());
+  require_same_shape(x.shape(), call.input(1).shape(), "the indices");
   const Value zeros = broadcast(zero_like(x), {element_count(shape)});
   return reshape(scatter(Op::Scatter, zeros, flatten_from(call.input(1), 0), flatten_from(x, 0), 0),
                  shape);
@@ -96,7 +97,7 @@ Results import_average_pool(Call& call) {
   const Value x = image_input(call);
   const Sliding padded = padded_sliding(call, x, call.ints("kernel_shape"));
   const Sliding sliding = with_ceil_mode(call, x, padded);
-  const Value total = pool_image(Op::SumPool, x, sliding);
+  const Value total = pool_image(call, Op::SumPool, x, sliding);
   return channels_first(total / window_counts(x, padded, sliding, call.flag("count_include_pad")));
 }
 
@@ -112,7 +113,7 @@ Results import_lp_pool(Call& call) {
   const Sliding sliding =
       with_ceil_mode(call, x, padded_sliding(call, x, call.ints("kernel_shape")));
   return channels_first(
-      lp_norm(call, x, [&](Value y) { return pool_image(Op::SumPool, y, sliding); }));
+      lp_norm(call, x, [&](Value y) { return pool_image(call, Op::SumPool, y, sliding); }));
 }
 
 Ints spatial_axes(Call& call) { return axes_from(2, call.input(0).rank()); }

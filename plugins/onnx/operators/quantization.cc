@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "tenon/sdk/frontend/control.h"
+
 namespace tenon::onnx {
 namespace {
 
@@ -18,6 +20,16 @@ Value fitted(Value parameter, Value x, int64_t axis) {
   if (parameter.rank() == 1) {
     parameter = align_to_axis(parameter, resolve_axis(axis, x.rank()), x.rank());
   }
+  Shape shape = parameter.shape();
+  for (int64_t i = 1; i <= std::min(parameter.rank(), x.rank()); ++i) {
+    Dim& size = shape.end()[-i];
+    const Dim& wanted = x.shape().end()[-i];
+    if (size.is_constant()) continue;
+    require(x.graph(), max(where_equal(size, wanted), where_equal(size, 1)),
+            "has {} scales or zero points for an axis of {}", {size, wanted});
+    size = wanted;
+  }
+  parameter = stretch(parameter, shape);
   if (broadcast_shapes(parameter.shape(), x.shape()) != x.shape()) {
     fail("a scale or zero point of shape {} does not fit a tensor of shape {}",
          to_string(parameter.shape()), to_string(x.shape()));
@@ -37,10 +49,8 @@ std::pair<Value, Value> linear_parameters(Call& call, DType integers) {
     const int64_t along = resolve_axis(axis, x.rank());
     Shape blocks = x.shape();
     blocks[along] = ceil_div(blocks[along], block);
-    if (parameter.shape() != blocks) {
-      fail("blocks of {} need scales and zero points of shape {}, not {}", block, to_string(blocks),
-           to_string(parameter.shape()));
-    }
+    require_same_shape(blocks, parameter.shape(),
+                       fmt::format("for blocks of {}, scales and zero points", block));
     const Dim& size = x.shape()[along];
     const Value spread = repeat_elements(parameter, along, std::min(block, size.bounds().max));
     return slice_axis(spread, along, 0, size);

@@ -163,10 +163,7 @@ Results import_layer(Call& call, const Layer& layer) {
   std::vector<std::vector<Value>> parts(1 + layer.states);
   for (int64_t d = 0; d < directions; ++d) {
     const auto own = [&](Value both, const Shape& shape) {
-      if (both.shape() != Shape{directions} + shape) {
-        fail("{} must have the shape {}", to_string(both.type()),
-             to_string(Shape{directions} + shape));
-      }
+      require_same_shape(Shape{directions} + shape, both.shape(), "an input");
       return row_at(both, 0, d);
     };
     const Value biases =

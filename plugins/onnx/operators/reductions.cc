@@ -39,7 +39,7 @@ Value in_floats(Value x, const Ints& axes) {
 template <Reduction kReduction, int64_t kSince = 18>
 Results import_reduction(Call& call) {
   const Value x = call.input(0);
-  Ints axes = resolve_axes(to_ints(call.list("axes", 1, kSince).value_or(Shape())), x.rank());
+  Ints axes = resolve_axes(call.fixed_list("axes", 1, kSince).value_or(Ints()), x.rank());
   if (!call.flag("noop_with_empty_axes") && axes.empty()) axes = axes_from(0, x.rank());
   const Value result = kReduction(x, axes);
   return call.flag("keepdims", true) ? result : squeeze(result, axes);
@@ -56,7 +56,7 @@ Results import_arg(Call& call) {
 template <Op kOp>
 Results import_running_total(Call& call) {
   Value x = call.input(0);
-  const int64_t axis = resolve_axis(call.input_dim(1).constant(), x.rank());
+  const int64_t axis = resolve_axis(call.input_int(1), x.rank());
   const Dim length = x.shape()[axis];
   const auto oriented = [&](Value y) {
     return call.flag("reverse") ? slice_axis(y, axis, length - 1, length, -1) : y;
@@ -77,10 +77,12 @@ Results import_top_k(Call& call) {
   const Value x = call.input(0);
   const int64_t axis = resolve_axis(call.integer("axis", -1), x.rank());
   const Dim count = call.opset() < 10 ? call.integer("k") : call.input_dim(1);
-  if (find_negative_case(count) || find_negative_case(x.shape()[axis] - count)) {
+  if (provably_less(count, 0) || provably_less(x.shape()[axis], count)) {
     fail("cannot take {} elements along axis {} of {}", to_string(count), axis,
          to_string(x.type()));
   }
+  call.sizes().require(min(count, x.shape()[axis] - count) + 1, "it cannot take {} elements",
+                       {count});
   // Where any order will do, so will this one.
   call.ignore("sorted");
   const Value order = arg_sort(x, axis, count, call.flag("largest", true));

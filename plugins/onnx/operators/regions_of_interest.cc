@@ -59,7 +59,7 @@ class BinPool {
         reshape(image, {element_count(dims_between(image, 0, 3)), image.shape()[3]});
     pixels_ = pad(pixels, zero_like(pixels), {0, 0}, {1, 0});
     const Dim most = Dim(axes_[0].most) * axes_[1].most;
-    const int64_t results = element_count(shape_for(count_.shape()[0])).bounds().max;
+    const int64_t results = element_count(shape_for(count_.shape()[0])).typical();
     const int64_t terms = axes_[0].is_uniform ? kTermsOfEqualRegions : kTermsOfUnequalRegions;
     const int64_t fit =
         std::clamp<int64_t>(terms / std::max<int64_t>(results, 1), 1, kMostSamplesOfAPass);
@@ -83,7 +83,6 @@ class BinPool {
   Value of_sorted_regions() const {
     Graph& graph = image_.graph();
     const Dim regions = count_.shape()[0];
-    const Interval some_regions{0, std::max<int64_t>(regions.bounds().max, 1)};
     const Value needed = (count_ + static_cast<double>(step_ - 1)) / dim_like(count_, step_);
     const Value largest = maximum(reduce(Op::ReduceMax, needed, {0}), zero_like(needed));
     const Interval some_passes{0, std::min(most_passes_, kMostPasses)};
@@ -92,14 +91,14 @@ class BinPool {
     const auto pass = [&](const Dim& index, const std::vector<Value>& totals) {
       const Dim number = passes - 1 - index;
       const Value takes_part = cast(less(dim_like(needed, number), needed), DType::I32);
-      const Dim active = set_dim(reduce(Op::ReduceSum, takes_part, {0}),
-                                 new_symbol(graph, "regions", some_regions));
+      const Dim active =
+          set_dim(reduce(Op::ReduceSum, takes_part, {0}), new_size(graph, "regions", regions));
       const Dim joining = active - totals[0].shape()[0];
       const Value before = pad_or_crop(totals[0], nothing(), Shape(4), {joining, 0, 0, 0});
       return LoopPass{{combined(before, samples_of_pass(number, active))}};
     };
     const Value none = broadcast(nothing(), shape_for(0));
-    const Shape growing = shape_for(new_symbol(graph, "regions_so_far", some_regions));
+    const Shape growing = shape_for(new_size(graph, "regions_so_far", regions));
     return repeat(graph, {passes, {none}, {growing}}, pass).last[0];
   }
 
@@ -229,7 +228,7 @@ BinAxis aligned_axis(const AlignedBins& region, const Dim& size, int64_t bins, i
     };
     first = sample_at(-1, -2);
     // Samples are over half a pixel apart.
-    axis.most = (2 * size.bounds().max) + 8;
+    axis.most = (2 * size.most()) + 8;
     axis.count = largest_count(sample_at(size, 2) - first + 1.0, axis.most);
   }
   axis.taps = [=, &graph](Value number) {
@@ -298,7 +297,7 @@ BinAxis whole_pixel_axis(Value low, Value high, const Dim& size, int64_t bins) {
     const Value pixel = minimum(from + cast(number, from.dtype()), to + -1.0);
     return BinTaps{clamped_indices(pixel, size), less(from, to)};
   };
-  const int64_t most = std::max<int64_t>(size.bounds().max, 1);
+  const int64_t most = std::max<int64_t>(size.most(), 1);
   return {.bins = bins, .count = largest_count(end - first, most), .most = most, .taps = taps};
 }
 

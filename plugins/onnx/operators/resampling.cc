@@ -31,8 +31,11 @@ struct AxisChange {
   std::optional<double> scale;
   // The start and the end of a crop, as shares of the axis.
   std::optional<std::pair<Value, Value>> crop;
+  // A scale that only the run knows.
+  std::optional<Value> given_scale;
 
   double constant_scale() const {
+    if (given_scale) fail("this mode needs its scales while compiling; fix them with --bind");
     return scale ? *scale : static_cast<float>(to.constant()) / static_cast<float>(from.constant());
   }
 };
@@ -48,8 +51,8 @@ Value source_coordinates(Graph& graph, const Method& method, const AxisChange& c
                   start * last + index * (end - start) * last / number(max(change.to - 1, 1)),
                   (start + end) * 0.5 * last);
   }
-  const Value scale =
-      change.scale ? scalar_like(index, *change.scale) : number(change.to) / number(change.from);
+  const Value scale = change.given_scale.value_or(
+      change.scale ? scalar_like(index, *change.scale) : number(change.to) / number(change.from));
   const std::string& mode = method.coordinates;
   if (mode == "asymmetric") return index / scale;
   if (mode == "tf_half_pixel_for_nn") return (index + 0.5) / scale;
@@ -64,9 +67,16 @@ Value source_coordinates(Graph& graph, const Method& method, const AxisChange& c
 
 Value resize_nearest(Value x, const Method& method, const AxisChange& change) {
   std::string rounding = method.rounding;
+  if (rounding.empty() && change.given_scale) {
+    const Value at = source_coordinates(x.graph(), method, change);
+    const Value shrinks = less(*change.given_scale, one_like(at));
+    return gather(x, clamped_indices(select(shrinks, ceil(at), floor(at)), change.from),
+                  change.axis);
+  }
   if (rounding.empty()) rounding = change.constant_scale() < 1 ? "ceil" : "floor";
-  const Dim factor = floor_div(change.to, change.from);
-  const bool is_whole = factor.is_constant() && factor * change.from == change.to &&
+  const Dim factor = exact_quotient(change.to, change.from).value_or(0);
+  const bool is_whole = !change.given_scale && factor.is_constant() &&
+                        factor * change.from == change.to &&
                         change.scale.value_or(factor.constant()) == factor.constant();
   const bool is_centred =
       method.coordinates.ends_with("half_pixel") && rounding.starts_with("round");
@@ -114,7 +124,7 @@ Value resize_filtered(Value x, const Method& method, const AxisChange& change) {
 Value resize(Value x, const Method& method, std::vector<AxisChange> changes) {
   // Along the last axis each element is fetched on its own, so that is done where there are fewest.
   std::ranges::sort(changes, {}, [](const AxisChange& change) {
-    const bool grows = change.to.bounds().max > change.from.bounds().max;
+    const bool grows = change.to.typical() > change.from.typical();
     return std::pair(grows, grows ? -change.axis : change.axis);
   });
   const DType dtype = x.dtype();
@@ -122,7 +132,9 @@ Value resize(Value x, const Method& method, std::vector<AxisChange> changes) {
   if (is_rounded) x = cast(x, size_of(dtype) < 4 ? DType::F32 : DType::F64);
   std::vector<Value> outside;
   for (const AxisChange& change : changes) {
-    if (change.from == change.to && change.scale.value_or(1) == 1 && !change.crop) continue;
+    if (change.from == change.to && change.scale.value_or(1) == 1 && !change.crop &&
+        !change.given_scale)
+      continue;
     if (change.from == 0) fail("cannot resize the empty axis {}", change.axis);
     x = method.mode == "nearest" ? resize_nearest(x, method, change)
                                  : resize_filtered(x, method, change);
@@ -135,7 +147,20 @@ Value resize(Value x, const Method& method, std::vector<AxisChange> changes) {
   return is_rounded ? cast(operation(Op::Round, {x}), dtype) : x;
 }
 
-Dim scaled_size(const Dim& size, double scale) {
+// The run rounds the product as a float. `known` is the scale, or 0 if only the run knows that.
+Dim scaled_size(Call& call, const Dim& size, Value scale, double known) {
+  const auto scaled = [&](int64_t from) {
+    const float factor = known == 0 ? 1 : static_cast<float>(known);
+    return std::max<int64_t>(
+        std::get<int64_t>(convert(static_cast<float>(from) * factor, DType::I64)), 1);
+  };
+  const bool is_open = size.is_open() || known == 0;
+  return call.known().run_time_dims().read(call.name(), dim_like(scale, size) * scale,
+                                           {0, is_open ? kMaxOpenSize : scaled(size.most())},
+                                           is_open ? scaled(size.typical()) : 0);
+}
+
+Dim scaled_size(Call& call, const Dim& size, double scale) {
   if (!(scale > 0) || !std::isfinite(scale)) fail("a scale must be positive, not {}", scale);
   // Such a scale is exact in any arithmetic, so a Dim can follow it.
   constexpr int64_t kDenominator = 256;
@@ -144,15 +169,41 @@ Dim scaled_size(const Dim& size, double scale) {
     const int64_t common = std::gcd(whole(parts), kDenominator);
     return floor_div(size * (whole(parts) / common), kDenominator / common);
   }
-  return whole(static_cast<float>(size.constant()) * static_cast<float>(scale));
+  if (size.is_constant())
+    return whole(static_cast<float>(size.constant()) * static_cast<float>(scale));
+  return scaled_size(call, size, call.graph().add_constant(Tensor::scalar(DType::F32, scale)),
+                     scale);
 }
 
-std::vector<AxisChange> by_scales(Value x, const Ints& axes, const std::vector<double>& scales) {
+std::vector<AxisChange> by_scales(Call& call, Value x, const Ints& axes,
+                                  const std::vector<double>& scales) {
   require_count("the scales", scales.size(), axes.size());
   std::vector<AxisChange> changes;
   for (size_t i = 0; i < axes.size(); ++i) {
     const Dim& from = x.shape()[axes[i]];
-    changes.push_back({axes[i], from, scaled_size(from, scales[i]), scales[i]});
+    changes.push_back({axes[i], from, scaled_size(call, from, scales[i]), scales[i]});
+  }
+  return changes;
+}
+
+std::vector<AxisChange> by_scales(Call& call, Value x, const Ints& axes, size_t input) {
+  const Value scales = cast(call.float_input(input), DType::F32);
+  require_same_size(std::ssize(axes), element_count(scales.shape()),
+                    "the scales do not fit the axes");
+  const bool is_cheap =
+      call.known().is_cheap_to_demand(scales) && !call.known().find_elements(scales);
+  if (is_cheap || call.known().find_tensor(scales))
+    return by_scales(call, x, axes, call.input_reals(input));
+  call.known().wish_for(scales);
+  std::vector<AxisChange> changes;
+  for (const int64_t axis : axes) {
+    const Value scale = call.known().element_of(scales, std::ssize(changes));
+    const Dim& from = x.shape()[axis];
+    if (const std::optional<Tensor> known = call.known().find_tensor(scale)) {
+      changes.push_back(by_scales(call, x, {axis}, std::vector{std::get<double>(known->at(0))})[0]);
+    } else {
+      changes.push_back({axis, from, scaled_size(call, from, scale, 0), {}, {}, scale});
+    }
   }
   return changes;
 }
@@ -189,9 +240,10 @@ void add_crops(Call& call, std::vector<AxisChange>& changes) {
 
 Results import_upsample(Call& call) {
   const Value x = call.input(0);
-  const std::vector<double> scales = call.opset() < 9 ? call.reals("scales") : call.input_reals(1);
+  const Ints axes = axes_from(0, x.rank());
   return resize(x, {call.choice("mode", {"nearest", "linear"})},
-                by_scales(x, axes_from(0, x.rank()), scales));
+                call.opset() < 9 ? by_scales(call, x, axes, call.reals("scales"))
+                                 : by_scales(call, x, axes, size_t{1}));
 }
 
 Results import_resize(Call& call) {
@@ -215,7 +267,7 @@ Results import_resize(Call& call) {
   };
   if (is_given(2) == is_given(3)) fail("it needs either scales or sizes");
   std::vector<AxisChange> changes = is_given(3) ? by_sizes(x, axes, call.input_dims(3), policy)
-                                                : by_scales(x, axes, call.input_reals(2));
+                                                : by_scales(call, x, axes, size_t{2});
   call.ignore_input(1);
   if (method.coordinates == "tf_crop_and_resize") add_crops(call, changes);
   return resize(x, method, changes);

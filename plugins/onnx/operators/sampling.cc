@@ -83,9 +83,11 @@ Results import_grid_sample(Call& call) {
   const Value x = require_rank(call.input(0), 3);
   const int64_t count = x.rank() - 2;
   Value grid = call.float_input(1);
-  if (grid.rank() != x.rank() || grid.shape().back() != count) {
-    fail("cannot sample {} with the grid {}", to_string(x.type()), to_string(grid.type()));
-  }
+  const std::string mismatch =
+      fmt::format("cannot sample {} with the grid {}", to_string(x.type()), to_string(grid.type()));
+  if (grid.rank() != x.rank()) fail("{}", mismatch);
+  require_same_size(count, grid.shape().back(), mismatch);
+  require_same_size(x.shape()[0], grid.shape()[0], mismatch);
   const Value image = is_float(x.dtype()) ? x : cast(x, DType::F64);
   grid = cast(grid, image.dtype());
   const std::string mode = call.opset() < 20
@@ -104,9 +106,8 @@ Results import_affine_grid(Call& call) {
   const Value theta = call.float_input(0);
   const Shape size = call.input_dims(1);
   const int64_t count = std::ssize(size) - 2;
-  if (count < 1 || theta.rank() != 3 || dims_between(theta, 1, 3) != Shape{count, count + 1}) {
-    fail("the matrices {} do not fit the size {}", to_string(theta.type()), to_string(size));
-  }
+  if (count < 1) fail("the size {} has no axis of pixels", to_string(size));
+  require_same_shape({size[0], count, count + 1}, theta.shape(), "the matrices");
   const auto column = [&](int64_t index) {
     return unsqueeze(row_at(theta, 2, index), axes_from(1, count + 1));
   };
@@ -130,7 +131,7 @@ Results import_deform_conv(Call& call) {
       read_sliding(call, image, to_ints(dims_between(weights, 2, weights.rank())));
   const int64_t count = x.rank() - 2;
   const Shape outputs =
-      dims_between(require_windows(windows(image, sliding, 0.0), image), 1, count + 1);
+      dims_between(require_windows(call, windows(image, sliding, 0.0), image), 1, count + 1);
   const Shape kernel = to_dims(sliding.sizes);
   const int64_t groups = call.count("group", 1);
   const int64_t offset_groups = call.count("offset_group", 1);

@@ -10,7 +10,7 @@ namespace tenon::onnx {
 namespace {
 
 Value as_counts(Value flags) {
-  const bool is_short = provably_at_most(flags.shape()[0], std::numeric_limits<int32_t>::max());
+  const bool is_short = flags.shape()[0].most() <= std::numeric_limits<int32_t>::max();
   return cast(flags, is_short ? DType::I32 : DType::I64);
 }
 
@@ -19,9 +19,9 @@ Value true_positions(Call& call, Value flags) {
   const Value ones = as_counts(flags);
   const Value total = reduce(Op::ReduceSum, ones, {0});
   const std::optional<Elements> known = call.known().find_elements(total);
-  const Dim count = known ? known->front()
-                          : call.known().run_time_dims().read(call.name(), total,
-                                                              {0, flags.shape()[0].bounds().max});
+  const Dim count =
+      known ? known->front()
+            : call.known().run_time_dims().read_up_to(call.name(), total, flags.shape()[0]);
   return search_sorted(running_total(Op::RunningSum, ones, 0),
                        positions(call.graph(), ones.dtype(), count));
 }
@@ -183,7 +183,7 @@ Results import_non_max_suppression(Call& call) {
   require_same_size(boxes.shape()[1], count, "the boxes and scores differ in number");
   require_same_size(boxes.shape()[2], 4, "a box must have four numbers");
   const Boxes edges = read_boxes(boxes, call.flag("center_point_box"));
-  const Dim most = call.has_elements(2) ? call.input_dim_within(2, {0, count.bounds().max}) : 0;
+  const Dim most = call.has_elements(2) ? call.input_dim_within(2, {0, count.most()}) : 0;
   const Value threshold = call.has_elements(3) ? call.scalar_input(3) : zero_like(boxes);
   const Value candidates = call.has_elements(4)
                                ? less(call.scalar_input(4), scores)

@@ -15,11 +15,13 @@ Dim length_of(const Datum& sequence) {
 }
 
 // A position that counts from the start, and is at most `last`.
-Dim checked_position(const Dim& given, const Dim& length, const Dim& last) {
+Dim checked_position(Call& call, const Dim& given, const Dim& length, const Dim& last) {
   const Dim position = from_start(given, length);
-  if (find_negative_case(position) || find_negative_case(last - position)) {
-    fail("the position {} can lie outside a sequence of {}", to_string(given), to_string(length));
+  if (provably_less(position, 0) || provably_less(last, position)) {
+    fail("the position {} lies outside a sequence of {}", to_string(given), to_string(length));
   }
+  call.sizes().require(min(position, last - position) + 1,
+                       "the position {} lies outside a sequence of {}", {given, length});
   return position;
 }
 
@@ -52,14 +54,15 @@ Data import_sequence_length(const StructuredCall& node) {
 
 Data import_sequence_insert(const StructuredCall& node) {
   const Dim length = length_of(node.input(0));
-  const Dim given = node.call.has_input(2) ? node.call.input_dim(2) : length;
-  return {spliced(node.input(0), checked_position(given, length, length), 0, {node.call.input(1)})};
+  const Dim given = node.call.has_input(2) ? node.call.input_dims(2, -kMaxOpenSize)[0] : length;
+  return {spliced(node.input(0), checked_position(node.call, given, length, length), 0,
+                  {node.call.input(1)})};
 }
 
 Data import_sequence_erase(const StructuredCall& node) {
   const Dim length = length_of(node.input(0));
-  const Dim given = node.call.has_input(1) ? node.call.input_dim(1) : -1;
-  return {spliced(node.input(0), checked_position(given, length, length - 1), 1, {})};
+  const Dim given = node.call.has_input(1) ? node.call.input_dims(1, -kMaxOpenSize)[0] : -1;
+  return {spliced(node.input(0), checked_position(node.call, given, length, length - 1), 1, {})};
 }
 
 Data import_sequence_at(const StructuredCall& node) {
@@ -69,7 +72,7 @@ Data import_sequence_at(const StructuredCall& node) {
   if (const List* list = std::get_if<List>(&sequence);
       list != nullptr && known && is_constant(*known)) {
     const int64_t length = std::ssize(*list);
-    return {(*list)[checked_position(known->front(), length, length - 1).constant()]};
+    return {(*list)[checked_position(node.call, known->front(), length, length - 1).constant()]};
   }
   return {gather(as_rows(sequence), position, 0)};
 }
@@ -82,7 +85,7 @@ Data import_split_to_sequence(const StructuredCall& node) {
   const bool drops_axis = !call.flag("keepdims", true) && !call.has_input(1);
   if (call.has_input(1) && call.input(1).rank() != 0) return {split(x, axis, call.input_dims(1))};
 
-  const int64_t size = call.has_input(1) ? call.input_dim(1).constant() : 1;
+  const int64_t size = call.has_input(1) ? call.input_int(1) : 1;
   if (size < 1) fail("the parts' size must be positive, not {}", size);
   if (size == 1 && (!total.is_constant() || total.constant() > kMostListedParts)) {
     return {

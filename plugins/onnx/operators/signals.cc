@@ -13,8 +13,9 @@ namespace {
 Complex complex_parts(Value x) {
   const int64_t last = x.rank() - 1;
   const auto part = [&](int64_t index) { return row_at(x, last, index); };
-  if (x.shape()[last] == 1) return {part(0)};
-  if (x.shape()[last] != 2) fail("the last axis of {} must have size 1 or 2", to_string(x.type()));
+  const int64_t parts = x.shape()[last].constant();
+  if (parts == 1) return {part(0)};
+  if (parts != 2) fail("the last axis of {} must have size 1 or 2", to_string(x.type()));
   return {part(0), part(1)};
 }
 
@@ -41,7 +42,7 @@ Complex real_signal_of(const Complex& half, const Dim& length) {
 Results import_dft(Call& call) {
   const Value x = require_rank(call.float_input(0), 2);
   int64_t axis = call.opset() < 20 ? call.integer("axis", 1) : -2;
-  if (call.opset() >= 20 && call.has_input(2)) axis = call.input_dim(2).constant();
+  if (call.opset() >= 20 && call.has_input(2)) axis = call.input_int(2);
   axis = resolve_axis(axis, x.rank());
   if (axis == x.rank() - 1) fail("the last axis holds the parts of complex numbers");
   const bool inverse = call.flag("inverse");
@@ -70,7 +71,7 @@ Results import_stft(Call& call) {
   require_count("the signal's shape", x.rank(), 3);
   Dim length = call.has_input(2) ? element_count(call.input(2).shape()) : x.shape()[1];
   if (call.has_input(3)) length = call.input_dim(3);
-  const int64_t step = checked_count("frame_step", call.input_dim(1).constant());
+  const int64_t step = checked_count("frame_step", call.input_int(1));
   const Sliding sliding{{checked_count("frame_length", length.constant())}, {step}, {1}, {0}, {0}};
   Value frames = windows(x, sliding, 0.0);
   if (call.has_input(2)) frames = frames * reshape(call.input(2), {length, 1});
@@ -106,8 +107,8 @@ Results import_mel_weight_matrix(Call& call) {
     return call.input_reals(index)[0];
   };
   const auto mels = [](double hertz) { return std::log1p(hertz / 700); };
-  const int64_t bands = call.input_dim(0).constant();
-  const int64_t length = call.input_dim(1).constant();
+  const int64_t bands = call.input_int(0);
+  const int64_t length = call.input_int(1);
   const double step = (mels(number(4)) - mels(number(3))) / (number(0) + 2);
   const Value mel = positions(call.graph(), DType::F64, Dim(bands) + 2) * step + mels(number(3));
   const Value hertz = (exp(mel) + -1.0) * 700.0;

@@ -68,11 +68,16 @@ Sliding padded_sliding(Call& call, Value image, const Ints& sizes) {
   return sliding;
 }
 
-Value require_windows(Value result, Value image) {
+Value require_windows(Call& call, Value result, Value image) {
   for (int64_t axis = 1; axis + 1 < image.rank(); ++axis) {
     if (result.shape()[axis] == 0) {
       fail("the window is larger than its input, of size {}; give the model a larger input",
            to_string(dims_between(image, 1, image.rank() - 1)));
+    }
+    // An empty image under padding alone stays empty.
+    if (!provably_at_most(image.shape()[axis], result.shape()[axis])) {
+      call.sizes().require(result.shape()[axis] + 1 - min(image.shape()[axis], 1),
+                           "the window is larger than its input");
     }
   }
   return result;

@@ -23,6 +23,6 @@ Sliding padded_sliding(Call& call, Value image, const Ints& sizes);
 Dim extent(const Sliding& sliding, size_t i);
 void split_padding(Sliding& sliding, size_t i, const Dim& total, bool more_after);
 // Returns `result`, unless no window fits in the image.
-Value require_windows(Value result, Value image);
+Value require_windows(Call& call, Value result, Value image);
 
 }  // namespace tenon::onnx

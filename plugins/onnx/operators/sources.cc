@@ -40,19 +40,35 @@ Results import_size(Call& call) {
 }
 
 Dim range_length(Call& call) {
-  const auto is_whole = [&](Value x) {
-    return !is_float(x.dtype()) || call.known().find_elements(x);
-  };
-  if (std::ranges::all_of(call.inputs(), is_whole)) {
-    const Dim distance = call.input_dim(1) - call.input_dim(0);
-    const Dim step = call.input_dim(2);
-    if (step.bounds().min <= 0 && step.bounds().max >= 0) fail("the step must not be 0");
-    return max(step.bounds().min > 0 ? ceil_div(distance, step) : ceil_div(-distance, -step), 0);
+  KnownValues& known = call.known();
+  const std::vector<Value> inputs = call.inputs();
+  const auto is_cheap = [&](Value x) { return known.is_cheap_to_demand(x); };
+  const auto is_whole = [&](Value x) { return !is_float(x.dtype()) || known.find_elements(x); };
+  const bool has_fixed_step = is_cheap(inputs[2]);
+  if (std::ranges::all_of(inputs, is_whole) && has_fixed_step) {
+    const auto number = [&](size_t index) { return call.input_dims(index, -kMaxOpenSize)[0]; };
+    const Dim distance = number(1) - number(0);
+    const Dim step = number(2);
+    if (step == 0) fail("the step must not be 0");
+    call.sizes().require(max(step, -step), "the step must not be 0");
+    const Dim length =
+        max(max(ceil_div(distance, max(step, 0)), ceil_div(-distance, max(-step, 0))), 0);
+    return std::ranges::all_of(inputs, is_cheap) ? length : call.sizes().define(length);
   }
-  const double length =
-      std::ceil((call.input_reals(1)[0] - call.input_reals(0)[0]) / call.input_reals(2)[0]);
-  if (!std::isfinite(length)) fail("the range has no end");
-  return max(std::get<int64_t>(convert(length, DType::I64)), 0);
+  const auto is_fixed = [&](Value x) {
+    return known.find_tensor(x) || (is_cheap(x) && !known.find_elements(x));
+  };
+  if (std::ranges::all_of(inputs, is_fixed)) {
+    const double length =
+        std::ceil((call.input_reals(1)[0] - call.input_reals(0)[0]) / call.input_reals(2)[0]);
+    if (!std::isfinite(length)) fail("the range has no end");
+    return max(std::get<int64_t>(convert(length, DType::I64)), 0);
+  }
+  // The quotient is rounded as a double, which a step of 1 does not need.
+  const DType dtype = known.find_elements(inputs[2]) == Elements{1} ? DType::F32 : DType::F64;
+  const Value length = ceil(cast(inputs[1] - inputs[0], dtype) / cast(inputs[2], dtype));
+  return known.run_time_dims().read(call.name(), maximum(length, zero_like(length)),
+                                    {0, kMaxOpenSize}, kTypicalSize);
 }
 
 Results import_range(Call& call) {

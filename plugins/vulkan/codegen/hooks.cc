@@ -43,14 +43,15 @@ Signature signature_of(const loop::Kernel& kernel, const sdk::gpu::Limits& limit
 // What a program uses of a device, which is often less than the attributes allow.
 class Requirements {
  public:
-  void add(const loop::Kernel& kernel, const Shader& shader) {
+  void add(const loop::Kernel& kernel, const Shader& shader, const sdk::gpu::Limits& limits) {
     for (std::string& feature : features_of(shader.code)) features_.insert(std::move(feature));
     for (const loop::Buffer& buffer : kernel.buffers) {
-      if (buffer.is_parameter())
+      if (buffer.is_parameter() && !buffer.size.is_open())
         add("max-allocation", buffer.size.bounds().max * size_of(buffer.dtype));
     }
     add("max-shared-bytes", sdk::gpu::shared_bytes(kernel));
-    add("max-loop-iterations", sdk::gpu::loop_iterations(kernel));
+    add("max-loop-iterations",
+        std::min(sdk::gpu::loop_iterations(kernel), limits.max_loop_iterations));
     add("max-threads", kernel.threads);
     add("max-buffers", shader.signature.binding_count());
     add("subgroup-size", shader.signature.subgroup_size);
@@ -83,7 +84,7 @@ Program emit(const wire::Target& target, const std::vector<loop::Kernel>& kernel
     Shader& shader = shaders.emplace_back(Shader{signature_of(kernel, limits)});
     const std::string source = print_glsl(kernel, shader.signature);
     shader.code = compile_glsl(source);
-    requirements.add(kernel, shader);
+    requirements.add(kernel, shader, limits);
     if (!options.dump_code) continue;
     dumps.emplace_back(name + ".comp", source);
     dumps.emplace_back(name + ".spv", std::string(reinterpret_cast<const char*>(shader.code.data()),

@@ -80,7 +80,7 @@ void Queue::launch(const Pipeline& pipeline, const TenonLaunch& launch) {
   batch_.commands.push_back(command);
 }
 
-// The requirements checked at load cover all of this for Tenon's own programs. Vulkan itself would
+// The requirements checked at load cover all of this but open sizes. Vulkan itself would
 // check none of it.
 void Queue::check_launch(const Pipeline& pipeline, const TenonLaunch& launch) const {
   const VkPhysicalDeviceLimits& limits = device_.physical().limits();
@@ -89,8 +89,11 @@ void Queue::check_launch(const Pipeline& pipeline, const TenonLaunch& launch) co
     fail("the launch's arguments are not those of its kernel");
   }
   for (const TenonSlice& slice : std::span(launch.buffers, launch.buffer_count)) {
-    if (range_of(slice).bytes > limits.maxStorageBufferRange ||
-        (slice.bytes != 0 && slice.offset % limits.minStorageBufferOffsetAlignment != 0)) {
+    if (range_of(slice).bytes > limits.maxStorageBufferRange) {
+      fail("the device cannot bind {} bytes, only {}; give smaller inputs, or use another target",
+           slice.bytes, limits.maxStorageBufferRange);
+    }
+    if (slice.bytes != 0 && slice.offset % limits.minStorageBufferOffsetAlignment != 0) {
       fail("the device cannot bind {} bytes at offset {}", slice.bytes, slice.offset);
     }
   }

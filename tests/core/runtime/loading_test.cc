@@ -37,7 +37,7 @@ TEST_F(Loading, AnArtifactIsDescribedWithoutItsPlugins) {
   const Json expected = Json::parse(R"json({
     "placement": {"cpu": 2}, "copies": 0, "producer": "test",
     "requires": {"plugins": ["fake"], "features": {"cpu": ["present"]}},
-    "symbols": [{"name": "n", "min": 0, "max": 256}],
+    "symbols": [{"name": "n", "min": 0, "max": 256, "open": false}],
     "outputs": [{"name": "y", "dtype": "float32", "shape": ["n", 1, "2*(n - 1)"]}],
     "workspace_bytes": 2048, "workspace_lower_bound_bytes": 1028,
     "steps": [{"kind": "launch", "label": "add", "origin": "/node", "target": "cpu", "flops": 256,
@@ -89,7 +89,7 @@ TEST_F(Loading, EveryIndexAndExtentIsVerified) {
       {[](auto& p) { p.dims[1]->code = {{DimOp::Symbol, 0}, {DimOp::Add, 0}}; }, "an operand"},
       {[](auto& p) { p.dims[1]->code.pop_back(); }, "has 2 values"},
       {[](auto& p) { p.dims[1]->code[2] = {DimOp{99}, 0}; }, "unknown operation"},
-      {[](auto& p) { p.symbols[0]->max = INT64_MAX; }, "overflows"},
+      {[](auto& p) { p.symbols[0]->max = INT64_MAX; }, "does not fit"},
       {[](auto& p) { p.symbols[0]->min = 999; }, "no valid range"},
       {[](auto& p) { p.inputs[0]->shape = p.inputs[1]->shape = {}; }, "no input binds dim 'n'"},
       {[](auto& p) { p.inputs[0]->dtype = "f8"; }, "unknown type"},

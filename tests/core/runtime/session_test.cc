@@ -212,7 +212,8 @@ TEST_F(Sessions, WrongTensorsAreRefusedWithTheFix) {
        "the input 'a' has shape [300], but the model wants [n] with n from 0 to 256; resize it, "
        "or compile again with --dim n=0..300"},
       {[](auto& t) { t.shapes[B][0] = 3; },
-       "the input 'b' has shape [3], but the model wants [n], and the input 'a' makes n 4; give "
+       "the input 'b' has shape [3], but the model wants [n], and the input 'a' of shape [4] makes "
+       "n 4; give "
        "sizes that agree"},
       {[&](auto& t) { a(t).data = nullptr; }, "the input 'a' has no data"},
       {[&](auto& t) { a(t).strides = &stride; },

@@ -114,6 +114,13 @@ class Cases:
         assert process.returncode == 1, process.stderr
         return process.stderr
 
+    def refused_run(self, **inputs):
+        """Returns the message with which the last artifact refuses these inputs."""
+        np.savez(self.tenon.directory / "inputs.npz", **inputs)
+        process = self.tenon("run", "model.tenon", "-i", "inputs.npz")
+        assert process.returncode == 1, process.stderr
+        return process.stderr
+
 
 @pytest.fixture
 def cases(tenon):

@@ -31,9 +31,10 @@ def test_indices_with_a_dim_of_their_own(cases, op_type):
     assert "out of range" in process.stderr
 
 
-def test_a_count_that_some_sizes_lack_is_refused(cases):
-    cases.add("TopK", cases.input(random_tensor(5), ["n"]), [3], outputs=2)
-    assert "narrow its range with --dim" in cases.refusal("--dim=n=1..9")
+def test_a_count_that_a_size_lacks_fails_that_run(cases):
+    cases.add("TopK", cases.input(random_tensor(5), ["n"], "x"), [3], outputs=2)
+    cases.check_sizes({"n": (1, 9)}, [(3,), (9,)])
+    assert "(TopK) cannot take the shapes [2] and [1]" in cases.refused_run(x=random_tensor(2))
 
 
 def test_signals(cases):

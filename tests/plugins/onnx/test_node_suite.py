@@ -1,8 +1,10 @@
 """ONNX's own node tests: each one passes or is refused, and none gives a wrong result."""
 
+import copy
 import dataclasses
 import os
 import random
+import re
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -23,6 +25,7 @@ PLAIN_TYPES = {
 # The cases of the standard domain whose inputs and outputs are all tensors of those types.
 PLAIN_CASES = 1948
 LEAST_PASSES_ON_A_GPU = 1700
+LEAST_PASSES_WITH_OPEN_SIZES = 1400
 GPU_SAMPLE_SIZE = 12
 # What ONNX's own runner allows for that type.
 BFLOAT16_RTOL = 2**-6
@@ -74,14 +77,14 @@ def is_excused(case, actual):
     return any(not differences(case, actual, answer, LOOSE_ATOL) for answer in answers)
 
 
-def outcome(tenon, target, case):
+def outcome(tenon, target, case, artifact=None):
     """Returns "passed" or "excused", or else "refused: " or "wrong: " and why."""
     results = tenon.directory / f"{case.name}.out.npz"
-    options = ["--target", target, "-o", results]
+    options = ["-o", results, *([] if artifact else ["--target", target])]
     if case.inputs:
         np.savez(tenon.directory / f"{case.name}.npz", **case.inputs)
         options += ["-i", f"{case.name}.npz"]
-    process = tenon("run", save_model(tenon, case), *options)
+    process = tenon("run", artifact or save_model(tenon, case), *options)
     if process.returncode != 0:
         return failure_of(process)
     with np.load(results) as archive:
@@ -92,6 +95,28 @@ def outcome(tenon, target, case):
     if not problems:
         return "passed"
     return "excused" if is_excused(case, actual) else f"wrong: {problems}"
+
+
+def outcome_with_open_sizes(tenon, target, case):
+    """Compiles with no options a model whose inputs have only ranks; lists keep their lengths."""
+    model = copy.deepcopy(case.model)
+    for port in model.graph.input:
+        array = case.inputs[port.name]
+        for dim in port.type.tensor_type.shape.dim:
+            if port is model.graph.input[0] or (array.ndim, array.dtype) != (1, np.int64):
+                dim.Clear()
+    # Kernels for open sizes round 16-bit floats in other places than the case's author did.
+    is_short = any(array.dtype == np.float16 for array in case.outputs.values())
+    case = dataclasses.replace(case, model=model, rtol=case.rtol * (2 if is_short else 1))
+    path = save_model(tenon, case)
+    process = tenon("compile", path, "--target", target)
+    if process.returncode != 0:
+        return as_advice(failure_of(process))
+    return as_advice(outcome(tenon, target, case, f"{case.name}.tenon"))
+
+
+def as_advice(text):
+    return re.sub("^refused(?=.*--(dim|bind))", "advised", text, flags=re.DOTALL)
 
 
 def tally(judge, cases):
@@ -122,6 +147,13 @@ def plain_cases():
 )
 def test_plain_cases(tenon, plain_cases, target, least):
     assert tally(lambda case: outcome(tenon, target, case), plain_cases)["passed"] >= least
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", ["llvm", "vulkan"])
+def test_plain_cases_with_open_sizes(tenon, plain_cases, target):
+    counts = tally(lambda case: outcome_with_open_sizes(tenon, target, case), plain_cases)
+    assert counts["passed"] >= LEAST_PASSES_WITH_OPEN_SIZES
 
 
 @pytest.mark.parametrize("target", ["opencl", "vulkan"])

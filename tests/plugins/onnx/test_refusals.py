@@ -89,14 +89,6 @@ def open_model(cases):
     return cases
 
 
-def test_all_unbound_dims_are_listed_at_once(open_model):
-    error = open_model.refusal()
-
-    assert "the dim 'batch' of 'ids', 'mask': add --dim batch=SIZE" in error
-    assert "--dim 'seq len=MIN..MAX'" in error
-    assert "[?, 2, ?, 4] of 'image': add --shape image=SIZEx2xSIZEx4" in error
-
-
 def test_one_shape_fixes_the_dims_of_other_inputs(open_model, tenon):
     options = ["--shape", "ids=5x7", "--shape", "image=1x2x3x4"]
     tenon.ok("compile", open_model.save(), "-o", "model.tenon", *options)
@@ -116,7 +108,7 @@ def test_one_shape_fixes_the_dims_of_other_inputs(open_model, tenon):
             "must have the shape [?, 2, ?, 4], but --shape is [1, 3, 4, 4]",
         ),
         (["--shape=ids=4"], "must have the shape [batch, seq len], but --shape is [4]"),
-        (["--shape=ids=1x3", "--shape=mask=2x3"], "where the input 'ids' makes 'batch' 1"),
+        (["--dim=batch=1..4", "--shape=ids=1x3", "--shape=mask=2x3"], "'ids' makes 'batch' 1"),
         (["--dim=batch=1..4", "--shape=ids=5x3"], "where --dim makes 'batch' 1..4"),
         (["--bind=ids=ids.npy"], "'ids' must be float32, but --bind is int64"),
     ],

@@ -83,9 +83,7 @@ def test_sequences_and_optionals_leave_only_their_tensors(tenon):
     assert_matches_onnxruntime(tenon, model, {"x": random_tensor(5, 2)})
 
 
-def test_a_loop_that_stacks_needs_a_bound_and_keeps_to_it(tenon):
-    assert "--dim 'collatz=0..MAX'" in compile_case(tenon, "while-loop").stderr
-
+def test_a_loop_that_stacks_keeps_to_a_bound_that_it_is_given(tenon):
     compile_case(tenon, "while-loop", "--dim=collatz=0..7")
     assert run_tenon(tenon, "model.tenon", {"x": np.float32(3)})["path"].shape == (7,)
     assert "'collatz' reached 8, outside its range 0..7" in refused_run(tenon, x=np.float32(6))
@@ -95,7 +93,7 @@ def test_a_narrower_range_saves_memory_and_is_checked(tenon):
     model = parse_graph("g (float[1000] x) => (int64[1, ?] y) { [find] y = NonZero(x) }")
     compile_model(tenon, model)
     assert tenon.json("inspect", "model.tenon")["symbols"] == [
-        {"name": "find", "min": 0, "max": 1000}
+        {"name": "find", "min": 0, "max": 1000, "open": False}
     ]
 
     compile_model(tenon, model, "--dim=find=0..2")
@@ -150,9 +148,7 @@ def test_sizes_that_must_divide_take_the_multiples_in_their_range(cases, tenon):
 
     cases.check_sizes(ranges, [(1, 4, 4), (3, 20, 12), (5, 8, 32)])
 
-    assert "axis 2 to a multiple of 4 from 4 to 20" in refused_run(
-        tenon, x=random_tensor(1, 2, 6, 4)
-    )
+    assert "[1, 2, 6, 4] and [1, 2, 4, 4]" in refused_run(tenon, x=random_tensor(1, 2, 6, 4))
 
 
 def test_verify_follows_the_control_flow(tenon):

@@ -99,19 +99,20 @@ def test_shape_arithmetic_makes_no_kernel(cases, tenon):
     assert tenon.json("inspect", "model.tenon")["placement"] == {"llvm": 1}
 
 
-def test_a_range_in_which_a_size_turns_negative_is_refused(cases):
+def test_a_size_that_turns_negative_fails_that_run(cases):
     x, _ = sequence(cases, "seq")
     cases.add("Split", x, num_outputs=4, outputs=4)
 
-    assert "has a negative size at seq=5" in cases.refusal("--dim", "seq=3..12")
-    cases.check_sizes({"seq": (6, 12)}, [(6,), (11,)])
+    cases.check_sizes({"seq": (3, 12)}, [(4,), (6,), (11,)])
+    assert "would have a size of -1" in cases.refused_run(**{x: random_tensor(5)})
 
 
-def test_a_range_beyond_a_position_table_is_refused(cases):
+def test_a_length_beyond_a_position_table_fails_that_run(cases):
     x, size = sequence(cases, "seq")
     cases.add("Add", x, cases.step("Slice", cases.constant(random_tensor(8)), [0], size(0)))
 
-    assert "only some sizes of 'seq', narrow its range" in cases.refusal("--dim", "seq=1..9")
+    cases.check_sizes({"seq": (1, 9)}, [(1,), (8,)])
+    assert "(Add) cannot take the shapes [9] and [8]" in cases.refused_run(**{x: random_tensor(9)})
 
 
 def branch(op_type, operand):
@@ -129,13 +130,14 @@ def test_if_is_folded_where_the_range_decides_it(cases, tenon):
     assert "give the dim 'seq' a range that takes only one" in cases.refusal("--dim", "seq=1..9")
 
 
-def test_an_input_that_decides_a_shape_must_be_bound_to_compile(cases, tenon):
+def test_an_input_that_decides_a_shape_may_be_read_or_bound(cases, tenon):
     x, shape = cases.input(random_tensor(2, 6)), cases.input(np.array([3, -1]), name="target")
     y = cases.add("Reshape", x, cases.step("Identity", shape))
     expected = cases.inputs[x].reshape(3, 4)
 
     np.testing.assert_array_equal(cases.run()[y], expected)
-    assert "--bind target=FILE.npy" in cases.refusal()
+    tenon.ok("compile", "model.onnx")
+    np.testing.assert_array_equal(run_tenon(tenon, "model.tenon", cases.inputs)[y], expected)
     np.save(tenon.directory / "target.npy", cases.inputs.pop(shape))
     tenon.ok("compile", "model.onnx", "-o", "model.tenon", "--bind", "target=target.npy")
     np.testing.assert_array_equal(run_tenon(tenon, "model.tenon", cases.inputs)[y], expected)

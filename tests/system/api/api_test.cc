@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "tenon/api/compile.h"
+#include "tenon/sdk/frontend/control.h"
 #include "tests/core/runtime/sandbox.h"
 
 extern "C" int64_t count_allocations();
@@ -96,6 +97,66 @@ TEST_F(Api, TheSignatureGivesNamesTypesShapesAndRanges) {
   EXPECT_EQ(find_dtype(model.inputs()[1].dtype), DType::I64);
   EXPECT_EQ(model.outputs()[1].name, "positive");
   EXPECT_EQ(find_dtype(model.outputs()[1].dtype), DType::Bool);
+}
+
+// y = the first `n` of softmax(x) - x, for any number of rows of x.
+Graph open_prefix() {
+  Graph graph;
+  const Value x = graph.add_input("x", {DType::F32, {Symbol::named("rows", {0, kMaxOpenSize}, 8)}});
+  const Value n = graph.add_input("n", {DType::I64, {}});
+  const Dim count = set_dim(n, Symbol::named("count", {0, kMaxOpenSize}, 8));
+  require(graph, x.shape()[0] - count + 1, "has too few rows for {}", {count});
+  graph.add_output("y", slice(softmax(x, 0) - x, {0}, {count}, {1}).id());
+  return graph;
+}
+
+TEST_F(Api, AnOpenWorkspaceGrowsAndThenAllocatesNothing) {
+  const Model model = *compile_and_load(context_, open_prefix());
+  EXPECT_EQ(model.inputs()[0].shape, Sizes{-1});
+  EXPECT_EQ(model.signature().outputs[0].bytes, SIZE_MAX);
+  Session session = *Session::create(model);
+  const std::vector<float> x(100'000);
+  std::array<float, 8> y{};
+  const TensorViews outputs{{"y", y.data(), {8}}};
+  const auto allocations_for = [&](int64_t rows) {
+    const TensorViews inputs{{"x", x.data(), {rows}}, {"n", &n_, {}}};
+    const int64_t before = count_allocations();
+    const bool has_run = session.run(inputs, outputs).ok();
+    const int64_t made = count_allocations() - before;
+    EXPECT_TRUE(has_run);
+    EXPECT_FLOAT_EQ(y[4], 1.0F / static_cast<float>(rows));
+    return made;
+  };
+  allocations_for(10);
+  allocations_for(100'000);
+  for (const int64_t rows : {100'000, 10, 777}) EXPECT_EQ(allocations_for(rows), 0) << rows;
+}
+
+TEST_F(Api, AnOutputThatTheRunSizesTakesRoomOrAnAllocator) {
+  Session session = *Session::create(*compile_and_load(context_, open_prefix()));
+  const std::vector<float> x(8);
+  const TensorViews inputs{{"x", x.data(), {8}}, {"n", &n_, {}}};
+  const TensorViews unsized = *session.output_shapes(inputs);
+  ASSERT_EQ(unsized[0].shape, Sizes{-1});
+
+  std::vector<float> y(4);
+  expect_failure(session.run(inputs, {{"y", y.data(), {4}}}), "'y'");
+  expect_failure(session.run(inputs, unsized), "'y'");
+  TenonRunOptions options{sizeof options, nullptr,
+                          [](void* self, size_t, const DLTensor* result) -> void* {
+                            auto& room = *static_cast<std::vector<float>*>(self);
+                            room.resize(result->shape[0]);
+                            return room.data();
+                          },
+                          &y};
+  ASSERT_TRUE(session.run(inputs, unsized, options).ok());
+  EXPECT_EQ(y, std::vector<float>(5, 0.125));
+  EXPECT_EQ((*session.result_shapes())[0].shape, Sizes{5});
+
+  expect_failure(session.run({{"x", x.data(), {4}}, {"n", &n_, {}}}, unsized, options),
+                 "has too few rows for 5");
+  options.allocate = [](void*, size_t, const DLTensor*) -> void* { return nullptr; };
+  expect_failure(session.run(inputs, unsized, options), "'y'");
 }
 
 TEST_F(Api, ASessionOutlivesItsModelAndRunsInTheCallersMemoryWithoutAllocating) {

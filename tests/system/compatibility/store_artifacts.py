@@ -16,6 +16,7 @@ from support import caches
 from support.control_cases import CONTROL_CASES
 from support.onnx_models import make_model, node, random_tensor
 from support.oracle import run_onnxruntime
+from support.size_cases import SIZE_CASES
 
 TENON = Path(__file__).resolve().parents[3] / "build" / "bin" / "tenon"
 X86 = "llvm -mcpu=x86-64"
@@ -52,6 +53,8 @@ def main(folder):
     for name in ("growing-loop", "while-loop"):
         case = CONTROL_CASES[name]
         store(folder / name, case.model(), case.inputs()[0], [[X86], ["vulkan"]], case.options)
+    case = SIZE_CASES["predicted-durations"]
+    store(folder / "open-sizes", case.model(), case.inputs()[0], [[X86], ["vulkan"]])
     x = caches.tokens(3)
     first = run_onnxruntime(
         caches.attending(), {"x": x, "past.key": x[:, :, :0], "past.value": x[:, :, :0]}

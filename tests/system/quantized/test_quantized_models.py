@@ -149,7 +149,7 @@ def test_zeros_are_quantised_dynamically(tenon):
     ("scale", "attributes", "cause"),
     [
         ((4,), {"axis": 1}, "node 'q' (QuantizeLinear)"),
-        ((3, 4), {"axis": 1, "block_size": 2}, "need scales and zero points of shape [3, 3]"),
+        ((3, 4), {"axis": 1, "block_size": 2}, "zero points must have the shape [3, 3]"),
         ((), {"output_dtype": onnx.TensorProto.INT4}, "int4 is not supported"),
     ],
 )

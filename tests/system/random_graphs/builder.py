@@ -57,6 +57,14 @@ class Value:
         return [size[0] if is_fixed(size) else size for size in sizes_of(self.arrays)]
 
     @property
+    def least_shape(self):
+        return [min(size) for size in sizes_of(self.arrays)]
+
+    @property
+    def is_never_empty(self):
+        return all(array.size > 0 for array in self.arrays)
+
+    @property
     def is_exact(self):
         return self.noisy is self.arrays
 
@@ -79,11 +87,19 @@ class Builder:
         self.graph = Graph()
         # What later steps may read.
         self.pool = []
-        self.open_sizes = [self._open_size(low) for low in (1, 2)][: self.pick(0, 0, 1, 2)]
+        self.open_sizes = [self._open_size() for _ in range(self.pick(0, 1, 1, 2, 2, 3))]
 
-    def _open_size(self, low):
-        middle = low + self.integer(1, 9)
-        return (low, middle, middle + self.pick(1, 2, 7, 23))
+    def _open_size(self):
+        """In any order, so that one dim's least size meets another's largest."""
+        low = self.pick(0, 0, 1, 1, 2)
+        middle = low + self.integer(2, 9)
+        sizes = [low, low + 1, middle, middle + self.pick(1, 2, 7, 23)]
+        return tuple(map(int, self.random.permutation(sizes)))
+
+    def sometimes_one(self, size):
+        """A size that broadcasts to `size` in some samples, and equals it in the others."""
+        sizes = tuple(self.pick(1, *at_sample([size], i)) for i in range(SAMPLES))
+        return sizes[0] if is_fixed(sizes) else sizes
 
     def integer(self, low, high):
         """Both ends are included."""
@@ -97,7 +113,7 @@ class Builder:
         return self.random.random() < share
 
     def size(self):
-        if self.open_sizes and self.chance(0.3):
+        if self.open_sizes and self.chance(0.4):
             return self.pick(*self.open_sizes)
         return 0 if self.chance(0.004) else self.pick(*AWKWARD_SIZES)
 

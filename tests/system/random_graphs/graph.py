@@ -7,8 +7,8 @@ import onnx
 from support.onnx_models import make_model
 
 OPSET = 20
-# A model is run at this many sizes: its dims' least, some between, and their largest.
-SAMPLES = 3
+# A model is run at this many sizes.
+SAMPLES = 4
 
 
 def sizes_of(arrays):
@@ -43,13 +43,13 @@ class Graph:
     def feed(self, sample):
         return {name: self.values[name][sample] for name in self.inputs}
 
-    def dim_options(self):
+    @property
+    def open_sizes(self):
         sizes = {size for name in self.inputs for size in sizes_of(self.values[name])}
-        return [
-            f"--dim={spell_dim(size)}={min(size)}..{max(size)}"
-            for size in sorted(sizes)
-            if not is_fixed(size)
-        ]
+        return sorted(size for size in sizes if not is_fixed(size))
+
+    def dim_options(self):
+        return [f"--dim={spell_dim(size)}={min(size)}..{max(size)}" for size in self.open_sizes]
 
     def model(self):
         shapes = {name: list(map(spell_dim, sizes_of(self.values[name]))) for name in self.inputs}

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from onnx import helper
 
-from system.random_graphs.builder import Builder, UnfitError, at_sample, require
+from system.random_graphs.builder import Builder, UnfitError, require
 
 STEPS = []
 END = np.iinfo(np.int64).max
@@ -65,6 +65,8 @@ def broadcasting(b, x, dtype=None):
     shape = x.shape[b.pick(0, 0, b.integer(0, x.rank)) :]
     if b.chance(0.5):
         shape = [b.pick(1, size, b.size() if size == 1 else size) for size in shape]
+    if b.open_sizes and b.chance(0.25):
+        shape = [b.pick(size, b.sometimes_one(size)) for size in shape]
     return b.operand(shape, dtype or x.dtype)
 
 
@@ -144,13 +146,14 @@ def transpose(b):
 def reshape(b):
     """Joins two axes or splits one. The sizes come from the operand, as exporters write them."""
     x = b.earlier(range(1, 6))
-    require(x.arrays[0].size > 0)
     axis = b.integer(0, x.rank - 1)
     size, after = x.shape[axis], axis + 1
     if isinstance(size, int) and b.chance(0.5):
         middle = [b.pick(*(n for n in range(1, size + 1) if size % n == 0)), -1]
     else:
         middle, after = [-1], axis + 2
+    # Beside an empty axis, -1 is ambiguous.
+    require(0 not in x.least_shape[:axis] + x.least_shape[after:])
     if b.chance(0.5) and all(isinstance(each, int) for each in x.shape[after:]):
         return b.node("Reshape", x, [0] * axis + middle + x.shape[after:], exact=True)
     parts = [b.node("Shape", x, end=axis), middle, b.node("Shape", x, start=after)]
@@ -177,13 +180,13 @@ def repeat(b):
 def take_slice(b):
     x = b.earlier(range(1, 7))
     axis = some_axis(b, x)
-    size = at_sample(x.shape, 0)[axis]
-    require(size > 0)
+    # Past the end of a shorter sample, both bounds are clamped.
+    size = max(1, b.pick(x.least_shape[axis], x.arrays[0].shape[axis]))
     first, stride = b.integer(0, size - 1), b.pick(1, 1, 2, 3, -1, -2)
     if stride < 0:
         start, end = -1 - first, -END
     else:
-        start, end = first, b.pick(END, b.integer(first + 1, size))
+        start, end = b.pick(first, first, -1 - first), b.pick(END, b.integer(first + 1, size), -1)
     return b.node("Slice", x, [start], [end], [axis], [stride], exact=True)
 
 
@@ -201,8 +204,8 @@ def concat(b):
 def pad(b):
     x = b.earlier(range(1, 6))
     mode = b.pick("constant", "constant", "edge", "reflect")
-    require(x.arrays[0].size > 0)
-    most = [min(3, size - 1) if mode == "reflect" else 3 for size in at_sample(x.shape, 0)]
+    require(mode == "constant" or x.is_never_empty)
+    most = [min(3, size - 1) if mode == "reflect" else 3 for size in x.least_shape]
     pads = [b.pick(0, b.integer(0, limit)) for limit in most * 2]
     filling = b.pick(None, b.constant(1, x.dtype)) if mode == "constant" else None
     return b.node("Pad", x, pads, filling, mode=mode, exact=True)
@@ -214,12 +217,6 @@ def indices(b, size, shape):
     return b.node("Mod", b.input(shape, np.int64), size)
 
 
-def shape_of_elements(b, x, axis, size):
-    """An input gets a dim of its own for a derived size, which could then exceed the data's."""
-    require(all(isinstance(each, int) or each in b.open_sizes for each in x.shape))
-    return with_size(x, axis, size)
-
-
 @step(2)
 def gather(b):
     x = b.earlier(range(1, 5))
@@ -227,7 +224,7 @@ def gather(b):
     if b.chance(0.6):
         operator, shape = "Gather", [b.size() for _ in range(b.integer(0, 2))]
     else:
-        operator, shape = "GatherElements", shape_of_elements(b, x, axis, b.size())
+        operator, shape = "GatherElements", with_size(x, axis, b.size())
     return b.node(operator, x, indices(b, x.shape[axis], shape), axis=axis, exact=True)
 
 
@@ -235,28 +232,50 @@ def gather(b):
 def scatter(b):
     x = b.earlier(range(1, 4), "if")
     axis = fixed_axis(b, x)
-    shape = shape_of_elements(b, x, axis, b.pick(1, 2, 5))
+    shape = with_size(x, axis, b.pick(1, 2, 5))
     operands = x, indices(b, x.shape[axis], shape), b.operand(shape, x.dtype)
     return b.node("ScatterElements", *operands, axis=axis, reduction=b.pick("add", "max"))
+
+
+@step(1)
+def sized_by_data(b):
+    x = b.earlier(range(1, 5), "if")
+    require(b.open_sizes)
+    axis = some_axis(b, x)
+    if b.chance(0.3):
+        return b.node("NonZero", b.node("Greater", x, b.constant(0, x.dtype)))
+    if b.chance(0.5):
+        return b.node("Compress", x, b.input([x.shape[axis]], bool), axis=axis, exact=True)
+    end = b.node("Abs", b.input([], np.int64))
+    return b.node("Slice", x, [0], b.node("Unsqueeze", end, [0]), [axis], exact=True)
+
+
+@step(1)
+def positions(b):
+    x = b.earlier(range(1, 5), "if")
+    length = b.node("Gather", b.node("Shape", x), x.rank - 1)
+    numbers = b.node("Range", 0, length, 1)
+    to = helper.np_dtype_to_tensor_dtype(x.dtype)
+    return b.node("Add", x, b.node("Cast", numbers, to=to, exact=True), exact=True)
 
 
 @step(4)
 def reduce(b):
     x = b.earlier(range(1, 7), "if")
-    require(x.arrays[0].size > 0)
     exact = ["Sum", "Max", "Min", "L1"]
     kind = b.pick(*exact, *(["Mean", "Mean", "L2", "LogSumExp"] if x.dtype.kind == "f" else []))
     axes = b.pick([-1], some_axes(b, x))
+    require(kind in ("Sum", "L1", "L2") or all(x.least_shape[axis] > 0 for axis in axes))
     return b.node(f"Reduce{kind}", x, axes, keepdims=b.pick(0, 1, 1), exact=kind in exact)
 
 
 @step(1)
 def along_an_axis(b):
     x = b.earlier(range(1, 5), "if")
-    require(x.arrays[0].size > 0)
     axis = some_axis(b, x)
     if b.chance(0.5):
         return b.node("CumSum", x, axis, exclusive=b.pick(0, 1), reverse=b.pick(0, 1), exact=True)
+    require(x.least_shape[axis] > 0)
     return b.node(b.pick("ArgMax", "ArgMin"), x, axis=axis, select_last_index=b.pick(0, 1))
 
 
@@ -275,7 +294,7 @@ def normalize(b):
     x = floats(b, range(2, 5))
     kind = b.pick("Layer", "Layer", "Batch", "Instance")
     # ONNX Runtime can crash on an empty instance.
-    require(kind != "Instance" or x.arrays[0].size > 0)
+    require(kind != "Instance" or x.is_never_empty)
     size = x.shape[-1 if kind == "Layer" else 1]
     operands = [x, weights(b, x, size), weights(b, x, size)]
     if kind == "Batch":
@@ -291,7 +310,6 @@ def dense(b, x, columns):
 @step(6)
 def matmul(b):
     x = b.earlier(range(1, 5), "if")
-    require(x.arrays[0].size > 0)
     if x.dtype.kind == "f" and b.chance(0.5):
         return dense(b, x, b.pick(b.size(), 48, 100))
     batch = [b.pick(size, size, 1) for size in x.shape[b.pick(0, 0, 1) : -2]]
@@ -304,7 +322,6 @@ def matmul(b):
 @step(1)
 def attention(b):
     x = floats(b, [3])
-    require(x.arrays[0].size > 0)
     heads, width = b.pick(1, 2, 3), b.pick(2, 5, 8, 16)
 
     def project(order):
@@ -312,7 +329,7 @@ def attention(b):
         return b.node("Transpose", split, perm=order, exact=True)
 
     scores = b.node("MatMul", project([0, 2, 1, 3]), project([0, 2, 3, 1]))
-    spread = max(float(np.abs(each).max()) for each in scores.arrays)
+    spread = max(float(np.abs(each).max(initial=0)) for each in scores.arrays)
     scores = b.node("Mul", scores, b.constant(3 / (1 + spread), x.dtype))
     if b.chance(0.5):
         scores = b.node("Add", scores, broadcasting(b, scores))
@@ -329,8 +346,8 @@ def image(b):
 
 def window(b, x):
     """Fits the image at its least size, and is never wholly in the padding."""
-    require(x.arrays[0].size > 0)
-    sides = at_sample(x.shape, 0)[2:]
+    require(0 not in x.least_shape[1:])
+    sides = x.least_shape[2:]
     kernel = b.pick([1] * len(sides), [3] * len(sides), [b.integer(1, 5) for _ in sides])
     pads = b.pick([k // 2 for k in kernel * 2], [b.integer(0, k - 1) for k in kernel * 2])
     require(all(n + sum(pads[i :: len(sides)]) >= kernel[i] for i, n in enumerate(sides)))
@@ -351,7 +368,7 @@ def convolution(b):
         return b.node("Conv", x, taps, bias, group=group, **attributes)
     taps = weights(b, x, channels, filters, *attributes["kernel_shape"])
     result = b.node("ConvTranspose", x, taps, bias, group=group, **attributes)
-    require(result.arrays[0].size > 0)
+    require(0 not in result.least_shape[1:])
     return result
 
 
@@ -369,6 +386,6 @@ def pool(b):
 @step(1)
 def upsample(b):
     x = floats(b, [4])
-    require(x.arrays[0].size > 0)
+    require(0 not in x.least_shape[1:])
     scales = b.constant([1, 1, b.pick(1, 2, 4), 2], np.float32)
     return b.node("Resize", x, None, scales, mode=b.pick("nearest", "linear"))

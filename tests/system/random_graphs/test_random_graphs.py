@@ -85,6 +85,12 @@ def test_equal_seeds_give_equal_models():
     assert grow(5).model() == grow(5).model() != grow(6).model()
 
 
+def test_open_sizes_take_0_and_1():
+    sizes = [size for seed in range(20) for size in grow(seed).open_sizes]
+    assert sum(0 in size for size in sizes) > 3
+    assert sum(1 in size for size in sizes) > 3
+
+
 def test_a_failure_shrinks_to_the_nodes_that_cause_it():
     def has_rectified_product(graph):
         products = {node.name for node in graph.nodes if node.op_type == "MatMul"}

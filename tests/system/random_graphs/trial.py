@@ -20,6 +20,8 @@ class Setup:
     opt_level: int
     # The targets of some nodes, by their kinds.
     pins: dict[str, str]
+    # Whether --dim gives each open size its range.
+    is_bounded: bool
 
     @staticmethod
     def draw(seed, targets, graph, split):
@@ -30,7 +32,7 @@ class Setup:
             if kind is None or random.random() < 0.3:
                 kind = targets[random.integers(len(targets))].split()[0]
             pins[node.name] = kind
-        return Setup(targets, seed % 4, pins)
+        return Setup(targets, seed % 4, pins, is_bounded=random.random() < 0.25)
 
     def config(self, graph):
         text = f"targets = {json.dumps(self.targets)}\n[passes]\nopt-level = {self.opt_level}\n"
@@ -51,9 +53,8 @@ def save(folder, graph, setup):
     """Writes the files, and returns the `tenon` commands that try them."""
     onnx.save(graph.model(), folder / "model.onnx")
     (folder / "tenon.toml").write_text(setup.config(graph))
-    dims = graph.dim_options()
-    commands = [["compile", "model.onnx", *dims]]
-    for sample in range(SAMPLES if dims else 1):
+    commands = [["compile", "model.onnx", *(graph.dim_options() if setup.is_bounded else [])]]
+    for sample in range(SAMPLES if graph.open_sizes else 1):
         np.savez(folder / f"inputs{sample}.npz", **graph.feed(sample))
         inputs = ["-i", f"inputs{sample}.npz"] if graph.inputs else []
         commands.append(["run", "model.tenon", *inputs, "-o", f"outputs{sample}.npz"])

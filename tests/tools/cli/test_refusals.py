@@ -73,10 +73,6 @@ def test_unsupported_operators_are_listed_at_once(save_model, refused):
     assert "Relu" not in message
 
 
-def test_unbound_dim(dense, refused):
-    assert "--dim batch=" in refused("compile", dense.model)
-
-
 @pytest.fixture(params=["model", "artifact"])
 def refused_inputs(request, tmp_path, dense, refused):
     """Runs on the right inputs, but for the changes given; None leaves one out."""
