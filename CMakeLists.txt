@@ -43,6 +43,7 @@ if(plugin_libraries)
 endif()
 
 if(TENON_COMPILER)
+  add_subdirectory(tools/onnxruntime)
   add_subdirectory(python)
 endif()
 

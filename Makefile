@@ -4,6 +4,7 @@
 
 # Debian's, which python3-venv belongs to, even if another comes first on the path.
 PYTHON ?= /usr/bin/python3
+export CMAKE_PREFIX_PATH := $(CURDIR)/.cache/onnxruntime$(addprefix :,$(CMAKE_PREFIX_PATH))
 PYTEST = .venv/bin/pytest --numprocesses auto --dist worksteal
 
 .PHONY: build build-tests build-aarch64 demo test test-full lint format bench
@@ -18,7 +19,7 @@ build:
 
 include tests/suites.mk bench/parts.mk
 
-build-tests: .venv/installed
+build-tests: .venv/installed .cache/onnxruntime/fetched
 	@scripts/install-packages product tests bundle
 	cmake --preset default -DTENON_TESTS=ON -DTENON_PYTHON=ON
 	cmake --build --preset default
@@ -49,11 +50,11 @@ format: .venv/installed
 
 bench: $(addprefix benchmark-,$(or $(PART),models))
 
-packages:
+packages: .cache/onnxruntime/fetched
 	@scripts/install-packages product debian
 	@scripts/build-packages $(ARGS)
 
-wheel: .venv/installed
+wheel: .venv/installed .cache/onnxruntime/fetched
 	@scripts/install-packages product wheel
 	.venv/bin/pip wheel --no-deps --wheel-dir dist --config-settings cmake.define.TENON_CCACHE=ON .
 
@@ -67,9 +68,17 @@ bundle-gpu: build .venv/installed
 	@scripts/fetch-aarch64-libraries $(@D)
 	@touch $@
 
+.cache/onnxruntime/fetched:
+	@scripts/fetch-onnxruntime-headers $(@D)
+
 .venv-bench/peers-installed: requirements-peers.txt .venv-bench/installed
 	@echo "Installing $< into $(@D)" >&2
 	-@grep -v '^#' $< | xargs -n 1 $(@D)/bin/pip install --quiet --disable-pip-version-check --no-deps
+	@touch $@
+
+.venv-bench/applications-installed: requirements-applications.txt .venv-bench/installed
+	@echo "Installing $< into $(@D)" >&2
+	@$(@D)/bin/pip install --quiet --disable-pip-version-check --no-deps --requirement $<
 	@touch $@
 
 .venv/installed: requirements.txt

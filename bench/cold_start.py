@@ -3,8 +3,6 @@
 import argparse
 import importlib
 import os
-import statistics
-import sys
 import tempfile
 import time
 from dataclasses import dataclass
@@ -15,6 +13,7 @@ from typing import Any
 from bench.__main__ import export_missing
 from bench.engines.worker import Worker
 from bench.machine import peak_resident_mib
+from bench.median_table import print_medians
 from bench.options import positive_integer
 from bench.published import PUBLISHED_MODELS, Published
 
@@ -76,19 +75,9 @@ def main() -> None:
     models = [PUBLISHED_MODELS[name] for name in arguments.models]
     export_missing(models)
 
-    def print_row(title: str, samples: list[dict[str, float]]) -> dict[str, float]:
-        row = {key: statistics.median(each[key] for each in samples) for key in COLUMNS}
-        cells = (f"{value:.{0 if key == 'peer_mib' else 2}f}" for key, value in row.items())
-        print(f"| {title} | {' | '.join(cells)} |", flush=True)
-        return row
-
-    print(f"| Model | {' | '.join(COLUMNS.values())} |\n|---|{'--:|' * len(COLUMNS)}")
-    rows = []
-    for model in models:
-        print(f"Running {model.title}", file=sys.stderr)
-        rounds = [_measure(model, arguments.threads) for _ in range(arguments.rounds)]
-        rows.append(print_row(model.title, rounds))
-    print_row("Median", rows)
+    rounds = range(arguments.rounds)
+    samples = ((m.title, [_measure(m, arguments.threads) for _ in rounds]) for m in models)
+    print_medians("Model", COLUMNS, samples)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 # The parts of `make bench`.
 
-BENCHMARKS = models open cold int8 opencl kernels calls cache plugins
+BENCHMARKS = models open cold applications provider int8 opencl kernels calls cache plugins
 
 .PHONY: $(addprefix benchmark-,$(BENCHMARKS))
 
@@ -15,6 +15,12 @@ benchmark-open: build .venv-bench/installed
 
 benchmark-cold: build-tests .venv-bench/installed
 	@PYTHONPATH=build/python .venv-bench/bin/python -m bench.cold_start $(ARGS)
+
+benchmark-applications: build-tests .venv-bench/applications-installed
+	@.venv-bench/bin/python -m bench.applications $(ARGS)
+
+benchmark-provider: build-tests .venv-bench/installed
+	@PYTHONPATH=build/python .venv-bench/bin/python -m bench.provider $(ARGS)
 
 benchmark-int8: build .venv-bench/installed
 	@.venv-bench/bin/python -m bench.int8 $(ARGS)

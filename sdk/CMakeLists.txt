@@ -44,19 +44,26 @@ add_library(tenon_sdk STATIC
   cpu/winograd.cc
   cpu/winograd_guard.cc
   cpu/winograd_transforms.cc
+  frontend/block_formats.cc
   frontend/control.cc
   frontend/data.cc
+  frontend/forest.cc
+  frontend/forest_tables.cc
   frontend/inputs.cc
   frontend/known_values.cc
   frontend/loop_variables.cc
   frontend/loops.cc
+  frontend/number_formats.cc
   frontend/operator_hooks.cc
+  frontend/port_forms.cc
+  frontend/random.cc
   frontend/run_time_dims.cc
   frontend/short_float_formulas.cc
   frontend/sizes.cc
   frontend/state.cc
   frontend/symbolic.cc
   frontend/tensor_ops.cc
+  frontend/transformers.cc
   gpu/attention.cc
   gpu/attributes.cc
   gpu/back_end.cc

@@ -1,6 +1,6 @@
 # The parts of `make test-full`, and the builds that only tests need.
 
-SUITES = models onnx opencl vulkan operators libraries tuning conformance packaging wheel python \
+SUITES = models applications onnx opencl vulkan operators libraries tuning conformance packaging wheel python \
   bundle random asan tsan fuzz
 
 .PHONY: arm-test-build asan-build tsan-build $(addprefix suite-,$(SUITES))
@@ -20,7 +20,11 @@ asan-build tsan-build: %-build:
 
 suite-models: build-tests arm-test-build .venv-bench/installed
 	.venv-bench/bin/python -m bench.export
-	$(PYTEST) tests/system/models $(ARGS)
+	$(PYTEST) tests/system/models --ignore tests/system/models/test_applications.py $(ARGS)
+
+suite-applications: build-tests .venv-bench/applications-installed
+	.venv-bench/bin/python -m bench.applications.files
+	$(PYTEST) tests/system/models/test_applications.py $(ARGS)
 
 suite-onnx: build-tests
 	$(PYTEST) tests/plugins/onnx tests/system/differential -m slow $(ARGS)

@@ -86,7 +86,7 @@ TENON_EXPORT void tenon_context_destroy(TenonContext* context);
  *    "files": [path...],                    those that were read, in order
  *    "untrusted": {"file": one of them or "", "reason": text, "lost_attributes": bool},
  *    "data_dir": path,                      holds the shipped tenon.toml, presets and packages.toml
- *    "threads": n,                        the setting, or the number that 0 stands for
+ *    "cache_dir": path, "threads": n,     the settings, or what their defaults stand for
  *    "warnings": [text...]}                 for the caller to show
  * An origin is "FILE:LINE:COLUMN", an environment variable's name, or "command line". */
 TENON_EXPORT TenonStatus tenon_context_config(const TenonContext* context, TenonResult* json);
@@ -138,7 +138,9 @@ TENON_EXPORT TenonStatus tenon_function_register(TenonContext* context, const ch
  *    "placement": {target: number of launches},
  *    "symbols": [{"name", "min", "max", "open": bool}],    of the inputs' and outputs' shapes
  *    "checks": [{"origin", "message"}],       how a run may refuse sizes, with "{}" for each number
- *    "inputs", "outputs": [{"name", "dtype": "float32", "shape": [number or text...]}],
+ *    "inputs", "outputs": [{"name", "dtype": "float32", "shape": [number or text...],
+ *                           "bounded": whether only a run tells its size, within a bound}],
+ *    "forms": see tenon/sdk/frontend/port_forms.h, "random": whether runs draw random numbers,
  *    "states": [{"name", "dtype", "shape", "grows": bool}],
  *    "workspace_bytes", "workspace_lower_bound_bytes", "constant_bytes", "state_bytes", "copies":
  * n, "allocations": [{"kind": "input" | "output" | "constant" | "workspace" | "state", "bytes",
@@ -158,6 +160,7 @@ TENON_EXPORT TenonStatus tenon_artifact_describe(const char* path, TenonResult* 
 /* Reads an artifact, and loads the first of its programs that can run here. `options` is null or
  *   {"variant": index,             counted from 0; no other is tried
  *    "devices": {target: text},    each target's `device` attribute, as in --device cuda=1
+ *    "seed": n,                    of random operators, up to 2^31 - 1; by default a random one
  *    "mmap": bool}                 share the file's pages; it must not be written to afterwards
  * If none can, the status is TENON_UNAVAILABLE, and the message gives each one's reason. Without
  * "mmap", nothing that happens to the file afterwards affects the model. */

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cctype>
 #include <filesystem>
-#include <ranges>
 
 #include "tenon/driver/data_files.h"
 
@@ -33,13 +32,35 @@ std::optional<std::string> by_extension(const std::map<std::string, std::string>
 }
 
 // A descriptor, such as /dev/fd/3, goes by the name of its file, which may be in memory alone.
-std::optional<std::string> format_of(const Environment& environment, const std::string& path) {
+std::optional<std::string> format_by_name(const Environment& environment, const std::string& path) {
   if (auto format = by_extension(environment.formats, path)) return format;
   constexpr std::string_view kNameless = " (deleted)";
   std::error_code no_link;
   std::string name = std::filesystem::read_symlink(path, no_link);
   if (name.ends_with(kNameless)) name.resize(name.size() - kNameless.size());
   return by_extension(environment.formats, name);
+}
+
+std::string format_of(const Environment& environment, const std::string& path) {
+  if (auto format = format_by_name(environment, path)) return *format;
+  if (const auto package = by_extension(read_packages(environment).by_extension, path)) {
+    unavailable("cannot read '{}': no installed plugin reads its format; the package {} does", path,
+                *package);
+  }
+  if (environment.formats.empty())
+    unavailable("cannot read '{}': no installed plugin reads models", path);
+  std::string refusals;
+  for (const auto& [extension, format] : environment.formats) {
+    try {
+      environment.context.call("import." + format,
+                               {wire::encode(wire::ImportRequest{.path = path, .describe = true})});
+      return format;
+    } catch (const Error& error) {
+      if (error.status() == TENON_CANCELLED) throw;
+      refusals += fmt::format("\n  as {}: {}", extension, error.what());
+    }
+  }
+  fail("cannot tell the format of '{}':{}", path, refusals);
 }
 
 // The `op.*` hooks, as an importer calls them. A library is opened only if its operator is met.
@@ -82,25 +103,11 @@ class OperatorHooks {
 }  // namespace
 
 abi::Value call_importer(const Environment& environment, const wire::ImportRequest& request) {
-  const std::string& path = request.path;
-  if (const auto format = format_of(environment, path)) {
-    const std::string function = "import." + *format;
-    if (const auto reason = environment.why_unavailable(function)) {
-      unavailable("cannot read '{}': {}", path, *reason);
-    }
-    const OperatorHooks operators(environment);
-    return environment.context.call(function, {wire::encode(request), operators.list()});
-  }
-  if (const auto package = by_extension(read_packages(environment).by_extension, path)) {
-    unavailable("cannot read '{}': no installed plugin reads its format; the package {} does", path,
-                *package);
-  }
-  if (environment.formats.empty())
-    unavailable("cannot read '{}': no installed plugin reads models", path);
-  fail(
-      "cannot tell the format of '{}'. A model's name must end in one of: {}\n"
-      "A checkpoint, such as PyTorch's, must first be exported to such a format.",
-      path, fmt::join(std::views::keys(environment.formats), ", "));
+  const std::string function = "import." + format_of(environment, request.path);
+  if (const auto reason = environment.why_unavailable(function))
+    unavailable("cannot read '{}': {}", request.path, *reason);
+  const OperatorHooks operators(environment);
+  return environment.context.call(function, {wire::encode(request), operators.list()});
 }
 
 }  // namespace tenon::driver

@@ -50,7 +50,8 @@ PassOptions pass_options(const Environment& environment, const std::vector<Targe
 
 Graph optimize(Graph graph, const std::vector<Target>& targets, const PassOptions& options) {
   graph = inline_composites(std::move(graph), [&](Value value) {
-    return std::ranges::any_of(targets,
+    return value.node().composite->is_encoding() ||
+           std::ranges::any_of(targets,
                                [&](const Target& target) { return target.knows(value.node()); });
   });
   return without_dead_nodes(run_passes(std::move(graph), options));

@@ -112,6 +112,7 @@ void compile(const Environment& environment, Job job, Observer& observer) {
         link(graph, model.state, targets, memories_of(environment, targets), std::move(regions));
     for (LinkedProgram::Port& input : variant.program.inputs)
       input.reason = model.shape_reasons[input.name];
+    variant.program.forms = model.forms;
     variant.buffers = assign_buffers(variant.program);
     observer.after_link(graph, variant);
   }

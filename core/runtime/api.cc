@@ -6,6 +6,7 @@
 #include "tenon/runtime/buffer.h"
 #include "tenon/runtime/describe.h"
 #include "tenon/runtime/document.h"
+#include "tenon/runtime/locations.h"
 #include "tenon/runtime/shared_session.h"
 #include "tenon/runtime/signature.h"
 
@@ -73,7 +74,8 @@ rt::Document parse_object(const char* text, const char* name,
 }
 
 rt::Model::Options parse_load_options(const char* text) {
-  const rt::Document document = parse_object(text, "options", {"variant", "devices", "mmap"});
+  const rt::Document document =
+      parse_object(text, "options", {"variant", "devices", "mmap", "seed"});
   rt::Model::Options options;
   if (const Json* variant = document.find(Pointer("/variant"), Type::Integer)) {
     options.variant = variant->get<int64_t>();
@@ -82,6 +84,8 @@ rt::Model::Options parse_load_options(const char* text) {
     options.devices[device.back()] = document.require(device, Type::String);
   }
   if (const Json* mmap = document.find(Pointer("/mmap"), Type::Boolean)) options.mmap = *mmap;
+  if (const Json* seed = document.find(Pointer("/seed"), Type::Integer))
+    options.seed = seed->get<int64_t>();
   return options;
 }
 
@@ -125,6 +129,7 @@ TenonStatus tenon_context_config(const TenonContext* context, TenonResult* json)
   return answer(json, [&] {
     Json described = describe(not_null(context, "context")->context->config());
     described["threads"] = context->context->threads();
+    described["cache_dir"] = described.at("settings").value("cache-dir", rt::user_cache_folder());
     return described;
   });
 }

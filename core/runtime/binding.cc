@@ -154,6 +154,11 @@ Binding::Binding(const ProgramT& program)
   for (const auto& allocation : program.allocations) allocation_bytes_.push_back(allocation->bytes);
 }
 
+void Binding::set_draw(int64_t seed, int64_t run) {
+  if (program_.seed != -1) symbols_[program_.seed] = seed;
+  if (program_.run != -1) symbols_[program_.run] = run;
+}
+
 void Binding::bind_inputs(Tensors inputs, int64_t length) {
   match(program_, "input", program_.inputs, input_index_, inputs, inputs_);
   bind_symbols(length);
@@ -191,6 +196,8 @@ void Binding::bind_symbols(int64_t length) {
   for (size_t input = 0; input < inputs_.size(); ++input) {
     const std::vector<uint32_t>& wanted = program_.inputs[input]->shape;
     const std::span<const int64_t> shape = shape_of(*inputs_[input]);
+    const bool stands_for_scalar = wanted.empty() && shape.size() == 1 && shape[0] == 1;
+    if (stands_for_scalar) continue;
     if (shape.size() != wanted.size()) {
       reject_input(
           input, fmt::format("; reshape it from rank {} to rank {}", shape.size(), wanted.size()));

@@ -27,6 +27,8 @@ class Binding {
  public:
   explicit Binding(const artifact::ProgramT& program);
 
+  // For the random numbers of the next inputs.
+  void set_draw(int64_t seed, int64_t run);
   // Checks the inputs' names, types and shapes, and settles every dim. `length` is the state's.
   void bind_inputs(Tensors inputs, int64_t length);
   // Checks the outputs against the inputs, and the memory of both.

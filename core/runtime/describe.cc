@@ -13,6 +13,12 @@ namespace {
 using artifact::AllocationKind;
 using artifact::ProgramT;
 
+Json stored_object(const std::string& text, std::string_view what) {
+  Json parsed = text.empty() ? Json::object() : parse_json(text);
+  if (!parsed.is_object()) fail("the artifact is damaged ({} are no JSON object)", what);
+  return parsed;
+}
+
 Json target_name(const ProgramT& program, int32_t target) {
   return target == kHost ? Json() : Json(program.targets[target]->name);
 }
@@ -23,7 +29,10 @@ Json describe_tensor(const ProgramT& program, const artifact::TensorT& tensor) {
     const auto size = as_constant(*program.dims[dim]);
     shape.push_back(size ? Json(*size) : Json(spell_dim(program, dim)));
   }
-  return {{"name", tensor.name}, {"dtype", info(dtype_of(tensor)).numpy_name}, {"shape", shape}};
+  Json described{
+      {"name", tensor.name}, {"dtype", info(dtype_of(tensor)).numpy_name}, {"shape", shape}};
+  if (!tensor.largest_shape.empty() && !is_delivered(program, tensor)) described["bounded"] = true;
+  return described;
 }
 
 void add_tensors(const ProgramT& program, Json& described) {
@@ -145,7 +154,9 @@ Json describe_checks(const ProgramT& program) {
 Json describe_program(const ProgramT& program) {
   Json described{{"host", program.host},
                  {"symbols", describe_symbols(program)},
-                 {"checks", describe_checks(program)}};
+                 {"checks", describe_checks(program)},
+                 {"random", program.run != -1},
+                 {"forms", stored_object(program.forms, "the forms")}};
   add_tensors(program, described);
   add_targets(program, described);
   const DimValues samples(program);
@@ -157,12 +168,7 @@ Json describe_program(const ProgramT& program) {
 }  // namespace
 
 Json attributes_of(const artifact::TargetT& target) {
-  if (target.attributes.empty()) return Json::object();
-  Json attributes = parse_json(target.attributes);
-  if (!attributes.is_object()) {
-    fail("the artifact is damaged (the attributes of {} are no JSON object)", target.name);
-  }
-  return attributes;
+  return stored_object(target.attributes, "the attributes of " + target.name);
 }
 
 Json describe(const ArtifactFile& file) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
+#include <random>
 #include <set>
 
 #include "tenon/abi/error.h"
@@ -51,6 +52,8 @@ Model::Model(std::shared_ptr<const Context> context, std::string path, const Opt
     try {
       loaded_ = load(program(), options);
       file_.close();
+      if (program().seed != -1)
+        seed_ = options.seed.value_or(std::random_device()() & kGreatestSeed);
       return;
     } catch (const Error& error) {
       // Any other failure, such as a full device, must not quietly move the work elsewhere.
@@ -67,6 +70,8 @@ void Model::check_options(const Options& options) const {
     fail("the model has no variant {}; its variants are numbered from 0 to {}", *options.variant,
          programs.size() - 1);
   }
+  if (options.seed && (*options.seed < 0 || *options.seed > kGreatestSeed))
+    fail("the seed must be from 0 to {}, not {}", kGreatestSeed, *options.seed);
   std::set<std::string> names;
   for (const auto& variant : programs) {
     for (const auto& target : variant->targets) names.insert(target->name);
@@ -171,6 +176,8 @@ void Model::refuse() const {
   }
   unavailable("the model cannot run on this machine:{}", reasons);
 }
+
+int64_t Model::count_run() const { return runs_++ & kGreatestSeed; }
 
 void* Model::constant(size_t allocation) const {
   const artifact::AllocationT& constant = *program().allocations[allocation];

@@ -1,6 +1,7 @@
 // An artifact, loaded on this machine.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
 #include <optional>
@@ -12,13 +13,14 @@
 
 namespace tenon::runtime {
 
-// Immutable, so threads may share one.
+// Threads may share one.
 class Model {
  public:
   struct Options {
     std::optional<int64_t> variant;
     std::map<std::string, std::string> devices;
     bool mmap = false;
+    std::optional<int64_t> seed;
   };
 
   Model(std::shared_ptr<const Context> context, std::string path, const Options& options);
@@ -44,6 +46,10 @@ class Model {
   // Fails in the child of a fork, if the model has a device.
   void require_devices() const;
 
+  int64_t seed() const { return seed_; }
+  // Gives the number of earlier calls.
+  int64_t count_run() const;
+
  private:
   struct Loaded {
     // The payloads, and the constants on the host.
@@ -66,6 +72,8 @@ class Model {
   size_t variant_ = 0;
   std::map<size_t, std::string> skipped_;
   Loaded loaded_;
+  int64_t seed_ = 0;
+  mutable std::atomic<int64_t> runs_ = 0;
 };
 
 }  // namespace tenon::runtime

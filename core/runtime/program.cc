@@ -54,6 +54,12 @@ void verify_signature(const ProgramT& program) {
     at(program.dims, program.next_length, "dim");
     is_bound[program.length] = true;
   }
+  for (const int32_t symbol : {program.seed, program.run}) {
+    if (symbol == -1) continue;
+    const artifact::SymbolT& range = *at(program.symbols, symbol, "symbol");
+    if (range.min != 0 || range.max != kGreatestSeed) fail("a seed has another range");
+    is_bound[symbol] = true;
+  }
   for (const auto& step : program.prologue) {
     if (!step->action.AsSetDims() && !step->action.AsCheck()) fail("the prologue does work");
     for (const uint32_t symbol : symbols_set_by(*step)) {

@@ -14,6 +14,9 @@ namespace tenon::runtime {
 // In place of a target's index.
 inline constexpr int32_t kHost = -1;
 
+// The greatest number of a run too.
+inline constexpr int64_t kGreatestSeed = INT32_MAX;
+
 inline DType dtype_of(const artifact::TensorT& tensor) { return find_dtype(tensor.dtype).value(); }
 
 // The shape for which a caller gives memory.

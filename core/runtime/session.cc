@@ -89,6 +89,7 @@ Tensors Session::output_shapes(Tensors inputs) {
 Tensors Session::run(Tensors inputs, Tensors outputs, const RunOptions& options) {
   model_->require_devices();
   options_ = &options;
+  if (program_.run != -1) binding_.set_draw(model_->seed(), model_->count_run());
   binding_.bind_inputs(inputs, state_.length());
   binding_.bind_outputs(outputs);
   ports_.bind(binding_, places_, holders_);

@@ -35,37 +35,57 @@ add_custom_command(
   DEPENDS newer_fields.proto
   VERBATIM)
 
-# In a batch with the plugin's own sources, these would be linted with them.
-set(generated ${CMAKE_CURRENT_BINARY_DIR}/newer_fields.pb.cc ${CMAKE_CURRENT_BINARY_DIR}/onnx.pb.cc)
-set_source_files_properties(${generated} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+add_library(tenon_onnx_messages STATIC
+  ${CMAKE_CURRENT_BINARY_DIR}/newer_fields.pb.cc ${CMAKE_CURRENT_BINARY_DIR}/onnx.pb.cc)
+target_include_directories(tenon_onnx_messages SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(tenon_onnx_messages PUBLIC protobuf::libprotobuf-lite)
+set_target_properties(tenon_onnx_messages PROPERTIES
+  CXX_VISIBILITY_PRESET hidden POSITION_INDEPENDENT_CODE ON UNITY_BUILD OFF)
 
 tenon_add_plugin(onnx LIBRARIES import)
 target_sources(tenon_onnx_import PRIVATE
   call.cc
+  contents.cc
+  description.cc
   files.cc
   growth.cc
   hook.cc
   importer.cc
   local_functions.cc
+  model.cc
   model_reader.cc
+  node_order.cc
+  old_opsets.cc
   operators/activations.cc
   operators/attention.cc
+  operators/casts.cc
   operators/contraction_order.cc
   operators/control_flow.cc
   operators/convolution.cc
   operators/einsum.cc
   operators/elementwise.cc
   operators/fourier.cc
+  operators/fused_attention.cc
+  operators/fused_layers.cc
   operators/indexing.cc
+  operators/linear_recurrences.cc
   operators/losses.cc
   operators/matrices.cc
   operators/microsoft.cc
+  operators/ml.cc
+  operators/ml_features.cc
+  operators/ml_linear.cc
+  operators/ml_maps.cc
+  operators/ml_trees.cc
   operators/movement.cc
   operators/n_grams.cc
+  operators/named_activations.cc
   operators/normalization.cc
   operators/operators.cc
+  operators/packing.cc
   operators/pools.cc
   operators/quantization.cc
+  operators/random.cc
   operators/recurrent.cc
   operators/reductions.cc
   operators/regions_of_interest.cc
@@ -76,13 +96,12 @@ target_sources(tenon_onnx_import PRIVATE
   operators/signals.cc
   operators/sliding.cc
   operators/sources.cc
+  operators/withdrawn.cc
   plugin_operators.cc
   short_floats.cc
   sparse_tensor.cc
   structured.cc
   tensor_reader.cc
-  ${generated}
 )
-target_include_directories(tenon_onnx_import SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(tenon_onnx_import PRIVATE
-  Tenon::sdk nlohmann_json::nlohmann_json protobuf::libprotobuf-lite)
+  Tenon::sdk nlohmann_json::nlohmann_json tenon_onnx_messages)

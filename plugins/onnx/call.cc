@@ -1,10 +1,12 @@
 #include "call.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "tenon/ir/ops.h"
 #include "tenon/ir/type_rules.h"
 #include "tenon/sdk/frontend/messages.h"
+#include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::onnx {
 
@@ -67,7 +69,34 @@ std::vector<Value> Call::inputs() {
 std::vector<Value> Call::broadcast_inputs(std::optional<size_t> count) {
   std::vector<Value> values{input(0)};
   while (values.size() < count.value_or(inputs_.size())) values.push_back(input(values.size()));
+  // Before opset 7, the second operand may say where its axes start.
+  if (opset_ < 7 && count == 2 && has("axis")) {
+    const int64_t rank = values[0].rank();
+    values[1] = align_to_axis(values[1], resolve_axis(integer("axis"), rank), rank);
+  }
   return sizes_.stretch_together(std::move(values));
+}
+
+Contents Call::contents(size_t index) {
+  read_contents_.insert(index);
+  return index < contents_.size() ? contents_[index] : Contents();
+}
+
+Contents Call::output_contents(size_t index) const {
+  return outputs_.contains(index) ? outputs_.at(index) : Contents();
+}
+
+RandomStream Call::random_stream() {
+  const RandomStream first{.node = std::ssize(context_.streams)};
+  const auto [entry, is_first] = context_.streams.try_emplace(&node_, first);
+  RandomStream& stream = entry->second;
+  if (!is_first) ++stream.copy;
+  if (has("seed")) {
+    const bool is_whole = std::holds_alternative<int64_t>(node_.attributes.at("seed"));
+    stream.seed = is_whole ? static_cast<uint32_t>(integer("seed"))
+                           : std::bit_cast<uint32_t>(static_cast<float>(real("seed")));
+  }
+  return stream;
 }
 
 std::string Call::demand(size_t index) const {
@@ -165,15 +194,17 @@ std::vector<double> Call::input_reals(size_t index) {
 }
 
 template <typename T>
-T Call::attribute(std::string_view name, std::optional<T> otherwise, std::string_view kind) {
+const T& Call::attribute(std::string_view name, std::string_view kind) {
   const auto found = node_.attributes.find(name);
-  if (found == node_.attributes.end()) {
-    if (!otherwise) fail("the attribute '{}' is missing", name);
-    return *otherwise;
-  }
+  if (found == node_.attributes.end()) fail("the attribute '{}' is missing", name);
   read_attributes_.emplace(name);
   if (const T* value = std::get_if<T>(&found->second)) return *value;
   fail("the attribute '{}' must be {}", name, kind);
+}
+
+template <typename T>
+T Call::attribute(std::string_view name, std::optional<T> otherwise, std::string_view kind) {
+  return otherwise && !has(name) ? *otherwise : attribute<T>(name, kind);
 }
 
 int64_t Call::integer(std::string_view name, std::optional<int64_t> otherwise) {
@@ -193,15 +224,13 @@ Ints Call::ints(std::string_view name, std::optional<Ints> otherwise) {
 }
 
 std::vector<double> Call::reals(std::string_view name) {
-  return attribute<std::vector<double>>(name, {}, "a list of floats");
+  return attribute<std::vector<double>>(name, "a list of floats");
 }
 
-std::string Call::text(std::string_view name) {
-  return attribute<std::string>(name, {}, "a string");
-}
+std::string Call::text(std::string_view name) { return attribute<std::string>(name, "a string"); }
 
 std::vector<std::string> Call::texts(std::string_view name) {
-  return attribute<std::vector<std::string>>(name, {}, "a list of strings");
+  return attribute<std::vector<std::string>>(name, "a list of strings");
 }
 
 std::string Call::choice(std::string_view name, std::initializer_list<std::string_view> supported) {
@@ -213,13 +242,27 @@ std::string Call::choice(std::string_view name, std::initializer_list<std::strin
   return value;
 }
 
+const LazyTensor& Call::stored(std::string_view name) {
+  return attribute<LazyTensor>(name, "a tensor");
+}
+
 Tensor Call::tensor(std::string_view name) {
-  return within(fmt::format("the attribute '{}'", name),
-                attribute<LazyTensor>(name, {}, "a tensor"));
+  return within(fmt::format("the attribute '{}'", name), stored(name).read);
+}
+
+Ints Call::text_positions(std::string_view name) {
+  Ints positions;
+  for (const std::string& each : texts(name))
+    positions.push_back(context_.model.texts.position(each));
+  return positions;
+}
+
+int64_t Call::text_position(std::string_view name) {
+  return context_.model.texts.position(has(name) ? text(name) : std::string(kUnusedText));
 }
 
 const GraphDef& Call::subgraph(std::string_view name) {
-  return *attribute<std::shared_ptr<const GraphDef>>(name, {}, "a graph");
+  return *attribute<std::shared_ptr<const GraphDef>>(name, "a graph");
 }
 
 std::optional<Ints> Call::fixed_list(std::string_view name, size_t index, int64_t since) {
@@ -242,6 +285,13 @@ void Call::refuse_unread() const {
     if (has_input(index) && !read_inputs_.contains(index)) {
       fail("input {} ('{}') is not supported at opset {}", index, node_.inputs[index], opset_);
     }
+  }
+  for (size_t index = 0; index < contents_.size(); ++index) {
+    const Contents& given = contents_[index];
+    if (read_contents_.contains(index) || (given.dtype != kString && given.key_dtype.empty()))
+      continue;
+    fail("'{}' holds {}, which are not supported here; they can be moved, compared and looked up",
+         node_.inputs[index], given.key_dtype.empty() ? "strings" : "maps");
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include "model.h"
 #include "tenon/sdk/frontend/known_values.h"
+#include "tenon/sdk/frontend/random.h"
 #include "tenon/sdk/frontend/sizes.h"
 
 namespace tenon::onnx {
@@ -15,22 +16,33 @@ namespace tenon::onnx {
 // Targets compute with such numbers, and a product of two must be far from overflow.
 int64_t checked_count(std::string_view what, int64_t count, int64_t least = 1);
 
+// What the nodes of one import share.
+struct ImportContext {
+  const Model& model;
+  Graph& graph;
+  KnownValues& known;
+  Sizes& sizes;
+  // The last that each random node took.
+  std::map<const NodeDef*, RandomStream> streams;
+};
+
 // It notes what the operator reads, so that an input or an attribute that it does not know is
 // refused and never ignored.
 class Call {
  public:
-  Call(const NodeDef& node, int64_t opset, std::vector<std::optional<Value>> inputs, Graph& graph,
-       KnownValues& known, Sizes& sizes)
+  Call(const NodeDef& node, std::vector<std::optional<Value>> inputs,
+       std::vector<Contents> contents, ImportContext& context)
       : node_(node),
-        opset_(opset),
+        opset_(context.model.opset),
         inputs_(std::move(inputs)),
-        graph_(graph),
-        known_(known),
-        sizes_(sizes) {}
+        contents_(std::move(contents)),
+        context_(context),
+        known_(context.known),
+        sizes_(context.sizes) {}
 
   const std::string& name() const { return node_.name; }
   int64_t opset() const { return opset_; }
-  Graph& graph() const { return graph_; }
+  Graph& graph() const { return context_.graph; }
   KnownValues& known() const { return known_; }
   Sizes& sizes() const { return sizes_; }
   int64_t output_count() const { return std::ssize(node_.outputs); }
@@ -48,6 +60,15 @@ class Call {
   std::vector<Value> inputs();
   // The first `count`, or all, made to broadcast even where a size only turns out to be 1.
   std::vector<Value> broadcast_inputs(std::optional<size_t> count = {});
+
+  // An operator takes strings and maps only where it asks for the input's contents.
+  Contents contents(size_t index);
+  Contents output_contents(size_t index) const;
+  void set_output_contents(size_t index, Contents contents) {
+    outputs_[index] = std::move(contents);
+  }
+  // A new one, from the attribute `seed` if there is one.
+  RandomStream random_stream();
 
   // For an operator that is another one on converted inputs. Neither counts as reading them.
   const std::vector<std::optional<Value>>& given_inputs() const { return inputs_; }
@@ -77,11 +98,19 @@ class Call {
   double real(std::string_view name, std::optional<double> otherwise = {});
   Ints ints(std::string_view name, std::optional<Ints> otherwise = {});
   std::vector<double> reals(std::string_view name);
+  std::vector<double> optional_reals(std::string_view name) {
+    return has(name) ? reals(name) : std::vector<double>();
+  }
   std::string text(std::string_view name);
   std::vector<std::string> texts(std::string_view name);
   // One of `supported`, of which the first is the default.
   std::string choice(std::string_view name, std::initializer_list<std::string_view> supported);
+  // Strings come as positions among the model's texts.
   Tensor tensor(std::string_view name);
+  const LazyTensor& stored(std::string_view name);
+  Ints text_positions(std::string_view name);
+  // By default that of kUnusedText.
+  int64_t text_position(std::string_view name);
   const GraphDef& subgraph(std::string_view name);
 
   // A list that is an attribute before opset `since`, and an input from then on.
@@ -96,6 +125,8 @@ class Call {
 
  private:
   template <typename T>
+  const T& attribute(std::string_view name, std::string_view kind);
+  template <typename T>
   T attribute(std::string_view name, std::optional<T> otherwise, std::string_view kind);
   // Refuses an input that is too long to be demanded, and returns the prefix for other errors.
   std::string demand(size_t index) const;
@@ -105,7 +136,10 @@ class Call {
   const NodeDef& node_;
   int64_t opset_;
   std::vector<std::optional<Value>> inputs_;
-  Graph& graph_;
+  std::vector<Contents> contents_;
+  std::set<size_t> read_contents_;
+  std::map<size_t, Contents> outputs_;
+  ImportContext& context_;
   KnownValues& known_;
   Sizes& sizes_;
   std::set<std::string> read_attributes_;

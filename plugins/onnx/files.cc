@@ -16,6 +16,21 @@ bool is_inside(const fs::path& path, const fs::path& folder) {
   return std::ranges::mismatch(folder, path).in1 == folder.end();
 }
 
+// Of the file that a link names, which may be a link too.
+fs::path folder_named_by(const fs::path& link) {
+  std::error_code error;
+  const fs::path target = fs::read_symlink(link, error);
+  return error ? fs::path() : fs::canonical((link.parent_path() / target).parent_path(), error);
+}
+
+// In Hugging Face's cache, a model and its data link to CACHE/REPOSITORY/blobs. Either entry there
+// may link on to the store that repositories share, CACHE/blobs.
+bool is_in_download_cache(const fs::path& model, const fs::path& data, const fs::path& real) {
+  const fs::path blobs = folder_named_by(model);
+  if (blobs.filename() != "blobs" || folder_named_by(data) != blobs) return false;
+  return is_inside(real, blobs) || is_inside(real, blobs.parent_path().parent_path() / "blobs");
+}
+
 }  // namespace
 
 SharedBytes read_part(const RegularFile& file, uint64_t offset, uint64_t length) {
@@ -42,7 +57,8 @@ std::string ExternalData::resolve(const std::string& location) const {
   }
   // Download caches link both the model and its data to files in one other folder.
   if (!is_inside(real, fs::canonical(fs::absolute(model_path_).parent_path())) &&
-      !is_inside(real, fs::canonical(model_path_).parent_path())) {
+      !is_inside(real, fs::canonical(model_path_).parent_path()) &&
+      !is_in_download_cache(fs::absolute(model_path_), fs::absolute(path), real)) {
     fail(
         "its external data {} is a link that leads out of the model's folder; put the file itself "
         "there",

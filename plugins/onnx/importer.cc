@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "contents.h"
 #include "growth.h"
 #include "operators/operators.h"
 #include "short_floats.h"
@@ -9,30 +10,28 @@
 #include "tenon/ir/rewrite.h"
 #include "tenon/sdk/frontend/loops.h"
 #include "tenon/sdk/frontend/messages.h"
+#include "tenon/sdk/frontend/number_formats.h"
 #include "tenon/sdk/frontend/short_float_formulas.h"
 
 namespace tenon::onnx {
 namespace {
 
-constexpr int64_t kOldestOpset = 7;
 constexpr int64_t kNewestOpset = 29;
 constexpr size_t kNodesNamedPerOperator = 3;
 
 void check_opset(const Model& model) {
-  if (model.opset >= kOldestOpset && model.opset <= kNewestOpset) return;
+  if (model.opset >= 0 && model.opset <= kNewestOpset) return;
   fail(
-      "the model uses opset {}, and Tenon reads {} to {}; export it with one of those, or convert "
+      "the model uses opset {}, and Tenon reads 1 to {}; export it with one of those, or convert "
       "it with onnx.version_converter",
-      model.opset, kOldestOpset, kNewestOpset);
+      model.opset, kNewestOpset);
 }
 
 // A subgraph is checked when it is imported, which a branch may never be.
 void check_operators(const GraphDef& graph, const PluginOperators& foreign) {
   std::map<std::string, std::vector<std::string>> unsupported;
   for (const NodeDef& node : graph.nodes) {
-    if (find_structured_operator(node.type) || find_operator(node.type)) continue;
-    if (foreign.contains(node.type)) continue;
-    unsupported[node.type].push_back(node.name);
+    if (!is_supported(node.type, foreign)) unsupported[node.type].push_back(node.name);
   }
   if (unsupported.empty()) return;
   std::string lines;
@@ -50,9 +49,8 @@ void check_operators(const GraphDef& graph, const PluginOperators& foreign) {
 
 bool has_node_or_tensor(const GraphDef& graph, const std::string& name) {
   const auto names_it = [&](const NodeDef& node) {
-    for (const auto& [key, attribute] : node.attributes) {
-      const auto* subgraph = std::get_if<std::shared_ptr<const GraphDef>>(&attribute);
-      if (subgraph != nullptr && has_node_or_tensor(**subgraph, name)) return true;
+    for (const GraphDef* subgraph : subgraphs_of(node)) {
+      if (has_node_or_tensor(*subgraph, name)) return true;
     }
     return node.name == name || std::ranges::count(node.inputs, name) != 0;
   };
@@ -62,6 +60,7 @@ bool has_node_or_tensor(const GraphDef& graph, const std::string& name) {
 
 // Takes out the ranges that are not for the inputs' dims, but for those that a run sets.
 std::map<std::string, Interval> extract_run_time_ranges(const GraphDef& graph,
+                                                        const std::vector<PortDef>& inputs,
                                                         std::map<std::string, Interval>& dims) {
   std::map<std::string, Interval> ranges;
   std::erase_if(dims, [&](const auto& entry) {
@@ -72,8 +71,7 @@ std::map<std::string, Interval> extract_run_time_ranges(const GraphDef& graph,
     const auto has_it = [&](const PortDef& input) {
       return input.shape && std::ranges::any_of(*input.shape, is_it);
     };
-    if (std::ranges::any_of(graph.inputs, has_it) || !has_node_or_tensor(graph, source))
-      return false;
+    if (std::ranges::any_of(inputs, has_it) || !has_node_or_tensor(graph, source)) return false;
     ranges[source] = entry.second;
     return true;
   });
@@ -83,11 +81,16 @@ std::map<std::string, Interval> extract_run_time_ranges(const GraphDef& graph,
 // Those that are read so far, which every attempt shares.
 using Weights = std::map<const LazyTensor*, Tensor>;
 
+struct Named {
+  Datum value;
+  Contents contents;
+};
+
 // The values that a graph's nodes can name.
 struct Scope {
   const GraphDef& graph;
   Scope* outer = nullptr;
-  std::map<std::string, Datum> values;
+  std::map<std::string, Named> values;
 };
 
 class Importer {
@@ -102,27 +105,35 @@ class Importer {
         known_(graph_, request.samples, run_time_ranges),
         sizes_(graph_, known_.run_time_dims(), lessons) {}
 
-  wire::Imported run(const std::vector<Input>& inputs) {
-    Scope scope{model_.graph};
+  wire::Imported run(const std::vector<Input>& inputs, PortForms forms) {
+    std::map<std::string, Value> tensors;
     for (const auto& [name, type] : inputs) {
       const auto bound = request_.bound.find(name);
-      define(scope, name,
-             bound == request_.bound.end() ? graph_.add_input(name, type)
-                                           : add_constant(name, bound->second));
+      graph_.set_origin(name);
+      tensors[name] = bound == request_.bound.end() ? graph_.add_input(name, type)
+                                                    : graph_.add_constant(bound->second);
     }
+    Scope scope{model_.graph};
+    for (const auto& [name, value, contents] : forms.inputs(tensors))
+      define(scope, name, {value, contents});
     known_.run_time_dims().reserve(graph_.symbols());
-    const Data outputs = import_graph(scope);
-    if (outputs.empty()) fail("the model has no outputs");
+    import_nodes(scope);
+    if (model_.graph.outputs.empty()) fail("the model has no outputs");
     std::set<std::string> names;
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const std::string& name = model_.graph.outputs[i].name;
-      const Value output =
-          within(fmt::format("the output '{}'", name), [&] { return as_tensor(outputs[i]); });
-      if (names.insert(name).second) graph_.add_output(name, output.id());
+    for (const PortDef& port : model_.graph.outputs) {
+      Named output = find(scope, port.name);
+      // A sequence or a subgraph does not keep its tensors' contents.
+      if (find_number_format(port.dtype) != nullptr) output.contents.dtype = port.dtype;
+      if (!names.insert(port.name).second) continue;
+      within(fmt::format("the output '{}'", port.name),
+             [&] { forms.add_output(graph_, port.name, output.value, output.contents); });
     }
     std::vector<std::string> files = model_.data_files();
     files.insert(files.begin(), request_.path);
-    return {widen_formulas(graph_, seams_), files, operators_};
+    return {.graph = widen_formulas(graph_, seams_),
+            .files = files,
+            .operators = operators_,
+            .forms = forms.to_json(model_.texts.all())};
   }
 
   // Binding an input may settle the size that a range was given for, which is no mistake.
@@ -136,41 +147,34 @@ class Importer {
   const Sizes& sizes() const { return sizes_; }
 
  private:
-  Value add_constant(const std::string& name, Tensor tensor) {
-    graph_.set_origin(name);
-    return graph_.add_constant(std::move(tensor));
-  }
-
-  static void define(Scope& scope, const std::string& name, Datum value) {
+  static void define(Scope& scope, const std::string& name, Named value) {
     if (!scope.values.emplace(name, std::move(value)).second)
       fail("the tensor '{}' is defined twice", name);
   }
 
-  Datum find(Scope& scope, const std::string& name) {
+  Named find(Scope& scope, const std::string& name) {
     if (const auto found = scope.values.find(name); found != scope.values.end())
       return found->second;
     if (const auto found = scope.graph.initializers.find(name);
         found != scope.graph.initializers.end()) {
       const LazyTensor* weight = &found->second;
       if (!weights_.contains(weight))
-        weights_[weight] = within(fmt::format("the weight '{}'", name), *weight);
-      return scope.values[name] = add_constant(name, weights_[weight]);
+        weights_[weight] = within(fmt::format("the weight '{}'", name), weight->read);
+      graph_.set_origin(name);
+      return scope.values[name] = {add_stored(graph_, *weight, weights_[weight]), weight->contents};
     }
     if (scope.outer != nullptr) return find(*scope.outer, name);
     fail(
-        "'{}' is not an input, a weight or the output of an earlier node; check the model with "
-        "onnx.checker",
+        "'{}' is not an input, a weight or the output of another node, or its nodes form a cycle; "
+        "check the model with onnx.checker",
         name);
   }
 
-  Data import_graph(Scope& scope) {
+  void import_nodes(Scope& scope) {
     for (const NodeDef& node : scope.graph.nodes) {
       within(fmt::format("node '{}' ({})", node.name, node.type),
              [&] { import_node(scope, node); });
     }
-    Data outputs;
-    for (const PortDef& output : scope.graph.outputs) outputs.push_back(find(scope, output.name));
-    return outputs;
   }
 
   Data import_subgraph(Scope& outer, const GraphDef& graph, const Data& inputs) {
@@ -180,9 +184,17 @@ class Importer {
       fail("its subgraph must have {} inputs, not {}", inputs.size(), graph.inputs.size());
     }
     Scope scope{graph, &outer};
-    for (size_t i = 0; i < inputs.size(); ++i) define(scope, graph.inputs[i].name, inputs[i]);
+    for (size_t i = 0; i < inputs.size(); ++i) define(scope, graph.inputs[i].name, {inputs[i]});
     const RunTimeDims::Scope dims(known_.run_time_dims());
-    return import_graph(scope);
+    import_nodes(scope);
+    Data outputs;
+    for (const PortDef& port : graph.outputs) {
+      const auto [value, contents] = find(scope, port.name);
+      if (contents.dtype == kString || !contents.key_dtype.empty())
+        fail("strings and maps are not supported as the output '{}' of a subgraph", port.name);
+      outputs.push_back(value);
+    }
+    return outputs;
   }
 
   void import_node(Scope& scope, const NodeDef& node) {
@@ -201,8 +213,12 @@ class Importer {
   void attempt_node(Scope& scope, const NodeDef& node) {
     const bool is_structured = find_structured_operator(node.type) != nullptr;
     Data inputs;
-    for (const std::string& name : node.inputs)
-      inputs.push_back(name.empty() ? Datum() : find(scope, name));
+    std::vector<Contents> contents;
+    for (const std::string& name : node.inputs) {
+      Named input = name.empty() ? Named() : find(scope, name);
+      inputs.push_back(std::move(input.value));
+      contents.push_back(std::move(input.contents));
+    }
     graph_.set_origin(node.name);
     std::vector<std::optional<Value>> tensors(inputs.size());
     Sizes::Site site{&node, node.type};
@@ -217,7 +233,8 @@ class Importer {
       site.shapes.push_back(tensors[i]->shape());
     }
     sizes_.enter(site);
-    Call call(node, model_.opset, std::move(tensors), graph_, known_, sizes_);
+    Call call(node, std::move(tensors), std::move(contents), context_);
+    pass_on_contents(node, call);
     const auto subgraph = [&](const GraphDef& graph, const Data& arguments) {
       Data outputs = import_subgraph(scope, graph, arguments);
       graph_.set_origin(node.name);
@@ -236,7 +253,7 @@ class Importer {
         *tensor = known_.simplify(*tensor);
       }
       limits_.count_result(results[i]);
-      define(scope, node.outputs[i], std::move(results[i]));
+      define(scope, node.outputs[i], {std::move(results[i]), call.output_contents(i)});
     }
   }
 
@@ -255,6 +272,7 @@ class Importer {
   GrowthLimits limits_{graph_};
   KnownValues known_;
   Sizes sizes_;
+  ImportContext context_{model_, graph_, known_, sizes_};
   std::map<std::string, std::string> operators_;
   std::set<NodeId> seams_;
 };
@@ -269,6 +287,34 @@ std::vector<PortDef> inputs_to_give(const GraphDef& graph, const wire::ImportReq
   return inputs;
 }
 
+// Takes out the bound values that replace weights which are no inputs.
+Weights extract_replaced_weights(const GraphDef& graph, std::map<std::string, Tensor>& bound) {
+  Weights weights;
+  std::erase_if(bound, [&](const auto& entry) {
+    const auto& [name, value] = entry;
+    const auto weight = graph.initializers.find(name);
+    if (weight == graph.initializers.end() ||
+        std::ranges::count(graph.inputs, name, &PortDef::name) != 0)
+      return false;
+    if (value.shape() != weight->second.shape || !weight->second.contents.dtype.empty())
+      fail("the weight '{}' has the shape {}, and cannot be replaced by {}", name,
+           to_string(to_dims(weight->second.shape)), to_string(value.type()));
+    weights[&weight->second] = value;
+    return true;
+  });
+  return weights;
+}
+
+// Callers of ONNX Runtime often give a scalar as a vector of one element.
+void take_as_scalars(const std::vector<PortDef>& inputs, std::map<std::string, Tensor>& values) {
+  for (const PortDef& input : inputs) {
+    const auto given = values.find(input.name);
+    if (given != values.end() && input.shape && input.shape->empty() &&
+        given->second.shape() == Ints{1})
+      given->second = given->second.reshaped({});
+  }
+}
+
 // The inputs whose values decide a shape or an axis, so that their samples must become constants.
 std::set<std::string> inputs_to_bind(KnownValues& known, bool has_failed) {
   return known.sampled_inputs().empty() && has_failed ? known.wished_inputs()
@@ -277,25 +323,31 @@ std::set<std::string> inputs_to_bind(KnownValues& known, bool has_failed) {
 
 }  // namespace
 
+bool is_supported(const std::string& type, const PluginOperators& foreign) {
+  return find_structured_operator(type) != nullptr || find_operator(type) != nullptr ||
+         foreign.contains(type);
+}
+
 wire::Imported import_model(const Model& model, const wire::ImportRequest& request,
                             const PluginOperators& foreign) {
   check_operators(model.graph, foreign);
   check_opset(model);
   wire::ImportRequest narrowed = request;
+  Weights weights = extract_replaced_weights(model.graph, narrowed.bound);
+  const PortForms forms(inputs_to_give(model.graph, request), narrowed);
+  for (auto* values : {&narrowed.bound, &narrowed.samples})
+    take_as_scalars(forms.tensors(), *values);
   const std::map<std::string, Interval> ranges =
-      extract_run_time_ranges(model.graph, narrowed.dims);
-  const auto start = [&] {
-    return SizeLessons{resolve_inputs(inputs_to_give(model.graph, narrowed), narrowed)};
-  };
+      extract_run_time_ranges(model.graph, forms.tensors(), narrowed.dims);
+  const auto start = [&] { return SizeLessons{resolve_inputs(forms.tensors(), narrowed)}; };
   // The loop ends, since each further attempt binds an input, or has fewer dims or stretches.
   SizeLessons lessons = start();
-  Weights weights;
   while (true) {
     Importer importer(model, narrowed, ranges, foreign, lessons, weights);
     wire::Imported imported;
     std::exception_ptr failure;
     try {
-      imported = importer.run(lessons.inputs);
+      imported = importer.run(lessons.inputs, forms);
     } catch (const Error& error) {
       if (error.status() != TENON_FAILED) throw;
       failure = std::current_exception();

@@ -7,6 +7,8 @@
 
 namespace tenon::onnx {
 
+bool is_supported(const std::string& type, const PluginOperators& foreign);
+
 wire::Imported import_model(const Model& model, const wire::ImportRequest& request,
                             const PluginOperators& foreign);
 

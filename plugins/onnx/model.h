@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "tenon/ir/tensor.h"
-#include "tenon/sdk/frontend/ports.h"
+#include "tenon/sdk/frontend/port_forms.h"
 
 namespace tenon::onnx {
 
@@ -20,7 +20,32 @@ using namespace frontend;
 struct GraphDef;
 
 // Read on first use, so a model can be described and checked without its weights.
-using LazyTensor = std::function<Tensor()>;
+struct LazyTensor {
+  // Numbers of a NumberFormat come as their packed bytes, and strings as positions among the texts.
+  std::function<Tensor()> read;
+  Contents contents;
+  Ints shape;
+};
+
+// Adds what `stored.read` gave.
+Value add_stored(Graph& graph, const LazyTensor& stored, Tensor read);
+
+// Every string that a tensor of the model can hold. The first is the empty one.
+class Texts {
+ public:
+  Texts() { add(""); }
+
+  int64_t add(const std::string& text);
+  int64_t position(const std::string& text) const { return positions_.at(text); }
+  const std::vector<std::string>& all() const { return all_; }
+
+ private:
+  std::vector<std::string> all_;
+  std::map<std::string, int64_t> positions_;
+};
+
+// What ai.onnx.ml's encoders give by default for a key that they lack.
+inline constexpr std::string_view kUnusedText = "_Unused";
 
 // The monostate stands for the kinds that no supported operator takes.
 using Attribute =
@@ -42,8 +67,11 @@ struct GraphDef {
   std::vector<PortDef> inputs;
   std::vector<PortDef> outputs;
   std::map<std::string, LazyTensor> initializers;
+  // Each follows those whose outputs it takes.
   std::vector<NodeDef> nodes;
 };
+
+std::vector<const GraphDef*> subgraphs_of(const NodeDef& node);
 
 struct Model {
   // Of the standard domain; 0 if the model does not use it.
@@ -53,10 +81,17 @@ struct Model {
   std::function<std::vector<std::string>()> data_files;
   // Of all the external data, as the model spells them.
   std::set<std::string> data_locations;
+  Texts texts;
+  // What the file says of itself, by ONNX Runtime's names, and its author's own entries.
+  std::map<std::string, std::string> metadata;
+  int64_t version = 0;
+  std::map<std::string, std::string> properties;
 };
 
 Model read_model(const std::string& path);
 
+// The name of a TensorProto.DataType, as NumPy or ml_dtypes spells it.
+std::string dtype_name(int64_t code);
 // The type that a TensorProto.DataType stands for. One that Tenon lacks is an error.
 DType dtype_from_code(int64_t code);
 

@@ -5,9 +5,12 @@
 
 #include "local_functions.h"
 #include "model.h"
+#include "node_order.h"
+#include "old_opsets.h"
 #include "onnx.pb.h"
 #include "sparse_tensor.h"
 #include "tenon/abi/error.h"
+#include "tenon/sdk/frontend/number_formats.h"
 #include "tenon/support/foreign_files.h"
 #include "tensor_reader.h"
 
@@ -93,37 +96,68 @@ DimDef read_dim(const proto::TensorShapeProto::Dimension& dim) {
 }
 
 PortDef read_port(const proto::ValueInfoProto& value) {
-  const proto::TypeProto& type = value.type();
-  if (type.has_sequence_type()) return {value.name(), "sequence"};
-  if (type.has_map_type()) return {value.name(), "map"};
-  if (type.has_optional_type()) return {value.name(), "optional"};
-  if (type.has_sparse_tensor_type()) return {value.name(), "sparse tensor"};
-  PortDef port{value.name(), dtype_name(type.tensor_type().elem_type())};
-  if (type.tensor_type().has_shape()) {
+  PortDef port{value.name()};
+  const proto::TypeProto* type = &value.type();
+  port.is_optional = type->has_optional_type();
+  if (port.is_optional) type = &type->optional_type().elem_type();
+  port.is_sequence = type->has_sequence_type();
+  if (port.is_sequence) type = &type->sequence_type().elem_type();
+  if (type->has_map_type()) {
+    port.key_dtype = dtype_name(type->map_type().key_type());
+    type = &type->map_type().value_type();
+  }
+  port.dtype = dtype_name(type->tensor_type().elem_type());
+  if (type->has_sparse_tensor_type()) port.dtype = "sparse tensor";
+  if (type->has_sequence_type() || type->has_map_type()) port.dtype = "nested container";
+  if (type->tensor_type().has_shape()) {
     port.shape.emplace();
-    for (const auto& dim : type.tensor_type().shape().dim()) port.shape->push_back(read_dim(dim));
+    for (const auto& dim : type->tensor_type().shape().dim()) port.shape->push_back(read_dim(dim));
   }
   return port;
+}
+
+// Whether the strings of a node's attribute can be elements of a tensor.
+bool holds_elements(const NodeDef& node, std::string_view attribute) {
+  return node.type == "Constant" || node.type == "TfIdfVectorizer" ||
+         (node.type.starts_with("ai.onnx.ml.") && attribute.find("string") != std::string::npos);
 }
 
 struct GraphReader {
   std::shared_ptr<const proto::ModelProto> model;
   std::shared_ptr<ExternalData> external;
-  std::shared_ptr<std::set<std::string>> locations = std::make_shared<std::set<std::string>>();
+  // Gets the texts and the locations of external data.
+  Model& read;
 
   LazyTensor tensor(const proto::TensorProto& tensor) const {
+    LazyTensor lazy{.shape = {tensor.dims().begin(), tensor.dims().end()}};
+    const std::string dtype = dtype_name(tensor.data_type());
+    if (dtype == kString || find_number_format(dtype) != nullptr) lazy.contents.dtype = dtype;
+    if (dtype == kString) {
+      std::vector<Scalar> positions;
+      for (const std::string& text : tensor.string_data())
+        positions.emplace_back(read.texts.add(text));
+      lazy.read = [positions, shape = lazy.shape] {
+        return Tensor::of(DType::I64, {std::ssize(positions)}, positions).reshaped(shape);
+      };
+      return lazy;
+    }
     for (const auto& entry : tensor.external_data()) {
       if (tensor.data_location() != proto::TensorProto::EXTERNAL) break;
-      if (entry.key() == "location") locations->insert(entry.value());
+      if (entry.key() == "location") read.data_locations.insert(entry.value());
     }
-    return [*this, &tensor] { return read_tensor(tensor, model, *external); };
+    lazy.read = [model = model, external = external, &tensor] {
+      return read_tensor(tensor, model, *external);
+    };
+    return lazy;
   }
 
   LazyTensor tensor(const proto::SparseTensorProto& sparse) const {
-    return [values = tensor(sparse.values()), indices = tensor(sparse.indices()),
-            shape = Ints(sparse.dims().begin(), sparse.dims().end())] {
-      return densify(values(), indices(), shape);
-    };
+    return {[values = tensor(sparse.values()), indices = tensor(sparse.indices()),
+             shape = Ints(sparse.dims().begin(), sparse.dims().end())] {
+      if (!values.contents.dtype.empty())
+        fail("a sparse {} is not supported", values.contents.dtype);
+      return densify(values.read(), indices.read(), shape);
+    }};
   }
 
   Attribute attribute(const proto::AttributeProto& from) const {
@@ -150,7 +184,13 @@ struct GraphReader {
                  {from.output().begin(), from.output().end()}};
     if (node.name.empty())
       node.name = from.op_type() + (node.outputs.empty() ? "" : '_' + node.outputs[0]);
-    for (const auto& each : from.attribute()) node.attributes[each.name()] = attribute(each);
+    for (const auto& each : from.attribute()) {
+      node.attributes[each.name()] = attribute(each);
+      if (!holds_elements(node, each.name())) continue;
+      read.texts.add(each.s());
+      for (const std::string& text : each.strings()) read.texts.add(text);
+    }
+    restate_old_attributes(node, read.opset);
     return node;
   }
 
@@ -163,6 +203,7 @@ struct GraphReader {
       graph.initializers[each.values().name()] = tensor(each);
     }
     for (const auto& each : from.node()) graph.nodes.push_back(node(each));
+    sort_nodes(graph);
     return graph;
   }
 };
@@ -170,14 +211,23 @@ struct GraphReader {
 }  // namespace
 
 Model read_model(const std::string& path) {
-  const GraphReader reader{parse(path), std::make_shared<ExternalData>(path)};
-  Model model{.graph = reader.graph(reader.model->graph()),
-              .data_files = [external = reader.external,
-                             locations = reader.locations] { return external->paths(*locations); },
-              .data_locations = *reader.locations};
-  for (const auto& opset : reader.model->opset_import()) {
+  const std::shared_ptr<const proto::ModelProto> file = parse(path);
+  Model model{.metadata = {{"producer_name", file->producer_name()},
+                           {"domain", file->domain()},
+                           {"description", file->doc_string()},
+                           {"graph_name", file->graph().name()},
+                           {"graph_description", file->graph().doc_string()}},
+              .version = file->model_version()};
+  for (const auto& entry : file->metadata_props()) model.properties[entry.key()] = entry.value();
+  for (const auto& opset : file->opset_import()) {
     if (is_standard(opset.domain())) model.opset = opset.version();
   }
+  model.texts.add(std::string(kUnusedText));
+  const GraphReader reader{file, std::make_shared<ExternalData>(path), model};
+  model.graph = reader.graph(file->graph());
+  model.data_files = [external = reader.external, locations = model.data_locations] {
+    return external->paths(locations);
+  };
   return model;
 }
 

@@ -17,7 +17,8 @@ std::optional<Composite::Attribute> typed(const Attribute& attribute) {
   if (const auto* reals = std::get_if<std::vector<double>>(&attribute))
     return vector(DType::F64, *reals);
   if (const auto* texts = std::get_if<std::vector<std::string>>(&attribute)) return *texts;
-  if (const auto* tensor = std::get_if<LazyTensor>(&attribute)) return (*tensor)();
+  const auto* tensor = std::get_if<LazyTensor>(&attribute);
+  if (tensor != nullptr && tensor->contents.dtype.empty()) return tensor->read();
   return std::nullopt;
 }
 

@@ -16,7 +16,7 @@ Datum StructuredCall::input(size_t index) const {
 }
 
 StructuredFunction find_structured_operator(std::string_view type) {
-  for (const auto family : {control_operators(), sequence_operators()}) {
+  for (const auto family : {control_operators(), map_operators(), sequence_operators()}) {
     const auto found = std::ranges::find(family, type, &StructuredOperator::type);
     if (found != family.end()) return found->import;
   }

@@ -30,6 +30,7 @@ struct StructuredOperator {
 StructuredFunction find_structured_operator(std::string_view type);
 
 std::span<const StructuredOperator> control_operators();
+std::span<const StructuredOperator> map_operators();
 std::span<const StructuredOperator> sequence_operators();
 
 }  // namespace tenon::onnx

@@ -8,6 +8,7 @@
 #include "model.h"
 #include "onnx.pb.h"
 #include "tenon/abi/error.h"
+#include "tenon/sdk/frontend/number_formats.h"
 
 namespace tenon::onnx {
 namespace {
@@ -111,11 +112,13 @@ DType dtype_from_code(int64_t code) {
 
 Tensor read_tensor(const TensorProto& proto, const std::shared_ptr<const void>& owner,
                    ExternalData& external) {
-  const TensorType type{dtype_from_code(proto.data_type()),
-                        {proto.dims().begin(), proto.dims().end()}};
+  const NumberFormat* format = find_number_format(dtype_name(proto.data_type()));
+  TensorType type{format != nullptr ? DType::U8 : dtype_from_code(proto.data_type()),
+                  {proto.dims().begin(), proto.dims().end()}};
   if (std::ranges::any_of(proto.dims(), [](int64_t size) { return size < 0; })) {
     fail("its shape {} has a negative size", to_string(type.shape));
   }
+  if (format != nullptr) type.shape = {ceil_div(element_count(type.shape) * format->bits, 8)};
   if (proto.data_location() == TensorProto::EXTERNAL) {
     return from_bytes(type, external_bytes(proto, type.bytes().constant(), external));
   }

@@ -10,10 +10,8 @@ class TensorProto;
 
 namespace tenon::onnx {
 
-// The name of a TensorProto.DataType, as NumPy spells it.
-std::string dtype_name(int64_t code);
-
-// Refers to the bytes of `proto`, which `owner` keeps alive, wherever it can.
+// As LazyTensor::read, for any but strings. Refers to the bytes of `proto`, which `owner` keeps
+// alive, wherever it can.
 Tensor read_tensor(const ::onnx::TensorProto& proto, const std::shared_ptr<const void>& owner,
                    ExternalData& external);
 

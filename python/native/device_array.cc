@@ -4,11 +4,13 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
 
+#include <algorithm>
 #include <numeric>
 
 #include "arrays.h"
-#include "interpreter.h"
+#include "errors.h"
 
 namespace tenon::python {
 namespace {
@@ -43,6 +45,28 @@ nb::ndarray<> export_by_dlpack(const DeviceArray& array, const nb::kwargs& optio
           {tensor.dtype.code, tensor.dtype.bits, tensor.dtype.lanes},
           tensor.device.device_type,
           tensor.device.device_id};
+}
+
+// Memory that the caller owns.
+nb::ndarray<> cuda_capsule(uintptr_t address, const std::vector<size_t>& shape,
+                           const std::string& dtype, int device) {
+  const std::optional<DType> known = find_dtype(dtype);
+  if (!known) throw InputError(fmt::format("no tensor on a device has the type {}", dtype));
+  const DLDataType type = info(*known).dlpack;
+  return {
+      reinterpret_cast<void*>(address),   shape.size(), shape.data(), nb::int_(address), nullptr,
+      {type.code, type.bits, type.lanes}, kDLCUDA,      device};
+}
+
+void copy_from_host(DeviceArray& array, nb::handle value) {
+  const Array source = about("array to copy to", "a device", [&] { return Array::to_read(value); });
+  const DLTensor own = array.tensor();
+  source.require_host_memory();
+  if (find_dtype(source.tensor().dtype) != find_dtype(own.dtype) ||
+      !std::ranges::equal(source.shape(), std::span(own.shape, own.ndim))) {
+    throw InputError("the two arrays differ in type or shape");
+  }
+  array.write(source.tensor().data);
 }
 
 }  // namespace
@@ -83,10 +107,15 @@ nb::object DeviceArray::to_numpy() const {
 }
 
 void bind_device_array(nb::module_& module) {
+  module.def("cuda_capsule", cuda_capsule);
   nb::class_<DeviceArray>(module, "DeviceArray", "A tensor on a model's device.")
       .def_prop_ro("shape", shape_tuple)
       .def_prop_ro("dtype", dtype_name)
       .def("numpy", &DeviceArray::to_numpy, "Returns a copy in host memory.")
+      .def("_write", copy_from_host)
+      .def(
+          "_address",
+          [](const DeviceArray& array) { return reinterpret_cast<uintptr_t>(array.tensor().data); })
       .def("__array__",
            [](const DeviceArray& array, const nb::args&, const nb::kwargs& options) {
              if (options.contains("copy") && options["copy"].ptr() == Py_False)

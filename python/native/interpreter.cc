@@ -81,6 +81,7 @@ WithGil::~WithGil() {
 int Interruption::is_requested(void* self) {
   auto& interruption = *static_cast<Interruption*>(self);
   if (interruption.is_cancelled_ || is_exiting) return 1;
+  if (interruption.flag_ != nullptr && interruption.flag_->is_set) return 1;
   if (std::this_thread::get_id() == interruption.caller_) interruption.run_signal_handlers();
   return interruption.is_cancelled_ ? 1 : 0;
 }

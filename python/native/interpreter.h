@@ -60,11 +60,17 @@ class WithGil {
   PyGILState_STATE state_;
 };
 
-// Cancels one call's work when a signal's handler raises an exception, as that of Ctrl-C does, or
-// when the interpreter exits. It is made and destroyed with the interpreter's lock.
+// Set from any thread, to end the runs that watch it.
+struct Flag {
+  std::atomic<bool> is_set;
+};
+
+// Cancels one call's work when its flag is set, when a signal's handler raises an exception, as
+// that of Ctrl-C does, or when the interpreter exits. It is made and destroyed with the
+// interpreter's lock.
 class Interruption {
  public:
-  Interruption() = default;
+  explicit Interruption(const Flag* flag = nullptr) : flag_(flag) {}
   Interruption(const Interruption&) = delete;
   Interruption& operator=(const Interruption&) = delete;
 
@@ -84,6 +90,7 @@ class Interruption {
   static int is_requested(void* self);
   void run_signal_handlers();
 
+  const Flag* flag_;
   TenonCancellation cancellation_{sizeof cancellation_, this, is_requested};
   std::thread::id caller_ = std::this_thread::get_id();
   std::atomic<bool> is_cancelled_;

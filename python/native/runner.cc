@@ -101,11 +101,18 @@ class Runner {
     return nb::cast(std::move(array));
   }
 
-  // A given output that is None is allocated on the device.
-  nb::list run(const nb::dict& inputs, const nb::dict* given_outputs) {
+  struct Extras {
+    // One that is None is allocated on the device.
+    std::optional<nb::dict> outputs;
+    const Flag* flag = nullptr;
+    // It gets the JSON of tenon_session_profile.
+    std::optional<nb::list> profiles;
+  };
+
+  nb::list run(const nb::dict& inputs, const Extras& extras) {
     const Lease call(*this);
     take_inputs(*call, inputs);
-    return execute(*call, given_outputs);
+    return execute(*call, extras);
   }
 
   nb::object call(const nb::tuple& positional, const nb::dict& named) {
@@ -117,7 +124,7 @@ class Runner {
     for (size_t i = 0; i < positional.size(); ++i)
       take_input(*call, input_names_[i], positional[i]);
     take_inputs(*call, named);
-    const nb::list results = execute(*call, nullptr);
+    const nb::list results = execute(*call, Extras{std::nullopt, nullptr, std::nullopt});
     return results.size() == 1 ? nb::object(results[0]) : nb::tuple(results);
   }
 
@@ -197,7 +204,8 @@ class Runner {
                                  abi::name_of(output)));
   }
 
-  nb::list execute(Call& call, const nb::dict* given) const {
+  nb::list execute(Call& call, const Extras& extras) const {
+    const std::optional<nb::dict>& given = extras.outputs;
     const abi::Session::Tensors wanted = wanted_outputs(call);
     // For the outputs whose sizes the run decides, which it cannot ask the interpreter for.
     std::vector<Memory> late;
@@ -207,9 +215,7 @@ class Runner {
       late[output].reset(std::malloc(std::max<size_t>(bytes, 1)));
       return late[output].get();
     };
-    const auto is_listed = [&](size_t i) {
-      return given != nullptr && given->contains(output_names_[i]);
-    };
+    const auto is_listed = [&](size_t i) { return given && given->contains(output_names_[i]); };
     const auto is_given = [&](size_t i) {
       return is_listed(i) && !(*given)[output_names_[i]].is_none();
     };
@@ -232,12 +238,18 @@ class Runner {
         call.outputs.add(name, Array::allocate(dtype, shape_of(wanted[i])));
       }
     }
+    std::string profile;
     const abi::Session::Tensors actual =
-        Interruption().watch([&](const TenonCancellation* cancellation) {
+        Interruption(extras.flag).watch([&](const TenonCancellation* cancellation) {
           const WithoutGil released;
-          call.session.run(call.inputs.tensors, call.outputs.tensors, cancellation, allocate);
+          if (extras.profiles)
+            profile = call.session.profile(call.inputs.tensors, call.outputs.tensors);
+          // A profile drops the outputs that have no memory yet.
+          if (!extras.profiles || !late.empty())
+            call.session.run(call.inputs.tensors, call.outputs.tensors, cancellation, allocate);
           return call.session.result_shapes();
         });
+    if (extras.profiles) nb::list(*extras.profiles).append(profile);
 
     nb::list results;
     for (size_t i = 0; i < actual.size(); ++i) {
@@ -267,13 +279,22 @@ class Runner {
 }  // namespace
 
 void bind_runner(nb::module_& module) {
+  nb::class_<Flag>(module, "Flag")
+      .def(nb::init<>())
+      .def_prop_rw(
+          "is_set", [](const Flag& flag) { return flag.is_set.load(); },
+          [](Flag& flag, bool value) { flag.is_set = value; });
   nb::class_<Runner>(module, "Runner")
       .def(nb::init<const Context&, const nb::bytes&, const std::string&>())
       .def_prop_ro("description", &Runner::description)
-      .def("run",
-           [](Runner& runner, const nb::dict& inputs) { return runner.run(inputs, nullptr); })
-      .def("run_into", [](Runner& runner, const nb::dict& inputs,
-                          const nb::dict& outputs) { return runner.run(inputs, &outputs); })
+      .def(
+          "run",
+          [](Runner& runner, const nb::dict& inputs, std::optional<nb::dict> outputs,
+             const Flag* flag, std::optional<nb::list> profiles) {
+            return runner.run(inputs, {std::move(outputs), flag, std::move(profiles)});
+          },
+          nb::arg(), nb::arg().none() = nb::none(), nb::arg().none() = nb::none(),
+          nb::arg().none() = nb::none())
       .def("call", &Runner::call)
       .def("to_device", &Runner::to_device, nb::arg().none(), nb::arg().none())
       .def("with_state", &Runner::with_state)

@@ -9,20 +9,39 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from tenon import ir, registry, te
+from tenon import ir, provider, registry, te
 from tenon._compile import compile
 from tenon._errors import Error, InputError, InternalError, UnavailableError
+from tenon._io_binding import IOBinding
+from tenon._metadata import ModelMetadata, NodeArg
 from tenon._model import Model, Session, TensorInfo, load
 from tenon._native import VERSION as _VERSION
 from tenon._native import DeviceArray
-from tenon._session import InferenceSession, NodeArg
+from tenon._ort_settings import (
+    OrtAllocatorType,
+    OrtArenaCfg,
+    OrtMemoryInfo,
+    OrtMemType,
+    create_and_register_allocator,
+    create_and_register_allocator_v2,
+    disable_telemetry_events,
+    enable_telemetry_events,
+    preload_dlls,
+    set_default_logger_verbosity,
+)
+from tenon._ort_value import OrtDevice, OrtValue, copy_tensors
+from tenon._providers import get_all_providers, get_available_providers, get_device
+from tenon._session import InferenceSession
 from tenon._session_options import (
     ExecutionMode,
+    ExecutionOrder,
     GraphOptimizationLevel,
+    RunOptions,
     SessionOptions,
-    get_available_providers,
-    get_device,
+    set_global_thread_pool_sizes,
+    set_seed,
 )
+from tenon._warnings import set_default_logger_callback, set_default_logger_severity
 
 __version__ = _VERSION
 
@@ -30,22 +49,45 @@ __all__ = [
     "DeviceArray",
     "Error",
     "ExecutionMode",
+    "ExecutionOrder",
     "GraphOptimizationLevel",
+    "IOBinding",
     "InferenceSession",
     "InputError",
     "InternalError",
     "Model",
+    "ModelMetadata",
     "NodeArg",
+    "OrtAllocatorType",
+    "OrtArenaCfg",
+    "OrtDevice",
+    "OrtMemType",
+    "OrtMemoryInfo",
+    "OrtValue",
+    "RunOptions",
     "Session",
     "SessionOptions",
     "TensorInfo",
     "UnavailableError",
     "compile",
+    "copy_tensors",
+    "create_and_register_allocator",
+    "create_and_register_allocator_v2",
+    "disable_telemetry_events",
+    "enable_telemetry_events",
+    "get_all_providers",
     "get_available_providers",
     "get_device",
     "ir",
     "load",
+    "preload_dlls",
+    "provider",
     "registry",
+    "set_default_logger_callback",
+    "set_default_logger_severity",
+    "set_default_logger_verbosity",
+    "set_global_thread_pool_sizes",
+    "set_seed",
     "te",
 ]
 

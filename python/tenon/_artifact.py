@@ -3,6 +3,7 @@
 import fcntl
 import json
 import mmap
+import operator
 import os
 import weakref
 from collections.abc import Callable, Mapping
@@ -12,6 +13,10 @@ from tenon import _native
 from tenon._context import FilePath, encode_path
 from tenon._errors import Error
 from tenon._source import memory_file
+
+
+def seed_option(seed: int | None) -> dict[str, int]:
+    return {} if seed is None else {"seed": operator.index(seed)}
 
 
 class Artifact:

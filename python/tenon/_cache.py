@@ -21,9 +21,10 @@ from pathlib import Path
 from tenon import _native
 from tenon._artifact import Artifact
 from tenon._context import encode_path, expand_home
-from tenon._errors import Error, warn
+from tenon._errors import Error
 from tenon._snapshot import Snapshot
 from tenon._specialization import Specialization
+from tenon._warnings import warn
 
 DEFAULT_MEGABYTES = 4096
 # Keeps the scan that follows each compile short, where programs are tiny.
@@ -62,13 +63,15 @@ class ModelCache:
                     found.append(Specialization.from_json(text))
         return found
 
-    def load(self, wanted: Specialization, context: _native.Context) -> _native.Runner | None:
+    def load(
+        self, wanted: Specialization, context: _native.Context, options: dict[str, int]
+    ) -> _native.Runner | None:
         file = self._artifact_file(wanted)
         with contextlib.suppress(OSError):
             os.utime(file)
         try:
             with _own_file(file) as checked:
-                return Artifact(checked).load(context)
+                return Artifact(checked).load(context, options)
         except (Error, OSError):
             return None
 
@@ -123,7 +126,7 @@ def open_cache(
     """`options` is JSON data for what else a compile depends on. None means that it is off."""
     config = json.loads(context.config())
     settings = config["settings"]
-    folder = settings.pop("cache-dir", None) or _user_cache_folder()
+    folder = config["cache_dir"]
     limit_bytes = settings.pop("cache-megabytes", DEFAULT_MEGABYTES) << 20
     if not folder or not limit_bytes:
         return None
@@ -132,7 +135,7 @@ def open_cache(
         Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
     if not model.is_on_disk and not even_from_memory:
         return None
-    for irrelevant in ("plugins", "runtime"):
+    for irrelevant in ("cache-dir", "plugins", "runtime"):
         settings.pop(irrelevant, None)
     folders = [Path(), *(Path(file).parent for file in config["files"])]
     files = [*_compiler_files(context, config["data_dir"]), *_files_named_by(settings, folders)]
@@ -142,11 +145,6 @@ def open_cache(
     key = [model.digests(), options, settings, is_trusted, _native.VERSION, stamps, _processor()]
     name = _digest(json.dumps(key, sort_keys=True).encode())
     return ModelCache(Path(folder, "sessions", name), limit_bytes)
-
-
-def _user_cache_folder() -> Path | None:
-    bases = (Path(os.environ.get("XDG_CACHE_HOME", "")), Path(os.environ.get("HOME", ""), ".cache"))
-    return next((base / "tenon" for base in bases if base.is_absolute()), None)
 
 
 def _compiler_files(context: _native.Context, data_folder: str) -> Iterator[Path]:

@@ -7,7 +7,7 @@ from typing import Any
 from tenon import _native
 from tenon._artifact import Artifact
 from tenon._context import FilePath, encode_path, open_compiler_context, open_runtime_context
-from tenon._errors import Error, warn
+from tenon._errors import Error
 from tenon._model import Model
 from tenon._source import (
     Dims,
@@ -19,6 +19,7 @@ from tenon._source import (
     to_ranges,
     to_shapes,
 )
+from tenon._warnings import warn
 from tenon.ir import Graph
 
 Target = str | Mapping[str, Any]
@@ -42,6 +43,7 @@ def compile(
     config: FilePath | None = None,
     tuning: FilePath | None = None,
     report: FilePath | None = None,
+    seed: int | None = None,
 ) -> Model:
     """Compiles a model file, the bytes of an ONNX file, an onnx.ModelProto or a tenon.ir.Graph.
 
@@ -55,6 +57,7 @@ def compile(
     threads: how many compile the model, and run it.
     tuning: a file of records that `tenon tune` wrote.
     report: where to write an HTML page of what the compiler did.
+    seed: for random operators; by default a random one. It is not saved.
     """
     settings = compiler_settings(target, host, opt_level, enable_passes, disable_passes, threads)
     context = open_compiler_context(config, settings)
@@ -63,7 +66,7 @@ def compile(
         if dims or shapes or bind:
             raise Error("a graph's sizes are settled; give dims, shapes and bind to tenon.ir.load")
         write = functools.partial(_native.compile_graph, context, model._handle)
-        return Model(_write_artifact(write, tuning, report, state), runtime)
+        return Model(_write_artifact(write, tuning, report, state), runtime, seed)
     with model_file(serialize(model)) as path:
         artifact = compile_file(
             context,
@@ -75,7 +78,7 @@ def compile(
             tuning=tuning,
             report=report,
         )
-    return Model(artifact, runtime)
+    return Model(artifact, runtime, seed)
 
 
 def compiler_settings(

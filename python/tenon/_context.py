@@ -10,7 +10,7 @@ from importlib import metadata, util
 from typing import Any
 
 from tenon import _native
-from tenon._errors import warn
+from tenon._warnings import warn
 
 FilePath = str | os.PathLike[str]
 

@@ -1,8 +1,4 @@
-"""The exceptions, which follow the command's exit statuses, and warnings."""
-
-import sys
-import warnings
-from types import FrameType
+"""The exceptions, which follow the command's exit statuses."""
 
 
 class Error(RuntimeError):
@@ -46,11 +42,16 @@ def reword(message: bytes) -> str:
     return f"{text}\nIn Python, {'; '.join(hints)}" if hints else text
 
 
-def warn(message: str) -> None:
-    """Warns at the line that called the package."""
-    level = 1
-    frame: FrameType | None = sys._getframe()
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] == "tenon":
-        frame = frame.f_back
-        level += 1
-    warnings.warn(message, RuntimeWarning, stacklevel=level)
+# The kinds of Error that ONNX Runtime's callers catch by name.
+
+
+class NoSuchFileError(Error):
+    """A session's model is not there."""
+
+
+class InvalidProtobufError(Error):
+    """A session's model is no ONNX file."""
+
+
+class UnsupportedError(Error):
+    """ONNX Runtime can do this, and Tenon cannot. The message says what to do instead."""

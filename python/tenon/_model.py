@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
 
 from tenon import _native
-from tenon._artifact import Artifact
+from tenon._artifact import Artifact, seed_option
 from tenon._context import FilePath, open_runtime_context
 from tenon._errors import InputError
 from tenon._forks import cached_property
+from tenon._forms import InputForms, OutputForms
 
 # Which of the two depends on the model, so a union would only make callers cast.
 ArrayOrTuple: TypeAlias = Any
@@ -27,7 +28,13 @@ class _Runnable:
 
     def __call__(self, /, *inputs: object, **named_inputs: object) -> ArrayOrTuple:
         """Takes inputs in order or by name, and returns the only output or a tuple of them all."""
-        return self._runner.call(inputs, named_inputs)
+        if not self._forms:
+            return self._runner.call(inputs, named_inputs)
+        names = self._forms[0].names
+        if len(inputs) > len(names):
+            raise InputError(f"the model takes {len(names)} inputs, not {len(inputs)}")
+        outputs = tuple(self.run(dict(zip(names, inputs, strict=False), **named_inputs)).values())
+        return outputs[0] if len(outputs) == 1 else outputs
 
     def run(
         self,
@@ -41,19 +48,31 @@ class _Runnable:
         out: arrays to write outputs to. One may be an input, which is then updated in place.
         on_device: the other outputs that stay on the device as DeviceArrays, or True for all.
         """
+        given = None if out is None and on_device is False else self._rooms(out or {}, on_device)
+        if not self._forms:
+            return dict(zip(self._output_names, self._runner.run(dict(inputs), given), strict=True))
+        input_forms, output_forms = self._forms
+        feed = input_forms.flatten(inputs)
+        outputs = output_forms.assemble(self._runner.run(feed.arrays, given), feed.new_texts)
+        return dict(zip(output_forms.names, outputs, strict=True))
+
+    def _rooms(self, out: Mapping[str, Any], on_device: bool | Iterable[str]) -> dict[str, Any]:
         names = self._output_names
-        if out is None and on_device is False:
-            return dict(zip(names, self._runner.run(dict(inputs)), strict=True))
         if isinstance(on_device, bool):
             on_device = names if on_device else []
         kept = [on_device] if isinstance(on_device, str) else on_device
-        for name, array in (out or {}).items():
+        for name, array in out.items():
             if array is None:
                 raise InputError(f"the output {name!r} in `out` must be an array, not None")
-        given = dict.fromkeys(kept) | dict(out or {})
+        given = dict.fromkeys(kept) | dict(out)
         for name in given.keys() - names:
             raise InputError(f"the model has no output named {name!r}; it has {names}")
-        return dict(zip(names, self._runner.run_into(dict(inputs), given), strict=True))
+        return given
+
+    @cached_property
+    def _forms(self) -> tuple[InputForms, OutputForms] | None:
+        forms = self._runner.description["forms"]
+        return (InputForms.of_program(forms), OutputForms(forms)) if forms else None
 
     @cached_property
     def _output_names(self) -> list[str]:
@@ -91,14 +110,17 @@ class Model(_Runnable):
 
     __module__ = "tenon"
 
-    def __init__(self, artifact: Artifact, context: _native.Context) -> None:
+    def __init__(
+        self, artifact: Artifact, context: _native.Context, seed: int | None = None
+    ) -> None:
+        self._seed = seed
         self._artifact = artifact
         self._context = context
 
     # Not before the first call, since a model may be compiled for another machine.
     @cached_property
     def _runner(self) -> _native.Runner:
-        return self._artifact.load(self._context)
+        return self._artifact.load(self._context, seed_option(self._seed))
 
     @cached_property
     def description(self) -> dict[str, Any]:
@@ -151,6 +173,7 @@ def load(
     variant: int | None = None,
     config: FilePath | None = None,
     mmap: bool = False,
+    seed: int | None = None,
 ) -> Model:
     """Loads an artifact. It holds native code, so load only those that you trust.
 
@@ -166,5 +189,5 @@ def load(
     if not mmap:
         artifact.detach()
     model = Model(artifact, context)
-    model._runner = artifact.load(context, options)
+    model._runner = artifact.load(context, options | seed_option(seed))
     return model

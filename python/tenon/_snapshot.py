@@ -3,12 +3,14 @@
 import contextlib
 import hashlib
 import json
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from tenon import _native
-from tenon._errors import Error
+from tenon._context import encode_path
+from tenon._errors import Error, InvalidProtobufError, NoSuchFileError
 from tenon._source import Source, model_file, serialize
 
 
@@ -38,15 +40,21 @@ class Snapshot:
         if isinstance(self._model, Path):
             self._name = str(self._model)
             if not self._model.is_file():
-                raise Error(f"cannot read {self._name}: there is no such file")
+                raise NoSuchFileError(f"cannot read {self._name}: there is no such file")
             self.is_on_disk = self._model.stat().st_nlink > 0
-            if self._model.suffix.lower() == ".onnx":
+            # A descriptor's path may come to mean another file.
+            if self.is_on_disk and self._model.absolute().parts[1] not in ("dev", "proc"):
                 self._model = self._model.absolute()
                 self._versions[self._model] = _version_of(self._model)
             else:
                 self._model = self._model.read_bytes()
-        with self.file() as path:
-            self.description: dict[str, Any] = json.loads(_native.describe_model(context, path))
+        try:
+            with self.file() as path:
+                self.description: dict[str, Any] = json.loads(_native.describe_model(context, path))
+        except Error as error:
+            raise (InvalidProtobufError if type(error) is Error else type(error))(
+                str(error)
+            ) from None
         if isinstance(self._model, Path):
             for location in map(Path, self.description["external_data"]):
                 # The importer refuses the others.
@@ -59,6 +67,14 @@ class Snapshot:
         if isinstance(self._model, bytes):
             return [hashlib.sha256(self._model).hexdigest()]
         return [_digest_file(file) if file.is_file() else None for file in self._versions]
+
+    def save(self, path: Path) -> None:
+        """Writes a copy, which finds its external data only in the same folder."""
+        with self.file() as own:
+            source = Path(os.fsdecode(own))
+            if self.description["external_data"] and not source.parent.samefile(path.parent):
+                raise Error(f"{self._name} has external data, so its copy must be in its folder")
+            _native.write_file(encode_path(path), source.read_bytes())
 
     def keep(self) -> None:
         """Reads the model into memory, unless its weights are in other files."""

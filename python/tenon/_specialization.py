@@ -23,6 +23,8 @@ class Call:
         types = {name: port["dtype"] for name, port in self._ports.items()}
         self.arrays = {k: _native.to_numpy(k, v, types.get(k, "")) for k, v in feed.items()}
         for port in ports:
+            if port["shape"] == [] and self.arrays[port["name"]].shape == (1,):
+                self.arrays[port["name"]] = self.arrays[port["name"]].reshape(())
             self._check(port["name"], port["dtype"], port["shape"])
 
     def ranks(self) -> Shapes:

@@ -13,8 +13,8 @@ from onnx import helper
 from onnx.backend import base
 
 from tenon._errors import InputError, UnavailableError
+from tenon._providers import get_available_providers
 from tenon._session import InferenceSession
-from tenon._session_options import get_available_providers
 
 __all__ = [
     "Backend",

@@ -4,6 +4,7 @@ import email.utils
 import os
 import re
 import shutil
+import sys
 import time
 from collections.abc import Collection
 from pathlib import Path
@@ -43,13 +44,29 @@ def make_source_tree(root: Path, tree: Path, without: Collection[str]) -> None:
     debian = tree / "debian"
     shutil.copytree(root / "packaging" / "debian", debian)
     (debian / "changelog").write_text(_changelog(root))
-    (debian / "control").write_text(_control(root, plugins))
+    control = _control(root, plugins)
+    if "onnx" not in without and _has_onnxruntime_headers():
+        control += "\n" + (debian / "control.provider").read_text()
+    else:
+        print("The provider is left out: it needs ONNX Runtime's headers", file=sys.stderr)
+    (debian / "control.provider").unlink()
+    (debian / "control").write_text(control)
 
     excluded = []
     for package in (package for plugin in plugins for package in plugin.packages):
         (debian / f"{package.name}.install").write_text("".join(f"{p}\n" for p in package.paths))
         excluded += [f"debian/{package.name}/{path}\n" for path in package.excluded]
     (debian / "in-other-packages").write_text("".join(excluded))
+
+
+def _has_onnxruntime_headers() -> bool:
+    prefixes = [*filter(None, os.environ.get("CMAKE_PREFIX_PATH", "").split(":")), "/usr"]
+    folders = ("include", "include/onnxruntime", "include/onnxruntime/core/session")
+    return any(
+        Path(prefix, folder, "onnxruntime_ep_c_api.h").exists()
+        for prefix in prefixes
+        for folder in folders
+    )
 
 
 def _find(file: Path, pattern: str) -> str:

@@ -5,6 +5,9 @@
 
 namespace tenon::frontend {
 
+inline constexpr double kSeluAlpha = 1.67326319217681884765625;
+inline constexpr double kSeluGamma = 1.05070102214813232421875;
+
 inline Value relu(Value x) { return maximum(x, zero_like(x)); }
 inline Value sigmoid(Value x) { return one_like(x) / (exp(-x) + 1.0); }
 inline Value softplus(Value x) { return relu(x) + log1p(exp(-abs(x))); }
@@ -14,6 +17,8 @@ inline Value leaky(Value x, Value if_negative) { return select(is_negative(x), i
 inline Value hard_sigmoid(Value x, double alpha, double beta) {
   return clamp(x * alpha + beta, zero_like(x), one_like(x));
 }
+
+inline Value hard_swish(Value x) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); }
 
 inline Value thresholded_relu(Value x, double alpha) {
   return select(less(scalar_like(x, alpha), x), x, zero_like(x));

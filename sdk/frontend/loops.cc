@@ -81,10 +81,17 @@ class LoopOfSteps {
         repeat(site_.graph, head, [&](const Dim& index, const std::vector<Value>& tensors) {
           const Data carried = with_tensors(initial_, tensors);
           PassResults pass = loop_.pass(index, carried);
-          if (stack_lists(pass.next) || note_changes(carried, pass.next)) throw Widened();
+          if (stack_lists(pass.next) || replace_placeholders(carried, pass) ||
+              note_changes(carried, pass.next)) {
+            throw Widened();
+          }
           for (Value& row : pass.kept) row = with_first_shape(row, index, tensors);
           return LoopPass{tensors_of(pass.next), std::move(pass.kept), pass.proceed};
         });
+    if (!placeholder_.empty()) {
+      require(site_.graph, loop_.count,
+              fmt::format("must run once to give '{}' its rank", placeholder_));
+    }
     Data data = with_tensors(initial_, results.last);
     data.insert(data.end(), results.stacked.begin(), results.stacked.end());
     return data;
@@ -147,6 +154,27 @@ class LoopOfSteps {
       has_stacked = true;
     }
     return has_stacked;
+  }
+
+  // A variable that the body only assigns may start as anything, such as a scalar. It becomes an
+  // empty tensor of the rank that it will have. Says if there was one.
+  bool replace_placeholders(const Data& carried, const PassResults& pass) {
+    const std::vector<std::vector<NodeId>> users = site_.graph.users();
+    bool has_replaced = false;
+    for (size_t i = 0; i < carried.size(); ++i) {
+      const Value* before = std::get_if<Value>(&carried[i]);
+      const Value* after = std::get_if<Value>(&pass.next[i]);
+      if (!before || !after || before->rank() >= after->rank()) continue;
+      if (!users[before->id()].empty() || std::ranges::count(tensors_of(pass.next), *before) != 0 ||
+          std::ranges::count(pass.kept, *before) != 0) {
+        continue;
+      }
+      const Value zero = site_.graph.add_constant(Tensor::scalar(after->dtype(), 0.0));
+      initial_[i] = broadcast(zero, Shape(after->rank()));
+      placeholder_ = loop_.names[i];
+      has_replaced = true;
+    }
+    return has_replaced;
   }
 
   Value no_rows(TensorType type) const {
@@ -226,6 +254,7 @@ class LoopOfSteps {
   Data initial_;
   int64_t most_passes_ = 0;
   bool is_open_ = false;
+  std::string placeholder_;
   std::vector<Change> changes_;
   std::map<Place, size_t> changing_;
 };

@@ -17,10 +17,14 @@ struct DimDef {
 // An input or an output of a graph.
 struct PortDef {
   std::string name;
-  // As NumPy names it, or "sequence" and the like for what is no tensor.
+  // Of its tensors' elements, as NumPy or ml_dtypes names it, or "string".
   std::string dtype;
   // None where the model does not give the rank.
   std::optional<std::vector<DimDef>> shape;
+  // What holds the tensors, from the outside in. A map has the type of its keys.
+  bool is_optional = false;
+  bool is_sequence = false;
+  std::string key_dtype;
 };
 
 }  // namespace tenon::frontend

@@ -22,11 +22,24 @@ inline Value less_equal(Value a, Value b) { return operation(Op::LessEqual, {a, 
 inline Value operator!(Value x) { return operation(Op::Not, {x}); }
 inline Value operator&(Value a, Value b) { return operation(Op::And, {a, b}); }
 inline Value operator|(Value a, Value b) { return operation(Op::Or, {a, b}); }
+inline Value operator^(Value a, Value b) { return operation(Op::Xor, {a, b}); }
+inline Value bitcast(Value x, DType to) { return operation(Op::Bitcast, {x}, {}, {.dtype = to}); }
 inline Value zero_like(Value x) { return scalar_like(x, 0.0); }
 inline Value one_like(Value x) { return scalar_like(x, 1.0); }
 inline Value is_negative(Value x) { return less(x, zero_like(x)); }
 inline Value is_nan(Value x) { return !equal(x, x); }
 inline Value clamp(Value x, Value low, Value high) { return minimum(maximum(x, low), high); }
+
+// These three take integers.
+inline Value shift_left(Value x, int64_t bits) {
+  return operation(Op::ShiftLeft, {x, scalar_like(x, bits)});
+}
+inline Value shift_right(Value x, int64_t bits) {
+  return operation(Op::ShiftRight, {x, scalar_like(x, bits)});
+}
+inline Value low_bits(Value x, int64_t bits) {
+  return x & scalar_like(x, (int64_t{1} << bits) - 1);
+}
 
 template <typename Number>
 Tensor vector_of(DType dtype, const std::vector<Number>& numbers) {

@@ -17,7 +17,7 @@ PROVIDERS = """
     assert session.get_providers() == [cuda, cpu]
     x = np.arange(6, dtype=np.float32).reshape(2, 3)
     assert (session.run(None, {"x": x})[0] == -x).all()
-    description = session._programs.general.description
+    description = session._programs.general.runner.description
     assert description["placement"] == {"cuda": 1}
     assert description["targets"][0]["attributes"]["device"] == "1"
     assert (tenon.backend.run_model("model.onnx", x, "CUDA:1")[0] == -x).all()
@@ -80,9 +80,32 @@ DEVICE_TENSORS = """
         client.cuda("cuMemFree_v2", each)
     client.cuda("cuDevicePrimaryCtxRelease_v2", 0)
 """
+BINDING = """
+    import numpy as np, tenon.onnxruntime as ort
+    session = ort.InferenceSession("model.onnx", providers=["CUDAExecutionProvider"])
+    x = np.arange(6, dtype=np.float32).reshape(2, 3)
+    given = ort.OrtValue.ortvalue_from_numpy(x, "cuda", 0)
+    room = ort.OrtValue.ortvalue_from_shape_and_type(x.shape, np.float32, "cuda", 0)
+
+    binding = session.io_binding()
+    binding.bind_input("x", "cuda", 0, np.float32, x.shape, given.data_ptr())
+    binding.bind_output("y", "cuda", 0, np.float32, x.shape, room.data_ptr())
+    session.run_with_iobinding(binding)
+    assert (room.numpy() == -x).all()
+    assert (binding.copy_outputs_to_cpu()[0] == -x).all()
+
+    given.update_inplace(x + 1)
+    binding.bind_ortvalue_input("x", given)
+    binding.bind_output("y", "cuda")
+    session.run_with_iobinding(binding)
+    (result,) = binding.get_outputs()
+    assert result.device_name() == "cuda" and (result.numpy() == -x - 1).all()
+"""
 
 
-@pytest.mark.parametrize("script", [PROVIDERS, DEVICE_TENSORS], ids=["providers", "tensors"])
+@pytest.mark.parametrize(
+    "script", [PROVIDERS, DEVICE_TENSORS, BINDING], ids=["providers", "tensors", "binding"]
+)
 def test_on_a_gpu(python, monkeypatch, pytestconfig, tenon_binary, script):
     for name, value in stand_ins(tenon_binary, "sm_80", "sm_80").items():
         monkeypatch.setenv(name, value)

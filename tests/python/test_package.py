@@ -132,8 +132,9 @@ def test_plugins_are_found_by_other_packages_entry_points(monkeypatch, tmp_path)
         "[tenon.plugins]\nacme = acme\nbroken = absent.package\n"
     )
     shutil.copy(ROOT / "examples" / "demo" / "digits.onnx", "digits.acme")
-    with pytest.raises(tenon.Error, match="cannot tell the format"):
-        tenon.compile("digits.acme")
+    assert str(site) not in subprocess.check_output(
+        [*COMMAND, "plugins", "list", "--json"], text=True
+    )
 
     monkeypatch.syspath_prepend(site)
     with pytest.warns(RuntimeWarning, match="the plugin 'broken' is ignored"):

@@ -23,8 +23,9 @@ BUILD_ENVIRONMENT = os.environ | {
     "CXX": os.environ.get("CXX", "c++"),
 }
 USE = """
-    import sys, numpy as np, tenon
+    import ctypes, sys, numpy as np, tenon, tenon.onnxruntime, tenon.provider
     assert tenon.__file__.startswith(sys.prefix)
+    assert ctypes.CDLL(tenon.provider.library_path()).CreateEpFactories
     image = np.load("sample.npy")
     tenon.compile("digits.onnx").save("digits.tenon")
     print(tenon.load("digits.tenon")(image).argmax())

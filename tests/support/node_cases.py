@@ -29,10 +29,10 @@ class NodeCase:
     atol: float
 
     def holds_only(self, types):
-        """Whether it is of the standard domain, and its ports are all tensors of those types."""
+        """Whether it needs no preview, and its ports are all tensors of those types."""
         graph = self.model.graph
         own = {port.type.tensor_type.elem_type for port in [*graph.input, *graph.output]}
-        return own <= types and all(node.domain == "" for node in graph.node)
+        return own <= types and all(node.domain in ("", "ai.onnx.ml") for node in graph.node)
 
 
 @functools.cache

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <filesystem>
 #include <new>
 
 #include "tenon/abi/error.h"
@@ -20,6 +22,24 @@ Array::Array(DType dtype, std::vector<int64_t> shape)
       byte_count_(byte_count(dtype, shape_)),
       data_(static_cast<std::byte*>(::operator new(byte_count_, kAlignment)),
             [](std::byte* data) { ::operator delete(data, kAlignment); }) {}
+
+Array Array::of_texts(std::vector<int64_t> shape, const std::vector<std::string>& texts) {
+  std::vector<std::u32string> points;
+  int64_t width = 1;
+  for (const std::string& text : texts) {
+    points.push_back(std::filesystem::path(std::u8string(text.begin(), text.end())).u32string());
+    width = std::max(width, std::ssize(points.back()));
+  }
+  shape.push_back(width);
+  Array array(DType::U32, std::move(shape));
+  array.holds_texts_ = true;
+  auto next = array.elements<uint32_t>().begin();
+  for (std::u32string& text : points) {
+    text.resize(width);
+    next = std::ranges::copy(text, next).out;
+  }
+  return array;
+}
 
 Array Array::prefix(std::vector<int64_t> shape) const {
   Array part = *this;

@@ -16,8 +16,11 @@ class Array {
  public:
   // The elements are left uninitialised.
   Array(DType dtype, std::vector<int64_t> shape);
+  // As NumPy holds strings: U32 code points along one more axis, padded with zeros.
+  static Array of_texts(std::vector<int64_t> shape, const std::vector<std::string>& texts);
 
   DType dtype() const { return dtype_; }
+  bool holds_texts() const { return holds_texts_; }
   const std::vector<int64_t>& shape() const { return shape_; }
   std::span<std::byte> bytes() const { return {data_.get(), static_cast<size_t>(byte_count_)}; }
   // T must be the type of an element.
@@ -31,6 +34,7 @@ class Array {
 
  private:
   DType dtype_;
+  bool holds_texts_ = false;
   std::vector<int64_t> shape_;
   int64_t byte_count_;
   std::shared_ptr<std::byte> data_;

@@ -16,7 +16,7 @@ constexpr size_t kMostShown = 10;
 constexpr size_t kShownAtEachEnd = 3;
 
 template <typename T>
-std::string format_element(T element) {
+std::string format_element(const T& element) {
   if constexpr (FloatElement<T>) {
     return fmt::format("{:.6g}", static_cast<double>(element));
   } else {
@@ -31,7 +31,7 @@ std::string list_elements(std::span<const T> elements) {
            list_elements(elements.last(kShownAtEachEnd));
   }
   std::string text;
-  for (const T element : elements) text += (text.empty() ? "" : ", ") + format_element(element);
+  for (const T& element : elements) text += (text.empty() ? "" : ", ") + format_element(element);
   return text;
 }
 
@@ -69,6 +69,11 @@ std::string statistics(std::span<const T> elements, const std::vector<int64_t>& 
 
 std::string describe_type(const Array& array) {
   return fmt::format("{} [{}]", info(array.dtype()).numpy_name, fmt::join(array.shape(), ", "));
+}
+
+void print_texts(const NamedArray& named, const std::vector<std::string>& texts) {
+  print_line(fmt::format("{}: string [{}]", named.name, fmt::join(named.array.shape(), ", ")));
+  if (!texts.empty()) print_line("  " + list_elements(std::span(texts)));
 }
 
 void print_summary(const NamedArray& named) {

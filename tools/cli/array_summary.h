@@ -10,5 +10,7 @@ std::string describe_type(const Array& array);
 
 // Its type, its first and last elements, and their range and mean.
 void print_summary(const NamedArray& named);
+// The same for an array that stands for `texts`.
+void print_texts(const NamedArray& named, const std::vector<std::string>& texts);
 
 }  // namespace tenon::cli

@@ -227,6 +227,10 @@ class Parser {
     add_run_options(command);
     command.add_option("-o,--output", options_.output, "Save the outputs instead of showing them")
         ->type_name("FILE.npz");
+    command
+        .add_option("--seed", options_.run.seed, "For random operators; by default a random one")
+        ->type_name("N")
+        ->check(at_least(0));
     add_compile_options(command);
   }
 

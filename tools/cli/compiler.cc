@@ -31,8 +31,7 @@ std::string describe_model(const abi::Context& context, const std::string& path)
 
 NamedArrays load_model_inputs(const abi::Context& context, const Options& options) {
   std::vector<Port> ports = parse_input_ports(describe_model(context, options.file));
-  std::erase_if(ports,
-                [&](const Port& port) { return options.compile.bindings.contains(port.name); });
+  for (Port& port : ports) port.is_loose |= options.compile.bindings.contains(port.name);
   NamedArrays inputs = load_inputs(options.run.inputs, ports);
   for (const NamedArray& input : inputs) {
     if (!options.compile.bindings.contains(input.name)) continue;

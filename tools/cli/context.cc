@@ -48,6 +48,7 @@ std::vector<std::string> plugin_files(const abi::Context& context, PluginFiles w
 std::string load_options(const RunFlags& flags) {
   Json options = Json::object();
   if (flags.variant) options["variant"] = *flags.variant;
+  if (flags.seed) options["seed"] = *flags.seed;
   if (!flags.devices.empty()) options["devices"] = flags.devices;
   return to_text(options);
 }

@@ -12,6 +12,7 @@
 #include "tenon/abi/error.h"
 #include "tenon/abi/visit_dtype.h"
 #include "tenon/support/suggest.h"
+#include "terminal.h"
 
 namespace tenon::cli {
 namespace {
@@ -63,33 +64,51 @@ void check_dtype(const Array& array, const Port& port, const std::string& path) 
 }  // namespace
 
 NamedArrays load_inputs(const std::vector<InputFile>& files, const std::vector<Port>& ports) {
-  NamedArrays inputs;
-  std::set<std::string> given;
+  std::vector<Port> required;
+  std::ranges::remove_copy_if(ports, std::back_inserter(required), &Port::is_loose);
   std::map<std::string_view, const Port*> ports_by_name;
   for (const Port& port : ports) ports_by_name.emplace(port.name, &port);
+  const auto is_part = [&](std::string_view name) {
+    const auto whole = ports_by_name.find(name.substr(0, name.rfind('.')));
+    return whole != ports_by_name.end() && whole->second->is_loose;
+  };
+  NamedArrays inputs;
+  std::set<std::string> given;
   std::vector<std::string> unknown;
   for (const InputFile& file : files) {
-    for (const auto& [name, array] : load_named(file, ports)) {
+    for (auto [name, array] : load_named(file, required)) {
       if (!given.insert(name).second) {
         fail("the input '{}' is given twice, the second time in '{}'; keep one", name, file.path);
       }
       if (const auto port = ports_by_name.find(name); port != ports_by_name.end()) {
         check_dtype(array, *port->second, file.path);
-      } else {
+        if (port->second->shape == "[]" && array.shape() == std::vector<int64_t>{1})
+          array = array.prefix({});
+      } else if (!is_part(name)) {
         unknown.push_back(name);
+        // One that the user has named is left for the importer or the runtime to refuse.
+        if (!file.name) continue;
       }
       inputs.push_back({name, array});
     }
   }
 
   std::vector<std::string> missing;
-  for (const Port& port : ports) {
+  for (const Port& port : required) {
     if (!given.contains(port.name)) missing.push_back(port.name);
   }
-  if (missing.empty()) return inputs;
-  if (!unknown.empty()) reject_name(unknown.front(), missing, ports);
-  fail("missing input{} '{}'; pass -i INPUTS.npz, or -i NAME=FILE.npy for each\n{}",
-       missing.size() == 1 ? "" : "s", fmt::join(missing, "', '"), list_inputs(ports));
+  if (!missing.empty() && !unknown.empty()) reject_name(unknown.front(), missing, required);
+  if (!missing.empty()) {
+    fail("missing input{} '{}'; pass -i INPUTS.npz, or -i NAME=FILE.npy for each\n{}",
+         missing.size() == 1 ? "" : "s", fmt::join(missing, "', '"), list_inputs(required));
+  }
+  std::erase_if(unknown, [&](const std::string& name) {
+    return std::ranges::count(inputs, name, &NamedArray::name) != 0;
+  });
+  if (!unknown.empty())
+    print_message(
+        fmt::format("Ignoring '{}': the model has no such input", fmt::join(unknown, "', '")));
+  return inputs;
 }
 
 Array make_up_input(DType dtype, std::vector<int64_t> shape, size_t seed) {

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -35,11 +36,18 @@ void print_model(const std::string& path, const Json& model) {
     nodes += operators.emplace(item.value().get<int64_t>(), item.key())->first;
   }
 
-  print_line(fmt::format("{}: a model of {}", path, format_count(nodes, "node")));
+  const int64_t subgraphs = model.value("subgraphs", 0);
+  print_line(
+      fmt::format("{}: a model of {}{}", path, format_count(nodes, "node"),
+                  subgraphs == 0 ? "" : ", with its " + format_count(subgraphs, "subgraph")));
   print_ports("Inputs", model.at("inputs"));
   print_ports("Outputs", model.at("outputs"));
-  Table table("<>", "  ");
-  for (const auto& [count, name] : operators) table.add({name, std::to_string(count)});
+  const std::vector<std::string> unsupported = model.value("unsupported", Json::array());
+  Table table("<><", "  ");
+  for (const auto& [count, name] : operators) {
+    table.add({name, std::to_string(count),
+               std::ranges::count(unsupported, name) != 0 ? "unsupported" : ""});
+  }
   print_section("Operators", table);
 }
 

@@ -120,13 +120,18 @@ DType parse_dtype(std::string_view descr) {
   for (size_t i = 0; i < kDTypes.size(); ++i) {
     if (type_code(static_cast<DType>(i)) == code) return static_cast<DType>(i);
   }
+  // The codes of ml_dtypes' numbers of 8 bits or fewer.
+  if (code == "V1" || code == "f1") return DType::U8;
   if (code.starts_with('O')) {
     fail(
         "it holds Python objects; save a rectangular array of numbers, such as "
         "np.asarray(array, dtype=np.float32)");
   }
   if (code.starts_with('U') || code.starts_with('S')) {
-    fail("it holds strings, but a model takes numbers; tokenise or encode the text first");
+    fail(
+        "it holds strings, but the command takes numbers; tokenise or encode the text first, or "
+        "run "
+        "a model that takes strings from Python");
   }
   fail(
       "it holds elements of type '{}', but only booleans, integers and floats of 16 to 64 "
@@ -196,10 +201,15 @@ Array parse_npy(std::string_view file) {
 }
 
 std::string npy_header(const Array& array) {
-  std::string text =
-      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                  size_of(array.dtype()) == 1 ? '|' : kNativeOrder, type_code(array.dtype()),
-                  fmt::join(array.shape(), ", "), array.shape().size() == 1 ? "," : "");
+  std::vector<int64_t> shape = array.shape();
+  std::string code = type_code(array.dtype());
+  if (array.holds_texts()) {
+    code = fmt::format("U{}", shape.back());
+    shape.pop_back();
+  }
+  std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                                 size_of(array.dtype()) == 1 ? '|' : kNativeOrder, code,
+                                 fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
   // Version 1.0 and the text's size follow the magic. Spaces and a newline align the data.
   constexpr size_t kPrefixSize = kMagic.size() + 4;
   constexpr size_t kAlignment = 64;

@@ -41,6 +41,7 @@ struct RunFlags {
   std::vector<InputFile> inputs;
   std::optional<int> threads;
   std::optional<int> variant;
+  std::optional<int> seed;
   // By the target's name.
   std::map<std::string, std::string> devices;
 };

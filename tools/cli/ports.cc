@@ -21,13 +21,23 @@ std::string describe_shape(const Json& shape) {
 std::vector<Port> parse_ports(const Json& ports) {
   std::vector<Port> parsed;
   for (const Json& port : ports) {
-    parsed.push_back({port.at("name"), port.at("dtype"), describe_shape(port.at("shape"))});
+    std::string dtype = port.at("dtype");
+    if (port.contains("key_dtype"))
+      dtype = fmt::format("map of {} to {}", port.at("key_dtype").get<std::string>(), dtype);
+    if (port.contains("sequence")) dtype.insert(0, "sequence of ");
+    if (port.contains("optional")) dtype.insert(0, "optional ");
+    parsed.push_back(
+        {port.at("name"), dtype, describe_shape(port.at("shape")), port.at("dtype") != dtype});
   }
   return parsed;
 }
 
 std::vector<Port> parse_input_ports(std::string_view description) {
-  return parse_ports(parse_json(description).at("inputs"));
+  const Json model = parse_json(description);
+  std::vector<Port> ports = parse_ports(model.at("inputs"));
+  for (Port& port : parse_ports(model.value("optional_inputs", Json::array())))
+    ports.emplace_back(std::move(port)).is_loose = true;
+  return ports;
 }
 
 }  // namespace tenon::cli

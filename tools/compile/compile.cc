@@ -29,6 +29,10 @@ wire::Imported import_model(const abi::Context& context, const wire::ImportReque
   return wire::decode_imported(call_importer(Environment(context), request));
 }
 
+void check_targets(const abi::Context& context, const CompileOptions& options) {
+  Compiler(context, options).resolve_variants();
+}
+
 Summary compile_model(const abi::Context& context, const wire::ImportRequest& request,
                       const std::string& artifact, const CompileOptions& options) {
   const ReturnedMemory afterwards;

@@ -49,7 +49,10 @@ std::string describe_model(const abi::Context& context, const std::string& path)
 // The path's extension picks the format.
 wire::Imported import_model(const abi::Context& context, const wire::ImportRequest& request);
 
-// Checks the settings and the targets' plugins first, then imports and compiles.
+// Fails if the settings or the targets' plugins would fail every compile.
+void check_targets(const abi::Context& context, const CompileOptions& options);
+
+// Checks those first, then imports and compiles.
 Summary compile_model(const abi::Context& context, const wire::ImportRequest& request,
                       const std::string& artifact, const CompileOptions& options = {});
 

@@ -11,7 +11,8 @@
 
 namespace tenon::compiler {
 
-MemoryFile::MemoryFile() : descriptor_(::memfd_create("tenon", MFD_CLOEXEC | MFD_ALLOW_SEALING)) {
+MemoryFile::MemoryFile(const char* label)
+    : descriptor_(::memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING)) {
   if (descriptor_ >= 0) return;
   fail("cannot make a file in memory: {}", std::generic_category().message(errno));
 }

@@ -9,7 +9,9 @@ namespace tenon::compiler {
 // process ends. A forked child shares it. An AtomicFile can write it once.
 class MemoryFile {
  public:
-  MemoryFile();
+  MemoryFile() : MemoryFile("tenon") {}
+  // An importer tells a model's format by the `label`.
+  explicit MemoryFile(const char* label);
   MemoryFile(const MemoryFile&) = delete;
   MemoryFile& operator=(const MemoryFile&) = delete;
   ~MemoryFile();

@@ -7,6 +7,7 @@
 #include "tenon/driver/pipeline.h"
 #include "tenon/ir/control.h"
 #include "tenon/ir/decompose.h"
+#include "tenon/ir/input_dims.h"
 #include "tenon/support/atomic_file.h"
 
 namespace tenon::compiler {
@@ -39,6 +40,12 @@ ExportedFiles export_sources(const Environment& environment, const Target& targe
           "cannot export the input '{}' as {}: exported code plans its memory beforehand. Give "
           "each dim a size or a range, as in --dim NAME=1..8",
           graph[id].origin, to_string(graph[id].type));
+    }
+    if (graph[id].symbols().contains(run_symbol())) {
+      fail(
+          "cannot export the node '{}': only Tenon's runtime counts runs for random numbers. Make "
+          "its result an input of the model",
+          graph[id].origin);
     }
     if (concerns_only_dims(graph[id])) {
       fail(

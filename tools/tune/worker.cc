@@ -22,7 +22,8 @@ driver::Outcome answer_in_child(const Work& work, const driver::Announce& announ
 }  // namespace
 
 std::string Workshop::load_options() const {
-  Json options{{"devices", request.devices}};
+  // The tuned model and the untuned one must draw the same random numbers.
+  Json options{{"devices", request.devices}, {"seed", 0}};
   if (request.variant) options["variant"] = *request.variant;
   return json_text(options);
 }
@@ -30,7 +31,7 @@ std::string Workshop::load_options() const {
 std::string Workshop::load_options(const std::string& target) const {
   Json devices = Json::object();
   if (request.devices.contains(target)) devices[target] = request.devices.at(target);
-  return json_text({{"devices", devices}});
+  return json_text({{"devices", devices}, {"seed", 0}});
 }
 
 WorkResult run_in_child(const Workshop& workshop, const Work& work) {

@@ -81,10 +81,28 @@ class Disturber {
     for (size_t i = 0; has_terms && i < std::min(operands.size(), kOperandsWithTerms); ++i) {
       operands[i] = disturbed(operands[i], false);
     }
-    return disturbed(evaluate_node(graph, node, operands, dims), true);
+    const Tensor result = disturbed(evaluate_node(graph, node, operands, dims), true);
+    const bool cancels = node.op == Op::Gelu && errors_ == Errors::Unavoidable;
+    return cancels ? with_cancellation(result, operands[0]) : result;
   }
 
  private:
+  // GELU is x / 2 + x / 2 * erf, whose terms are rounded before they cancel for a negative x.
+  Tensor with_cancellation(const Tensor& gelu, const Tensor& x) {
+    return Tensor::make(gelu.dtype(), gelu.shape(), [&](void* memory) {
+      visit_dtype(gelu.dtype(), [&]<typename T>(T) {
+        if constexpr (FloatElement<T>) {
+          const auto moved = [&](double value, double operand) {
+            const double error = operand / 2 * tolerance_.relative * kUnavoidableShare * draw();
+            return static_cast<T>(std::isfinite(error) ? value + error : value);
+          };
+          std::ranges::transform(gelu.elements<T>(), x.elements<T>(), static_cast<T*>(memory),
+                                 moved);
+        }
+      });
+    });
+  }
+
   // A small whole number is taken to be exact. It may be an exponent, or the 1 that tanh ends at.
   Tensor disturbed(const Tensor& tensor, bool spares_whole_numbers) {
     constexpr double kLargestExact = 256;

@@ -5,6 +5,7 @@
 
 #include "tenon/abi/artifact_format.h"
 #include "tenon/abi/cancellation.h"
+#include "tenon/ir/input_dims.h"
 
 namespace tenon::driver {
 namespace {
@@ -95,6 +96,7 @@ class ProgramEncoder {
 
   void encode() {
     encoded_.host = program_.targets.front().host;
+    encoded_.forms = program_.forms;
     encoded_.workspace_lower_bound_bytes = buffers_.workspace_lower_bound_bytes;
     for (size_t i = 0; i < program_.targets.size(); ++i) add_target(i);
     for (const LinkedProgram::Module& module : program_.modules) add_module(module);
@@ -149,7 +151,10 @@ class ProgramEncoder {
   }
 
   void add_symbol(const Symbol& symbol) {
-    symbols_.emplace(symbol, std::ssize(encoded_.symbols));
+    const auto index = static_cast<int32_t>(encoded_.symbols.size());
+    symbols_.emplace(symbol, index);
+    if (symbol == seed_symbol()) encoded_.seed = index;
+    if (symbol == run_symbol()) encoded_.run = index;
     artifact::SymbolT& added = append(encoded_.symbols);
     added.name = symbol.name;
     added.min = symbol.range.min;

@@ -23,7 +23,7 @@ std::set<Symbol> symbols_set_by_steps(const Graph& graph) {
   return symbols;
 }
 
-// The executor learns each dim from an input's shape, from a step, or from the last run.
+// The executor learns each dim from an input's shape, from a step, or from earlier runs.
 std::vector<Symbol> bound_symbols(const Graph& graph, const wire::State& state) {
   std::set<Symbol> bound = symbols_set_by_steps(graph);
   if (const Symbol* length = state.length.as_symbol()) bound.insert(*length);
@@ -34,6 +34,7 @@ std::vector<Symbol> bound_symbols(const Graph& graph, const wire::State& state) 
     }
   }
   for (const Symbol& symbol : graph.symbols()) {
+    if (symbol == seed_symbol() || symbol == run_symbol()) bound.insert(symbol);
     if (bound.contains(symbol)) continue;
     fail(
         "no input has the dim '{0}' as one of its sizes, so a run cannot tell its value. Fix it "

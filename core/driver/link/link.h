@@ -119,6 +119,8 @@ struct LinkedProgram {
   // As wire::State's.
   Dim length;
   Dim next_length;
+  // As wire::Imported's.
+  std::string forms;
 };
 
 // Calls `visit` on each index of a buffer in a LinkedProgram::Step.

@@ -127,7 +127,7 @@ DimValues bind_dims(const Graph& graph, const std::vector<Tensor>& inputs) {
     fail("the input '{}' must be {}, not {}", port.name, to_string(graph[port.node].type),
          to_string(inputs[i].type()));
   };
-  DimValues dims;
+  DimValues dims{{seed_symbol(), 0}, {run_symbol(), 0}};
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Shape& shape = graph[graph.inputs()[i].node].type.shape;
     if (shape.size() != inputs[i].shape().size()) mismatch(i);

@@ -19,6 +19,9 @@ struct Composite {
   // The meaning. It has an input for each operand, an output for each result, and no control flow.
   Graph body;
 
+  // An encoding's body decodes packed weights. The passes leave it whole, so they stay packed.
+  bool is_encoding() const { return name.starts_with("tenon.decode."); }
+
   // A missing attribute, or one of another kind, is an error.
   int64_t integer(std::string_view attribute) const;
   double real(std::string_view attribute) const;

@@ -94,7 +94,7 @@ void verify_names(const std::vector<Graph::Port>& ports, std::string_view role) 
 }
 
 void verify_symbols(const Graph& graph) {
-  std::set<Symbol> bound;
+  std::set<Symbol> bound{seed_symbol(), run_symbol()};
   for (const Graph::Port& input : graph.inputs()) {
     for (const Dim& dim : graph[input.node].type.shape) {
       if (const Symbol* symbol = symbol_bound_by(dim)) bound.insert(*symbol);

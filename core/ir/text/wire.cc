@@ -406,7 +406,7 @@ abi::Value encode(const Imported& imported) {
   state["length"] = to_json({imported.state.length, imported.state.next_length});
   return abi::Value::list({encode(imported.graph), abi::Value::list(std::move(files)),
                            encode_pairs(imported.operators), to_value(state),
-                           encode_pairs(imported.shape_reasons)});
+                           encode_pairs(imported.shape_reasons), abi::Value::text(imported.forms)});
 }
 
 Imported decode_imported(const abi::Value& value) {
@@ -414,6 +414,7 @@ Imported decode_imported(const abi::Value& value) {
   for (size_t i = 0; i < value[1].size(); ++i) imported.files.emplace_back(value[1][i].as_bytes());
   decode_pairs(value, 2, imported.operators);
   decode_pairs(value, 4, imported.shape_reasons);
+  if (value.size() > 5) imported.forms = value[5].as_bytes();
   if (value.size() <= 3) return imported;
   read_json(value[3], "state", [&](const Json& json) {
     for (const Json& item : items(json, "tensors")) {

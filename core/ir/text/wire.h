@@ -118,7 +118,8 @@ struct ImportRequest {
   // value decides a shape or an axis becomes a constant.
   std::map<std::string, Tensor> samples;
   // Asks for no graph, but for a JSON object with the model's `inputs` and `outputs` (each a name,
-  // a dtype and a shape of numbers and names) and its `operators` (name to count).
+  // a dtype and a shape of numbers and names) and its `operators` (name to count). It may also have
+  // `unsupported` (those operators' names), `subgraphs` (a count) and `metadata`.
   bool describe = false;
   // As in BuildOptions. The driver sets it.
   const TenonCancellation* cancellation = nullptr;
@@ -144,7 +145,7 @@ struct State {
 };
 
 // The answer of an import hook. It crosses as [graph, [path...], [[origin, operator]...], state,
-// [[input, reason]...]], where the state is JSON, and the last two may be left out.
+// [[input, reason]...], forms], where the state is JSON, and the last three may be left out.
 struct Imported {
   Graph graph;
   // Every file that was read.
@@ -154,6 +155,8 @@ struct Imported {
   State state;
   // For an input whose shape says more than the model declares: which node needs that.
   std::map<std::string, std::string> shape_reasons;
+  // JSON, which sdk/frontend/port_forms.h describes. It is empty if all ports are plain tensors.
+  std::string forms;
 };
 abi::Value encode(const Imported& imported);
 Imported decode_imported(const abi::Value& value);

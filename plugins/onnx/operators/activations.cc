@@ -1,4 +1,4 @@
-// Activations, the softmax family and dropout.
+// Activations and the softmax family.
 #include "tenon/sdk/frontend/activations.h"
 #include "operators/operators.h"
 
@@ -11,7 +11,7 @@ Value softsign_of(Call&, Value x) { return softsign(x); }
 Value mish(Call&, Value x) { return x * tanh(softplus(x)); }
 Value leaky_relu(Call& call, Value x) { return leaky(x, x * call.real("alpha", 0.01)); }
 Value elu(Call& call, Value x) { return leaky(x, expm1(x) * call.real("alpha", 1)); }
-Value hard_swish(Call&, Value x) { return x * hard_sigmoid(x, 1.0 / 6, 0.5); }
+Value hard_swish_of(Call&, Value x) { return hard_swish(x); }
 
 Value hard_sigmoid_of(Call& call, Value x) {
   return hard_sigmoid(x, call.real("alpha", 0.2), call.real("beta", 0.5));
@@ -23,8 +23,7 @@ Value swish(Call& call, Value x) {
 }
 
 Value selu(Call& call, Value x) {
-  return leaky(x, expm1(x) * call.real("alpha", 1.67326319217681884765625)) *
-         call.real("gamma", 1.05070102214813232421875);
+  return leaky(x, expm1(x) * call.real("alpha", kSeluAlpha)) * call.real("gamma", kSeluGamma);
 }
 
 Value celu(Call& call, Value x) {
@@ -57,8 +56,17 @@ Results activation(Call& call) {
 Results import_relu(Call& call) { return relu(call.input(0)); }
 
 Results import_prelu(Call& call) {
+  // Before opset 7, a vector has a slope for each channel.
+  if (call.opset() < 7 && call.input(0).rank() > 1 && call.input(1).rank() == 1)
+    call.replace_inputs({call.input(0), align_to_axis(call.input(1), 1, call.input(0).rank())});
   const std::vector<Value> x = call.broadcast_inputs(2);
   return leaky(x[0], x[0] * x[1]);
+}
+
+template <Value (*kGate)(Call&, Value)>
+Results gated(Call& call) {
+  require_same_shape(call.input(0).shape(), call.input(1).shape(), "the second input");
+  return kGate(call, call.float_input(0)) * call.input(1);
 }
 
 Value hardmax(Value x, int64_t axis) {
@@ -76,26 +84,13 @@ Results along_axis(Call& call) {
   return reshape(kFunction(flattens ? flatten_from(x, axis) : x, axis), x.shape());
 }
 
-Results import_dropout(Call& call) {
-  const Value x = call.input(0);
-  call.ignore("ratio");
-  call.ignore("seed");
-  call.ignore_input(1);
-  if (call.has_input(2) && call.input_int(2) != 0 &&
-      (!call.has_input(1) || call.input_reals(1) != std::vector{0.0})) {
-    fail("training mode is not supported; export the model for inference, after model.eval()");
-  }
-  const Value kept = cast(one_like(x), call.opset() < 10 ? x.dtype() : DType::Bool);
-  return std::vector{x, broadcast(kept, x.shape())};
-}
-
 constexpr Operator kActivationOperators[] = {
     {"Celu", activation<celu>},
-    {"Dropout", import_dropout},
     {"Elu", activation<elu>},
+    {"GeGLU", gated<gelu>},
     {"Gelu", activation<gelu>},
     {"HardSigmoid", activation<hard_sigmoid_of>},
-    {"HardSwish", activation<hard_swish>},
+    {"HardSwish", activation<hard_swish_of>},
     {"Hardmax", along_axis<hardmax>},
     {"LeakyRelu", activation<leaky_relu>},
     {"LogSoftmax", along_axis<log_softmax>},
@@ -108,6 +103,7 @@ constexpr Operator kActivationOperators[] = {
     {"Softmax", along_axis<softmax>},
     {"Softplus", activation<softplus_of>},
     {"Softsign", activation<softsign_of>},
+    {"SwiGLU", gated<swish>},
     {"Swish", activation<swish>},
     {"ThresholdedRelu", activation<thresholded_relu_of>},
 };

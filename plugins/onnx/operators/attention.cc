@@ -4,12 +4,10 @@
 #include "operators/operators.h"
 #include "tenon/sdk/frontend/control.h"
 #include "tenon/sdk/frontend/tensor_ops.h"
+#include "tenon/sdk/frontend/transformers.h"
 
 namespace tenon::onnx {
 namespace {
-
-// [batch, heads, tokens, size] to and from [batch, tokens, heads, size].
-Value swap_heads_and_tokens(Value x) { return transpose(x, {0, 2, 1, 3}); }
 
 // An input as [batch, heads, tokens, size]. It may come as [batch, tokens, heads * size].
 Value heads_input(Call& call, size_t index, std::string_view head_count) {
@@ -19,22 +17,12 @@ Value heads_input(Call& call, size_t index, std::string_view head_count) {
     call.ignore(head_count);
     return x;
   }
-  const int64_t heads = call.count(head_count);
-  const Shape& shape = x.shape();
-  const Dim size = floor_div(shape[2], heads);
-  require_same_size(size * heads, shape[2], "the heads do not divide the last axis");
-  return call.sizes().conform(swap_heads_and_tokens(reshape(x, {shape[0], shape[1], heads, size})));
+  return split_heads(call.sizes(), x, call.count(head_count));
 }
 
 Value in_layout_of(Value input, Value heads) {
-  return input.rank() == 3 ? flatten_from(swap_heads_and_tokens(heads), 2) : heads;
+  return input.rank() == 3 ? merge_heads(heads) : heads;
 }
-
-// How far before and after its own position a query sees. None is no limit.
-struct Reach {
-  std::optional<int64_t> before;
-  std::optional<int64_t> after;
-};
 
 Reach reach_of(Call& call) {
   const auto window = [&](std::string_view name) -> std::optional<int64_t> {
@@ -46,21 +34,6 @@ Reach reach_of(Call& call) {
   if (call.flag("is_causal")) reach.after = 0;
   return reach;
 }
-
-// A view of [batch, 1, queries, keys] whose elements depend only on the key's index minus the
-// query's, so that a causal mask takes linear memory. `element` maps those to [batch, count].
-Value by_diagonals(Graph& graph, const Dim& queries, const Dim& keys,
-                   const std::function<Value(Value)>& element) {
-  const Dim width = keys.is_open() ? keys : std::max<int64_t>(keys.bounds().max, 1);
-  const Value index = positions(graph, DType::I64, queries + width, 1, 2);
-  const Value line = unsqueeze(element(index - dim_like(index, queries)), {2});
-  const Value rows = squeeze(
-      operation(Op::Window, {line}, {{"sizes", {width}}, {"strides", {1}}, {"dilations", {1}}}),
-      {3});
-  return unsqueeze(slice(rows, {0, queries, 0}, {rows.shape()[0], queries, keys}, {1, -1, 1}), {1});
-}
-
-Value blocked_score(Value q) { return scalar_like(q, lowest(q.dtype())); }
 
 std::optional<Value> given_mask(Call& call, Value q, const Dim& keys) {
   if (!call.has_input(3)) return std::nullopt;
@@ -87,29 +60,16 @@ std::optional<Value> attention_mask(Call& call, Value q, const Dim& keys, const 
   const Reach reach = reach_of(call);
   const bool ends_at_length = call.has_input(6) && !call.has_input(4);
   std::optional<Value> mask = given_mask(call, q, keys);
-  const auto only_where = [&](Value is_seen) {
-    return select(is_seen, mask.value_or(zero_like(q)), blocked_score(q));
-  };
   // Such queries see no padding if they do not look ahead.
   if (call.has_input(6) && !(ends_at_length && reach.after == 0)) {
     const Value key = positions(call.graph(), DType::I64, keys);
-    mask = only_where(less(key, align_to_axis(call.input(6), 0, 4)));
+    mask = select(less(key, align_to_axis(call.input(6), 0, 4)), mask.value_or(zero_like(q)),
+                  blocked_score(q));
   }
-  if (!reach.before && !reach.after) return mask;
-
-  const auto is_in_reach = [&](Value diagonal) {
-    const Value first_query = ends_at_length
-                                  ? align_to_axis(call.input(6), 0, 2) - dim_like(diagonal, queries)
-                                  : dim_like(diagonal, past);
-    const Value ahead = diagonal - first_query;
-    std::vector<Value> tests;
-    if (reach.before) tests.push_back(less_equal(scalar_like(ahead, -*reach.before), ahead));
-    if (reach.after) tests.push_back(less_equal(ahead, scalar_like(ahead, *reach.after)));
-    return fold(Op::And, tests);
-  };
-  if (mask) return only_where(by_diagonals(call.graph(), queries, keys, is_in_reach));
-  return by_diagonals(call.graph(), queries, keys,
-                      [&](Value diagonal) { return only_where(is_in_reach(diagonal)); });
+  const Value first_query =
+      ends_at_length ? align_to_axis(call.input(6), 0, 2) - dim_like(call.input(6), queries)
+                     : dim_value(call.graph(), past);
+  return limit_reach(mask, q, keys, first_query, reach);
 }
 
 // Makes 0 of the rows of queries that see no key, for which a softmax gives NaN. The mask alone
@@ -136,15 +96,8 @@ Results import_attention(Call& call) {
   }
   const Value scale = call.has("scale") ? scalar_like(q, call.real("scale"))
                                         : one_like(q) / sqrt(dim_like(q, q.shape()[3]));
-  const Dim sharing =
-      exact_quotient(q.shape()[1], k.shape()[1]).value_or(floor_div(q.shape()[1], k.shape()[1]));
-  call.sizes().require(where_equal(sharing * k.shape()[1], q.shape()[1]),
-                       "the keys' heads do not divide the queries'");
-  const auto shared = [&](Value x) {
-    return slice_axis(repeat_elements(x, 1, sharing), 1, 0, q.shape()[1]);
-  };
-  const Value keys = shared(k);
-  const Value values = shared(v);
+  const Value keys = share_heads(call.sizes(), k, q.shape()[1]);
+  const Value values = share_heads(call.sizes(), v, q.shape()[1]);
   const std::optional<Value> mask = attention_mask(call, q, k.shape()[2], k.shape()[2] - new_keys);
   const double cap = call.real("softcap", 0);
   const int64_t shown = call.integer("qk_matmul_output_mode", 0);
@@ -177,20 +130,12 @@ Results import_rotary_embedding(Call& call) {
   const auto table = [&](size_t index) {
     const Value values =
         call.has_input(3) ? gather(call.input(index), call.input(3), 0) : call.input(index);
-    require_count("the shape of the angles", values.rank(), 3);
-    return unsqueeze(values, {1});
+    require_same_size(require_rank(values, 1).shape().back(), half,
+                      "the angles do not fit the pairs");
+    return values;
   };
-  const Value cosine = table(1);
-  const Value sine = table(2);
-  const bool interleaved = call.flag("interleaved");
-  const Value real = slice_axis(x, 3, 0, half, interleaved ? 2 : 1);
-  const Value imaginary = slice_axis(x, 3, interleaved ? 1 : half, half, interleaved ? 2 : 1);
-  const int64_t pair_axis = interleaved ? 4 : 3;
-  const Value first = unsqueeze(cosine * real - sine * imaginary, {pair_axis});
-  const Value second = unsqueeze(sine * real + cosine * imaginary, {pair_axis});
-  Value result = flatten_from(concat({first, second}, pair_axis), 3);
-  if (half * 2 != size) result = concat({result, slice_axis(x, 3, half * 2, size - half * 2)}, 3);
-  return in_layout_of(call.input(0), result);
+  const Value cosines = table(1);
+  return in_layout_of(call.input(0), rotate_heads(x, cosines, table(2), call.flag("interleaved")));
 }
 
 constexpr Operator kAttentionOperators[] = {

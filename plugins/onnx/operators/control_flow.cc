@@ -30,6 +30,18 @@ bool is_fault_of_sizes(const Error& error) {
          message.find("support") == std::string_view::npos;
 }
 
+// Paddle's exporter writes one flag as a scalar here and as [1] there. The first form stands.
+void match_flags(const Data& first, Data& second) {
+  const auto is_flag = [](const Datum& datum) {
+    const Value* x = std::get_if<Value>(&datum);
+    return x && x->dtype() == DType::Bool && x->rank() <= 1 && element_count(x->shape()) == 1;
+  };
+  for (size_t i = 0; i < second.size(); ++i) {
+    if (is_flag(first[i]) && is_flag(second[i]))
+      second[i] = reshape(as_tensor(second[i]), as_tensor(first[i]).shape());
+  }
+}
+
 class Branch {
  public:
   Branch(const StructuredCall& node, Value flag)
@@ -69,10 +81,11 @@ class Branch {
     Data first;
     const auto first_arm = [&] { return tensors_of(first = import_arm(true)); };
     const auto second_arm = [&] {
-      const Data second = import_arm(false);
+      Data second = import_arm(false);
       if (!std::ranges::equal(first, second, have_same_form)) {
         fail("the branches differ in the number or the kinds of their results");
       }
+      if (!call_.known().find_elements(flag_)) match_flags(first, second);
       return tensors_of(second);
     };
     const std::vector<Value> results = branch(call_.graph(), condition_, first_arm, second_arm);
@@ -144,6 +157,7 @@ Data import_loop(const StructuredCall& node) {
     arguments.insert(arguments.end(), carried.begin(), carried.end());
     const Data results = node.import(body, arguments);
     PassResults split = split_results(results, 1, carried.size());
+    match_flags(carried, split.next);
     split.proceed = condition_of(call, as_tensor(results[0]));
     return split;
   };

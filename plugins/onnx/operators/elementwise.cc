@@ -1,4 +1,4 @@
-// Arithmetic, comparisons, logic and casts.
+// Arithmetic, comparisons and logic.
 #include <numbers>
 
 #include "operators/operators.h"
@@ -124,21 +124,10 @@ Results import_clip(Call& call) {
   return x;
 }
 
-Results cast_to(Call& call, DType dtype) {
-  // These concern only the 8-bit floats.
-  call.ignore("saturate");
-  call.ignore("round_mode");
-  return cast(call.input(0), dtype);
-}
-
-Results import_cast(Call& call) { return cast_to(call, dtype_from_code(call.integer("to"))); }
-Results import_cast_like(Call& call) { return cast_to(call, call.input(1).dtype()); }
-
-Results import_bit_cast(Call& call) {
-  Value x = call.input(0);
-  if (x.dtype() == DType::Bool) x = cast(x, DType::U8);
-  const DType to = dtype_from_code(call.integer("to"));
-  return cast(operation(Op::Bitcast, {x}, {}, {.dtype = to == DType::Bool ? DType::U8 : to}), to);
+// Near zero, these two are their argument, whose sign and least digits the formulas would lose.
+template <Value (*kFunction)(Value)>
+Value unless_tiny(Value x) {
+  return select(less(abs(x), scalar_like(x, 0x1p-60)), x, kFunction(x));
 }
 
 Value reciprocal(Value x) { return one_like(x) / x; }
@@ -200,14 +189,11 @@ constexpr Operator kElementwiseOperators[] = {
     {"Asinh", on_floats<asinh>},
     {"Atan", on_floats<atan>},
     {"Atanh", on_floats<atanh>},
-    {"BitCast", import_bit_cast},
     {"BitShift", import_bit_shift},
     {"BitwiseAnd", binary<Op::And>},
     {"BitwiseNot", unary<Op::Not>},
     {"BitwiseOr", binary<Op::Or>},
     {"BitwiseXor", binary<Op::Xor>},
-    {"Cast", import_cast},
-    {"CastLike", import_cast_like},
     {"Ceil", unary<Op::Ceil>},
     {"Clip", import_clip},
     {"Cos", unary<Op::Cos>},
@@ -216,6 +202,7 @@ constexpr Operator kElementwiseOperators[] = {
     {"Equal", binary<Op::Equal>},
     {"Erf", import_erf},
     {"Exp", unary<Op::Exp>},
+    {"Expm1", on_floats<unless_tiny<expm1>>},
     {"Floor", unary<Op::Floor>},
     {"Greater", swapped<Op::Less>},
     {"GreaterOrEqual", swapped<Op::LessEqual>},
@@ -224,6 +211,7 @@ constexpr Operator kElementwiseOperators[] = {
     {"Less", binary<Op::Less>},
     {"LessOrEqual", binary<Op::LessEqual>},
     {"Log", unary<Op::Log>},
+    {"Log1p", on_floats<unless_tiny<log1p>>},
     {"Max", variadic<Op::Max>},
     {"Mean", import_mean},
     {"Min", variadic<Op::Min>},

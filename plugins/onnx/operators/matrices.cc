@@ -2,6 +2,8 @@
 #include <cmath>
 
 #include "operators/operators.h"
+#include "tenon/ir/ordering.h"
+#include "tenon/sdk/frontend/control.h"
 #include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::onnx {
@@ -45,6 +47,44 @@ Results import_gemm(Call& call) {
   return product;
 }
 
+// The rows are sorted by their groups, and each group multiplies only its own.
+Results import_grouped_matmul(Call& call) {
+  Graph& graph = call.graph();
+  const Value x = call.float_input(0);
+  const Value given = call.input(1);
+  const Value chosen = cast(call.input(2), DType::I64);
+  require_count("the input's shape", x.rank(), 2);
+  require_count("the weights' shape", given.rank(), 3);
+  require_count("the indices' shape", chosen.rank(), 2);
+  const Value weights = call.flag("transB") ? transpose_matrix(given) : given;
+  require_same_size(x.shape()[0], chosen.shape()[0], "the indices do not fit the rows");
+  require_same_size(x.shape()[1], weights.shape()[1], "the weights do not fit the rows");
+  const Value groups = flatten_from(chosen, 0);
+  const Dim count = groups.shape()[0];
+  const Value zeros = broadcast(zero_like(x), {count, weights.shape()[2]});
+  const Shape shape = chosen.shape() + Shape{weights.shape()[2]};
+  call.ignore_input(3);
+  if (element_count(shape) == 0) return reshape(zeros, shape);
+
+  const Value order = arg_sort(groups, 0, count, false);
+  const Value rows = gather(x, order / dim_like(order, chosen.shape()[1]), 0);
+  const Value ends = search_sorted(gather(groups, order, 0),
+                                   positions(graph, DType::I64, weights.shape()[0] + 1) + -1.0);
+  const auto pass = [&](const Dim& group, const std::vector<Value>& products) {
+    const Value first = row_at(ends, 0, group);
+    const Dim start = min(set_dim(first, new_size(graph, "start", count)), count);
+    const Dim length = min(
+        set_dim(row_at(ends, 0, group + 1) - first, new_size(graph, "rows", count)), count - start);
+    const Dim fitting = min(max(length, 0), count);
+    Value y = matmul(slice_axis(rows, 0, start, fitting), row_at(weights, 0, group));
+    if (call.has_input(3)) y = y + row_at(call.input(3), 0, group);
+    return LoopPass{{update_slice(products[0], reshape(first, {1, 1}), y, 0)}};
+  };
+  const Value sorted =
+      repeat(graph, {.count = weights.shape()[0], .initial = {zeros}}, pass).last[0];
+  return reshape(scatter(Op::Scatter, zeros, unsqueeze(order, {1}), sorted, 0), shape);
+}
+
 // By Gaussian elimination with partial pivoting. Each step leaves a matrix one smaller.
 Results import_det(Call& call) {
   constexpr int64_t kLargestSide = 256;
@@ -76,6 +116,7 @@ Results import_det(Call& call) {
 constexpr Operator kMatrixOperators[] = {
     {"Det", import_det},
     {"Gemm", import_gemm},
+    {"GroupedMatMul", import_grouped_matmul},
     {"MatMul", import_matmul},
 };
 

@@ -1,5 +1,6 @@
 // The operators of the domain com.microsoft that ONNX Runtime's quantisation tools write.
 #include "operators/quantization.h"
+#include "tenon/sdk/frontend/number_formats.h"
 
 namespace tenon::onnx {
 namespace {
@@ -88,41 +89,23 @@ Results import_matmul_integer_to_float(Call& call) {
   return matmul_with_bias(call, factor(0), factor(1), 6);
 }
 
-// An LSTM's inputs, with the weights transposed, and then a scale and a zero point for each of the
-// two weights. The activations stay floats, where ONNX Runtime quantises them at each step.
-Results import_dynamic_quantize_lstm(Call& call) {
-  constexpr size_t kLstmInputs = 8;
-  std::vector<std::optional<Value>> inputs = call.given_inputs();
-  if (inputs.size() != kLstmInputs + 4) fail("it takes {} inputs", kLstmInputs + 4);
-  inputs.resize(kLstmInputs);
-  for (const size_t weights : {1, 2}) {
-    const auto by_direction = [&](size_t index) {
-      const Value parameter = call.input(index);
-      return parameter.rank() == 0 ? parameter : unsqueeze(flatten_from(parameter, 1), {1});
-    };
-    const size_t scale = kLstmInputs + (2 * (weights - 1));
-    inputs[weights] = transpose_matrix(
-        dequantize(call.input(weights), by_direction(scale), by_direction(scale + 1)));
-  }
-  call.replace_inputs(std::move(inputs));
-  return find_operator("LSTM")(call);
+// [rows, fields].
+Value unpack_bits(Value bytes, const Dim& rows, int64_t bits) {
+  return unpack_fields(reshape(bytes, {rows, floor_div(element_count(bytes.shape()), rows)}), bits);
 }
 
-// Each byte of the `rows` becomes its fields of `bits`, the lowest first.
-Value unpack_bits(Value bytes, const Dim& rows, int64_t bits) {
-  const Dim length = floor_div(element_count(bytes.shape()), rows);
-  const Value shifts = positions(bytes.graph(), DType::U8, 8 / bits) * static_cast<double>(bits);
-  const Value fields = operation(Op::ShiftRight, {reshape(bytes, {rows, length, 1}), shifts});
-  return flatten_from(fields & scalar_like(fields, (int64_t{1} << bits) - 1), 1);
+int64_t field_bits(Call& call) {
+  const int64_t bits = call.integer("bits", 4);
+  if (bits != 2 && bits != 4 && bits != 8) fail("'bits' must be 2, 4 or 8, not {}", bits);
+  return bits;
 }
 
 // Each column of the weights is cut into blocks, which have a scale and a zero point each.
 Results import_matmul_nbits(Call& call) {
-  const int64_t bits = call.integer("bits", 4);
+  const int64_t bits = field_bits(call);
   const int64_t block = call.count("block_size");
   const int64_t depth = call.count("K");
   const int64_t columns = call.count("N");
-  if (bits != 2 && bits != 4 && bits != 8) fail("'bits' must be 2, 4 or 8, not {}", bits);
   if (call.has_input(4)) fail("reordered groups (g_idx) are not supported; quantise without them");
   // It only allows less precision.
   call.ignore("accuracy_level");
@@ -143,10 +126,51 @@ Results import_matmul_nbits(Call& call) {
   return matmul_with_bias(call, call.float_input(0), matrix, 5);
 }
 
+// Only the rows that the indices name are dequantised. An index out of range gives zeros.
+Results import_gather_block_quantized(Call& call) {
+  const Value data = call.input(0);
+  const int64_t rank = data.rank();
+  const int64_t axis = resolve_axis(call.integer("gather_axis", 0), rank);
+  const int64_t blocked = resolve_axis(call.integer("quantize_axis", 1), rank);
+  const int64_t bits = field_bits(call);
+  const bool is_bytes = call.contents(0).dtype.empty();
+  Shape shape = data.shape();
+  if (is_bytes) shape.back() = shape.back() * (8 / bits);
+  if (is_bytes && bits < 8 && axis == rank - 1) fail("it cannot gather along the packed axis");
+  int64_t block = checked_count("block_size", call.integer("block_size", 128), 0);
+  if (block == 0) block = shape[blocked].constant();
+
+  const Value given = cast(call.input(1), DType::I64);
+  const Value rows = dim_like(given, shape[axis]);
+  const Value is_inside = less_equal(-rows, given) & less(given, rows);
+  const Value indices =
+      select(is_inside, select(is_negative(given), given + rows, given), zero_like(given));
+  const Value scales = require_rank(call.float_input(2), rank);
+  const auto parameter = [&](Value all) {
+    Shape blocks = shape;
+    blocks[blocked] = ceil_div(shape[blocked], block);
+    all = broadcast(all, blocks);
+    if (blocked == axis) return gather(all, indices / scalar_like(indices, block), axis);
+    const int64_t along = blocked < axis ? blocked : blocked + indices.rank() - 1;
+    const Value spread = repeat_elements(gather_numbers(all, indices, axis), along, block);
+    return slice_axis(spread, along, 0, shape[blocked]);
+  };
+  Value q = gather_numbers(data, indices, axis);
+  if (is_bytes) q = unpack_fields(q, bits);
+  Value zero = scalar_like(q, is_bytes ? int64_t{1} << (bits - 1) : 0);
+  if (call.has_input(3)) {
+    zero = is_bytes ? unpack_fields(require_rank(call.input(3), rank), bits) : call.input(3);
+    zero = parameter(slice_axis(zero, rank - 1, 0, scales.shape().back()));
+  }
+  const Value scale = widen(parameter(scales));
+  const Value y = (cast(q, scale.dtype()) - cast(zero, scale.dtype())) * scale;
+  return cast(select(align_to_axis(is_inside, axis, y.rank()), y, zero_like(y)), scales.dtype());
+}
+
 constexpr Operator kMicrosoftOperators[] = {
     {"com.microsoft.DequantizeLinear", import_dequantize_linear},
-    {"com.microsoft.DynamicQuantizeLSTM", import_dynamic_quantize_lstm},
     {"com.microsoft.DynamicQuantizeMatMul", import_dynamic_quantize_matmul},
+    {"com.microsoft.GatherBlockQuantized", import_gather_block_quantized},
     {"com.microsoft.MatMulIntegerToFloat", import_matmul_integer_to_float},
     {"com.microsoft.MatMulNBits", import_matmul_nbits},
     {"com.microsoft.QGemm", import_qgemm},

@@ -40,7 +40,7 @@ Shape resolve_in_the_run(Call& call, Value x, Shape shape, const std::vector<boo
 
 Results import_reshape(Call& call) {
   const Value x = call.input(0);
-  const Shape asked = call.input_dims(1, -1);
+  const Shape asked = call.opset() < 5 ? to_dims(call.ints("shape")) : call.input_dims(1, -1);
   const bool copies_zeros = !call.flag("allowzero");
   Shape shape = asked;
   std::vector<bool> is_read;
@@ -116,7 +116,12 @@ Results import_expand(Call& call) {
 
 Results import_tile(Call& call) {
   Value x = call.input(0);
-  const Shape repeats = call.input_dims(1);
+  Shape repeats(x.rank(), 1);
+  if (call.opset() < 6) {
+    repeats[resolve_axis(call.input_int(2), x.rank())] = call.input_dim(1);
+  } else {
+    repeats = call.input_dims(1);
+  }
   require_count("the repeats", repeats.size(), x.rank());
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
     if (repeats[axis] == 1) continue;
@@ -144,7 +149,8 @@ Results import_split(Call& call) {
   if (count < 1 || count != call.output_count()) {
     fail("it has {} outputs for {} parts", call.output_count(), count);
   }
-  Shape sizes = call.list("split", 1, 13).value_or(Shape());
+  Shape sizes =
+      call.list("split", 1, call.opset() < 2 && call.has_input(1) ? 1 : 13).value_or(Shape());
   if (sizes.empty()) {
     sizes.assign(count, ceil_div(total, count));
     if (call.opset() >= 18) sizes.back() = total - sizes[0] * (count - 1);
@@ -185,13 +191,15 @@ Results import_slice(Call& call) {
     for (int64_t& number : numbers) number = std::clamp(number, -reach, reach);
     return numbers;
   };
+  // DynamicSlice is older than the opset that gave Slice these inputs.
+  const int64_t since = call.has_input(1) ? 0 : 10;
   const auto indices = [&](std::string_view name, size_t index) {
-    return call.opset() < 10 ? to_dims(within_reach(call.ints(name)))
-                             : call.input_dims_within(index, {-reach, reach});
+    return call.opset() < since ? to_dims(within_reach(call.ints(name)))
+                                : call.input_dims_within(index, {-reach, reach});
   };
   const Shape starts = indices("starts", 1);
   const Shape ends = indices("ends", 2);
-  const auto given_axes = call.fixed_list("axes", 3, 10);
+  const auto given_axes = call.fixed_list("axes", 3, since);
   const Ints axes =
       resolve_axes(given_axes ? *given_axes : axes_from(0, std::ssize(starts)), x.rank());
   const Ints steps = call.has_input(4) ? within_reach(call.input_ints(4)) : Ints(starts.size(), 1);
@@ -299,6 +307,7 @@ constexpr Operator kMovementOperators[] = {
     {"CenterCropPad", import_center_crop_pad},
     {"Concat", import_concat},
     {"DepthToSpace", import_depth_to_space},
+    {"DynamicSlice", import_slice},
     {"Expand", import_expand},
     {"Flatten", import_flatten},
     {"Pad", import_pad},

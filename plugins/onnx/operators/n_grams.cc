@@ -76,7 +76,8 @@ Results import_tf_idf_vectorizer(Call& call) {
   const Value x = cast(call.input(0), DType::I64);
   if (x.rank() != 1 && x.rank() != 2) fail("{} must have one or two axes", to_string(x.type()));
   const Value tokens = x.rank() == 1 ? unsqueeze(x, {0}) : x;
-  const Ints pool = call.ints("pool_int64s");
+  const Ints pool = call.contents(0).dtype == kString ? call.text_positions("pool_strings")
+                                                      : call.ints("pool_int64s");
   const Ints outputs = call.ints("ngram_indexes");
   if (outputs.empty() || std::ranges::min(outputs) < 0) fail("'ngram_indexes' must hold indices");
   const Dim width = Dim(std::ranges::max(outputs)) + 1;

@@ -1,6 +1,7 @@
 // Normalisation. Channels are the second axis.
 #include "operators/operators.h"
 #include "tenon/sdk/frontend/tensor_ops.h"
+#include "tenon/sdk/frontend/transformers.h"
 
 namespace tenon::onnx {
 namespace {
@@ -72,9 +73,9 @@ Results import_layer_normalization(Call& call) {
 Results import_rms_normalization(Call& call) {
   const Value x = call.float_input(0);
   const Value scale = call.float_input(1);
-  const Ints axes = axes_from(resolve_axis(call.integer("axis", -1), x.rank()), x.rank());
+  const int64_t axis = resolve_axis(call.integer("axis", -1), x.rank());
   check_stash_type(call);
-  return cast(x / sqrt(mean(x * x, axes) + epsilon(call)), scale.dtype()) * scale;
+  return cast(rms_norm(x, axis, call.real("epsilon", 1e-5)), scale.dtype()) * scale;
 }
 
 Results import_instance_normalization(Call& call) {
@@ -115,6 +116,11 @@ Results import_mean_variance_normalization(Call& call) {
   const Value x = call.float_input(0);
   Ints axes = resolve_axes(call.ints("axes", Ints{0, 2, 3}), x.rank());
   if (axes.empty()) axes = axes_from(0, x.rank());
+  if (call.opset() < 9) {
+    axes = axes_from(call.flag("across_channels") ? 1 : 2, x.rank());
+    axes.push_back(0);
+    if (!call.flag("normalize_variance", true)) return x - mean(x, axes);
+  }
   const double least_deviation = call.opset() < 29 ? 1e-9 : call.real("epsilon", 1e-9);
   const Value centred = x - mean(x, axes);
   return centred / (sqrt(mean(centred * centred, axes)) + least_deviation);
@@ -140,6 +146,8 @@ constexpr Operator kNormalizationOperators[] = {
     {"LpNormalization", import_lp_normalization},
     {"MeanVarianceNormalization", import_mean_variance_normalization},
     {"RMSNormalization", import_rms_normalization},
+    // ONNX Runtime put this one in the standard domain.
+    {"SimplifiedLayerNormalization", import_rms_normalization},
 };
 
 }  // namespace

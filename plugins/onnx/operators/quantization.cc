@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "tenon/sdk/frontend/control.h"
+#include "tenon/sdk/frontend/number_formats.h"
 
 namespace tenon::onnx {
 namespace {
@@ -61,6 +62,22 @@ std::pair<Value, Value> linear_parameters(Call& call, DType integers) {
 DType dtype_attribute(Call& call, std::string_view name, DType otherwise) {
   const int64_t code = call.integer(name, 0);
   return code == 0 ? otherwise : dtype_from_code(code);
+}
+
+// The quotient is rounded to the scale's precision before it is rounded to the format.
+Value quantize_narrowly(Call& call, const NumberFormat& format) {
+  const auto [scale, zero] = linear_parameters(call, format.holder());
+  const DType precision = dtype_attribute(call, "precision", scale.dtype());
+  const Value quotient = widen(cast(call.input(0), precision) / cast(scale, precision));
+  const Rounding rounding{.saturates = call.flag("saturate", true)};
+  call.set_output_contents(0, {std::string(format.name)});
+  if (!format.is_integer()) {
+    return round_to(format, call.has_input(2) ? quotient + cast(zero, quotient.dtype()) : quotient,
+                    rounding);
+  }
+  const Value wide = operation(Op::Quantize, {quotient, one_like(quotient), zero});
+  const auto [least, greatest] = format.range();
+  return clamp(wide, scalar_like(wide, least), scalar_like(wide, greatest));
 }
 
 Results import_dynamic_quantize_linear(Call& call) {
@@ -129,13 +146,6 @@ OutputQuantization::OutputQuantization(Call& call, size_t index, DType dtype)
       zero_(call.has_input(index + 1) ? call.scalar_input(index + 1)
                                       : zero_of(call.graph(), dtype)) {}
 
-Value import_as(std::string_view type, Call& call, size_t most,
-                std::vector<std::optional<Value>> inputs) {
-  if (call.given_inputs().size() > most) fail("it takes at most {} inputs", most);
-  call.replace_inputs(std::move(inputs));
-  return find_operator(type)(call).values[0];
-}
-
 std::vector<Value> quantize_dynamically(Value x) {
   const Value zero = zero_like(x);
   const auto extreme = [&](Op op) { return reshape(reduce(op, x, axes_from(0, x.rank())), {}); };
@@ -148,6 +158,10 @@ std::vector<Value> quantize_dynamically(Value x) {
 }
 
 Results import_quantize_linear(Call& call) {
+  const int64_t code = call.integer("output_dtype", 0);
+  if (const NumberFormat* format =
+          find_number_format(code != 0 ? dtype_name(code) : call.contents(2).dtype))
+    return quantize_narrowly(call, *format);
   // It concerns only the 8-bit floats.
   call.ignore("saturate");
   const DType given = call.has_input(2) ? call.input(2).dtype() : DType::U8;
@@ -166,6 +180,7 @@ Results import_dequantize_linear(Call& call) {
   const Value q = call.input(0);
   const auto [scale, zero] = linear_parameters(call, q.dtype());
   const DType result = dtype_attribute(call, "output_dtype", scale.dtype());
+  if (is_float(q.dtype())) return cast((q - zero) * cast(scale, q.dtype()), result);
   return operation(Op::Dequantize, {q, cast(scale, result), zero});
 }
 

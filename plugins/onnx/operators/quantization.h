@@ -28,10 +28,6 @@ class OutputQuantization {
   Value zero_;
 };
 
-// Imports the node as the operator `type`, with `inputs` for its own, of which it may have `most`.
-Value import_as(std::string_view type, Call& call, size_t most,
-                std::vector<std::optional<Value>> inputs);
-
 // The uint8 tensor, its scale and its zero point.
 std::vector<Value> quantize_dynamically(Value x);
 

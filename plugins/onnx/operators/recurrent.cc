@@ -1,7 +1,7 @@
 // RNN, GRU and LSTM. The inputs' share of every gate is one product for all the steps.
-#include <deque>
-
+#include "operators/named_activations.h"
 #include "operators/operators.h"
+#include "operators/quantization.h"
 #include "tenon/sdk/frontend/activations.h"
 #include "tenon/sdk/frontend/control.h"
 
@@ -11,55 +11,17 @@ namespace {
 // A few steps are spelled out, which spares a loop its copies.
 constexpr int64_t kMostUnrolledSteps = 8;
 
-using Activation = std::function<Value(Value)>;
 // The hidden state, and then an LSTM's cell. Each is [batch, hidden].
 using State = std::vector<Value>;
 
-// Each activation takes, in turn, as many of the alphas and betas as it has parameters.
-class ActivationReader {
- public:
-  explicit ActivationReader(Call& call)
-      : alphas_(parameters(call, "activation_alpha")),
-        betas_(parameters(call, "activation_beta")) {}
-
-  Activation read(const std::string& name) {
-    if (name == "Relu") return [](Value x) { return relu(x); };
-    if (name == "Tanh") return [](Value x) { return tanh(x); };
-    if (name == "Sigmoid") return [](Value x) { return sigmoid(x); };
-    if (name == "Softsign") return [](Value x) { return softsign(x); };
-    if (name == "Softplus") return [](Value x) { return softplus(x); };
-    if (name == "LeakyRelu") return [a = take(alphas_, 0.01)](Value x) { return leaky(x, x * a); };
-    if (name == "Elu") return [a = take(alphas_, 1)](Value x) { return leaky(x, expm1(x) * a); };
-    if (name == "ThresholdedRelu") {
-      return [a = take(alphas_, 1)](Value x) { return thresholded_relu(x, a); };
-    }
-    if (name == "Affine") {
-      return [a = take(alphas_, 1), b = take(betas_, 0)](Value x) { return x * a + b; };
-    }
-    if (name == "ScaledTanh") {
-      return [a = take(alphas_, 1), b = take(betas_, 1)](Value x) { return tanh(x * b) * a; };
-    }
-    if (name != "HardSigmoid") fail("there is no activation '{}'", name);
-    return
-        [a = take(alphas_, 0.2), b = take(betas_, 0.5)](Value x) { return hard_sigmoid(x, a, b); };
-  }
-
- private:
-  static std::deque<double> parameters(Call& call, std::string_view name) {
-    const std::vector<double> values = call.has(name) ? call.reals(name) : std::vector<double>();
-    return {values.begin(), values.end()};
-  }
-
-  static double take(std::deque<double>& values, double otherwise) {
-    if (values.empty()) return otherwise;
-    const double value = values.front();
-    values.pop_front();
-    return value;
-  }
-
-  std::deque<double> alphas_;
-  std::deque<double> betas_;
-};
+// With quantised weights, ONNX Runtime quantises the other factor too. A target multiplies integers
+// only if both factors are dequantised in the scope of their product.
+Value project(Value x, Value weights, bool is_quantized) {
+  if (!is_quantized) return matmul(x, weights);
+  const std::vector<Value> quantized = quantize_dynamically(x);
+  return matmul(dequantize(quantized[0], quantized[1], quantized[2]),
+                dequantize(weights.operand(0), weights.operand(1), weights.operand(2)));
+}
 
 // One direction of a layer. Its tensors have the gates side by side along their last axes.
 struct Cell {
@@ -69,13 +31,14 @@ struct Cell {
   std::optional<Value> peepholes;
   std::vector<Activation> activations;
   std::optional<double> clip;
+  bool is_quantized = false;
 
   Value gate(Value gates, int64_t index, int64_t count = 1) const {
     return slice_axis(gates, gates.rank() - 1, hidden * index, hidden * count);
   }
 
   Value from_state(Value state, int64_t index, int64_t count) const {
-    return matmul(state, gate(recurrent_weights, index, count)) +
+    return project(state, gate(recurrent_weights, index, count), is_quantized) +
            gate(recurrent_bias, index, count);
   }
 
@@ -89,6 +52,8 @@ struct Layer {
   int64_t states = 1;
   std::vector<std::string> activations;
   std::function<State(const Cell&, Value from_input, const State&)> step;
+  // Then the weights are transposed, and inputs 8 to 11 are their scales and zero points.
+  bool is_quantized = false;
 };
 
 struct LayerOutputs {
@@ -137,7 +102,8 @@ std::vector<Activation> read_activations(Call& call, const Layer& layer, int64_t
   // An RNN's default, which exporters write out, has two for any number of directions.
   if (layer.gates == 1 && names.size() == 2) names.resize(count);
   require_count("'activations'", names.size(), count);
-  ActivationReader reader(call);
+  ActivationReader reader(call.optional_reals("activation_alpha"),
+                          call.optional_reals("activation_beta"));
   std::vector<Activation> activations;
   for (const std::string& name : names) activations.push_back(reader.read(name));
   return activations;
@@ -166,13 +132,22 @@ Results import_layer(Call& call, const Layer& layer) {
       require_same_shape(Shape{directions} + shape, both.shape(), "an input");
       return row_at(both, 0, d);
     };
+    const auto weights_at = [&](size_t index, const Dim& depth) {
+      if (!layer.is_quantized) return transpose_matrix(own(call.input(index), {width, depth}));
+      const auto parameter = [&](size_t offset) {
+        const Value given = call.input(6 + (2 * index) + offset);
+        return given.rank() == 0 ? given : row_at(given, 0, d);
+      };
+      return dequantize(own(call.input(index), {depth, width}), parameter(0), parameter(1));
+    };
     const Value biases =
         call.has_input(3) ? own(call.input(3), {width * 2}) : broadcast(zero_like(x), {width * 2});
     const auto first = activations.begin() + (d * std::ssize(layer.activations));
     Cell cell{.hidden = hidden,
-              .recurrent_weights = transpose_matrix(own(call.input(2), {width, hidden})),
+              .recurrent_weights = weights_at(2, hidden),
               .recurrent_bias = slice_axis(biases, 0, width, width),
-              .activations = {first, first + std::ssize(layer.activations)}};
+              .activations = {first, first + std::ssize(layer.activations)},
+              .is_quantized = layer.is_quantized};
     if (call.has("clip")) cell.clip = call.real("clip");
     if (layer.states == 2 && call.has_input(7)) cell.peepholes = own(call.input(7), {hidden * 3});
     State state;
@@ -180,10 +155,10 @@ Results import_layer(Call& call, const Layer& layer) {
       state.push_back(call.has_input(5 + k) ? own(time_first(call.input(5 + k)), {batch, hidden})
                                             : broadcast(zero_like(x), {batch, hidden}));
     }
-    const Value weights = transpose_matrix(own(call.input(1), {width, x.shape()[2]}));
-    const LayerOutputs outputs =
-        run_direction(layer, cell, matmul(x, weights) + slice_axis(biases, 0, 0, width), state,
-                      lengths, direction == "reverse" || d == 1);
+    const Value weights = weights_at(1, x.shape()[2]);
+    const LayerOutputs outputs = run_direction(
+        layer, cell, project(x, weights, layer.is_quantized) + slice_axis(biases, 0, 0, width),
+        state, lengths, direction == "reverse" || d == 1);
     parts[0].push_back(unsqueeze(outputs.every, {1}));
     for (int64_t k = 0; k < layer.states; ++k) {
       Value last = outputs.last[k];
@@ -220,6 +195,7 @@ Results import_gru(Call& call) {
 }
 
 // The gates are input, output, forget and cell.
+template <bool kIsQuantized>
 Results import_lstm(Call& call) {
   const bool is_coupled = call.flag("input_forget");
   const auto step = [&](const Cell& cell, Value from_input, const State& state) {
@@ -235,13 +211,14 @@ Results import_lstm(Call& call) {
     // The clip bounds the gates, and not the memory.
     return State{gate(1, memory) * cell.activations[2](memory), memory};
   };
-  return import_layer(call, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, step});
+  return import_layer(call, {4, 2, {"Sigmoid", "Tanh", "Tanh"}, step, kIsQuantized});
 }
 
 constexpr Operator kRecurrentOperators[] = {
     {"GRU", import_gru},
-    {"LSTM", import_lstm},
+    {"LSTM", import_lstm<false>},
     {"RNN", import_rnn},
+    {"com.microsoft.DynamicQuantizeLSTM", import_lstm<true>},
 };
 
 }  // namespace

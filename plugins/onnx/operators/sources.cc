@@ -9,20 +9,33 @@ namespace tenon::onnx {
 namespace {
 
 Tensor constant_of(Call& call) {
-  if (call.has("value")) return call.tensor("value");
+  if (call.has("value_string") || call.has("value_strings")) {
+    call.set_output_contents(0, {std::string(kString)});
+    return call.has("value_string") ? Tensor::scalar(DType::I64, call.text_position("value_string"))
+                                    : vector_of(DType::I64, call.text_positions("value_strings"));
+  }
   if (call.has("sparse_value")) return call.tensor("sparse_value");
   if (call.has("value_int")) return Tensor::scalar(DType::I64, call.integer("value_int"));
   if (call.has("value_float")) return Tensor::scalar(DType::F32, call.real("value_float"));
   if (call.has("value_ints")) return vector_of(DType::I64, call.ints("value_ints"));
   if (call.has("value_floats")) return vector_of(DType::F32, call.reals("value_floats"));
-  fail("only constants of numbers are supported");
+  fail("it has no value");
 }
 
-Results import_constant(Call& call) { return call.graph().add_constant(constant_of(call)); }
+Value value_attribute(Call& call) {
+  const LazyTensor& stored = call.stored("value");
+  call.set_output_contents(0, stored.contents);
+  return add_stored(call.graph(), stored, call.tensor("value"));
+}
+
+Results import_constant(Call& call) {
+  return call.has("value") ? value_attribute(call) : call.graph().add_constant(constant_of(call));
+}
 
 Results import_constant_of_shape(Call& call) {
-  const Tensor fill = call.has("value") ? call.tensor("value") : Tensor::scalar(DType::F32, 0.0);
-  return broadcast(call.graph().add_constant(fill.reshaped({})), call.input_dims(0));
+  const Value fill = call.has("value") ? value_attribute(call)
+                                       : call.graph().add_constant(Tensor::scalar(DType::F32, 0.0));
+  return broadcast(reshape(fill, {}), call.input_dims(0));
 }
 
 Results import_shape(Call& call) {

@@ -7,8 +7,8 @@ from tenon import _native, registry
 from tenon._artifact import Artifact
 from tenon._compile import Targets, compiler_settings
 from tenon._context import FilePath, open_compiler_context, open_runtime_context
-from tenon._errors import warn
 from tenon._model import Model
+from tenon._warnings import warn
 from tenon.te._schedule import Schedule, create_schedule
 from tenon.te._tensor import Tensor, tensors_of
 

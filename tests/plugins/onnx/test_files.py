@@ -8,6 +8,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
+from support.control_cases import parse_graph
 from support.onnx_models import make_model, node, random_tensor
 from support.oracle import run_tenon
 
@@ -167,6 +168,48 @@ def test_a_download_cache_of_links_is_followed(tenon):
     outputs = run_tenon(tenon, snapshot / "model.onnx", {"x": X})
 
     np.testing.assert_array_equal(outputs["y"], X + WEIGHTS)
+
+
+@pytest.mark.parametrize(("store", "is_read"), [("blobs/ab", True), ("elsewhere", False)])
+def test_a_download_cache_may_link_on_only_to_its_shared_store(tenon, store, is_read):
+    model = save_with_external_data(tenon, location="weights.bin")
+    cache = tenon.directory / "cache"
+    blobs, snapshot = cache / "repository/blobs", cache / "repository/snapshots/main"
+    for folder in (blobs, snapshot, cache / store):
+        folder.mkdir(parents=True)
+    (cache / store / "data").write_bytes(WEIGHTS.tobytes())
+    (blobs / "second").symlink_to(cache / store / "data")
+    (snapshot / "weights.bin").symlink_to("../../blobs/second")
+    model.rename(blobs / "first")
+    (snapshot / "model.onnx").symlink_to("../../blobs/first")
+
+    if is_read:
+        assert (run_tenon(tenon, snapshot / "model.onnx", {"x": X})["y"] == X + WEIGHTS).all()
+    else:
+        assert "leads out of the model's folder" in refusal(tenon, snapshot / "model.onnx")
+
+
+def test_files_as_they_are(tenon):
+    """Nodes out of order, no extension, [1] for a scalar, and a key that is no input."""
+    inputs = {"x": X, "scale": np.array(2, np.float32)}
+    model = make_model([node("Mul", ["x", "scale"], ["p"]), node("Neg", ["p"], ["y"])], inputs)
+    model.graph.node.reverse()
+    (tenon.directory / "model").write_bytes(model.SerializeToString())
+    outputs = run_tenon(tenon, "model", {"x": X, "scale": np.float32([2]), "label": np.array(3)})
+    np.testing.assert_array_equal(outputs["y"], -2 * X)
+
+
+def test_inspect_marks_what_is_unsupported_in_subgraphs_too(tenon):
+    model = parse_graph("""choose (bool flag, float[2] x) => (float[2] y) {
+        y = If (flag) <then_branch = a () => (float[2] p) { p = StringSplit(x) },
+                       else_branch = b () => (float[2] q) { q = Neg(x) }>
+    }""")
+    onnx.save(model, tenon.directory / "model.onnx")
+    listing = tenon.ok("inspect", "model.onnx").stdout
+    assert "3 nodes, with its 2 subgraphs" in listing
+    assert [line.split()[0] for line in listing.splitlines() if "unsupported" in line] == [
+        "StringSplit"
+    ]
 
 
 def test_inspect_needs_no_weights(tenon):

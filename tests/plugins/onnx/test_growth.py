@@ -26,12 +26,11 @@ def test_a_long_chain_is_imported(cases):
     np.testing.assert_array_equal(result, -X)
 
 
-@pytest.mark.parametrize("second_reads", ["x", "y"], ids=["out of order", "cycle"])
-def test_a_node_may_read_only_earlier_ones(cases, second_reads):
+def test_a_cycle_of_nodes_is_refused(cases):
     cases.input(X, name="x")
-    cases.nodes = [node("Neg", ["later"], ["y"]), node("Neg", [second_reads], ["later"])]
+    cases.nodes = [node("Neg", ["later"], ["y"]), node("Neg", ["y"], ["later"])]
     cases.outputs = ["y"]
-    assert "'later' is not an input, a weight or the output of an earlier node" in cases.refusal()
+    assert "its nodes form a cycle" in cases.refusal()
 
 
 def test_nested_loops_that_multiply_without_end_are_refused(cases):

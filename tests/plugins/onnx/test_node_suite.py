@@ -22,9 +22,9 @@ PLAIN_TYPES = {
     for name in ["BOOL", "FLOAT16", "FLOAT", "DOUBLE"]
     + [f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
 }
-# The cases of the standard domain whose inputs and outputs are all tensors of those types.
-PLAIN_CASES = 1948
-LEAST_PASSES_ON_A_GPU = 1700
+# The cases whose inputs and outputs are all tensors of those types, but for those of training.
+PLAIN_CASES = 1952
+LEAST_PASSES_ON_A_GPU = 1850
 LEAST_PASSES_WITH_OPEN_SIZES = 1400
 GPU_SAMPLE_SIZE = 12
 # What ONNX's own runner allows for that type.
@@ -77,8 +77,26 @@ def is_excused(case, actual):
     return any(not differences(case, actual, answer, LOOSE_ATOL) for answer in answers)
 
 
+def is_another_draw(case, actual):
+    """Whether the case's answer comes from NumPy's generator, and `actual` could have, too."""
+    y, *masks = (actual[name] for name in case.outputs)
+    if case.name.startswith("test_bernoulli"):
+        kept = 1
+    elif case.name.startswith("test_training_dropout"):
+        x, ratio, _ = case.inputs.values()
+        kept = x / (1 - ratio)
+    else:
+        return False
+    expected = next(iter(case.outputs.values()))
+    return (
+        (y.shape, y.dtype) == (expected.shape, expected.dtype)
+        and np.allclose(y, np.where(y != 0, kept, 0))
+        and all(np.array_equal(mask, y != 0) for mask in masks)
+    )
+
+
 def outcome(tenon, target, case, artifact=None):
-    """Returns "passed" or "excused", or else "refused: " or "wrong: " and why."""
+    """Returns "passed", "excused" or "random", or else "refused: " or "wrong: " and why."""
     results = tenon.directory / f"{case.name}.out.npz"
     options = ["-o", results, *([] if artifact else ["--target", target])]
     if case.inputs:
@@ -94,6 +112,8 @@ def outcome(tenon, target, case, artifact=None):
     )
     if not problems:
         return "passed"
+    if is_another_draw(case, actual):
+        return "random"
     return "excused" if is_excused(case, actual) else f"wrong: {problems}"
 
 
@@ -140,7 +160,7 @@ def plain_cases():
 @pytest.mark.parametrize(
     ("target", "least"),
     [
-        ("llvm", 1730),
+        ("llvm", 1900),
         pytest.param("opencl", LEAST_PASSES_ON_A_GPU, marks=pytest.mark.slow),
         pytest.param("vulkan", LEAST_PASSES_ON_A_GPU, marks=pytest.mark.slow),
     ],

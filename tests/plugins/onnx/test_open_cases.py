@@ -66,3 +66,38 @@ def test_long_transforms_stay_accurate(cases):
         spectrum = np.fft.rfft(x.astype(np.float64), axis=1)
         expected[cases.add("DFT", x, onesided=1)] = spectrum.view(np.float64).astype(np.float32)
     cases.compare(cases.run(), expected, rtol=0, atol=1e-3)
+
+
+def test_a_flag_may_be_a_scalar_in_one_place_and_a_vector_in_another(tenon):
+    model = parse_graph("""double (float[1] x) => (float[1] y)
+        <int64 most = {9}, bool yes = {1}, bool no = {0}, float[1] limit = {20}> {
+            y, ended = Loop (most, yes, x, no) <body = body
+                (int64 i, bool on, float[1] before, bool done) => (bool go, float[1] after, bool end) {
+                    after = Add(before, before)
+                    is_large = Greater(after, limit)
+                    end = If (is_large) <
+                        then_branch = a () => (bool[1] p) { p = Identity(is_large) },
+                        else_branch = b () => (bool q) { q = Identity(done) }>
+                    go = Not(end)
+                }>
+        }""")
+    assert run_tenon(tenon, model, {"x": np.float32([3])})["y"].tolist() == [24]
+
+
+def test_a_variable_that_a_loop_only_assigns_may_start_as_a_scalar(cases, tenon):
+    model = parse_graph("""last (int64 count, float[n] x) => (float[n] y) <float nothing = {0}> {
+        sum, y = Loop (count, , x, nothing) <body = body
+            (int64 i, bool on, float[n] before, float unread) => (bool go, float[n] after, float[n] last) {
+                go = Identity(on)
+                after = Add(before, before)
+                last = Neg(after)
+            }>
+    }""")
+    onnx.save(model, tenon.directory / "model.onnx")
+    tenon.ok("compile", "model.onnx")
+    x = np.float32([1, 2])
+    assert run_tenon(tenon, "model.tenon", {"count": np.array(3), "x": x})["y"].tolist() == [
+        -8,
+        -16,
+    ]
+    assert "must run once to give 'unread' its rank" in cases.refused_run(count=np.array(0), x=x)

@@ -14,17 +14,17 @@ def test_all_unsupported_operators_are_listed_at_once(cases):
     x = cases.input(IMAGE)
     for index in range(5):
         cases.add("ImageDecoder", x, name=f"/find.{index}")
-    cases.add("Bernoulli", x)
+    cases.add("StringSplit", x)
     cases.add("Relu", x, domain="com.example", name="custom")
 
     error = cases.refusal()
 
     assert "ImageDecoder: nodes '/find.0', '/find.1', '/find.2' and 2 more" in error
-    assert "Bernoulli: node 'Bernoulli_Bernoulli5_0'" in error
+    assert "StringSplit: node 'StringSplit_StringSplit5_0'" in error
     assert "com.example.Relu: node 'custom'" in error
 
 
-@pytest.mark.parametrize("opset", [6, 30])
+@pytest.mark.parametrize("opset", [-1, 30])
 def test_an_unknown_opset_is_refused(cases, tenon, opset):
     cases.add("Relu", IMAGE)
     model = cases.model()
@@ -34,7 +34,7 @@ def test_an_unknown_opset_is_refused(cases, tenon, opset):
     process = tenon("compile", "model.onnx")
 
     assert process.returncode == 1
-    assert f"opset {opset}, and Tenon reads 7 to 29" in process.stderr
+    assert f"opset {opset}, and Tenon reads 1 to 29" in process.stderr
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,6 @@ def test_an_unknown_opset_is_refused(cases, tenon, opset):
         ("Reshape", [[5, -1]], {}, "cannot reshape f32[1, 2, 4, 4] to [5, -1]"),
         ("Reshape", [[-1, -1]], {}, "cannot reshape"),
         ("Expand", [[2**20, 2**20, 2**10, 1, 1, 1, 1]], {}, "can exceed the limit"),
-        ("Dropout", [0.5, True], {}, "training mode is not supported"),
     ],
 )
 def test_a_bad_node_is_named(cases, tenon, op_type, operands, attributes, message):

@@ -123,10 +123,10 @@ def branch(op_type, operand):
 def test_if_is_folded_where_the_range_decides_it(cases, tenon):
     x, size = sequence(cases, "seq")
     is_long = cases.step("Greater", size(0), [1])
-    y = cases.add("If", is_long, then_branch=branch("Neg", x), else_branch=branch("Bernoulli", x))
+    y = cases.add("If", is_long, then_branch=branch("Neg", x), else_branch=branch("StringSplit", x))
 
     np.testing.assert_array_equal(cases.run("--dim", "seq=2..9")[y], -cases.inputs[x])
-    assert "Bernoulli: node" in cases.refusal("--dim", "seq=1")
+    assert "StringSplit: node" in cases.refusal("--dim", "seq=1")
     assert "give the dim 'seq' a range that takes only one" in cases.refusal("--dim", "seq=1..9")
 
 

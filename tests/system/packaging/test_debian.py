@@ -42,6 +42,8 @@ def test_packages_only_add_files(packages, tmp_path):
             assert path.startswith("usr/")
             assert owners.setdefault(path, package.name) == package.name
     assert owners["usr/bin/tenon"].startswith("tenon_")
+    (provider,) = (owner for path, owner in owners.items() if "onnxruntime_provider" in path)
+    assert provider.startswith("tenon-onnxruntime-provider_")
 
 
 class Root:

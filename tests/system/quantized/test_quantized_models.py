@@ -150,7 +150,7 @@ def test_zeros_are_quantised_dynamically(tenon):
     [
         ((4,), {"axis": 1}, "node 'q' (QuantizeLinear)"),
         ((3, 4), {"axis": 1, "block_size": 2}, "zero points must have the shape [3, 3]"),
-        ((), {"output_dtype": onnx.TensorProto.INT4}, "int4 is not supported"),
+        ((), {"output_dtype": onnx.TensorProto.COMPLEX64}, "complex64 is not supported"),
     ],
 )
 def test_parameters_that_do_not_fit_are_refused(tenon, scale, attributes, cause):

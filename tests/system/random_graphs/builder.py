@@ -68,6 +68,11 @@ class Value:
     def is_exact(self):
         return self.noisy is self.arrays
 
+    def mirrored(self, sample):
+        """With the opposite noise."""
+        array = self.arrays[sample]
+        return array if self.is_exact else np.asarray(array + (array - self.noisy[sample]))
+
 
 def at_sample(shape, sample):
     return [size if isinstance(size, int) else size[sample] for size in shape]
@@ -176,6 +181,9 @@ class Builder:
                 self._add_noise(run({each.name: each.noisy[i] for each in given}), arrays[i])
                 for i in range(SAMPLES)
             ]
+            # A decision that is near a tie withstands the noise in only one direction.
+            for i in range(SAMPLES if arrays[0].dtype.kind != "f" else 0):
+                require(np.array_equal(run({v.name: v.mirrored(i) for v in given}), arrays[i]))
         value = self._named("v", arrays, noisy if arrays[0].dtype.kind == "f" else None)
         node.name = node.output[0] = value.name
         self.graph.nodes.append(node)

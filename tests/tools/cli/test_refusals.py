@@ -58,7 +58,7 @@ def test_another_kind_of_file(tmp_path, dense, refused, case):
 
 def test_a_checkpoint_as_a_model(tmp_path, refused):
     (tmp_path / "model.pt").write_bytes(zipped_checkpoint())
-    assert "PyTorch's, must first be exported" in refused("compile", "model.pt")
+    assert "export the model with torch.onnx.export" in refused("compile", "model.pt")
 
 
 def test_unsupported_operators_are_listed_at_once(save_model, refused):
@@ -90,10 +90,11 @@ def test_input_of_wrong_name(dense, refused_inputs):
     assert "'featurs'; did you mean 'features'?" in message
 
 
-def test_input_that_the_model_lacks(refused_inputs):
-    message = refused_inputs(labels=np.arange(2))
-    for part in ("labels", "features", "offset", "leave it out"):
-        assert part in message
+def test_a_named_input_that_the_model_lacks(tmp_path, dense, refused):
+    np.savez(tmp_path / "in.npz", **dense.inputs)
+    np.save(tmp_path / "labels.npy", np.arange(2))
+    for file in (dense.model, dense.artifact):
+        assert "labels" in refused("run", file, "-i", "in.npz", "-i", "labels=labels.npy")
 
 
 def test_missing_input(refused_inputs):

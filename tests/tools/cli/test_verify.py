@@ -113,3 +113,11 @@ def test_a_branch_that_is_not_taken_is_named(tenon, save_model):
     assert process.returncode == 0
     (line,) = (line for line in process.stdout.splitlines() if "do not reach" in line)
     assert "Cos" in line
+
+
+def test_the_tail_of_gelu_has_the_errors_of_its_operand(tenon, save_model):
+    x = np.linspace(-7, 7, 4000, dtype=np.float32).reshape(-1, 4)
+    nodes = [node("Gelu", ["x"], ["g"]), node("MatMul", ["g", "w"], ["y"])]
+    model = save_model(nodes, {"x": x}, constants={"w": np.ones((4, 2), np.float32)}, opset=20)
+    process = verify(tenon, model, {"x": x})
+    assert process.returncode == 0, process.stdout + process.stderr

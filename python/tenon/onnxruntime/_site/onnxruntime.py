@@ -1,0 +1,5 @@
+"""Replaces itself by tenon.onnxruntime."""
+
+import tenon.onnxruntime
+
+tenon.onnxruntime.install()

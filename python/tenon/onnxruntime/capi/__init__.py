@@ -1,0 +1,1 @@
+"""The modules from which programs import ONNX Runtime's classes and exceptions."""
