@@ -1,4 +1,4 @@
-"""Times the benchmark's models in ONNX Runtime with Tenon's provider, beside Tenon's own session."""
+"""Times the benchmark's models in ONNX Runtime with Tenon's provider, and in Tenon alone."""
 
 import argparse
 import statistics

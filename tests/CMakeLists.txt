@@ -17,7 +17,13 @@ endfunction()
 # Sources that only projects outside this one build. Listing them here gives clang-tidy their flags.
 file(GLOB outside_sources CONFIGURE_DEPENDS ../templates/*/*.cc ../examples/*/*.c ../examples/*/*.cc
      system/packaging/application/*.c)
+if(NOT ONNXRUNTIME_INCLUDE_DIR)
+  list(FILTER outside_sources EXCLUDE REGEX onnxruntime_provider)
+endif()
 add_library(outside_sources OBJECT EXCLUDE_FROM_ALL ${outside_sources})
+if(ONNXRUNTIME_INCLUDE_DIR)
+  target_include_directories(outside_sources SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
+endif()
 set_target_properties(outside_sources PROPERTIES UNITY_BUILD OFF)
 target_link_libraries(outside_sources PRIVATE Tenon::sdk)
 

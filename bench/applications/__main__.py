@@ -55,9 +55,8 @@ def main() -> None:
     samples = ((job, [_measure(job, arguments.seconds) for _ in rounds]) for job in arguments.jobs)
     rows = print_medians("Job", COLUMNS, samples)
     speeds = [row["speed"] for row in rows]
-    print(
-        f"\nSpeed: {statistics.geometric_mean(speeds):.2f} in geometric mean, least {min(speeds):.2f}"
-    )
+    mean = statistics.geometric_mean(speeds)
+    print(f"\nSpeed: {mean:.2f} in geometric mean, and at least {min(speeds):.2f}")
 
 
 if __name__ == "__main__":

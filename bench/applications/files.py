@@ -88,7 +88,7 @@ def _speak() -> None:
     from scipy.signal import resample_poly
 
     voice = PiperVoice.load(VOICE)
-    clips = {}
+    clips: dict[str, Any] = {}
     for number, sentence in enumerate(SENTENCES):
         (chunk,) = voice.synthesize(sentence)
         clip = resample_poly(chunk.audio_float_array, SAMPLE_RATE, chunk.sample_rate)

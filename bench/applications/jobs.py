@@ -49,8 +49,8 @@ def magika() -> Work:
     from magika import Magika
 
     engine = Magika()
-    paths = [*sorted((FOLDER / "whisper").iterdir()), *_pages(), __file__, VOICE]
-    contents = [Path(path).open("rb").read(100_000) for path in paths]  # noqa: SIM115
+    paths = [*sorted((FOLDER / "whisper").iterdir()), *map(Path, _pages()), Path(__file__), VOICE]
+    contents = [np.fromfile(path, np.uint8, 100_000).tobytes() for path in paths]
     return lambda: [(str(r.output.label), r.score) for r in map(engine.identify_bytes, contents)]
 
 
@@ -197,7 +197,7 @@ def speechmos() -> Work:
     from speechmos.plcmos import PLCMOS
 
     engine: Any = PLCMOS(embed_rounds=2)
-    features = [np.float32(engine.stft_transform(clip))[None, None] for clip in _clips()]
+    features = [engine.stft_transform(clip).astype(np.float32)[None, None] for clip in _clips()]
     # Its own call turns the result into a number in a way that NumPy 2.4 has removed.
     rater = np.random.default_rng(0).standard_normal((1, 64), np.float32)
     return lambda: [

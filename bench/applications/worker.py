@@ -42,10 +42,10 @@ def main(job: str, timed_seconds: str, destination: str) -> None:
     work = JOBS[job].prepare()
     answers = work()
     cpu_seconds, mib = time.process_time(), peak_resident_mib()
-    times = []
+    times: list[float] = []
     end = time.perf_counter() + float(timed_seconds)
     while float(timed_seconds) and (len(times) < 3 or time.perf_counter() < end):
-        meter.seconds = 0
+        meter.seconds = 0.0
         work()
         times.append(meter.seconds)
     first_results = list(meter.first_results.values())

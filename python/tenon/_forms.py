@@ -24,7 +24,8 @@ def _is_narrow(dtype: str) -> bool:
 def _narrow_type(name: str) -> np.dtype[Any]:
     import ml_dtypes
 
-    return np.dtype(getattr(ml_dtypes, name))
+    dtype: np.dtype[Any] = np.dtype(getattr(ml_dtypes, name))
+    return dtype
 
 
 @dataclasses.dataclass
@@ -142,7 +143,7 @@ class OutputForms:
         def decoded(array: object, dtype: str) -> NDArray[Any]:
             held = np.asarray(array)
             if dtype == "string":
-                return texts[held.ravel()].reshape(held.shape)
+                return np.asarray(texts[held.ravel()]).reshape(held.shape)
             return held.view(_narrow_type(dtype)) if dtype else held
 
         form, dtype = port["form"], port["dtype"]

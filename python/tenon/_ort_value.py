@@ -19,12 +19,35 @@ from tenon._model import Model
 ElementType: TypeAlias = Any
 
 # NumPy's or ml_dtypes' names, and ONNX's own where they differ, by the code.
-_ELEMENT_TYPES = (
-    "undefined float32:float uint8 int8 uint16 int16 int32 int64 object:string bool float16 "
-    "float64:double uint32 uint64 complex64 complex128 bfloat16 float8_e4m3fn:float8e4m3fn "
-    "float8_e4m3fnuz:float8e4m3fnuz float8_e5m2:float8e5m2 float8_e5m2fnuz:float8e5m2fnuz uint4 "
-    "int4 float4_e2m1fn:float4e2m1 float8_e8m0fnu:float8e8m0 uint2 int2"
-).split()
+_ELEMENT_TYPES = [
+    "undefined",
+    "float32:float",
+    "uint8",
+    "int8",
+    "uint16",
+    "int16",
+    "int32",
+    "int64",
+    "object:string",
+    "bool",
+    "float16",
+    "float64:double",
+    "uint32",
+    "uint64",
+    "complex64",
+    "complex128",
+    "bfloat16",
+    "float8_e4m3fn:float8e4m3fn",
+    "float8_e4m3fnuz:float8e4m3fnuz",
+    "float8_e5m2:float8e5m2",
+    "float8_e5m2fnuz:float8e5m2fnuz",
+    "uint4",
+    "int4",
+    "float4_e2m1fn:float4e2m1",
+    "float8_e8m0fnu:float8e8m0",
+    "uint2",
+    "int2",
+]
 _NUMPY_NAMES = [names.partition(":")[0] for names in _ELEMENT_TYPES]
 _ONNX_NAMES = {names.partition(":")[0]: names.rpartition(":")[2] for names in _ELEMENT_TYPES}
 _DLPACK_CUDA = 2
@@ -105,7 +128,7 @@ def tensor_at(
     if device.name == "cuda":
         return CudaMemory(address, tuple(shape), dtype.name, device.index)
     size = math.prod(shape) * dtype.itemsize
-    memory = (ctypes.c_char * size).from_address(address) if size else bytearray()
+    memory = memoryview((ctypes.c_char * size).from_address(address) if size else bytearray())
     return np.frombuffer(memory, dtype).reshape(shape)
 
 

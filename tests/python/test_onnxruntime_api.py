@@ -39,7 +39,15 @@ def model(isolated):
 
 @pytest.mark.parametrize(
     "name",
-    "InferenceSession IOBinding ModelMetadata NodeArg OrtValue RunOptions SessionOptions".split(),
+    [
+        "InferenceSession",
+        "IOBinding",
+        "ModelMetadata",
+        "NodeArg",
+        "OrtValue",
+        "RunOptions",
+        "SessionOptions",
+    ],
 )
 def test_the_classes_have_the_public_names(name):
     def names(ort):

@@ -149,11 +149,9 @@ uint32_t minor_version(const OrtApiBase& base) {
 }  // namespace tenon::provider
 
 // NOLINTBEGIN(readability-identifier-naming): ONNX Runtime looks for these names.
-extern "C" TENON_EXPORT OrtStatus* CreateEpFactories(const char* /*registered_name*/,
-                                                     const OrtApiBase* base,
-                                                     const OrtLogger* /*logger*/,
-                                                     OrtEpFactory** factories, size_t most,
-                                                     size_t* count) {
+TENON_EXPORT OrtStatus* CreateEpFactories(const char* /*registered_name*/, const OrtApiBase* base,
+                                          const OrtLogger* /*logger*/, OrtEpFactory** factories,
+                                          size_t most, size_t* count) {
   using namespace tenon::provider;
   ort_version = std::min(minor_version(*base), kNewestApi);
   ort = base->GetApi(ort_version);
@@ -165,7 +163,7 @@ extern "C" TENON_EXPORT OrtStatus* CreateEpFactories(const char* /*registered_na
   });
 }
 
-extern "C" TENON_EXPORT OrtStatus* ReleaseEpFactory(OrtEpFactory* factory) {
+TENON_EXPORT OrtStatus* ReleaseEpFactory(OrtEpFactory* factory) {
   delete factory;
   return nullptr;
 }

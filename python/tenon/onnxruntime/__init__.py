@@ -111,7 +111,7 @@ def install() -> None:
         sys.path.insert(0, _SITE)
     original = PathFinder.find_spec("onnxruntime", [each for each in sys.path if each != _SITE])
     folders = original.submodule_search_locations if original else None
-    __path__.extend(each for each in folders or [] if each not in __path__)  # type: ignore[attr-defined]
+    __path__.extend(each for each in folders or [] if each not in __path__)
     for name in [name for name in sys.modules if name.partition(".")[0] == "onnxruntime"]:
         del sys.modules[name]
     sys.modules["onnxruntime"] = sys.modules[__name__]

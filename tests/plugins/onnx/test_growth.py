@@ -2,7 +2,6 @@
 
 import numpy as np
 import onnx
-import pytest
 from onnx import helper
 
 from support.onnx_models import node, random_tensor

@@ -72,7 +72,8 @@ def test_a_flag_may_be_a_scalar_in_one_place_and_a_vector_in_another(tenon):
     model = parse_graph("""double (float[1] x) => (float[1] y)
         <int64 most = {9}, bool yes = {1}, bool no = {0}, float[1] limit = {20}> {
             y, ended = Loop (most, yes, x, no) <body = body
-                (int64 i, bool on, float[1] before, bool done) => (bool go, float[1] after, bool end) {
+                (int64 i, bool on, float[1] before, bool done)
+                => (bool go, float[1] after, bool end) {
                     after = Add(before, before)
                     is_large = Greater(after, limit)
                     end = If (is_large) <
@@ -87,7 +88,8 @@ def test_a_flag_may_be_a_scalar_in_one_place_and_a_vector_in_another(tenon):
 def test_a_variable_that_a_loop_only_assigns_may_start_as_a_scalar(cases, tenon):
     model = parse_graph("""last (int64 count, float[n] x) => (float[n] y) <float nothing = {0}> {
         sum, y = Loop (count, , x, nothing) <body = body
-            (int64 i, bool on, float[n] before, float unread) => (bool go, float[n] after, float[n] last) {
+            (int64 i, bool on, float[n] before, float unread)
+            => (bool go, float[n] after, float[n] last) {
                 go = Identity(on)
                 after = Add(before, before)
                 last = Neg(after)

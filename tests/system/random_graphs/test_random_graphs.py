@@ -60,6 +60,8 @@ def report(tenon, graph, setup, fault):
 def test_random_graphs(tenon, name, seeds):
     if name in EMULATED:
         EMULATED[name].install(tenon)
+    # PoCL would compile each kernel again for each size of its grid.
+    tenon.environment["POCL_WORK_GROUP_SPECIALIZATION"] = "0"
     for seed in seeds:
         graph = grow(seed)
         setup = Setup.draw(seed, LISTS[name][0], graph, split=name == "split")
