@@ -56,6 +56,8 @@ sdk::Dialect dialect(bool shuffles) {
       .make_vector = "({type})({elements})",
       .coordinates = {thread, "get_group_id(0)", "get_group_id(1)", "get_group_id(2)"},
       .barrier = "barrier(CLK_LOCAL_MEM_FENCE);",
+      // Else PoCL 3.1 takes one thread's way through an `if` that ends such an arm for all of them.
+      .ends_arms_with_barriers = true,
       .shuffle = "sub_group_shuffle_xor({value}, {distance})",
       .set_fault = "atomic_or({name}, 1u);",
   };

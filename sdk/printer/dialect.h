@@ -86,6 +86,8 @@ struct Dialect {
   // The line before a loop that is to be unrolled.
   std::string unroll = "#pragma unroll";
   std::string barrier;
+  // Whether an arm of an `if` that has a barrier gets another at its end.
+  bool ends_arms_with_barriers = false;
   std::string shuffle;    // {value} and {distance}, which is a U32.
   std::string set_fault;  // A statement that atomically sets the fault flag {name}.
   // By name: a loop::Intrinsic's result, or its results as one vector, or else a statement without

@@ -208,10 +208,20 @@ class Printer {
 
   void print(const If& branch) {
     line("if ({}) {{", spell(branch.condition));
-    print(branch.then);
+    print_arm(branch.then);
     if (!branch.otherwise.empty()) line("}} else {{");
-    print(branch.otherwise);
+    print_arm(branch.otherwise);
     line("}}");
+  }
+
+  void print_arm(const loop::Block& arm) {
+    print(arm);
+    if (!dialect_.ends_arms_with_barriers) return;
+    bool has_barrier = false;
+    loop::for_each_statement(arm, [&](const loop::Statement& statement) {
+      has_barrier |= std::holds_alternative<Barrier>(statement);
+    });
+    if (has_barrier) print(Barrier());
   }
 
   void print(const Coordinate& place) {
