@@ -2,6 +2,7 @@
 #include "tenon/sdk/math.h"
 
 #include <array>
+#include <cmath>
 #include <limits>
 #include <numbers>
 
@@ -307,6 +308,74 @@ class Expander {
   loop::Builder& b_;
 };
 
+// These take no f64 apart, since a device that has f64 may lack 64-bit integers.
+class WideExpander {
+ public:
+  explicit WideExpander(loop::Builder& builder) : b_(builder) {}
+
+  loop::Value exp(loop::Value x) {
+    constexpr int kDegree = 13;
+    x = op(Op::Min, op(Op::Max, x, real(-746)), real(710));
+    const loop::Value n = b_.compute(Op::Floor, {mul_add(x, real(std::numbers::log2e), real(0.5))});
+    const loop::Value r = mul_add(n, real(-kLow), mul_add(n, real(-kHigh), x));
+    loop::Value series = real(1);
+    for (int k = kDegree; k > 0; --k)
+      series = mul_add(series, op(Op::Mul, r, real(1. / k)), real(1));
+    // 2^n = 2^(n % 16) * (2^(n / 16))^8 * the same again, each of which is in range.
+    const loop::Value exponent = b_.convert(Op::Cast, n, DType::I32);
+    loop::Value half = power_of_two(op(Op::ShiftRight, exponent, integer(4)));
+    for (int i = 0; i < 3; ++i) half = op(Op::Mul, half, half);
+    series = op(Op::Mul, series, power_of_two(op(Op::And, exponent, integer(15))));
+    return op(Op::Mul, op(Op::Mul, series, half), half);
+  }
+
+  // As for f32, with the exponent found a bit at a time.
+  loop::Value log(loop::Value x) {
+    constexpr int kLastPower = 21;
+    loop::Value m = x;
+    loop::Value n = real(0);
+    const auto move_if = [&](loop::Value condition, int bits) {
+      m = op(Op::Mul, m, select(condition, real(std::ldexp(1., bits)), real(1)));
+      n = op(Op::Sub, n, select(condition, real(bits), real(0)));
+    };
+    for (const int bits : {512, 512, 256, 128, 64, 32, 16, 8, 4, 2, 1}) {
+      move_if(op(Op::Less, m, real(std::ldexp(std::numbers::sqrt2, -bits))), bits);
+      move_if(op(Op::Less, real(std::ldexp(std::numbers::sqrt2, bits - 1)), m), -bits);
+    }
+    const loop::Value s = op(Op::Div, op(Op::Sub, m, real(1)), op(Op::Add, m, real(1)));
+    const loop::Value square = op(Op::Mul, s, s);
+    loop::Value series = real(0);
+    for (int k = kLastPower; k > 0; k -= 2) series = mul_add(series, square, real(2. / k));
+    loop::Value result = mul_add(n, real(kHigh), mul_add(n, real(kLow), op(Op::Mul, s, series)));
+    result = select(op(Op::Less, x, real(kInfinity)), result, x);
+    result = select(op(Op::Equal, x, real(0)), real(-kInfinity), result);
+    return select(op(Op::Less, x, real(0)), real(kNaN), result);
+  }
+
+ private:
+  // The two parts of ln 2.
+  static constexpr double kHigh = 0x1.62e42feep-1;
+  static constexpr double kLow = 0x1.a39ef35793c76p-33;
+
+  loop::Value power_of_two(loop::Value exponent) {
+    const loop::Value biased = op(Op::Add, exponent, integer(kExponentBias));
+    const loop::Value bits = op(Op::ShiftLeft, biased, integer(kMantissaBits));
+    return b_.convert(Op::Cast, b_.convert(Op::Bitcast, bits, DType::F32), DType::F64);
+  }
+
+  loop::Value real(double value) { return b_.literal(DType::F64, value); }
+  loop::Value integer(int64_t value) { return b_.literal(DType::I32, value); }
+  loop::Value op(Op op, loop::Value a, loop::Value b) { return b_.compute(op, {a, b}); }
+  loop::Value mul_add(loop::Value a, loop::Value b, loop::Value c) {
+    return b_.compute(Op::MulAdd, {a, b, c});
+  }
+  loop::Value select(loop::Value condition, loop::Value a, loop::Value b) {
+    return b_.compute(Op::Select, {condition, a, b});
+  }
+
+  loop::Builder& b_;
+};
+
 }  // namespace
 
 bool has_polynomial(Op op, DType dtype) {
@@ -314,6 +383,7 @@ bool has_polynomial(Op op, DType dtype) {
 }
 
 bool can_spell_out(Op op, DType dtype) {
+  if (dtype == DType::F64) return op == Op::Exp || op == Op::Log;
   return has_polynomial(op, dtype) || (dtype == DType::F32 && (op == Op::Sin || op == Op::Cos ||
                                                                op == Op::Pow || op == Op::Rem));
 }
@@ -325,6 +395,8 @@ loop::Value exp_without_subnormals(loop::Builder& builder, loop::Value x) {
 loop::Value spell_out(loop::Builder& builder, Op op, const std::vector<loop::Value>& operands) {
   Expander expander(builder);
   const loop::Value x = operands[0];
+  if (x.dtype == DType::F64)
+    return op == Op::Exp ? WideExpander(builder).exp(x) : WideExpander(builder).log(x);
   switch (op) {
     case Op::Sin: return expander.sine(x, 0);
     case Op::Cos: return expander.sine(x, 1);

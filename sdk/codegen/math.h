@@ -7,7 +7,7 @@ namespace tenon::sdk {
 
 // True of exp, log, tanh and erf on f32.
 bool has_polynomial(Op op, DType dtype);
-// True of those, and of sin, cos, pow and rem on f32, which take many more operations.
+// Also of sin, cos, pow and rem on f32, and exp and log on f64, which take many more operations.
 bool can_spell_out(Op op, DType dtype);
 
 // The relative error is below 1e-6, or 1e-5 where additions are reassociated; that of pow grows

@@ -20,7 +20,7 @@ std::optional<std::string> objection_to_kernel(const Node& node, const Limits& l
   for_each_statement(kernel.body, [&](const loop::Statement& statement) {
     const auto* compute = std::get_if<loop::Compute>(&statement);
     if (compute != nullptr && !limits.has_math_library && compute->result.dtype == DType::F64 &&
-        can_spell_out(compute->op, DType::F32)) {
+        can_spell_out(compute->op, DType::F32) && !can_spell_out(compute->op, DType::F64)) {
       lacking = fmt::format("the target has no {} on float64", name_of(compute->op));
     }
   });

@@ -44,8 +44,8 @@ struct Limits {
   // and F32 are always there.
   std::map<DType, std::string> missing_dtypes;
   // Whether the language has exp, log, tanh, erf, sin, cos, pow and fmod, within 16 units in the
-  // last place and with C's special cases. Otherwise they are spelled out for F32, and refused for
-  // F64.
+  // last place and with C's special cases. Otherwise they are spelled out for F32. For F64, exp and
+  // log are, and the others are refused.
   bool has_math_library = true;
   // Whether the language converts between F16 and F32, as its Dialect then says. Otherwise that is
   // spelled out, as it always is for BF16.

@@ -102,7 +102,8 @@ Graph in_canonical_forms(const Graph& graph) {
 bool needs_math_library(const Node& node) {
   const bool holds_function =
       node.op == Op::Softmax || node.op == Op::Gelu || node.op == Op::Attention;
-  return node.type.dtype == DType::F64 && (holds_function || can_spell_out(node.op, DType::F32));
+  return node.type.dtype == DType::F64 && !can_spell_out(node.op, DType::F64) &&
+         (holds_function || can_spell_out(node.op, DType::F32));
 }
 
 ProgramBuilder write_program(const Graph& region, const Limits& limits,

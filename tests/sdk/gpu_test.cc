@@ -254,7 +254,7 @@ TEST_F(Gpu, ObjectionsNameTheCause) {
   EXPECT_THAT(against(-input({101})), Optional(HasSubstr("404 bytes")));
   EXPECT_THAT(against(cast(input({1}), DType::Bool)), Optional(HasSubstr("set int8")));
   EXPECT_EQ(against(-input({1}, DType::F64)), std::nullopt);
-  EXPECT_THAT(against(operation(Op::Exp, {input({1}, DType::F64)})), Optional(HasSubstr("exp")));
+  EXPECT_THAT(against(operation(Op::Sin, {input({1}, DType::F64)})), Optional(HasSubstr("sin")));
 }
 
 TEST_F(Gpu, OnlyAGatherHasAFaultFlag) {
