@@ -362,8 +362,10 @@ TEST_F(Compile, WhatNeedsNoModelIsCheckedBeforeTheImport) {
 TEST_F(Compile, TheExtensionPicksTheFormat) {
   diamond();
   EXPECT_EQ(import_model(machine_.context(""), {.path = "a.b/MODEL.FAKE"}).graph.size(), 5);
-  EXPECT_THAT(error_of([&] { import_model(machine_.context(""), {.path = "a.fake/model"}); }),
-              Pair(TENON_FAILED, HasSubstr("must end in one of: .fake")));
+  EXPECT_EQ(machine_.calls.imports, 1);
+  // Without one, each importer is first asked to describe the file.
+  EXPECT_EQ(import_model(machine_.context(""), {.path = "a.fake/model"}).graph.size(), 5);
+  EXPECT_EQ(machine_.calls.imports, 3);
   EXPECT_THAT(error_of([&] {
                 import_model(machine_.context("plugins.disable = ['onnx']"), {.path = "a.onnx"});
               }),
