@@ -10,12 +10,16 @@ if(NOT TENON_COMPILER)
 endif()
 
 add_library(tenon_sdk STATIC
+  codegen/attention_problem.cc
   codegen/canonical_forms.cc
   codegen/custom_kernel.cc
   codegen/fusion.cc
   codegen/in_place.cc
   codegen/kernel_writer.cc
   codegen/math.cc
+  codegen/packed_products.cc
+  codegen/packed_reader.cc
+  codegen/packing.cc
   codegen/plain_schedule.cc
   codegen/program_builder.cc
   codegen/projections.cc
@@ -26,6 +30,7 @@ add_library(tenon_sdk STATIC
   codegen/winograd.cc
   cpu/attention.cc
   cpu/custom_kernel.cc
+  cpu/decoding_attention.cc
   cpu/gemm.cc
   cpu/gemm_panels.cc
   cpu/gemm_tiling.cc
@@ -33,6 +38,9 @@ add_library(tenon_sdk STATIC
   cpu/lane_loops.cc
   cpu/map.cc
   cpu/ordering.cc
+  cpu/packed_floats.cc
+  cpu/packed_integers.cc
+  cpu/packed_product.cc
   cpu/products.cc
   cpu/registers.cc
   cpu/rows.cc
@@ -44,17 +52,21 @@ add_library(tenon_sdk STATIC
   cpu/winograd.cc
   cpu/winograd_guard.cc
   cpu/winograd_transforms.cc
+  frontend/block_decoding.cc
   frontend/block_formats.cc
+  frontend/block_repacking.cc
   frontend/control.cc
   frontend/data.cc
   frontend/forest.cc
   frontend/forest_tables.cc
   frontend/inputs.cc
   frontend/known_values.cc
+  frontend/language_model.cc
   frontend/loop_variables.cc
   frontend/loops.cc
   frontend/number_formats.cc
   frontend/operator_hooks.cc
+  frontend/packed_weights.cc
   frontend/port_forms.cc
   frontend/random.cc
   frontend/run_time_dims.cc
@@ -64,11 +76,13 @@ add_library(tenon_sdk STATIC
   frontend/symbolic.cc
   frontend/tensor_ops.cc
   frontend/transformers.cc
+  frontend/weight_packing.cc
   gpu/attention.cc
   gpu/attributes.cc
   gpu/back_end.cc
   gpu/compute_unit.cc
   gpu/custom_kernel.cc
+  gpu/decoding_attention.cc
   gpu/fragments.cc
   gpu/key_tiles.cc
   gpu/legal_arithmetic.cc
@@ -76,6 +90,7 @@ add_library(tenon_sdk STATIC
   gpu/map.cc
   gpu/matrix.cc
   gpu/normalization.cc
+  gpu/packed_product.cc
   gpu/product.cc
   gpu/product_tiling.cc
   gpu/products.cc

@@ -1,6 +1,6 @@
 # The parts of `make test-full`, and the builds that only tests need.
 
-SUITES = models applications onnx opencl vulkan operators libraries tuning conformance packaging wheel python \
+SUITES = models applications language onnx opencl vulkan operators libraries tuning conformance packaging wheel python \
   bundle random asan tsan fuzz
 
 .PHONY: arm-test-build asan-build tsan-build $(addprefix suite-,$(SUITES))
@@ -25,6 +25,10 @@ suite-models: build-tests arm-test-build .venv-bench/installed
 suite-applications: build-tests .venv-bench/applications-installed
 	.venv-bench/bin/python -m bench.applications.files
 	$(PYTEST) tests/system/models/test_applications.py $(ARGS)
+
+suite-language: build-tests arm-test-build .venv-bench/installed
+	.venv-bench/bin/python -m bench.language.reference
+	.venv/bin/pytest tests/system/language tests/plugins/gguf tests/python/test_language_model.py -m slow -rPs $(ARGS)
 
 suite-onnx: build-tests
 	$(PYTEST) tests/plugins/onnx tests/system/differential -m slow $(ARGS)
@@ -61,7 +65,8 @@ suite-wheel: build-tests
 	.venv/bin/pytest tests/python/test_wheel.py $(ARGS)
 
 suite-python: build-tests .venv-bench/installed
-	.venv/bin/pytest tests/python --ignore tests/python/test_wheel.py -m slow $(ARGS)
+	.venv/bin/pytest tests/python --ignore tests/python/test_wheel.py \
+	  --ignore tests/python/test_language_model.py -m slow $(ARGS)
 
 suite-bundle: build-tests .venv-bench/installed
 	.venv/bin/pytest tests/system/bench -m slow $(ARGS)

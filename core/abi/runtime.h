@@ -141,14 +141,14 @@ TENON_EXPORT TenonStatus tenon_function_register(TenonContext* context, const ch
  *    "inputs", "outputs": [{"name", "dtype": "float32", "shape": [number or text...],
  *                           "bounded": whether only a run tells its size, within a bound}],
  *    "forms": see tenon/sdk/frontend/port_forms.h, "random": whether runs draw random numbers,
- *    "states": [{"name", "dtype", "shape", "grows": bool}],
+ *    "states": [{"name", "dtype", "shape", "grows": bool}], "attachments": [name...],
  *    "workspace_bytes", "workspace_lower_bound_bytes", "constant_bytes", "state_bytes", "copies":
  * n, "allocations": [{"kind": "input" | "output" | "constant" | "workspace" | "state", "bytes",
  *                     "index": which input or output it is, "grows": bool,
  *                     "device": target, or null on the host}],
  *    "slices": [{"allocation": index, "offset", "bytes"}],
  *    "steps": [{"kind": "launch" | "copy" | "read_dim" | "set_dims" | "jump" | "swap" | "check" |
- *               "deliver", "label", "origin",
+ *               "deliver" | "write_dim", "label", "origin",
  *               "target": name, or null for the executor's own work, "reads": [slice...],
  *               "writes": [slice...], "scratch": slice or null, "flops",
  *               and for a jump "to": the step that comes next if it is taken}]}
@@ -179,6 +179,11 @@ TENON_EXPORT TenonStatus tenon_model_signature(const TenonModel* model,
  *    "devices": {target: the device's name}, "threads": the size of the context's pool,
  *    "input_shapes": [[size...]...] at the sample sizes} */
 TENON_EXPORT TenonStatus tenon_model_describe(const TenonModel* model, TenonResult* json);
+
+/* Bytes that the model's importer stored with it, such as a language model's "language". The status
+ * is TENON_UNAVAILABLE if there are none of that name. Since ABI 1.1. */
+TENON_EXPORT TenonStatus tenon_model_attachment(const TenonModel* model, const char* name,
+                                                TenonResult* contents);
 
 /* `pool` must outlive the session. If it is null, the session uses the context's pool. */
 TENON_EXPORT TenonStatus tenon_session_create(const TenonModel* model, const TenonThreadPool* pool,

@@ -74,6 +74,9 @@ class Model {
   std::string describe() const {
     return std::string(invoke(tenon_model_describe, get()).as_bytes());
   }
+  std::string attachment(const std::string& name) const {
+    return std::string(invoke(tenon_model_attachment, get(), name.c_str()).as_bytes());
+  }
 
   TenonModel* get() const { return handle_.get(); }
 

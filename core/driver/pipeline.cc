@@ -75,7 +75,7 @@ void compile(const Environment& environment, Job job, Observer& observer) {
     PassOptions passes = pass_options(environment, targets);
     if (pins.divides_attention(graph)) passes.disable.emplace_back("recognize-attention");
     passes.after_pass = std::bind_front(&Observer::after_pass, &observer);
-    graph = optimize(std::move(graph), targets, passes);
+    graph = with_length_in_a_buffer(optimize(std::move(graph), targets, passes), model.state);
     for (const std::string& warning : pins.warnings(graph)) observer.warn(warning);
 
     std::vector<Claimant> claimants;
@@ -113,6 +113,7 @@ void compile(const Environment& environment, Job job, Observer& observer) {
     for (LinkedProgram::Port& input : variant.program.inputs)
       input.reason = model.shape_reasons[input.name];
     variant.program.forms = model.forms;
+    variant.program.attachments = model.attachments;
     variant.buffers = assign_buffers(variant.program);
     observer.after_link(graph, variant);
   }

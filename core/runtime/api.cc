@@ -206,6 +206,19 @@ TenonStatus tenon_model_describe(const TenonModel* model, TenonResult* json) {
   return answer(json, [&] { return describe(*not_null(model, "model")->model); });
 }
 
+TenonStatus tenon_model_attachment(const TenonModel* model, const char* name,
+                                   TenonResult* contents) {
+  return guard(contents, [&] {
+    const std::string_view wanted = not_null(name, "name");
+    const auto& all = not_null(model, "model")->model->program().attachments;
+    const auto found =
+        std::ranges::find_if(all, [&](const auto& each) { return each->name == wanted; });
+    if (found == all.end()) tenon::unavailable("the model has no attachment named '{}'", wanted);
+    tenon::abi::set_result(not_null(contents, "contents"),
+                           tenon::abi::Value::text((*found)->contents));
+  });
+}
+
 TenonStatus tenon_session_create(const TenonModel* model, const TenonThreadPool* pool,
                                  TenonSession** session, TenonResult* error) {
   return guard(error, [&] {

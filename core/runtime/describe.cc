@@ -49,8 +49,8 @@ void add_tensors(const ProgramT& program, Json& described) {
 
 Json describe_step(const ProgramT& program, const artifact::StepT& step, int64_t flops) {
   // In the order of the union, which starts with none.
-  static constexpr std::array kActions{"launch", "copy", "read_dim", "set_dims",
-                                       "jump",   "swap", "check",    "deliver"};
+  static constexpr std::array kActions{"launch", "copy",  "read_dim", "set_dims", "jump",
+                                       "swap",   "check", "deliver",  "write_dim"};
   return {{"kind", kActions[static_cast<size_t>(step.action.type) - 1]},
           {"label", step.label},
           {"origin", step.origin},
@@ -157,6 +157,8 @@ Json describe_program(const ProgramT& program) {
                  {"checks", describe_checks(program)},
                  {"random", program.run != -1},
                  {"forms", stored_object(program.forms, "the forms")}};
+  Json& attachments = described["attachments"] = Json::array();
+  for (const auto& each : program.attachments) attachments.push_back(each->name);
   add_tensors(program, described);
   add_targets(program, described);
   const DimValues samples(program);

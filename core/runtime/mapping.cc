@@ -41,16 +41,17 @@ Mapping Mapping::of_file(const RegularFile& file) {
   return {pages, file.size()};
 }
 
-Mapping Mapping::of_zeros(size_t bytes) {
+Mapping Mapping::of_zeros(size_t bytes, Use use) {
   if (bytes == 0) return {};
   // Kernels stride across their buffers, and miss the TLB less on huge pages. The slack, which is
   // never touched, lets the memory start and end on one.
-  const bool is_large = bytes >= kHugePageBytes / 2;
+  const bool is_large = use == Use::Whole && bytes >= kHugePageBytes / 2;
   const size_t reserved = is_large ? bytes + 2 * kHugePageBytes : bytes;
   void* pages = mmap(nullptr, reserved, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (pages == MAP_FAILED) fail("cannot allocate {} bytes: {}", bytes, last_error());
   Mapping mapping(pages, reserved);
   mapping.size_ = bytes;
+  if (use == Use::Partial) madvise(pages, reserved, MADV_NOHUGEPAGE);
   if (is_large) {
     madvise(pages, reserved, MADV_HUGEPAGE);
     mapping.data_ += -reinterpret_cast<uintptr_t>(pages) % kHugePageBytes;

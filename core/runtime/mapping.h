@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 
 #include "tenon/support/regular_file.h"
@@ -18,7 +19,9 @@ class Mapping {
   Mapping() = default;
   // Read-only.
   static Mapping of_file(const RegularFile& file);
-  static Mapping of_zeros(size_t bytes);
+  // Memory that is only partly used takes small pages, so that the rest costs nothing.
+  enum class Use : uint8_t { Whole, Partial };
+  static Mapping of_zeros(size_t bytes, Use use = Use::Whole);
 
   std::byte* data() const { return data_; }
   size_t size() const { return size_; }

@@ -47,6 +47,7 @@ class PartChecker {
                tensor.reason());
   }
   bool check(const artifact::State& state) { return all(state.tensor()); }
+  bool check(const artifact::Attachment& each) { return all(each.name(), each.contents()); }
   static bool check(const artifact::Allocation&) { return true; }
   bool check(const artifact::Launch& launch) {
     return all(launch.arguments(), launch.scalars(), launch.grid());
@@ -60,7 +61,8 @@ class PartChecker {
   bool check(const artifact::Program& program) {
     return all(program.host(), program.targets(), program.modules(), program.symbols(),
                program.dims(), program.inputs(), program.outputs(), program.allocations(),
-               program.slices(), program.steps(), program.states(), program.prologue());
+               program.slices(), program.steps(), program.states(), program.prologue(),
+               program.forms(), program.attachments());
   }
   bool check(const artifact::Artifact& root) {
     return all(root.producer(), root.blobs(), root.programs());

@@ -166,6 +166,12 @@ void verify_step(const ProgramT& program, const artifact::StepT& step, int64_t p
     if (as_constant(*program.dims[program.slices[read->source].bytes()]) != sizeof(int64_t)) {
       fail("a dim is read from what is no int64");
     }
+  } else if (const artifact::WriteDimT* write = step.action.AsWriteDim()) {
+    at(program.dims, write->value, "dim");
+    if (as_constant(*program.dims[program.slices[write->destination].bytes()]) != sizeof(int64_t) ||
+        location(program, write->destination) != kHost) {
+      fail("a dim is written to what is no int64 on the host");
+    }
   } else if (const artifact::SetDimsT* set = step.action.AsSetDims()) {
     if (set->symbols.size() != set->values.size()) fail("a step lacks one value for each symbol");
     for (const uint32_t dim : set->values) at(program.dims, dim, "dim");
@@ -231,6 +237,8 @@ std::vector<artifact::Argument> accesses(const artifact::StepT& step) {
     return {{copy->source, false}, {copy->destination, true}};
   }
   if (const artifact::ReadDimT* read = step.action.AsReadDim()) return {{read->source, false}};
+  if (const artifact::WriteDimT* write = step.action.AsWriteDim())
+    return {{write->destination, true}};
   if (const artifact::DeliverT* deliver = step.action.AsDeliver())
     return {{deliver->source, false}};
   if (const artifact::SwapT* swap = step.action.AsSwap()) {

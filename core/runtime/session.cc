@@ -153,7 +153,9 @@ int64_t Session::measure(const artifact::StepT& step, StepCost& cost) {
   if (step.flops != -1) cost.flops += dims()[step.flops];
   const auto bytes_of = [&](uint32_t slice) { return dims()[program_.slices[slice].bytes()]; };
   if (const artifact::CopyT* copy = step.action.AsCopy()) cost.bytes += 2 * bytes_of(copy->source);
-  if (const artifact::LaunchT* launch = step.action.AsLaunch()) {
+  const artifact::LaunchT* launch = step.action.AsLaunch();
+  if (launch != nullptr &&
+      std::ranges::all_of(launch->grid, [&](uint32_t size) { return dims()[size] > 0; })) {
     for (const artifact::Argument& access : launch->arguments)
       cost.bytes += bytes_of(access.slice());
   }
@@ -169,6 +171,7 @@ int64_t Session::perform(const artifact::StepT& step, int64_t* nanoseconds) {
       case artifact::Action::Launch: launch(step, nanoseconds); break;
       case artifact::Action::Copy: copy(*action.AsCopy()); break;
       case artifact::Action::ReadDim: read_dim(*action.AsReadDim()); break;
+      case artifact::Action::WriteDim: write_dim(*action.AsWriteDim()); break;
       case artifact::Action::SetDims: binding_.set_dims(*action.AsSetDims()); break;
       case artifact::Action::Deliver: deliver(*action.AsDeliver()); break;
       case artifact::Action::Swap:
@@ -264,6 +267,11 @@ void Session::read_dim(const artifact::ReadDimT& read) {
   transfer(kHost, value, location(read.source), resolve(read.source));
   acquire(value);
   binding_.set_symbol(read.symbol, dim_read_);
+}
+
+void Session::write_dim(const artifact::WriteDimT& write) {
+  int64_t value = dims()[write.value];
+  transfer(kHost, resolve(write.destination), kHost, {&value, 0, sizeof value});
 }
 
 void Session::deliver(const artifact::DeliverT& deliver) {

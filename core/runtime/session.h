@@ -63,6 +63,7 @@ class Session {
   void copy_staged(bool outputs);
   void transfer(int32_t to, TenonSlice destination, int32_t from, TenonSlice source);
   void read_dim(const artifact::ReadDimT& read);
+  void write_dim(const artifact::WriteDimT& write);
   void deliver(const artifact::DeliverT& deliver);
   void finish(size_t target);
   void drain() noexcept;

@@ -1,10 +1,21 @@
 #include "tenon/runtime/workspace.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace tenon::runtime {
 
 using artifact::AllocationKind;
+
+namespace {
+
+bool is_cache(const artifact::ProgramT& program, size_t allocation) {
+  return std::ranges::any_of(program.states, [&](const auto& state) {
+    return state->grows && program.slices[state->current].allocation() == allocation;
+  });
+}
+
+}  // namespace
 
 Workspace::Workspace(const Model& model)
     : model_(model), blocks_(model.program().allocations.size()) {
@@ -28,7 +39,9 @@ Workspace::Block Workspace::allocate(size_t allocation, uint64_t bytes) const {
   // Were they all to start on a page, a kernel's loads would wait for its stores to other buffers.
   constexpr uint64_t kStagger = 9 * artifact::kAlignment;
   const uint64_t start = planned.grows ? allocation * kStagger % artifact::kPageBytes : 0;
-  block.on_host = Mapping::of_zeros(start + bytes);
+  block.on_host = Mapping::of_zeros(start + bytes, is_cache(model_.program(), allocation)
+                                                       ? Mapping::Use::Partial
+                                                       : Mapping::Use::Whole);
   block.memory = block.on_host.data() + start;
   return block;
 }

@@ -35,9 +35,10 @@ using KernelFunction = bool (*)(const void* slices, const int64_t* dims, void* s
   X("avx512dq");              \
   X("avx512vnni")
 
-// The same for AArch64, beyond NEON: LLVM's name, and the bit of Linux's AT_HWCAP.
-#define TENON_AARCH64_FEATURES(X) \
-  X("fullfp16", HWCAP_ASIMDHP);   \
-  X("dotprod", HWCAP_ASIMDDP)
+// The same for AArch64, beyond NEON: LLVM's name, and the bit of Linux's auxiliary vector.
+#define TENON_AARCH64_FEATURES(X)         \
+  X("fullfp16", AT_HWCAP, HWCAP_ASIMDHP); \
+  X("dotprod", AT_HWCAP, HWCAP_ASIMDDP);  \
+  X("i8mm", AT_HWCAP2, HWCAP2_I8MM)
 
 }  // namespace tenon::cpu

@@ -46,6 +46,8 @@ tenon_add_plugin(onnx LIBRARIES import)
 target_sources(tenon_onnx_import PRIVATE
   call.cc
   contents.cc
+  decoder.cc
+  decoder_folder.cc
   description.cc
   files.cc
   growth.cc
@@ -58,6 +60,7 @@ target_sources(tenon_onnx_import PRIVATE
   old_opsets.cc
   operators/activations.cc
   operators/attention.cc
+  operators/block_weights.cc
   operators/casts.cc
   operators/contraction_order.cc
   operators/control_flow.cc

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "contents.h"
+#include "decoder.h"
 #include "growth.h"
 #include "operators/operators.h"
 #include "short_floats.h"
@@ -128,12 +129,31 @@ class Importer {
       within(fmt::format("the output '{}'", port.name),
              [&] { forms.add_output(graph_, port.name, output.value, output.contents); });
     }
+    wire::Imported imported = result();
+    imported.forms = forms.to_json(model_.texts.all());
+    return imported;
+  }
+
+  wire::Imported run(const DecoderFolder& folder, const wire::ImportRequest& sizes) {
+    DecoderPorts ports(graph_, model_.graph, folder, sizes);
+    Scope scope{model_.graph};
+    for (const PortDef& input : model_.graph.inputs) {
+      graph_.set_origin(input.name);
+      if (!model_.graph.initializers.contains(input.name))
+        define(scope, input.name, {ports.feed(input)});
+    }
+    known_.run_time_dims().reserve(graph_.symbols());
+    import_nodes(scope);
+    ports.add_outputs([&](const std::string& name) { return as_tensor(find(scope, name).value); });
+    wire::Imported imported = result();
+    ports.finish(imported);
+    return imported;
+  }
+
+  wire::Imported result() {
     std::vector<std::string> files = model_.data_files();
     files.insert(files.begin(), request_.path);
-    return {.graph = widen_formulas(graph_, seams_),
-            .files = files,
-            .operators = operators_,
-            .forms = forms.to_json(model_.texts.all())};
+    return {.graph = widen_formulas(graph_, seams_), .files = files, .operators = operators_};
   }
 
   // Binding an input may settle the size that a range was given for, which is no mistake.
@@ -326,6 +346,14 @@ std::set<std::string> inputs_to_bind(KnownValues& known, bool has_failed) {
 bool is_supported(const std::string& type, const PluginOperators& foreign) {
   return find_structured_operator(type) != nullptr || find_operator(type) != nullptr ||
          foreign.contains(type);
+}
+
+wire::Imported import_decoder(const Model& model, const DecoderFolder& folder,
+                              const wire::ImportRequest& request, const PluginOperators& foreign) {
+  check_operators(model.graph, foreign);
+  check_opset(model);
+  Weights weights;
+  return Importer(model, {.path = folder.model}, {}, foreign, {}, weights).run(folder, request);
 }
 
 wire::Imported import_model(const Model& model, const wire::ImportRequest& request,

@@ -80,6 +80,11 @@ class Runner {
 
   const nb::object& description() const { return description_; }
 
+  nb::bytes attachment(const std::string& name) const {
+    const std::string contents = model_.attachment(name);
+    return nb::bytes(contents.data(), contents.size());
+  }
+
   std::unique_ptr<Runner> with_state() const { return std::make_unique<Runner>(model_, true); }
 
   template <auto Method, typename... Arguments>
@@ -295,6 +300,7 @@ void bind_runner(nb::module_& module) {
           },
           nb::arg(), nb::arg().none() = nb::none(), nb::arg().none() = nb::none(),
           nb::arg().none() = nb::none())
+      .def("attachment", &Runner::attachment)
       .def("call", &Runner::call)
       .def("to_device", &Runner::to_device, nb::arg().none(), nb::arg().none())
       .def("with_state", &Runner::with_state)

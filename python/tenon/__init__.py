@@ -13,6 +13,7 @@ from tenon import ir, provider, registry, te
 from tenon._compile import compile
 from tenon._errors import Error, InputError, InternalError, UnavailableError
 from tenon._io_binding import IOBinding
+from tenon._language_model import LanguageModel
 from tenon._metadata import ModelMetadata, NodeArg
 from tenon._model import Model, Session, TensorInfo, load
 from tenon._native import VERSION as _VERSION
@@ -55,6 +56,7 @@ __all__ = [
     "InferenceSession",
     "InputError",
     "InternalError",
+    "LanguageModel",
     "Model",
     "ModelMetadata",
     "NodeArg",

@@ -49,6 +49,13 @@ Index abbreviated(loop::Builder& builder, Index index, const Shape& shape) {
   return index;
 }
 
+// A named composite goes by its name, without the domain.
+std::string_view label_of(const Node& node) {
+  if (!node.composite) return name_of(node.op);
+  const std::string_view name = node.composite->name;
+  return name.substr(name.rfind('.') + 1);
+}
+
 }  // namespace
 
 loop::BufferId KernelWriter::parameter(Scope scope, const Storage& storage) {
@@ -262,10 +269,10 @@ Program::Launch& KernelWriter::launch(const std::function<loop::Kernel(loop::Ker
     }
     if (op == Op::Reshape || std::ranges::find(listed, op) != listed.end()) continue;
     step.label += listed.empty() ? "" : "+";
-    step.label += name_of(op);
+    step.label += label_of(graph()[id]);
     listed.push_back(op);
   }
-  if (step.label.empty()) step.label = name_of(subject().op);
+  if (step.label.empty()) step.label = label_of(subject());
   step.origin = subject().origin;
   step.flops = count_flops(graph(), subject());
   return step;

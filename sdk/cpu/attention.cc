@@ -1,12 +1,14 @@
 // Attention with an online softmax, which never stores the whole matrix of scores.
 //
 // for each task (batch, block of queries), in parallel:
-//   for each block of keys, packed with their values:
-//     for each tile of queries:
+//   for each block of keys within their reach, packed with their values:
+//     for each tile of queries that sees any:
 //       compute the scores, and exp(score - the row's largest score so far);
 //       rescale the row's running sums, and add the weighted values
 #include <algorithm>
 
+#include "tenon/sdk/attention_problem.h"
+#include "tenon/sdk/cpu/decoding_attention.h"
 #include "tenon/sdk/cpu/registers.h"
 #include "tenon/sdk/cpu/sizes.h"
 #include "tenon/sdk/cpu/tasks.h"
@@ -18,7 +20,7 @@
 namespace tenon::cpu {
 namespace {
 
-enum AttentionOperand : uint8_t { Queries, Keys, Contents, Scale, Mask };
+using Problem = sdk::AttentionProblem;
 
 // Positions in the loop nest, from the outermost loop in. Each extends the position around it.
 struct QueryBlock {
@@ -38,26 +40,28 @@ struct QueryTile : KeyBlock {
 
 class Attention {
  public:
-  explicit Attention(const Job& job)
-      : writer_(job.writer()),
+  Attention(const Job& job, const Problem& problem)
+      : problem_(problem),
+        writer_(job.writer()),
         b_(writer_.builder()),
         lanes_(job.machine.lanes(DType::F32)),
-        queries_(second_last(job.subject().type.shape)),
-        keys_(second_last(writer_.operand_type(Keys).shape)),
-        key_size_(writer_.operand_type(Keys).shape.back().constant()),
-        value_size_(job.subject().type.shape.back().constant()),
+        queries_(problem.rows()),
+        keys_(problem.keys),
+        key_size_(problem.key_size),
+        value_size_(problem.value_size),
         value_stride_(rounded_up(value_size_, lanes_)) {
     choose_sizes(job.machine);
   }
 
-  void write() && {
+  // It runs where `is_used` is 1.
+  void write(const Dim& is_used) && {
     const Shape tasks = sdk::extended(batch_shape(), {ceil_div(queries_, block_queries_)});
-    b_.loop(loop::LoopKind::Parallel, "task", element_count(tasks), [&](const Dim& task) {
+    b_.loop(loop::LoopKind::Parallel, "task", element_count(tasks) * is_used, [&](const Dim& task) {
       const Index at = unflatten_index(task, tasks);
       const Dim first_query = at.back() * block_queries_;
       write_task({sdk::leading(at, 1), first_query, min(queries_ - first_query, block_queries_)});
     });
-    launch(std::move(writer_));
+    launch(std::move(writer_)).flops = problem_.flops() * is_used;
   }
 
  private:
@@ -95,17 +99,34 @@ class Attention {
     largest_ = allocate(block_queries_);
 
     start_rows(task);
-    b_.serial("keys", ceil_div(keys_, block_keys_), [&](const Dim& block) {
-      const Dim first_key = block * block_keys_;
-      const KeyBlock keys{task, first_key, min(keys_ - first_key, block_keys_)};
+    const Problem::Range reach =
+        problem_.reach(writer_, task.batch, task.first_query, task.query_count);
+    b_.serial("keys", ceil_div(reach.end - reach.first, block_keys_), [&](const Dim& block) {
+      const Dim first_key = reach.first + block * block_keys_;
+      const KeyBlock keys{task, first_key, keys_up_to(reach.end, first_key, block_keys_)};
       pack_block(keys);
-      b_.serial("tile", ceil_div(task.query_count, rows_), [&](const Dim& index) {
-        const QueryTile tile{keys, index * rows_};
-        score(tile);
-        add_values(tile, weigh(tile));
-      });
+      b_.serial("tile", ceil_div(task.query_count, rows_),
+                [&](const Dim& index) { write_tile({keys, index * rows_}); });
     });
     finish_rows(task);
+  }
+
+  Dim keys_up_to(const Dim& end, const Dim& first, const Dim& limit) {
+    const Dim count = min(end - first, limit);
+    if (!problem_.is_causal) return count;
+    return b_.bind("count", b_.index_value(max(count, 0)), {0, block_keys_});
+  }
+
+  void write_tile(QueryTile tile) {
+    const auto write = [&] {
+      score(tile);
+      add_values(tile, weigh(tile));
+    };
+    if (!problem_.is_causal) return write();
+    const Problem::Range reach =
+        problem_.reach(writer_, tile.batch, tile.first_query + tile.first_row, rows_);
+    tile.key_count = keys_up_to(reach.end, tile.first_key, tile.key_count);
+    b_.branch(b_.less(max(reach.first - tile.first_key, 0), tile.key_count), write);
   }
 
   // A partial tile is padded with zero queries, whose results are never written.
@@ -115,7 +136,7 @@ class Attention {
     fill(totals_, 0, rows * lanes_, 0.0);
     fill(largest_, 0, rows, lowest(DType::F32));
     fill(staged_, at.query_count * key_size_, (rows - at.query_count) * key_size_, 0.0);
-    copy_matrix(b_, lanes_, rows_of(at, Queries, at.first_query, at.query_count),
+    copy_matrix(b_, lanes_, rows_of(at, Problem::Queries, at.first_query, at.query_count),
                 [&](const Dim& row, const Dim& k, loop::Value value, loop::Predicate inside) {
                   b_.store(staged_, row * key_size_ + k, value, inside);
                 });
@@ -123,12 +144,12 @@ class Attention {
 
   // Lanes past the last key or the last value hold zeros: a leftover could be subnormal, and slow.
   void pack_block(const KeyBlock& at) {
-    const MatrixSource rows = rows_of(at, Keys, at.first_key, at.key_count);
+    const MatrixSource rows = rows_of(at, Problem::Keys, at.first_key, at.key_count);
     const MatrixSource keys{DType::F32, key_size_, at.key_count,
                             [&](const Dim& k, const Dim& key, loop::Predicate inside) {
                               return rows.read(key, k, inside);
                             },
-                            is_transposed(writer_, Keys, -1, -2)};
+                            is_transposed(writer_, Problem::Keys, -1, -2)};
     b_.branch(b_.less(0, mod(at.key_count, lanes_)), [&] {
       b_.serial("k", key_size_, [&](const Dim& k) {
         fill(packed_keys_, key_position(k, floor_div(at.key_count, lanes_) * lanes_), lanes_, 0.0);
@@ -139,7 +160,7 @@ class Attention {
                   b_.store(packed_keys_, key_position(k, key), value, inside);
                 });
     if (value_stride_ != value_size_) fill(packed_values_, 0, at.key_count * value_stride_, 0.0);
-    copy_matrix(b_, lanes_, rows_of(at, Contents, at.first_key, at.key_count),
+    copy_matrix(b_, lanes_, rows_of(at, Problem::Contents, at.first_key, at.key_count),
                 [&](const Dim& key, const Dim& e, loop::Value value, loop::Predicate inside) {
                   b_.store(packed_values_, value_position(key, e), value, inside);
                 });
@@ -163,7 +184,6 @@ class Attention {
 
   void score_panel(const QueryTile& at, const Dim& first_vector, int64_t vectors,
                    bool may_end = false) {
-    const loop::Value scale = writer_.read_operand(Scale, {});
     multiply(
         vectors, key_size_,
         [&](int64_t row, const Dim& k) {
@@ -175,14 +195,9 @@ class Attention {
         [&](int64_t row, const Dim& column, loop::Value sum) {
           const Dim key = first_vector * lanes_ + column;
           const loop::Predicate exists = may_end ? b_.less(key, at.key_count) : loop::Predicate();
-          loop::Value score = op(Op::Mul, {sum, scale});
-          if (writer_.subject().operands.size() > Mask) {
-            const Dim query = min(at.first_query + at.first_row + row, queries_ - 1);
-            const Index element = index_into(at, Mask, query, at.first_key + key);
-            score = op(Op::Add, {score, writer_.read_operand(Mask, element, exists)});
-          }
-          if (exists) score = op(Op::Select, {*exists, score, number(lowest(DType::F32))});
-          b_.store(scores_, row * block_keys_ + key, score);
+          const Dim query = at.first_query + at.first_row + row;
+          b_.store(scores_, row * block_keys_ + key,
+                   problem_.score(writer_, at.batch, query, at.first_key + key, sum, exists));
         });
   }
 
@@ -276,11 +291,9 @@ class Attention {
       });
       const loop::Value total = combine_lanes(
           b_, totals, lanes_, [&](loop::Value a, loop::Value b) { return op(Op::Add, {a, b}); });
-      // A sum over no keys is 0.
-      const loop::Value scale =
-          op(Op::Select, {b_.less(0, keys_), op(Op::Div, {number(1.0), total}), number(0.0)});
+      const loop::Value scale = problem_.normalizer(b_, total);
       b_.vectorized(lanes_, value_size_, [&](const Dim& e, const Dim&) {
-        writer_.write_result(sdk::extended(at.batch, {at.first_query + row, e}),
+        writer_.write_result(problem_.result_index(at.batch, at.first_query + row, e),
                              op(Op::Mul, {b_.load(results_, row * value_stride_ + e), scale}));
       });
     });
@@ -305,20 +318,13 @@ class Attention {
     });
   }
 
-  MatrixSource rows_of(const QueryBlock& at, AttentionOperand operand, const Dim& first,
+  MatrixSource rows_of(const QueryBlock& at, Problem::Operand operand, const Dim& first,
                        const Dim& count) {
     return {DType::F32, count, writer_.operand_type(operand).shape.back(),
             [=, this](const Dim& row, const Dim& column, loop::Predicate inside) {
-              return writer_.read_operand(operand, index_into(at, operand, first + row, column),
-                                          inside);
+              return problem_.read(writer_, operand, at.batch, first + row, column, inside);
             },
             is_transposed(writer_, operand, -2, -1)};
-  }
-
-  Index index_into(const QueryBlock& at, AttentionOperand operand, const Dim& row,
-                   const Dim& column) const {
-    return broadcast_index(sdk::extended(at.batch, {row, column}),
-                           writer_.operand_type(operand).shape);
   }
 
   void fill(loop::BufferId buffer, const Dim& first, const Dim& count, Scalar value) {
@@ -326,13 +332,14 @@ class Attention {
                   [&](const Dim& i, const Dim&) { b_.store(buffer, first + i, number(value)); });
   }
 
-  Shape batch_shape() const { return sdk::leading(writer_.subject().type.shape, 2); }
+  Shape batch_shape() const { return problem_.batch; }
   loop::Value weight(loop::Value score, loop::Value shift) {
     return sdk::exp_without_subnormals(b_, op(Op::Sub, {score, shift}));
   }
   loop::Value op(Op kind, const Values& operands) { return b_.compute(kind, operands); }
   loop::Value number(Scalar value) { return b_.literal(DType::F32, value); }
 
+  const Problem& problem_;
   sdk::KernelWriter writer_;
   loop::Builder& b_;
   int64_t lanes_;
@@ -361,16 +368,11 @@ class Attention {
 
 }  // namespace
 
-bool attention_has_template(const Graph& graph, const Node& node) {
-  constexpr int64_t kLargestHead = 1024;
-  const auto fits = [](const Dim& size) {
-    return size.is_constant() && size.constant() > 0 && size.constant() <= kLargestHead;
-  };
-  const Shape& keys = graph[node.operands[Keys]].type.shape;
-  return node.type.dtype == DType::F32 && fits(keys.back()) && fits(node.type.shape.back()) &&
-         second_last(keys) != 0;
+void write_attention(const Job& job) {
+  const Problem problem(job.program.graph(), job.subject());
+  const Dim decodes = can_decode(job, problem) ? problem.has_few_tokens() : 0;
+  if (decodes != 0) write_decoding_attention(job, problem);
+  if (decodes != 1) Attention(job, problem).write(1 - decodes);
 }
-
-void write_attention(const Job& job) { Attention(job).write(); }
 
 }  // namespace tenon::cpu

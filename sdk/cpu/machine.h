@@ -24,6 +24,8 @@ struct Machine {
   int64_t l2_bytes = int64_t{256} << 10;
   // Whether weights are laid out alike for every CPU, so that an artifact's variants share them.
   bool has_common_layout = false;
+  // Whether products by quantised packed weights round their other operand to 8 bits.
+  bool rounds_activations = false;
 
   // The machine for which every choice that shapes the packed weights is made.
   Machine layout_model() const {

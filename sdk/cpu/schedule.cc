@@ -5,11 +5,13 @@
 #include "tenon/ir/ops.h"
 #include "tenon/ir/ordering.h"
 #include "tenon/ir/rewrite.h"
+#include "tenon/sdk/attention_problem.h"
 #include "tenon/sdk/canonical_forms.h"
 #include "tenon/sdk/cpu/custom_kernel.h"
 #include "tenon/sdk/cpu/integer_products.h"
 #include "tenon/sdk/cpu/templates.h"
 #include "tenon/sdk/in_place.h"
+#include "tenon/sdk/packed_products.h"
 
 namespace tenon::cpu {
 namespace {
@@ -54,9 +56,7 @@ bool is_softmax_of_rows(const Graph&, const Node& node) {
   return node.op == Op::Softmax && node.integer("axis") == std::ssize(node.type.shape) - 1;
 }
 
-bool is_tiled_attention(const Graph& graph, const Node& node) {
-  return node.op == Op::Attention && attention_has_template(graph, node);
-}
+bool is_packed_product(const Graph&, const Node& node) { return !sdk::packed_parts(node).empty(); }
 
 class CpuTarget {
  public:
@@ -107,6 +107,13 @@ class CpuTarget {
       return node.op == Op::RunningSum || node.op == Op::RunningProduct;
     };
     const auto frames = [](const Graph&, const Node& node) { return sdk::is_frame(node); };
+    const auto rounds_activations = [this](const Graph& graph, const Node& node) {
+      return machine_.rounds_activations && is_packed_product(graph, node) &&
+             sdk::packed_parts(node)[0].allows_int8;
+    };
+    const auto rounds_once = [](const Graph&, const Node&, size_t operand) {
+      return operand == 0 ? OperandUse::Once : OperandUse::Stored;
+    };
     const auto first_once = sdk::reads_only_the_first_once;
     return {
         {"matmul", matching(Op::MatMul), by(write_matmul), Fusing::AnchorInPlace, product_use},
@@ -114,7 +121,12 @@ class CpuTarget {
          Fusing::AnchorInPlace, sdk::reads_each_operand(OperandUse::StoredNarrow)},
         {"winograd", is_winograd, by(winograd), Fusing::AnchorInPlace, product_use},
         {"conv", matching(Op::Conv), by(write_conv), Fusing::AnchorInPlace, product_use},
-        {"attention", is_tiled_attention, by(write_attention), Fusing::Anchor, first_once},
+        {"packed-int8", rounds_activations, by(write_packed_integer_product), Fusing::Anchor,
+         rounds_once},
+        {"packed-matmul", is_packed_product, by(write_packed_float_product), Fusing::Anchor,
+         sdk::reads_each_operand(OperandUse::Stored)},
+        {"attention", sdk::AttentionProblem::describes, by(write_attention), Fusing::Anchor,
+         first_once},
         {"softmax", is_softmax_of_rows, by(write_softmax)},
         {"layer-norm", matching(Op::LayerNorm), by(write_layer_norm), Fusing::Anchor, first_once},
         {"reduction", matching(OpClass::Reduction), by(write_reduction)},
@@ -152,6 +164,7 @@ class CpuTarget {
     if (sdk::runs_pass(options_, "fuse", 1) && sdk::runs_pass(options_, "integer-products", 1)) {
       graph = lower_integer_products(graph, machine_);
     }
+    if (sdk::runs_pass(options_, "merge-projections", 2)) graph = sdk::merge_packed_products(graph);
     return rewrite(graph, [&](Value value, NodeId) {
       value = sdk::merge_batch_into_rows(sdk::pointwise_conv_as_matmul(value));
       value = reduce_in_two_stages(value);

@@ -40,13 +40,17 @@ void write_reduction(const Job& job);
 void write_softmax(const Job& job);
 void write_layer_norm(const Job& job);
 
-bool attention_has_template(const Graph& graph, const Node& node);
+// Of a node that an sdk::AttentionProblem describes.
 void write_attention(const Job& job);
 
 // Whether the convolution is depthwise, or a vector holds whole groups of its filters.
 bool conv_slides(const Graph& graph, const Node& conv, const Machine& machine);
 // Such a convolution, or a pool.
 void write_sliding_window(const Job& job);
+
+// Of a node that has sdk::packed_parts.
+void write_packed_float_product(const Job& job);
+void write_packed_integer_product(const Job& job);
 
 void write_matmul(const Job& job);
 // The convolution must have no padding.

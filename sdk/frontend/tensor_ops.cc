@@ -1,9 +1,10 @@
 #include "tenon/sdk/frontend/tensor_ops.h"
-#include "tenon/sdk/frontend/control.h"
 
 #include <algorithm>
 
 #include "tenon/ir/size_conflict.h"
+#include "tenon/sdk/frontend/control.h"
+#include "tenon/sdk/frontend/symbolic.h"
 
 namespace tenon::frontend {
 

@@ -1,5 +1,7 @@
 #include "tenon/sdk/frontend/transformers.h"
 
+#include "tenon/ir/composite.h"
+#include "tenon/sdk/attention_problem.h"
 #include "tenon/sdk/frontend/control.h"
 #include "tenon/sdk/frontend/tensor_ops.h"
 
@@ -49,15 +51,18 @@ Value rotate_heads(Value heads, Value cosines, Value sines, bool is_interleaved)
   require_same_shape(cosines.shape(), sines.shape(), "the sines");
   const Dim size = heads.shape()[3];
   const Dim half = cosines.shape()[2];
-  const Value cosine = unsqueeze(cosines, {1});
-  const Value sine = unsqueeze(sines, {1});
-  const int64_t step = is_interleaved ? 2 : 1;
-  const Value real = slice_axis(heads, 3, 0, half, step);
-  const Value imaginary = slice_axis(heads, 3, is_interleaved ? 1 : half, half, step);
+  // Each element meets its partner through a view, so that all of this fuses into what follows.
   const int64_t pair_axis = is_interleaved ? 4 : 3;
-  const Value first = unsqueeze(cosine * real - sine * imaginary, {pair_axis});
-  const Value second = unsqueeze(sine * real + cosine * imaginary, {pair_axis});
-  const Value turned = flatten_from(concat({first, second}, pair_axis), 3);
+  const auto paired = [&](Value first, Value second) {
+    return flatten_from(
+        concat({unsqueeze(first, {1, pair_axis}), unsqueeze(second, {1, pair_axis})}, pair_axis),
+        3);
+  };
+  const Value own = slice_axis(heads, 3, 0, half * 2);
+  const Value pairs =
+      reshape(own, dims_between(heads, 0, 3) + (is_interleaved ? Shape{half, 2} : Shape{2, half}));
+  const Value partners = reshape(slice_axis(pairs, pair_axis, 1, 2, -1), own.shape());
+  const Value turned = own * paired(cosines, cosines) + partners * paired(-sines, sines);
   if (half * 2 == size) return turned;
   return concat({turned, slice_axis(heads, 3, half * 2, size - half * 2)}, 3);
 }
@@ -80,6 +85,28 @@ std::optional<Value> limit_reach(std::optional<Value> mask, Value q, const Dim& 
   return by_diagonals(q.graph(), queries, keys, [&](Value diagonal) {
     return select(is_in_reach(diagonal), zero_like(q), blocked_score(q));
   });
+}
+
+Value causal_attention(Value q, Value k, Value v, Value scale, Value starts, int64_t window) {
+  Composite composite{.name = std::string(sdk::kCausalAttention),
+                      .attributes = {{"window", Tensor::scalar(DType::I64, window)}}};
+  const std::vector<Value> operands{q, k, v, scale, starts};
+  std::vector<Value> own;
+  for (const char* name : {"q", "k", "v", "scale", "starts"})
+    own.push_back(composite.body.add_input(name, operands[own.size()].type()));
+  const Dim sharing = floor_div(q.shape()[1], k.shape()[1]);
+  // What lies past the last token may be anything, and a mask does not hide a NaN.
+  const Value ends = align_to_axis(own[4] + dim_value(composite.body, q.shape()[2]), 0, 4);
+  const Value is_written = less(positions(composite.body, DType::I64, k.shape()[2], 2, 4), ends);
+  const auto shared = [&](Value cache) {
+    return widen(repeat_elements(select(is_written, cache, zero_like(cache)), 1, sharing));
+  };
+  Reach reach{.after = 0};
+  if (window > 0) reach.before = window - 1;
+  const auto mask = limit_reach({}, own[0], k.shape()[2], unsqueeze(own[4], {1}), reach);
+  composite.body.add_output("y",
+                            attention(own[0], shared(own[1]), shared(own[2]), own[3], mask).id());
+  return add_composite(q.graph(), std::move(composite), operands)[0];
 }
 
 }  // namespace tenon::frontend

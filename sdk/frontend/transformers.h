@@ -36,4 +36,7 @@ struct Reach {
 std::optional<Value> limit_reach(std::optional<Value> mask, Value q, const Dim& keys,
                                  Value first_query, const Reach& reach);
 
+// sdk/attention_problem.h gives the meaning. The heads of `k` must divide those of `q`.
+Value causal_attention(Value q, Value k, Value v, Value scale, Value starts, int64_t window);
+
 }  // namespace tenon::frontend

@@ -9,12 +9,15 @@
 #include "tenon/ir/ops.h"
 #include "tenon/ir/ordering.h"
 #include "tenon/ir/rewrite.h"
+#include "tenon/sdk/attention_problem.h"
 #include "tenon/sdk/canonical_forms.h"
 #include "tenon/sdk/gpu/custom_kernel.h"
+#include "tenon/sdk/gpu/decoding_attention.h"
 #include "tenon/sdk/gpu/templates.h"
 #include "tenon/sdk/gpu/usage.h"
 #include "tenon/sdk/in_place.h"
 #include "tenon/sdk/math.h"
+#include "tenon/sdk/packing.h"
 
 namespace tenon::sdk::gpu {
 namespace {
@@ -74,6 +77,15 @@ Templates gpu_templates(const Limits& limits, const wire::BuildOptions& options,
   const auto is_looping_remainder = [&limits](const Graph&, const Node& node) {
     return node.op == Op::Rem && !limits.has_math_library && is_float(node.type.dtype);
   };
+  const auto decodes = [&limits](const Graph& graph, const Node& node) {
+    return is_decoding_attention(graph, node, limits);
+  };
+  const auto decoding_use = [](const Graph&, const Node&, size_t operand) {
+    return operand == AttentionProblem::Queries ? OperandUse::Once : OperandUse::Stored;
+  };
+  const auto is_packed = [&limits](const Graph&, const Node& node) {
+    return as_composite(node, kPackedMatMul) != nullptr && limits.max_threads >= kPanelRows;
+  };
   const auto repeatedly = reads_each_operand(OperandUse::Repeated);
   return {
       {"matmul", matching(Op::MatMul), by(write_matmul), Fusing::Anchor, matmul_use},
@@ -81,6 +93,9 @@ Templates gpu_templates(const Limits& limits, const wire::BuildOptions& options,
       {"conv", matching(Op::Conv), by(write_conv), Fusing::Anchor, repeatedly},
       {"attention", is_tiled_attention, by(write_attention), Fusing::Anchor,
        reads_only_the_first_once},
+      {"decoding-attention", decodes, by(write_decoding_attention), Fusing::Anchor, decoding_use},
+      {"packed-matmul", is_packed, by(write_packed_product), Fusing::Anchor,
+       reads_each_operand(OperandUse::Stored)},
       {"softmax", resident(Op::Softmax), by(write_softmax)},
       {"layer-norm", resident(Op::LayerNorm), by(write_layer_norm), Fusing::Anchor,
        reads_only_the_first_once},
@@ -116,7 +131,7 @@ ProgramBuilder write_program(const Graph& region, const Limits& limits,
     }
   }
   TunedTilings tilings(limits, tuning);
-  ProgramBuilder program = run_schedule(region,
+  ProgramBuilder program = run_schedule(split_off_decoding(region, limits),
                                         {.templates = gpu_templates(limits, options, tilings),
                                          .merges_projections = true,
                                          .lower = in_canonical_forms,
@@ -139,7 +154,8 @@ std::optional<std::string> objection(const Graph& graph, const Node& node, const
       return excess;
     }
   }
-  if (node.op == Op::Composite) {
+  // A packed product never stores its decoded weights.
+  if (node.op == Op::Composite && as_composite(node, kPackedMatMul) == nullptr) {
     const Graph& body = node.composite->body;
     for (NodeId id = 0; id < body.size(); ++id) {
       if (auto reason = objection(body, body[id], limits)) return reason;

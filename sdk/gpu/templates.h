@@ -29,6 +29,8 @@ loop::Value read_tap(KernelWriter& writer, const Sliding& sliding, Index index, 
 GemmShape matmul_shape(const Graph& graph, const Node& node);
 void write_matmul(const Job& job);
 void write_conv(const Job& job);
+// Of a kPackedMatMul. A workgroup must be able to hold kPanelRows threads.
+void write_packed_product(const Job& job);
 
 // TunedTilings::can_tile must hold for it.
 AttentionShape attention_shape(const Graph& graph, const Node& node);

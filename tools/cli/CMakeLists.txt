@@ -14,17 +14,20 @@ add_library(tenon_cli_runtime OBJECT
   inputs.cc
   inspect.cc
   json.cc
+  loaded_model.cc
   main.cc
   npy.cc
   npz.cc
   option_values.cc
   plugins.cc
   ports.cc
+  profile.cc
   run.cc
   runner.cc
   targets.cc
   terminal.cc
   timing.cc
+  token_runner.cc
   peaks.cc
 )
 target_link_libraries(tenon_cli_runtime

@@ -7,6 +7,7 @@
 
 #include "commands.h"
 #include "option_values.h"
+#include "tenon/abi/error.h"
 #include "tenon/support/suggest.h"
 
 namespace tenon::cli {
@@ -39,6 +40,7 @@ class Parser {
     add_compile();
     add_run();
     add_bench();
+    add_generate();
     add_verify();
     add_tune();
     add_inspect();
@@ -242,12 +244,32 @@ class Parser {
         ->type_name("N")
         ->check(at_least(1));
     command.add_flag("--profile", options_.profile, "Time each kernel too");
+    const auto add_count = [&](const char* name, std::optional<int>& count, const char* help) {
+      command.add_option(name, count, help)->type_name("N")->check(at_least(0));
+    };
+    add_count("--prompt-tokens", options_.tokens.prompt,
+              "Of a language model's prompt; by default 512");
+    add_count("--generate-tokens", options_.tokens.generate,
+              "To decode one by one; by default 128");
+    add_count("--depth", options_.tokens.depth,
+              "Tokens in the context before either; by default 0");
     add_json(command);
     add_compile_options(command);
     // Here it applies to an artifact too.
     command.get_option("--report")
         ->group(command.option_defaults()->get_group())
         ->description("Write a page of the program, with the times of --profile");
+  }
+
+  // It is listed here, and the Python package's command runs it.
+  void add_generate() {
+    CLI::App& command =
+        add_command(app_, "generate", "Stream a language model's text", [](const Options&) {
+          unavailable(
+              "generate is part of the Python package; run pip install 'tenon-compiler[text]', "
+              "and then python -m tenon generate");
+        });
+    command.allow_extras()->set_help_flag();
   }
 
   void add_verify() {

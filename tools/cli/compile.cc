@@ -32,14 +32,19 @@ std::string make_rule(const std::string& artifact, const std::vector<std::string
   return rule + "\n";
 }
 
+// A folder's name may end in a slash, and has no extension.
+std::string artifact_name(std::filesystem::path model) {
+  if (std::filesystem::is_directory(model)) return canonical(model).filename() += ".tenon";
+  return model.filename().replace_extension(".tenon");
+}
+
 }  // namespace
 
 void compile_command(const Options& options) {
   const auto start = std::chrono::steady_clock::now();
   require_model(options.file);
   const abi::Context context = open_context(options);
-  const std::string artifact = options.output.value_or(
-      std::filesystem::path(options.file).filename().replace_extension(".tenon"));
+  const std::string artifact = options.output.value_or(artifact_name(options.file));
 
   UsedFiles used = used_files(options, context);
   add_output(used, artifact, "artifact");

@@ -10,6 +10,7 @@
 namespace tenon::cli {
 
 bool is_artifact(const std::string& path) {
+  if (std::error_code ignored; std::filesystem::is_directory(path, ignored)) return false;
   std::ifstream file(path, std::ios::binary);
   std::array<char, artifact::kMagic.size()> start{};
   if (!file || file.read(start.data(), start.size()).bad()) {

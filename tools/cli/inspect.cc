@@ -9,6 +9,7 @@
 #include "context.h"
 #include "files.h"
 #include "ports.h"
+#include "tenon/support/labels.h"
 #include "terminal.h"
 
 namespace tenon::cli {
@@ -71,6 +72,21 @@ void print_placement(const Json& program) {
   print_section("Placement", table);
 }
 
+// A target says so in the labels of its kernels.
+void print_precision(const Json& program) {
+  std::map<std::string, int64_t> rounded;
+  for (const Json& step : program.at("steps")) {
+    if (step.at("label").get<std::string>().ends_with(kInt8Activations))
+      ++rounded[step.at("target")];
+  }
+  Table table("<<", "  ");
+  for (const auto& [target, count] : rounded) {
+    table.add({target, fmt::format("int8 activations in {}; -activations=float turns that off",
+                                   format_count(count, "kernel"))});
+  }
+  if (!rounded.empty()) print_section("Precision", table);
+}
+
 void print_memory(const Json& program) {
   Table table("<><", "  ");
   table.add({"constants", format_bytes(program.at("constant_bytes"))});
@@ -110,6 +126,7 @@ void print_artifact(const std::string& path, const Json& artifact) {
   for (size_t i = 0; i < variants.size(); ++i) {
     if (variants.size() > 1) print_lines(fmt::format("\n== Variant {} ==", i));
     print_placement(variants[i]);
+    print_precision(variants[i]);
     print_memory(variants[i]);
     print_requirements(variants[i]);
   }

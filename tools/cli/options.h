@@ -61,6 +61,12 @@ struct TuneFlags {
   double timeout = 20;
 };
 
+struct TokenFlags {
+  std::optional<int> prompt;
+  std::optional<int> generate;
+  std::optional<int> depth;
+};
+
 struct Options {
   // The model, the artifact or the plugin.
   std::string file;
@@ -79,6 +85,7 @@ struct Options {
   // For `bench`.
   std::optional<int> repeat;
   bool profile = false;
+  TokenFlags tokens;
 
   // For `verify`.
   std::optional<double> relative_tolerance;

@@ -24,9 +24,10 @@ std::optional<std::vector<std::string>> texts_of(const NamedArray& output, const
 }  // namespace
 
 void run_command(const Options& options) {
-  Runner runner(options, AbsentInputs::Refuse);
+  const LoadedModel loaded(options, AbsentInputs::Refuse);
+  Runner runner(loaded);
   runner.run();
-  const Json forms = parse_json(runner.description()).at("forms");
+  const Json forms = parse_json(loaded.description).at("forms");
   NamedArrays outputs = runner.results();
   for (NamedArray& output : outputs) {
     const std::optional<std::vector<std::string>> texts = texts_of(output, forms);

@@ -14,6 +14,8 @@ namespace tenon::driver {
 struct Tolerance {
   double relative = 1e-3;
   double absolute = 1e-6;
+  // Whether the packed products that allow it have rounded their activations to 8 bits.
+  bool rounds_activations = false;
 
   // `relative`, which for a 16-bit float grows by four of its roundings.
   double share(DType dtype) const;

@@ -8,6 +8,7 @@
 
 #include "tenon/driver/offer.h"
 #include "tenon/ir/walk.h"
+#include "tenon/sdk/packed_products.h"
 
 namespace tenon::driver {
 namespace {
@@ -54,6 +55,11 @@ bool rounds_its_result(const Node& node, const std::vector<Tensor>& operands) {
   }
 }
 
+bool rounds_activations(const Node& node, const Tolerance& tolerance) {
+  const std::vector<sdk::PackedPart> parts = sdk::packed_parts(node);
+  return tolerance.rounds_activations && !parts.empty() && parts[0].allows_int8;
+}
+
 class Disturber {
  public:
   Disturber(const Tolerance& tolerance, size_t run)
@@ -76,6 +82,7 @@ class Disturber {
     if (!is_float(node.type.dtype) || !rounds_its_result(node, operands)) {
       return evaluate_node(graph, node, operands, dims);
     }
+    if (rounds_activations(node, tolerance_)) operands[0] = as_if_rounded(operands[0]);
     constexpr size_t kOperandsWithTerms = 3;
     const bool has_terms = class_of(node.op) != OpClass::Elementwise || node.op == Op::MulAdd;
     for (size_t i = 0; has_terms && i < std::min(operands.size(), kOperandsWithTerms); ++i) {
@@ -87,6 +94,20 @@ class Disturber {
   }
 
  private:
+  // Each moves by up to half of its block's step.
+  Tensor as_if_rounded(const Tensor& x) {
+    return Tensor::make(DType::F32, x.shape(), [&](void* memory) {
+      for (int64_t first = 0; first < x.size(); first += sdk::kBlockValues) {
+        const auto block = x.elements<float>().subspan(first, sdk::kBlockValues);
+        const float largest =
+            std::abs(std::ranges::max(block, {}, [](float v) { return std::abs(v); }));
+        std::ranges::transform(block, static_cast<float*>(memory) + first, [&](float value) {
+          return static_cast<float>(value + (draw() * largest / (2 * INT8_MAX)));
+        });
+      }
+    });
+  }
+
   // GELU is x / 2 + x / 2 * erf, whose terms are rounded before they cancel for a negative x.
   Tensor with_cancellation(const Tensor& gelu, const Tensor& x) {
     return Tensor::make(gelu.dtype(), gelu.shape(), [&](void* memory) {
@@ -170,7 +191,7 @@ Reference::Reference(Graph graph, std::vector<Tensor> inputs, const Tolerance& t
              if (observed_at.contains(&node)) {
                ties_ += follow_ties(node, operands, observed_at.at(&node), tolerance_, result);
              }
-             if (hidden_.contains(&node)) {
+             if (hidden_.contains(&node) || rounds_activations(node, tolerance_)) {
                has_run_hidden_rounding_ = true;
              } else if (is_decision(node, operands)) {
                decisions_.push_back(result);

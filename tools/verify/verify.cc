@@ -1,6 +1,7 @@
 #include "tenon/verify/verify.h"
 
 #include <algorithm>
+#include <cstring>
 #include <nlohmann/json.hpp>
 #include <ranges>
 
@@ -9,6 +10,7 @@
 #include "tenon/ir/control.h"
 #include "tenon/ir/decompose.h"
 #include "tenon/sdk/wide_arithmetic.h"
+#include "tenon/support/labels.h"
 #include "tenon/verify/reference.h"
 #include "tenon/verify/run_model.h"
 
@@ -74,7 +76,12 @@ class Verifier : compiler::Compiler {
     const MemoryFile artifact;
     Verification result{compile({std::move(model), variants_, artifact.path()})};
     const abi::Model loaded(context_, artifact.path(), load_options_);
-    result.variant = nlohmann::json::parse(loaded.describe()).at("variant");
+    const nlohmann::json program = nlohmann::json::parse(loaded.describe());
+    result.variant = program.at("variant");
+    tolerance_.rounds_activations =
+        std::ranges::any_of(program.at("steps"), [](const nlohmann::json& step) {
+          return step.at("label").get<std::string>().ends_with(kInt8Activations);
+        });
     const std::vector<Tensor> actual = run_model(loaded, inputs_);
     observe_roundings();
     Reference expected = reference(model_.graph);
@@ -90,7 +97,7 @@ class Verifier : compiler::Compiler {
  private:
   // One run with its state as inputs and outputs is what there is to compare.
   void after_import(wire::Imported& model) override {
-    model.state = {};
+    start_afresh(model.graph, std::exchange(model.state, {}));
     Compiler::after_import(model);
     // The reference knows more about the pieces of a composite, where targets get only those.
     model.graph = decompose_all(model.graph, [&](Value value) {
@@ -99,10 +106,35 @@ class Verifier : compiler::Compiler {
     });
     model_ = model;
     for (const auto& [name, id] : model_.graph.inputs()) {
+      if (inputs_.contains(name)) continue;
       if (!samples_.contains(name))
         fail("the input '{0}' is missing; give it with -i {0}=FILE.npy", name);
       inputs_.emplace(name, samples_.at(name));
     }
+  }
+
+  // As in a new session, but for the parts of the state that are given.
+  void start_afresh(Graph& graph, const wire::State& state) {
+    for (const auto& [name, id] : graph.inputs()) {
+      const TensorType& type = graph[id].type;
+      if (samples_.contains(name) ||
+          std::ranges::count(state.tensors, name, &wire::State::Tensor::input) == 0)
+        continue;
+      inputs_.emplace(name, Tensor::make(type.dtype, to_ints(type.shape), [&](void* memory) {
+                        std::memset(memory, 0, type.bytes().constant());
+                      }));
+    }
+    if (state.length.is_constant()) return;
+    Graph fresh;
+    fresh.add({.op = Op::SetDim, .attributes = {{"dims", {state.length}}, {"value", {0}}}});
+    for (NodeId id = 0; id < graph.size(); ++id) {
+      Node node = graph[id];
+      for (NodeId& operand : node.operands) ++operand;
+      const auto input = std::ranges::find(graph.inputs(), id, &Graph::Port::node);
+      node.op == Op::Input ? fresh.add_input(input->name, node.type) : fresh.add(std::move(node));
+    }
+    for (const auto& [name, id] : graph.outputs()) fresh.add_output(name, id + 1);
+    graph = std::move(fresh);
   }
 
   // One value that is rounded the other way changes all that follows it, so the reference has to
@@ -176,7 +208,7 @@ class Verifier : compiler::Compiler {
   }
 
   const abi::Context& context_;
-  const Tolerance& tolerance_;
+  Tolerance tolerance_;
   const CompileOptions& options_;
   std::string load_options_;
   const std::map<std::string, Tensor>& samples_;

@@ -97,6 +97,8 @@ class ProgramEncoder {
   void encode() {
     encoded_.host = program_.targets.front().host;
     encoded_.forms = program_.forms;
+    for (const auto& [name, contents] : program_.attachments)
+      append(encoded_.attachments) = {{}, name, contents};
     encoded_.workspace_lower_bound_bytes = buffers_.workspace_lower_bound_bytes;
     for (size_t i = 0; i < program_.targets.size(); ++i) add_target(i);
     for (const LinkedProgram::Module& module : program_.modules) add_module(module);
@@ -255,6 +257,11 @@ class ProgramEncoder {
   void add_step(const LinkedProgram::ReadDim& read) {
     add_action(artifact::ReadDimT{{}, symbol_index(read.dim), slices_[read.source]}, "read a dim",
                read.origin);
+  }
+
+  void add_step(const LinkedProgram::WriteDim& write) {
+    add_action(artifact::WriteDimT{{}, dim(write.dim), slices_[write.destination]}, "write a dim",
+               write.origin);
   }
 
   void add_step(const LinkedProgram::SetDims& set) {

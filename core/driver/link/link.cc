@@ -8,12 +8,15 @@
 #include "tenon/driver/link_control.h"
 #include "tenon/ir/control.h"
 #include "tenon/ir/input_dims.h"
+#include "tenon/ir/rewrite.h"
 #include "tenon/ir/sample_sizes.h"
 
 namespace tenon::driver {
 namespace {
 
 using Role = Program::Buffer::Role;
+
+constexpr const char* kLengthInput = "(the state's length)";
 
 std::set<Symbol> symbols_set_by_steps(const Graph& graph) {
   std::set<Symbol> symbols;
@@ -106,6 +109,12 @@ class Linker {
       add_state(input, take_port(inputs, input), take_port(outputs, output), grows);
     }
     for (const auto& [name, id] : inputs) {
+      if (name == kLengthInput && !state.length.is_constant()) {
+        const size_t buffer = values_.add_buffer({.bytes = graph_[id].type.bytes()}, kHostMemory);
+        values_.place(id, buffer);
+        values_.steps(graph_.size()).emplace_back(LinkedProgram::WriteDim{state.length, buffer});
+        continue;
+      }
       const Dim bytes = graph_[id].type.bytes();
       values_.place(id,
                     values_.add_buffer({Role::Input, linked_.inputs.size(), bytes}, kHostMemory));
@@ -256,6 +265,16 @@ std::vector<std::optional<Block>> enclosing_loops(const LinkedProgram& program) 
     if (jump != nullptr && jump->distance <= 0) open.push_back({0, step + jump->distance, step});
   }
   return loops;
+}
+
+Graph with_length_in_a_buffer(const Graph& graph, const wire::State& state) {
+  if (state.length.is_constant()) return graph;
+  std::optional<Value> length;
+  return rewrite(graph, [&](Value value, NodeId) {
+    if (value.op() != Op::DimValue || value.node().dims("value")[0] != state.length) return value;
+    if (!length) length = value.graph().add_input(kLengthInput, value.type());
+    return *length;
+  });
 }
 
 LinkedProgram link(const Graph& graph, const wire::State& state, std::vector<Target> targets,

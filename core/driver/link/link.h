@@ -65,6 +65,12 @@ struct LinkedProgram {
   };
 
   // artifact.fbs gives the meaning of these six. A dim that one sets is just a symbol.
+  struct WriteDim {
+    Dim dim;
+    size_t destination = 0;
+    std::string origin;
+  };
+
   struct ReadDim {
     Dim dim;
     size_t source = 0;
@@ -102,7 +108,7 @@ struct LinkedProgram {
     std::string origin;
   };
 
-  using Step = std::variant<Launch, Copy, ReadDim, SetDims, Jump, Swap, Check, Deliver>;
+  using Step = std::variant<Launch, Copy, ReadDim, SetDims, Jump, Swap, Check, Deliver, WriteDim>;
 
   std::vector<Target> targets;
   std::vector<Memory> memories;  // By target.
@@ -121,6 +127,7 @@ struct LinkedProgram {
   Dim next_length;
   // As wire::Imported's.
   std::string forms;
+  std::map<std::string, std::string> attachments;
 };
 
 // Calls `visit` on each index of a buffer in a LinkedProgram::Step.
@@ -141,6 +148,10 @@ void for_each_buffer(auto& step, const auto& visit) {
 // For each step, the first and last steps of the innermost loop around it. For the jump that ends a
 // loop, it is the next one.
 std::vector<std::optional<Block>> enclosing_loops(const LinkedProgram& program);
+
+// Gives kernels the value of the state's length in a buffer, which `link` has each run fill. As an
+// argument it would make every run's launches differ, and a device could not replay them.
+Graph with_length_in_a_buffer(const Graph& graph, const wire::State& state);
 
 // A value is copied once to each device that reads it. Between two devices it passes through the
 // host, also once. No region may span a marker of control flow.

@@ -406,7 +406,8 @@ abi::Value encode(const Imported& imported) {
   state["length"] = to_json({imported.state.length, imported.state.next_length});
   return abi::Value::list({encode(imported.graph), abi::Value::list(std::move(files)),
                            encode_pairs(imported.operators), to_value(state),
-                           encode_pairs(imported.shape_reasons), abi::Value::text(imported.forms)});
+                           encode_pairs(imported.shape_reasons), abi::Value::text(imported.forms),
+                           encode_pairs(imported.attachments)});
 }
 
 Imported decode_imported(const abi::Value& value) {
@@ -415,6 +416,7 @@ Imported decode_imported(const abi::Value& value) {
   decode_pairs(value, 2, imported.operators);
   decode_pairs(value, 4, imported.shape_reasons);
   if (value.size() > 5) imported.forms = value[5].as_bytes();
+  decode_pairs(value, 6, imported.attachments);
   if (value.size() <= 3) return imported;
   read_json(value[3], "state", [&](const Json& json) {
     for (const Json& item : items(json, "tensors")) {

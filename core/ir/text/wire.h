@@ -145,7 +145,8 @@ struct State {
 };
 
 // The answer of an import hook. It crosses as [graph, [path...], [[origin, operator]...], state,
-// [[input, reason]...], forms], where the state is JSON, and the last three may be left out.
+// [[input, reason]...], forms, [[name, contents]...]], where the state is JSON, and the last four
+// may be left out.
 struct Imported {
   Graph graph;
   // Every file that was read.
@@ -157,6 +158,8 @@ struct Imported {
   std::map<std::string, std::string> shape_reasons;
   // JSON, which sdk/frontend/port_forms.h describes. It is empty if all ports are plain tensors.
   std::string forms;
+  // What the artifact carries for the programs that use it, such as a vocabulary. By name.
+  std::map<std::string, std::string> attachments;
 };
 abi::Value encode(const Imported& imported);
 Imported decode_imported(const abi::Value& value);

@@ -1,5 +1,6 @@
 #include "emit/dot_products.h"
 
+#include <llvm/IR/IntrinsicsAArch64.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
 #include <array>
@@ -7,6 +8,7 @@
 
 #include "tenon/abi/error.h"
 #include "tenon/sdk/cpu/dot_products.h"
+#include "tenon/sdk/packing.h"
 
 namespace tenon::cpu {
 namespace {
@@ -25,15 +27,32 @@ constexpr ByWidth kVpdpbusd{llvm::Intrinsic::x86_avx512_vpdpbusd_128,
                             llvm::Intrinsic::x86_avx512_vpdpbusd_256,
                             llvm::Intrinsic::x86_avx512_vpdpbusd_512};
 
-llvm::Value* call_x86(IrBuilder& ir, const ByWidth& instruction, std::vector<llvm::Value*> operands,
-                      const Machine& machine) {
-  llvm::Function* function = llvm::Intrinsic::getDeclaration(
-      ir.GetInsertBlock()->getModule(),
-      instruction.at(std::countr_zero<uint64_t>(machine.vector_bytes / 16)));
+constexpr ByWidth kPshufb{llvm::Intrinsic::x86_ssse3_pshuf_b_128, llvm::Intrinsic::x86_avx2_pshuf_b,
+                          llvm::Intrinsic::x86_avx512_pshuf_b_512};
+// AVX-512 has none.
+constexpr ByWidth kPsignb{llvm::Intrinsic::x86_ssse3_psign_b_128,
+                          llvm::Intrinsic::x86_avx2_psign_b};
+
+using Values = std::vector<llvm::Value*>;
+
+llvm::Value* call(IrBuilder& ir, llvm::Intrinsic::ID instruction,
+                  const std::vector<llvm::Type*>& overloads, Values operands) {
+  llvm::Function* function =
+      llvm::Intrinsic::getDeclaration(ir.GetInsertBlock()->getModule(), instruction, overloads);
   for (size_t i = 0; i < operands.size(); ++i) {
     operands[i] = ir.CreateBitCast(operands[i], function->getArg(i)->getType());
   }
   return ir.CreateCall(function, operands);
+}
+
+llvm::Value* call_x86(IrBuilder& ir, const ByWidth& instruction, Values operands,
+                      const Machine& machine) {
+  return call(ir, instruction.at(std::countr_zero<uint64_t>(machine.vector_bytes / 16)), {},
+              std::move(operands));
+}
+
+llvm::Type* vector_of_bytes(IrBuilder& ir, const Machine& machine) {
+  return llvm::FixedVectorType::get(ir.getInt8Ty(), machine.vector_bytes);
 }
 
 llvm::Value* dot_by_fields(IrBuilder& ir, bool is_bytes, llvm::Value* a, llvm::Value* b,
@@ -48,10 +67,8 @@ llvm::Value* dot_by_fields(IrBuilder& ir, bool is_bytes, llvm::Value* a, llvm::V
   return sum;
 }
 
-}  // namespace
-
-llvm::Value* emit_dot_product(IrBuilder& ir, std::string_view name, llvm::Value* a, llvm::Value* b,
-                              llvm::Value* sum, const Machine& machine) {
+llvm::Value* dot_product(IrBuilder& ir, std::string_view name, llvm::Value* a, llvm::Value* b,
+                         llvm::Value* sum, const Machine& machine) {
   const bool is_bytes = name == kDotBytes;
   if (!is_bytes && name != kDotPairs) bug("llvm has no intrinsic '{}'", name);
   const bool fills_register = sum->getType()->getPrimitiveSizeInBits() == 8 * machine.vector_bytes;
@@ -65,6 +82,162 @@ llvm::Value* emit_dot_product(IrBuilder& ir, std::string_view name, llvm::Value*
     b = llvm::ConstantInt::get(a->getType(), 1);
   }
   return ir.CreateAdd(sum, call_x86(ir, kPmaddwd, {a, b}, machine));
+}
+
+// The instruction needs one unsigned factor, so the weights' signs move to the other.
+llvm::Value* multiply_signed_bytes(IrBuilder& ir, llvm::Value* weights, llvm::Value* x,
+                                   const Machine& machine) {
+  weights = ir.CreateBitCast(weights, vector_of_bytes(ir, machine));
+  x = ir.CreateBitCast(x, weights->getType());
+  x = machine.vector_bytes == 64 ? ir.CreateSelect(ir.CreateIsNeg(weights), ir.CreateNeg(x), x)
+                                 : call_x86(ir, kPsignb, {x, weights}, machine);
+  llvm::Value* sizes = ir.CreateBinaryIntrinsic(llvm::Intrinsic::abs, weights, ir.getFalse());
+  return call_x86(ir, kPmaddubsw, {sizes, x}, machine);
+}
+
+// The dot products of some rows of bytes with some vectors of weights, a word at a time.
+struct Tile {
+  int64_t greatest = 0;
+  int words = 0;
+  int rows = 1;
+  int vectors = 1;
+  std::function<llvm::Value*(int word, int vector)> weights;
+  llvm::Value* bytes = nullptr;
+
+  llvm::Value* load_bytes(IrBuilder& ir, llvm::Type* type, int row, int word) const {
+    llvm::Value* at =
+        ir.CreateConstGEP1_64(ir.getInt32Ty(), bytes, (row * sdk::kBlockQuads) + word);
+    return ir.CreateAlignedLoad(type, at, llvm::Align(4));
+  }
+};
+
+// Without VNNI, as many products as cannot overflow are added in 16 bits before they are widened.
+void multiply_on_x86(IrBuilder& ir, const Tile& tile, Values& sums, const Machine& machine) {
+  const int64_t run = tile.greatest < 0 ? 1 : INT16_MAX / (tile.greatest * 2 * INT8_MAX);
+  Values pairs(sums.size());
+  for (int word = 0; word < tile.words; ++word) {
+    for (size_t i = 0; i < sums.size(); ++i) {
+      const int row = static_cast<int>(i) / tile.vectors;
+      llvm::Value* x =
+          splat(ir, tile.load_bytes(ir, ir.getInt32Ty(), row, word), machine.lanes(DType::I32));
+      llvm::Value* weights = tile.weights(word, static_cast<int>(i) % tile.vectors);
+      if (machine.has_vnni()) {
+        sums[i] = call_x86(ir, kVpdpbusd, {sums[i], weights, x}, machine);
+        continue;
+      }
+      llvm::Value* own = tile.greatest < 0 ? multiply_signed_bytes(ir, weights, x, machine)
+                                           : call_x86(ir, kPmaddubsw, {weights, x}, machine);
+      pairs[i] = word % run == 0 ? own : ir.CreateAdd(pairs[i], own);
+      if ((word + 1) % run != 0 && word + 1 < tile.words) continue;
+      llvm::Value* ones = llvm::ConstantInt::get(own->getType(), 1);
+      sums[i] = ir.CreateAdd(sums[i], call_x86(ir, kPmaddwd, {pairs[i], ones}, machine));
+    }
+  }
+}
+
+void multiply_with_sdot(IrBuilder& ir, const Tile& tile, Values& sums, const Machine& machine) {
+  llvm::Type* type = sums[0]->getType();
+  for (int word = 0; word < tile.words; ++word) {
+    for (int i = 0; i < std::ssize(sums); ++i) {
+      llvm::Value* four = tile.load_bytes(ir, type, i / tile.vectors, word / 4 * 4);
+      llvm::Value* x = ir.CreateShuffleVector(four, std::vector(4, word % 4));
+      sums[i] = call(ir, llvm::Intrinsic::aarch64_neon_sdot, {type, vector_of_bytes(ir, machine)},
+                     {sums[i], tile.weights(word, i % tile.vectors), x});
+    }
+  }
+}
+
+// Each instruction multiplies two rows by two lanes, over two words. Until the end, the sums of a
+// pair's first row hold both rows for the first two lanes, and those of the second for the others.
+void multiply_with_smmla(IrBuilder& ir, const Tile& tile, Values& sums, const Machine& machine) {
+  llvm::Type* type = sums[0]->getType();
+  for (int word = 0; word < tile.words; word += 2) {
+    for (int i = 0; i < std::ssize(sums); ++i) {
+      const int row = i / tile.vectors;
+      const int at = word % 4;
+      const int lane = row % 2 * 2;
+      llvm::Value* upper = tile.load_bytes(ir, type, row & ~1, word - at);
+      llvm::Value* rows = ir.CreateShuffleVector(
+          upper, tile.load_bytes(ir, type, row | 1, word - at), {at, at + 1, at + 4, at + 5});
+      llvm::Value* first = tile.weights(word, i % tile.vectors);
+      llvm::Value* lanes = ir.CreateShuffleVector(first, tile.weights(word + 1, i % tile.vectors),
+                                                  {lane, lane + 4, lane + 1, lane + 5});
+      sums[i] = call(ir, llvm::Intrinsic::aarch64_neon_smmla, {type, vector_of_bytes(ir, machine)},
+                     {sums[i], rows, lanes});
+    }
+  }
+  const Values paired = sums;
+  for (int i = 0; i < std::ssize(sums); ++i) {
+    const int lower = i / tile.vectors % 2;
+    const int first = i - (lower * tile.vectors);
+    const int at = 2 * lower;
+    sums[i] = ir.CreateShuffleVector(paired[first], paired[first + tile.vectors],
+                                     {at, at + 1, at + 4, at + 5});
+  }
+}
+
+llvm::Type* vector_of_words(IrBuilder& ir, const Machine& machine) {
+  return llvm::FixedVectorType::get(ir.getInt32Ty(), machine.lanes(DType::I32));
+}
+
+Values multiply(IrBuilder& ir, const Tile& tile, const Machine& machine) {
+  Values sums(static_cast<size_t>(tile.rows) * tile.vectors,
+              llvm::Constant::getNullValue(vector_of_words(ir, machine)));
+  if (!machine.has("dotprod")) {
+    multiply_on_x86(ir, tile, sums, machine);
+  } else if (machine.has("i8mm") && tile.rows % 2 == 0) {
+    multiply_with_smmla(ir, tile, sums, machine);
+  } else {
+    multiply_with_sdot(ir, tile, sums, machine);
+  }
+  return sums;
+}
+
+int number_in(llvm::Value* literal) {
+  return static_cast<int>(llvm::cast<llvm::ConstantInt>(literal)->getSExtValue());
+}
+
+Values dot_quads(IrBuilder& ir, const Values& operands, llvm::Value* bytes,
+                 const Machine& machine) {
+  const auto weights = [&](int word, int) { return operands[1 + word]; };
+  return multiply(
+      ir, {number_in(operands[0]), static_cast<int>(operands.size()) - 1, 1, 1, weights, bytes},
+      machine);
+}
+
+Values dot_tile(IrBuilder& ir, const Values& sizes, const Values& places, const Machine& machine) {
+  const auto weights = [&](int word, int vector) {
+    llvm::Value* at =
+        ir.CreateConstGEP1_64(ir.getInt32Ty(), places[0],
+                              (word * sdk::kPanelRows) + (vector * machine.lanes(DType::I32)));
+    return ir.CreateAlignedLoad(vector_of_words(ir, machine), at, llvm::Align(4));
+  };
+  return multiply(ir,
+                  {number_in(sizes[0]), number_in(sizes[1]), number_in(sizes[2]),
+                   number_in(sizes[3]), weights, places[1]},
+                  machine);
+}
+
+// x86 looks up within each 16 bytes of a vector.
+llvm::Value* look_up_bytes(IrBuilder& ir, const Values& operands, const Machine& machine) {
+  std::vector<llvm::Constant*> words(machine.lanes(DType::I32));
+  for (size_t i = 0; i < words.size(); ++i) words[i] = llvm::cast<llvm::Constant>(operands[i % 4]);
+  const Values both{llvm::ConstantVector::get(words), operands.back()};
+  llvm::Value* bytes = machine.has("dotprod") ? call(ir, llvm::Intrinsic::aarch64_neon_tbl1,
+                                                     {vector_of_bytes(ir, machine)}, both)
+                                              : call_x86(ir, kPshufb, both, machine);
+  return ir.CreateBitCast(bytes, operands.back()->getType());
+}
+
+}  // namespace
+
+Values emit_intrinsic(IrBuilder& ir, std::string_view name, Values operands, const Values& places,
+                      const Machine& machine) {
+  if (name == kDotQuads) return dot_quads(ir, operands, places.at(0), machine);
+  if (name == kDotTile) return dot_tile(ir, operands, places, machine);
+  if (name == kLookUpBytes) return {look_up_bytes(ir, operands, machine)};
+  unify(ir, operands);
+  return {dot_product(ir, name, operands.at(0), operands.at(1), operands.at(2), machine)};
 }
 
 }  // namespace tenon::cpu

@@ -6,8 +6,10 @@
 
 namespace tenon::cpu {
 
-// The operands are all scalars, or all vectors.
-llvm::Value* emit_dot_product(IrBuilder& ir, std::string_view name, llvm::Value* a, llvm::Value* b,
-                              llvm::Value* sum, const Machine& machine);
+// Gives the results. `places` are addresses.
+std::vector<llvm::Value*> emit_intrinsic(IrBuilder& ir, std::string_view name,
+                                         std::vector<llvm::Value*> operands,
+                                         const std::vector<llvm::Value*>& places,
+                                         const Machine& machine);
 
 }  // namespace tenon::cpu

@@ -103,9 +103,11 @@ class KernelEmitter {
   void emit(const loop::Intrinsic& s) {
     std::vector<Value*> operands;
     for (const loop::Value& operand : s.operands) operands.push_back(values_[operand.id]);
-    unify(ir_, operands);
-    values_[s.results.at(0).id] =
-        emit_dot_product(ir_, s.name, operands.at(0), operands.at(1), operands.at(2), machine_);
+    std::vector<Value*> places;
+    for (const auto& [buffer, index] : s.places)
+      places.push_back(address_of_first_lane(buffer, index));
+    const std::vector<Value*> results = emit_intrinsic(ir_, s.name, operands, places, machine_);
+    for (size_t i = 0; i < s.results.size(); ++i) values_[s.results[i].id] = results.at(i);
   }
 
   void emit(const loop::Require& s) {
@@ -154,8 +156,8 @@ class KernelEmitter {
   void emit(const loop::Prefetch& s) {
     // For reading, into the second-level cache, as data.
     ir_.CreateIntrinsic(llvm::Intrinsic::prefetch, {ir_.getPtrTy()},
-                        {address(s.buffer, lane_ ? s.index.substitute(*lane_, 0) : s.index),
-                         ir_.getInt32(0), ir_.getInt32(2), ir_.getInt32(1)});
+                        {address_of_first_lane(s.buffer, s.index), ir_.getInt32(0), ir_.getInt32(2),
+                         ir_.getInt32(1)});
   }
 
   // Null unless the lanes lie at known distances within a few vectors, and all of them are read.
@@ -306,6 +308,10 @@ class KernelEmitter {
     for (const Dim::Term& term : index.terms())
       pointer = ir_.CreateGEP(element, pointer, dim(Dim(term)));
     return index.offset() == 0 ? pointer : ir_.CreateGEP(element, pointer, dim(index.offset()));
+  }
+
+  Value* address_of_first_lane(loop::BufferId id, const Dim& index) {
+    return address(id, lane_ ? index.substitute(*lane_, 0) : index);
   }
 
   void emit(const loop::If& s) {

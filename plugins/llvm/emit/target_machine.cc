@@ -82,7 +82,7 @@ void describe_x86(const llvm::MCSubtargetInfo& cpu, Machine& machine) {
 
 void describe_aarch64(const llvm::MCSubtargetInfo& cpu, Machine& machine) {
   if (!cpu.checkFeatures("+neon")) fail("AArch64 code needs neon; change -mcpu or -mattr");
-#define TENON_ADD_EXTENSION(name, bit) \
+#define TENON_ADD_EXTENSION(name, word, bit) \
   if (cpu.checkFeatures("+" name)) machine.features.emplace_back(name)
   TENON_AARCH64_FEATURES(TENON_ADD_EXTENSION);
   machine.vector_registers = 32;
@@ -131,6 +131,8 @@ Machine describe_machine(const wire::Target& target) {
   } else {
     describe_aarch64(*subtarget(machine.tune_cpu, features), machine);
   }
+  machine.rounds_activations = target.get<std::string>("activations") != "float" &&
+                               (machine.multiplies_bytes() || machine.has("dotprod"));
   return machine;
 }
 

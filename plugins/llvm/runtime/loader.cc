@@ -21,8 +21,8 @@ bool cpu_has([[maybe_unused]] std::string_view feature) {
   if (feature == (name)) return __builtin_cpu_supports(name)
   TENON_X86_FEATURES(TENON_CHECK_FEATURE);
 #elif defined(__aarch64__)
-#define TENON_CHECK_FEATURE(name, bit) \
-  if (feature == (name)) return (getauxval(AT_HWCAP) & (bit)) != 0
+#define TENON_CHECK_FEATURE(name, word, bit) \
+  if (feature == (name)) return (getauxval(word) & (bit)) != 0
   TENON_AARCH64_FEATURES(TENON_CHECK_FEATURE);
 #endif
   return false;

@@ -200,16 +200,17 @@ Heads grouped_inputs(Call& call) {
   return heads;
 }
 
+bool has_sink(Call& call) { return call.integer("smooth_softmax", 0) == 1 || call.has_input(11); }
+
 // A sink is the score of one more key, whose value is zero.
 Value capped_attention(Call& call, const Heads& heads, Value mask) {
   const auto& [q, k, v] = heads;
   const double cap = call.real("softcap", 0);
-  const bool has_sink = call.integer("smooth_softmax", 0) == 1 || call.has_input(11);
-  if (cap <= 0 && !has_sink) return attention(q, k, v, score_scale(call, q), mask);
+  if (cap <= 0 && !has_sink(call)) return attention(q, k, v, score_scale(call, q), mask);
   Value scores = matmul(q, transpose_matrix(k)) * score_scale(call, q);
   if (cap > 0) scores = tanh(scores / scalar_like(q, cap)) * cap;
   scores = scores + mask;
-  if (!has_sink) return matmul(softmax(scores, 3), v);
+  if (!has_sink(call)) return matmul(softmax(scores, 3), v);
   const Value sink = call.has_input(11) ? align_to_axis(call.input(11), 1, 4) : zero_like(q);
   const Value all = concat({scores, broadcast(sink, dims_between(q, 0, 3) + Shape{1})}, 3);
   return matmul(slice_axis(softmax(all, 3), 3, 0, k.shape()[2]), v);
@@ -253,11 +254,20 @@ Results import_group_query_attention(Call& call) {
   const Value k = cached(3, heads.k);
   const Value v = cached(4, heads.v);
 
+  const int64_t window = std::max<int64_t>(call.integer("local_window_size", -1), 0);
+  if (call.flag("causal", true) && !call.has_input(10) && !has_sink(call) &&
+      call.real("softcap", 0) <= 0 && call.count("num_heads") % call.count("kv_num_heads") == 0 &&
+      k.dtype() != DType::F64) {
+    require_same_size(k.shape()[0], batch, "the keys do not fit the batch");
+    const Value q = widen(heads.q);
+    const Value y = causal_attention(q, k, v, score_scale(call, q), squeeze(starts, {1}), window);
+    return std::vector{cast(merge_heads(y), heads.q.dtype()), k, v};
+  }
+
   std::optional<Value> mask;
   if (call.has_input(10)) mask = resized_axis(require_rank(call.input(10), 4), 3, keys);
   Reach reach{.after = 0};
-  if (const int64_t window = call.integer("local_window_size", -1); window > 0)
-    reach.before = window - 1;
+  if (window > 0) reach.before = window - 1;
   if (!call.flag("causal", true)) {
     reach = {};
     mask = select(less(positions(graph, DType::I64, keys), align_to_axis(ends, 0, 4)),

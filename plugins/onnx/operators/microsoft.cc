@@ -1,4 +1,5 @@
 // The operators of the domain com.microsoft that ONNX Runtime's quantisation tools write.
+#include "operators/block_weights.h"
 #include "operators/quantization.h"
 #include "tenon/sdk/frontend/number_formats.h"
 
@@ -100,6 +101,10 @@ int64_t field_bits(Call& call) {
   return bits;
 }
 
+std::optional<Value> zero_points_of(Call& call) {
+  return call.has_input(3) ? std::optional(call.input(3)) : std::nullopt;
+}
+
 // Each column of the weights is cut into blocks, which have a scale and a zero point each.
 Results import_matmul_nbits(Call& call) {
   const int64_t bits = field_bits(call);
@@ -107,8 +112,14 @@ Results import_matmul_nbits(Call& call) {
   const int64_t depth = call.count("K");
   const int64_t columns = call.count("N");
   if (call.has_input(4)) fail("reordered groups (g_idx) are not supported; quantise without them");
-  // It only allows less precision.
-  call.ignore("accuracy_level");
+  const bool allows_int8 = call.integer("accuracy_level", 0) == 4;
+  const Value x = call.float_input(0);
+  const auto packed =
+      pack({call.input(1), call.float_input(2), zero_points_of(call), columns, depth, block, bits});
+  if (packed && x.dtype() == call.input(2).dtype()) {
+    const Value y = cast(packed->multiply(widen(x), allows_int8), x.dtype());
+    return call.has_input(5) ? y + call.input(5) : y;
+  }
 
   const Dim blocks = ceil_div(depth, block);
   const Value q = reshape(unpack_bits(call.input(1), columns, bits), {columns, blocks, block});
@@ -123,7 +134,7 @@ Results import_matmul_nbits(Call& call) {
   const Value weights =
       is_float(zero.dtype()) ? (cast(q, scale.dtype()) - zero) * scale : dequantize(q, scale, zero);
   const Value matrix = transpose_matrix(slice_axis(flatten_from(weights, 1), 1, 0, depth));
-  return matmul_with_bias(call, call.float_input(0), matrix, 5);
+  return matmul_with_bias(call, x, matrix, 5);
 }
 
 // Only the rows that the indices name are dequantised. An index out of range gives zeros.
@@ -146,6 +157,16 @@ Results import_gather_block_quantized(Call& call) {
   const Value indices =
       select(is_inside, select(is_negative(given), given + rows, given), zero_like(given));
   const Value scales = require_rank(call.float_input(2), rank);
+  const auto with_zeros_outside = [&](Value y) {
+    return cast(select(align_to_axis(is_inside, axis, y.rank()), y, zero_like(y)), scales.dtype());
+  };
+  // An embedding that is tied to a MatMulNBits then has the same bytes, which are stored once.
+  if (is_bytes && rank == 2 && axis == 0 && blocked == 1 && is_constant(shape) &&
+      scales.shape()[0] == shape[0]) {
+    const auto packed = pack({data, scales, zero_points_of(call), shape[0].constant(),
+                              shape[1].constant(), block, bits});
+    if (packed) return with_zeros_outside(packed->gather_rows(indices));
+  }
   const auto parameter = [&](Value all) {
     Shape blocks = shape;
     blocks[blocked] = ceil_div(shape[blocked], block);
@@ -163,8 +184,7 @@ Results import_gather_block_quantized(Call& call) {
     zero = parameter(slice_axis(zero, rank - 1, 0, scales.shape().back()));
   }
   const Value scale = widen(parameter(scales));
-  const Value y = (cast(q, scale.dtype()) - cast(zero, scale.dtype())) * scale;
-  return cast(select(align_to_axis(is_inside, axis, y.rank()), y, zero_like(y)), scales.dtype());
+  return with_zeros_outside((cast(q, scale.dtype()) - cast(zero, scale.dtype())) * scale);
 }
 
 constexpr Operator kMicrosoftOperators[] = {

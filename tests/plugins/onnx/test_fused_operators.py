@@ -110,6 +110,7 @@ def add_grouped_attention(cases):
     for sizes in [(BATCH, TOKENS, 0), (BATCH, 1, 6), (1, 3, 6)]:
         add(*sizes)
         add(*sizes, local_window_size=3, softcap=2.0, is_packed=True)
+        add(*sizes, local_window_size=3)
         add(*sizes, *rotary_tables(cases), do_rotary=1, scale=0.2)
 
 

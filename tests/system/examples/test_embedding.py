@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from support.commands import build_project, run
+from support.gguf_models import RandomModel
 from support.oracle import assert_outputs_match, run_onnxruntime, run_tenon
 
 EXAMPLES = Path(__file__).resolve().parents[3] / "examples"
@@ -28,6 +29,20 @@ def test_c_classifies_its_drawing_as_onnxruntime_does(tenon, tmp_path):
     ).groups()
     assert int(digit) == expected.argmax() == 7
     assert float(probability) == pytest.approx(expected[7], abs=2e-4)
+
+
+@pytest.mark.unsanitized("the program would need the sanitizer too")
+def test_c_continues_a_list_of_tokens(tenon, tmp_path):
+    build_project(EXAMPLES / "c", tmp_path, tenon.binary.parents[1])
+    model = RandomModel(("F16",), width=64, hidden=32)
+    tenon.ok("compile", model.write(tmp_path / "model.gguf"), "--dim", "tokens=1..2")
+    tokens = [5, 6, 7]
+    printed = run(
+        tmp_path / "generate", tmp_path / "model.tenon", 4, *tokens, env=tenon.environment
+    )
+    for _ in range(4):
+        tokens.append(model.logits(tokens)[-1].argmax())
+    assert list(map(int, printed.split())) == tokens[3:]
 
 
 @pytest.mark.unsanitized("the program would need the sanitizer too")

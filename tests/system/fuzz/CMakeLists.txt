@@ -17,6 +17,7 @@ function(add_fuzzer name)
 endfunction()
 
 add_fuzzer(artifact LIBRARIES Tenon::artifact Tenon::runtime)
+add_fuzzer(gguf LIBRARIES tenon_ir Tenon::runtime)
 add_fuzzer(ir_text LIBRARIES tenon_ir)
 add_fuzzer(npy SOURCES ../../../tools/cli/array.cc ../../../tools/cli/npy.cc LIBRARIES Tenon::abi)
 add_fuzzer(onnx LIBRARIES tenon_ir Tenon::runtime)

@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 
 from support.control_cases import CONTROL_CASES
+from support.gguf_models import RandomModel
 from support.onnx_models import make_model
 from system.differential import arithmetic, images, movement, sequences  # noqa: F401 (they register)
 from system.differential.draw import GENERATORS, Draw
@@ -28,6 +29,21 @@ def _compile_samples(tenon, target, *options):
 def artifact(tenon):
     for _ in _compile_samples(tenon, "opencl"):
         yield (tenon.directory / "model.tenon").read_bytes()
+
+
+def gguf_files(tenon):
+    for number, kind in enumerate(["Q4_0", "Q4_1", "Q5_0", "Q5_1", "IQ4_NL", "MXFP4"]):
+        model = RandomModel(
+            (kind,), width=32, heads=2, groups=1, hidden=32, tied=True, window=number
+        )
+        table, stored_as = model.tensors["token_embd.weight"]
+        model.tensors["token_embd.weight"] = table[:5], stored_as
+        model.keys = {
+            key: value[:3] if isinstance(value, list) else value
+            for key, value in model.keys.items()
+        }
+        model.keys |= {"llama.rope.scaling.type": "yarn", "llama.rope.scaling.factor": number / 2}
+        yield model.write(tenon.directory / "model.gguf").read_bytes()
 
 
 def ir_text(tenon):
@@ -83,6 +99,7 @@ def targets(_):
 
 BY_FUZZER = {
     "artifact": artifact,
+    "gguf": gguf_files,
     "ir_text": ir_text,
     "npy": npy,
     "onnx": onnx_models,

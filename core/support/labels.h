@@ -1,0 +1,9 @@
+// What the tools read from the labels of a program's steps.
+#pragma once
+
+namespace tenon {
+
+// It ends the label of a kernel that rounds its activations, which the model did not spell out.
+inline constexpr const char* kInt8Activations = " (int8 activations)";
+
+}  // namespace tenon
