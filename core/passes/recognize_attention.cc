@@ -55,13 +55,10 @@ std::optional<Value> attend(Value scores, std::optional<Value> mask, Value v, co
                    v.graph().add_constant(factors), mask);
 }
 
-// softmax(q * keys * scale + mask) * v.
-std::optional<Value> match_attention(Value value, const Uses& uses) {
-  if (value.op() != Op::MatMul) return std::nullopt;
-  const Value weights = value.operand(0);
-  const Value v = value.operand(1);
+// softmax(q * keys * scale + mask) * v, where the weights have so many uses.
+std::optional<Value> weigh(Value weights, int64_t count, Value v, const Uses& uses) {
   if (weights.op() != Op::Softmax || weights.node().integer("axis") != weights.rank() - 1 ||
-      !uses.once(weights) || !uses.once(weights.operand(0))) {
+      !uses.at_most(weights, count) || !uses.once(weights.operand(0))) {
     return std::nullopt;
   }
   const Value logits = weights.operand(0);
@@ -70,6 +67,28 @@ std::optional<Value> match_attention(Value value, const Uses& uses) {
     if (const std::optional<Value> result = attend(scores, mask, v, uses)) return result;
   }
   return attend(logits, std::nullopt, v, uses);
+}
+
+// PyTorch's exports replace weights that are NaN by 0.
+bool zeroes_nans(Value guarded) {
+  if (guarded.op() != Op::Select) return false;
+  const Value test = guarded.operand(0);
+  const Value kept = guarded.operand(1);
+  return test.op() == Op::Equal && test.operand(0) == kept && test.operand(1) == kept &&
+         kept.shape() == guarded.shape() && is_uniformly(guarded.operand(2), 0);
+}
+
+std::optional<Value> match_attention(Value value, const Uses& uses) {
+  if (value.op() != Op::MatMul) return std::nullopt;
+  const Value weights = value.operand(0);
+  const Value v = value.operand(1);
+  if (!zeroes_nans(weights) || !uses.once(weights)) return weigh(weights, 1, v, uses);
+  const std::optional<Value> result = weigh(weights.operand(1), 3, v, uses);
+  if (!result) return std::nullopt;
+  // A softmax's row is NaN as a whole. Zeros in its place give 0, but NaN for a column of values
+  // that is not finite, which is also the only other cause of a NaN.
+  const Value unweighted = reduce(Op::ReduceSum, v - v, {v.rank() - 2});
+  return select(operation(Op::Equal, {*result, *result}), *result, unweighted);
 }
 
 }  // namespace

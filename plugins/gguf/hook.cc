@@ -1,6 +1,7 @@
 // The plugin's entry point.
 #include "decoder.h"
 #include "tenon/abi/cancellation.h"
+#include "tenon/sdk/frontend/language_model.h"
 #include "weights.h"
 
 namespace tenon::gguf {
@@ -8,19 +9,9 @@ namespace {
 
 // In place of operators, it counts the tensors of each type.
 std::string describe(const Model& model) {
-  const auto port = [](const char* name, const char* dtype, Json shape) {
-    return Json{{"name", name}, {"dtype", dtype}, {"shape", std::move(shape)}};
-  };
-  const auto embedding = model.header().tensors.find("token_embd.weight");
-  const Json words = embedding == model.header().tensors.end() ? Json("vocabulary")
-                                                               : Json(embedding->second.shape[0]);
-  Json described{
-      {"inputs",
-       {port("tokens", "int64", Json::array({"tokens"})),
-        port("rows", "int64", Json::array({"rows"}))}},
-      {"outputs", Json::array({port("logits", "float32", Json::array({"rows", words}))})},
-      {"operators", Json::object()},
-      {"unsupported", Json::array()}};
+  Json described = Json::parse(frontend::describe_language_ports());
+  described["operators"] = Json::object();
+  described["unsupported"] = Json::array();
   for (const auto& [name, record] : model.header().tensors) {
     const std::string type = type_name(record.type);
     Json& count = described["operators"][type];

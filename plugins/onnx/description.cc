@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "importer.h"
+#include "tenon/sdk/frontend/language_model.h"
 
 namespace tenon::onnx {
 namespace {
@@ -41,7 +42,7 @@ struct Census {
 
 }  // namespace
 
-std::string describe(const Model& model, const PluginOperators& foreign) {
+std::string describe(const Model& model, const PluginOperators& foreign, bool is_decoder) {
   Census census;
   census.add(model.graph);
   Json described{{"opset", model.opset},
@@ -64,6 +65,7 @@ std::string describe(const Model& model, const PluginOperators& foreign) {
   for (const auto& [type, count] : census.operators) {
     if (!is_supported(type, foreign)) described["unsupported"].push_back(type);
   }
+  if (is_decoder) described.update(Json::parse(frontend::describe_language_ports()));
   return described.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 

@@ -7,6 +7,6 @@
 namespace tenon::onnx {
 
 // The JSON of wire::ImportRequest::describe.
-std::string describe(const Model& model, const PluginOperators& foreign);
+std::string describe(const Model& model, const PluginOperators& foreign, bool is_decoder);
 
 }  // namespace tenon::onnx

@@ -12,7 +12,7 @@ abi::Value answer(const abi::Value& arguments) {
   const Model model = read_model(folder ? folder->model : request.path);
   PluginOperators foreign;
   if (arguments.size() > 1) foreign = read_plugin_operators(arguments[1]);
-  if (request.describe) return abi::Value::text(describe(model, foreign));
+  if (request.describe) return abi::Value::text(describe(model, foreign, folder.has_value()));
   return cancellable(request.cancellation, [&] {
     return wire::encode(folder ? import_decoder(model, *folder, request, foreign)
                                : import_model(model, request, foreign));

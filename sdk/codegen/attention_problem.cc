@@ -27,7 +27,7 @@ AttentionProblem::AttentionProblem(const Graph& graph, const Node& node)
   if (!is_causal) return;
   const Dim& groups = graph[node.operands[Keys]].type.shape[1];
   sharing = floor_div(std::exchange(batch[1], groups), groups).constant();
-  window_ = node.composite->integer("window");
+  window_ = std::min(node.composite->integer("window"), kMaxOpenSize);
 }
 
 int64_t AttentionProblem::sharing_up_to(int64_t limit) const {

@@ -49,6 +49,7 @@ struct GemmTile : GemmPanel {
   Dim index;  // Counted from `first_tile`.
   int64_t rows = 0;
   Dim skipped;  // The rows of a whole tile that come before these.
+  bool is_only_row = false;
 };
 
 class Gemm {
@@ -278,16 +279,18 @@ class Gemm {
     }
     const int64_t low = parts(tile.rows, 3);
     const int64_t most_strips = (tile.rows - 1) / low;
-    if (most_strips == 0 || typical_count(tiles_) >= kManyTiles) {
-      spill(tile);
-    } else {
+    const auto spill_rows = [&] {
+      if (most_strips == 0 || typical_count(tiles_) >= kManyTiles) return spill(tile);
       b_.branch(
           b_.less(most_strips * low, rows), [&] { spill(tile); },
           [&] {
             b_.serial("strip", min(ceil_div(rows, low), most_strips),
                       [&](const Dim& strip) { spill({tile, tile.index, low, strip * low}); });
           });
-    }
+    };
+    b_.branch(
+        b_.less(streams_weights() ? shape_.rows : 2, 2),
+        [&] { spill({tile, tile.index, 1, 0, true}); }, spill_rows);
     b_.serial("row", rows, [&](const Dim& row) {
       b_.vector(tiling_.lanes, tiling_.lanes, [&](const Dim& lane) {
         const RegisterTile sums(b_, shape_.dtype, 1, vectors_of(tile));
@@ -314,7 +317,11 @@ class Gemm {
                  const std::function<void(const RegisterTile&, const Dim& lane)>& use) {
     b_.vector(tiling_.lanes, tiling_.lanes, [&](const Dim& lane) {
       const RegisterTile sums(b_, shape_.dtype, tile.rows, vectors_of(tile));
-      sum_over_depth(sums, tile, lane);
+      if (tile.is_only_row || (shape_.rows == 1 && streams_weights())) {
+        sum_in_streams(sums, tile, lane);
+      } else {
+        sum_over_depth(sums, tile, lane);
+      }
       use(sums, lane);
     });
   }
@@ -364,6 +371,36 @@ class Gemm {
       unrolled(b_, tile.depth.back(), unroll_, multiply_add, [&](const Dim& inner) {
         prefetch_panel(tile, flat_k(sdk::extended(outer, {inner})));
       });
+    });
+  }
+
+  bool streams_weights() const {
+    return operands_.weights && tiling_.prefetch_weights && shape_.depth.size() == 1 &&
+           shape_.per_word == 1;
+  }
+
+  // One row waits on memory, which a core reads fastest in a few streams, with no prefetch
+  // instructions. Each stream is a part of K.
+  void sum_in_streams(const RegisterTile& sums, const GemmTile& tile, const Dim& lane) {
+    constexpr int64_t kStreams = 3;
+    const RegisterTile streams(b_, shape_.dtype, kStreams, vectors_of(tile));
+    const auto add = [&](int64_t stream, int64_t vector, const Dim& k) {
+      const Dim at = tile.panel_start + k * layout_.columns + vector * tiling_.lanes + lane;
+      const loop::Value weight = b_.convert(Op::Cast, b_.load(right_, at), shape_.dtype);
+      streams.set(
+          stream, vector,
+          b_.compute(Op::MulAdd, {left(tile, 0, {k}), weight, streams.get(stream, vector)}));
+    };
+    const Dim length = floor_div(tile.depth[0], kStreams * kDepthRun) * kDepthRun;
+    b_.serial("k", length, [&](const Dim& k) {
+      streams.for_each(
+          [&](int64_t stream, int64_t vector) { add(stream, vector, stream * length + k); });
+    });
+    b_.serial("k", tile.depth[0] - kStreams * length, [&](const Dim& k) {
+      sums.for_each([&](int64_t, int64_t vector) { add(0, vector, kStreams * length + k); });
+    });
+    streams.for_each([&](int64_t stream, int64_t vector) {
+      sums.set(0, vector, b_.compute(Op::Add, {sums.get(0, vector), streams.get(stream, vector)}));
     });
   }
 

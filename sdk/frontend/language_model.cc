@@ -27,6 +27,12 @@ std::optional<int64_t> take_size(wire::ImportRequest& request, const std::string
 
 }  // namespace
 
+std::string describe_language_ports() {
+  return R"({"inputs": [{"name": "tokens", "dtype": "int64", "shape": ["tokens"]},
+                        {"name": "rows", "dtype": "int64", "shape": ["rows"]}],
+             "outputs": [{"name": "logits", "dtype": "float32", "shape": ["rows", "vocabulary"]}]})";
+}
+
 LanguagePorts::LanguagePorts(Graph& graph, wire::ImportRequest request, int64_t trained_context,
                              DType cache)
     : context(take_size(request, "context")

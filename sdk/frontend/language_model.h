@@ -13,6 +13,9 @@ namespace tenon::frontend {
 
 inline constexpr const char* kLanguageAttachment = "language";
 
+// For an import hook that is asked to describe: a JSON object with those `inputs` and `outputs`.
+std::string describe_language_ports();
+
 class LanguagePorts {
  public:
   // Adds the inputs, and the check that the tokens fit. The request may give the dims `context`,

@@ -53,9 +53,8 @@ class DecodingWriter {
         extended(problem_.batch, {problem_.tokens * (problem_.sharing / tile_.rows), parts_});
     Program::Launch& first = groups.launch(grid, [&](const Index& at) {
       const Part part{leading(at, 2), second_last(at) * tile_.rows, at.back()};
-      const auto [begin, end] = problem_.reach(groups.writer, part.batch, part.first_row, 1);
-      const Dim start = part.number * tile_.keys;
-      const AttentionProblem::Range keys{max(begin - start, 0), min(end - start, tile_.keys)};
+      const AttentionProblem::Range keys =
+          within(problem_.reach(groups.writer, part.batch, part.first_row, 1), part.number);
       groups.b.branch(groups.b.less(keys.first, keys.end),
                       [&] { add_values(groups, part, keys, weigh(groups, part, keys)); });
     });
@@ -71,7 +70,13 @@ class DecodingWriter {
     Dim number;
   };
 
-  // `keys` count from the part's first. Gives the weights, as [row, key].
+  // The keys of a part that are in reach, counted from its first.
+  AttentionProblem::Range within(const AttentionProblem::Range& reach, const Dim& part) const {
+    const Dim start = part * tile_.keys;
+    return {max(reach.first - start, 0), min(reach.end - start, tile_.keys)};
+  }
+
+  // Gives the weights, as [row, key].
   loop::BufferId weigh(Workgroups& groups, const Part& part,
                        const AttentionProblem::Range& keys) const {
     loop::Builder& b = groups.b;
@@ -156,23 +161,27 @@ class DecodingWriter {
               const Index batch = leading(at, 2);
               const AttentionProblem::Range reach =
                   problem_.reach(writer, batch, second_last(at), 1);
-              const Dim first = floor_div(reach.first, tile_.keys);
-              const Dim count =
-                  min(ceil_div(reach.end, tile_.keys) - first, reach.end - reach.first);
-              const auto read = [&](const Dim& step, const Dim& column) {
+              const auto read = [&](const Dim& part, const Dim& column) {
                 return b.load(writer.input(partials_),
-                              position_of({batch, second_last(at), first + step}, 0, column));
+                              position_of({batch, second_last(at), part}, 0, column));
+              };
+              // A loop's extent must follow from the dims, where a device limits iterations.
+              const auto for_each_part = [&](const loop::Builder::Body& body) {
+                b.serial("part", parts_, [&](const Dim& part) {
+                  const AttentionProblem::Range keys = within(reach, part);
+                  b.branch(b.less(keys.first, keys.end), [&] { body(part); });
+                });
               };
               const Registers largest(b, DType::F32, 1, lowest(DType::F32));
-              b.serial("part", count, [&](const Dim& step) {
-                largest.combine(0, Op::Max, read(step, largest_column()));
+              for_each_part([&](const Dim& part) {
+                largest.combine(0, Op::Max, read(part, largest_column()));
               });
               const Registers sums(b, DType::F32, 2, 0.0);
-              b.serial("part", count, [&](const Dim& step) {
+              for_each_part([&](const Dim& part) {
                 const loop::Value share = writer.compute(
-                    Op::Exp, {b.compute(Op::Sub, {read(step, largest_column()), largest[0]})});
-                sums.set(0, b.compute(Op::MulAdd, {read(step, at.back()), share, sums[0]}));
-                sums.set(1, b.compute(Op::MulAdd, {read(step, total_column()), share, sums[1]}));
+                    Op::Exp, {b.compute(Op::Sub, {read(part, largest_column()), largest[0]})});
+                sums.set(0, b.compute(Op::MulAdd, {read(part, at.back()), share, sums[0]}));
+                sums.set(1, b.compute(Op::MulAdd, {read(part, total_column()), share, sums[1]}));
               });
               const loop::Value scale = problem_.normalizer(b, sums[1]);
               writer.write_result(problem_.result_index(batch, second_last(at), at.back()),

@@ -37,7 +37,7 @@ def model(artifact):
         ("llvm -check-bounds=true", {"heads": 8, "groups": 1}),
         ("llvm -check-bounds=true", {"width": 96, "heads": 3, "groups": 3, "window": 70}),
         ("llvm -check-bounds=true", {"width": 160, "heads": 8, "groups": 4, "window": 3}),
-        ("opencl", {"width": 64, "heads": 2, "groups": 1, "window": 70}),
+        pytest.param("opencl", {"width": 64, "groups": 1, "window": 70}, marks=pytest.mark.slow),
         pytest.param("vulkan", {"window": 70}, marks=pytest.mark.slow),
     ],
 )

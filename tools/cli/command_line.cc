@@ -269,7 +269,7 @@ class Parser {
               "generate is part of the Python package; run pip install 'tenon-compiler[text]', "
               "and then python -m tenon generate");
         });
-    command.allow_extras()->set_help_flag();
+    command.allow_extras()->footer("`python -m tenon generate --help` lists its options.");
   }
 
   void add_verify() {

@@ -295,7 +295,16 @@ bool provably_less(const Dim& a, const Dim& b) {
 bool provably_at_most(const Dim& a, const Dim& b) {
   const Interval left = a.bounds();
   const Interval right = b.bounds();
-  return left.max <= right.min || (left.min <= right.max && (b - a).bounds().min >= 0);
+  if (left.max <= right.min) return true;
+  if (left.min > right.max) return false;
+  if ((b - a).bounds().min >= 0) return true;
+  // A maximum is no less than either of its operands.
+  const std::span<const Term> terms = b.terms();
+  if (b.offset() != 0 || terms.size() != 1 || terms[0].coefficient != 1 ||
+      terms[0].factors.size() != 1)
+    return false;
+  const Dim::Factor& only = *terms[0].factors[0];
+  return only.kind == Dim::Kind::Max && (only.left == a || only.right == a);
 }
 
 std::optional<Dim> stride_of(const Dim& dim, const Symbol& symbol) {

@@ -246,9 +246,11 @@ Results import_group_query_attention(Call& call) {
   const Dim room = call.has_input(3) ? require_rank(call.input(3), 4).shape()[2] : 0;
   const Dim keys = max(max(total, room), heads.k.shape()[2]);
   const auto cached = [&](size_t index, Value added) {
+    require_same_size(added.shape()[0], batch, "the keys and values do not fit the batch");
+    require_same_size(added.shape()[2], tokens, "the keys and values do not fit the queries");
     if (!call.has_input(index)) return resized_axis(added, 2, keys);
     const Value past = require_rank(call.input(index), 4);
-    require_same_size(past.shape()[2], room, "the past keys and values differ in length");
+    require_same_shape({batch, added.shape()[1], room, added.shape()[3]}, past.shape(), "the past");
     return update_slice(resized_axis(past, 2, keys), align_to_axis(starts, 0, 4), added, 2);
   };
   const Value k = cached(3, heads.k);
@@ -258,7 +260,6 @@ Results import_group_query_attention(Call& call) {
   if (call.flag("causal", true) && !call.has_input(10) && !has_sink(call) &&
       call.real("softcap", 0) <= 0 && call.count("num_heads") % call.count("kv_num_heads") == 0 &&
       k.dtype() != DType::F64) {
-    require_same_size(k.shape()[0], batch, "the keys do not fit the batch");
     const Value q = widen(heads.q);
     const Value y = causal_attention(q, k, v, score_scale(call, q), squeeze(starts, {1}), window);
     return std::vector{cast(merge_heads(y), heads.q.dtype()), k, v};

@@ -323,7 +323,7 @@ TEST_F(Recognize, AttentionNearMisses) {
   }
 }
 
-TEST_F(Recognize, SafeSoftmaxOnlyWhereItsCheckIsIdle) {
+TEST_F(Recognize, SafeSoftmaxKeepsItsCheckUnlessThatIsIdle) {
   const Value tokens = input(Tensor::of(DType::I64, {3}, {0.0, 4.0, 2.0}));
   const Value visible = input(Tensor::of(DType::Bool, {3, 1}, {1.0, 0.0, 1.0}));
   const auto safe_attention = [&](Value x, double masked) {
@@ -336,7 +336,9 @@ TEST_F(Recognize, SafeSoftmaxOnlyWhereItsCheckIsIdle) {
   const Value normed = layer_norm(embedded, scalar_like(embedded, 1e-12));
   const double least = std::numeric_limits<float>::lowest();
   EXPECT_EQ(count_optimized(safe_attention(normed, least), Op::Attention), 1);
-  EXPECT_EQ(count_optimized(safe_attention(normed, -kInfinity), Op::Attention), 0);
+  EXPECT_EQ(count_optimized(safe_attention(normed, least), Op::Equal), 0);
+  EXPECT_EQ(count_optimized(safe_attention(normed, -kInfinity), Op::Attention), 1);
+  EXPECT_EQ(count_optimized(safe_attention(normed, -kInfinity), Op::Equal), 1);
   EXPECT_EQ(count_optimized(safe_attention(embedded * 1e17, least), Op::Equal), 1);
   EXPECT_EQ(count_optimized(safe_attention(input({3, 4}), least), Op::Equal), 1);
   const Value unguarded = layer_norm(embedded, scalar_like(embedded, 0.0));

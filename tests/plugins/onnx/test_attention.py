@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from support.onnx_models import random_tensor
-from support.oracle import run_tenon
+from support.onnx_models import make_model, node, random_tensor
+from support.oracle import assert_matches_onnxruntime, run_tenon
 
 TARGETS = ["llvm", "vulkan", pytest.param("opencl", marks=pytest.mark.slow)]
 BATCH, HEADS, SIZE = 2, 2, 8
@@ -93,6 +93,30 @@ def test_a_softmax_of_the_model_gives_nan_for_a_masked_row(cases):
     scores = cases.step("Add", cases.step("MatMul", q, k.swapaxes(2, 3)), mask)
     name = cases.add("MatMul", cases.step("Softmax", scores), v)
     assert (np.isnan(cases.run()[name]) == (np.arange(9) == 2)[:, None]).all()
+
+
+def test_weights_that_are_zeroed_where_nan_are_still_one_attention(tenon):
+    q, k, v = operands(9, 9)
+    mask = np.zeros((9, 9), np.float32)
+    mask[2] = -np.inf
+    v[0, 0, 4, 1] = np.nan
+    nodes = [
+        node("MatMul", ["q", "k"], ["products"]),
+        node("Add", ["products", "mask"], ["scores"]),
+        node("Softmax", ["scores"], ["weights"]),
+        node("IsNaN", ["weights"], ["is_nan"]),
+        node("Where", ["is_nan", "zero", "weights"], ["guarded"]),
+        node("MatMul", ["guarded", "v"], ["y"]),
+    ]
+    inputs = {"q": q, "k": k.swapaxes(2, 3).copy(), "v": v, "mask": mask}
+    y = assert_matches_onnxruntime(
+        tenon, make_model(nodes, inputs, constants={"zero": np.float32(0)}), inputs
+    )["y"]
+    assert (y[1, :, 2] == 0).all()
+    tenon.ok("compile", "model.onnx")
+    assert any(
+        "attention" in step["label"] for step in tenon.json("inspect", "model.tenon")["steps"]
+    )
 
 
 def test_the_softcap_comes_before_the_mask(cases):

@@ -149,9 +149,14 @@ def test_unnamed_array_for_two_inputs(tmp_path, dense, refused):
 
 def test_files_that_cannot_be_read(tmp_path, dense, refused):
     (tmp_path / "folder").mkdir()
-    for path, cause in (("absent.onnx", "No such file"), ("folder", "Is a directory")):
-        for command in (["compile"], ["run"], ["run", dense.artifact, "-i"]):
-            assert f"'{path}': {cause}" in refused(*command, path)
+    for command in (["compile"], ["run"], ["run", dense.artifact, "-i"]):
+        assert "'absent.onnx': No such file" in refused(*command, "absent.onnx")
+        cause = (
+            "'folder': Is a directory"
+            if "-i" in command
+            else "a folder, but not a language model's"
+        )
+        assert cause in refused(*command, "folder")
 
 
 def test_an_artifact_cannot_be_compiled_again(dense, refused):
