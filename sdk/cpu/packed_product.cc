@@ -28,9 +28,9 @@ class PanelLoops {
   }
 
  private:
-  // A core reads memory fastest in a few long streams, and with no prefetch instructions, which
-  // would take the place of its own prefetcher's requests.
-  static constexpr int64_t kStreams = 2;
+  // A core reads memory fastest in a few long streams. The fields of a block are not read in the
+  // order of their addresses, which its own prefetcher needs, so the next block is asked for.
+  static constexpr int64_t kStreams = 3;
 
   using Body = void (PanelLoops::*)(const sdk::PackedPart&, const PanelTask&);
 
@@ -65,6 +65,7 @@ class PanelLoops {
     b_.serial("block", Shape{part.packing.blocks(), streams}, [&](const Index& at) {
       PanelTask task = first;
       task.panel = first.panel + at[1] * distance;
+      task.weights.prefetch(task.panel, at[0] + 1);
       b_.vector(lanes_, lanes_, [&](const Dim& lane) {
         for (int64_t start = 0; start < kPanelRows; start += lanes_) {
           const Dim place = at[1] * kPanelRows + start + lane;
