@@ -82,10 +82,11 @@ def compare_with_llama_cpp(options: argparse.Namespace, folder: Path) -> None:
         _run(TENON, "compile", model, "--target", "llvm", "-o", artifact)
         described = json.loads(_run(TENON, "inspect", artifact, "--json")[0])
         for title, job in JOBS.items():
-            turns = {"own": partial(_tenon_turn, artifact), "peer": partial(_peer_turn, model)}
-            own, peer = _in_rounds(
-                {n: partial(t, job, options.threads) for n, t in turns.items()}, options.rounds
-            )
+            turns = {
+                "own": partial(_tenon_turn, artifact, job, options.threads),
+                "peer": partial(_peer_turn, model, job, options.threads),
+            }
+            own, peer = _in_rounds(turns, options.rounds)
             cache = described["state_bytes"] * job[2] / described["states"][0]["shape"][2]
             share = statistics.median(
                 rate * (described["constant_bytes"] + cache) / peak for rate, _, peak in own
@@ -136,17 +137,8 @@ def time_the_start(options: argparse.Namespace, folder: Path) -> None:
             {str(path): partial(timed, path) for path in (model, artifact)}, options.rounds
         )
         job = JOBS["Prefill of 512"]
-        own = _run(
-            TENON,
-            "bench",
-            model,
-            "--repeat",
-            1,
-            "--generate-tokens",
-            0,
-            "--threads",
-            options.threads,
-        )[1]
+        once = ["--repeat", 1, "--generate-tokens", 0, "--threads", options.threads]
+        own = _run(TENON, "bench", model, *once)[1]
         memory = own / _peer_turn(model, job, options.threads)[1]
         _row(kind, *(f"{statistics.median(each):.2f}" for each in times), f"{memory:.2f}")
 

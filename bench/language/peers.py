@@ -38,7 +38,7 @@ class GenAi:
 
 
 class FedBack:
-    """An InferenceSession of `library`, which gets each step's caches back as the next one's past."""
+    """An InferenceSession of `library`, which is fed each step's caches as the next past."""
 
     def __init__(self, library: str, folder: Path, threads: int) -> None:
         module = importlib.import_module(library)

@@ -1,4 +1,4 @@
-"""Prepares the tests' models, with the logits that transformers gives for their weights in float32."""
+"""Prepares the tests' models, with transformers' logits for their weights in float32."""
 
 import json
 import subprocess

@@ -1,7 +1,6 @@
 #include "header.h"
 
 #include <bit>
-#include <cstring>
 
 #include "tenon/ir/quote.h"
 #include "tenon/support/foreign_files.h"
@@ -151,7 +150,7 @@ class HeaderReader {
   template <typename Number>
   Number number() {
     Number result{};
-    std::memcpy(&result, take(sizeof result).data(), sizeof result);
+    take(sizeof result).copy(reinterpret_cast<char*>(&result), sizeof result);
     return result;
   }
 

@@ -112,7 +112,7 @@ class Attention {
   }
 
   Dim keys_up_to(const Dim& end, const Dim& first, const Dim& limit) {
-    const Dim count = min(end - first, limit);
+    Dim count = min(end - first, limit);
     if (!problem_.is_causal) return count;
     return b_.bind("count", b_.index_value(max(count, 0)), {0, block_keys_});
   }

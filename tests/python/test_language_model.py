@@ -158,7 +158,7 @@ def test_text_never_becomes_a_control_token(model):
 
 def test_a_template_runs_no_code(tmp_path):
     model = with_template("{{ cycler.__init__.__globals__.os.mkdir('made') }}")
-    with pytest.raises(tenon.Error, match="chat template failed .* is unsafe"):
+    with pytest.raises(tenon.Error, match=r"chat template failed .* is unsafe"):
         model.generate([{"role": "user", "content": "hi"}])
     assert not (tmp_path / "made").exists()
 
