@@ -13,5 +13,10 @@ TENON_FUZZ() {
 
   request.describe = false;
   abi::Value imported;
-  if (fuzz::accepts([&] { imported = import(); })) verify(wire::decode_imported(imported).graph);
+  if (!fuzz::accepts([&] { imported = import(); })) return;
+
+  // A session gives the cache's length its value. With none here, an input's axis does.
+  wire::Imported model = wire::decode_imported(imported);
+  model.graph.add_input("cached", {DType::U8, {model.state.length}});
+  verify(model.graph);
 }
