@@ -82,7 +82,7 @@ def compare_with_llama_cpp(options: argparse.Namespace, folder: Path) -> None:
         _run(TENON, "compile", model, "--target", "llvm", "-o", artifact)
         described = json.loads(_run(TENON, "inspect", artifact, "--json")[0])
         for title, job in JOBS.items():
-            turns = {
+            turns: dict[str, Callable[[], Any]] = {
                 "own": partial(_tenon_turn, artifact, job, options.threads),
                 "peer": partial(_peer_turn, model, job, options.threads),
             }
