@@ -64,7 +64,7 @@ struct LinkedProgram {
     std::optional<Dim> offset;
   };
 
-  // artifact.fbs gives the meaning of these six. A dim that one sets is just a symbol.
+  // artifact.fbs gives the meaning of these seven. A dim that one sets is just a symbol.
   struct WriteDim {
     Dim dim;
     size_t destination = 0;
