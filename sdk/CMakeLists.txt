@@ -55,21 +55,35 @@ add_library(tenon_sdk STATIC
   frontend/block_decoding.cc
   frontend/block_formats.cc
   frontend/block_repacking.cc
+  frontend/contraction_order.cc
   frontend/control.cc
   frontend/data.cc
+  frontend/einsum.cc
   frontend/forest.cc
   frontend/forest_tables.cc
+  frontend/formulas.cc
+  frontend/fourier.cc
+  frontend/gradient.cc
+  frontend/gradient_layers.cc
+  frontend/gradient_rules.cc
+  frontend/gradient_trace.cc
+  frontend/images.cc
+  frontend/indexing.cc
   frontend/inputs.cc
   frontend/known_values.cc
   frontend/language_model.cc
   frontend/loop_variables.cc
   frontend/loops.cc
+  frontend/losses.cc
   frontend/number_formats.cc
   frontend/operator_hooks.cc
   frontend/packed_weights.cc
   frontend/port_forms.cc
   frontend/random.cc
+  frontend/recurrence.cc
+  frontend/resampling.cc
   frontend/run_time_dims.cc
+  frontend/sampling.cc
   frontend/short_float_formulas.cc
   frontend/sizes.cc
   frontend/state.cc

@@ -62,12 +62,9 @@ target_sources(tenon_onnx_import PRIVATE
   operators/attention.cc
   operators/block_weights.cc
   operators/casts.cc
-  operators/contraction_order.cc
   operators/control_flow.cc
   operators/convolution.cc
-  operators/einsum.cc
   operators/elementwise.cc
-  operators/fourier.cc
   operators/fused_attention.cc
   operators/fused_layers.cc
   operators/indexing.cc

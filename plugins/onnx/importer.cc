@@ -117,6 +117,11 @@ class Importer {
     Scope scope{model_.graph};
     for (const auto& [name, value, contents] : forms.inputs(tensors))
       define(scope, name, {value, contents});
+    for (const std::string& name : request_.variables) {
+      if (scope.values.contains(name) || !model_.graph.initializers.contains(name)) continue;
+      const TensorType type = as_tensor(find(scope, name).value).type();
+      scope.values[name].value = graph_.add_input(name, type);
+    }
     known_.run_time_dims().reserve(graph_.symbols());
     import_nodes(scope);
     if (model_.graph.outputs.empty()) fail("the model has no outputs");

@@ -34,11 +34,7 @@ std::vector<Value> expand_by_hook(const abi::Value& hook, const NodeDef& node, C
       call.ignore(name);
     }
   }
-  const auto function = reinterpret_cast<TenonFunction>(const_cast<void*>(hook[1].as_pointer()));
-  const abi::Value answer =
-      abi::call(std::bind_front(function, const_cast<void*>(hook[2].as_pointer())),
-                frontend::hook_arguments(use));
-  return frontend::add_operator(call.graph(), use, answer);
+  return frontend::expand_by_hook(call.graph(), use, hook);
 }
 
 }  // namespace

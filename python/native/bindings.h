@@ -12,6 +12,7 @@ void bind_context(nb::module_& module);
 void bind_device_array(nb::module_& module);
 void bind_errors();
 void bind_graph(nb::module_& module);
+void bind_launcher(nb::module_& module);
 void bind_runner(nb::module_& module);
 void bind_tensor_expressions(nb::module_& module);
 

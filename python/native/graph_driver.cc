@@ -13,6 +13,7 @@
 #include "tenon/ir/evaluate.h"
 #include "tenon/ir/verify.h"
 #include "tenon/ir/walk.h"
+#include "tenon/sdk/frontend/state.h"
 
 namespace tenon::python {
 namespace {
@@ -20,8 +21,10 @@ namespace {
 wire::Imported load_graph(Context& context, const nb::bytes& path,
                           const std::map<std::string, Ints>& shapes,
                           const std::map<std::string, std::pair<int64_t, int64_t>>& dims,
-                          const std::map<std::string, Tensor>& bound) {
-  wire::ImportRequest request{.path = path.c_str(), .shapes = shapes, .bound = bound};
+                          const std::map<std::string, Tensor>& bound,
+                          const std::vector<std::string>& variables) {
+  wire::ImportRequest request{
+      .path = path.c_str(), .shapes = shapes, .bound = bound, .variables = variables};
   for (const auto& [name, range] : dims) request.dims[name] = {range.first, range.second};
   wire::Imported model = Interruption().watch([&](const TenonCancellation* cancellation) {
     request.cancellation = cancellation;
@@ -58,6 +61,16 @@ std::vector<Tensor> evaluate_graph(const wire::Imported& model, const std::vecto
   });
 }
 
+wire::Imported differentiated(wire::Imported model, const std::string& of,
+                              const std::vector<std::string>& wrt,
+                              const std::vector<std::pair<std::string, std::string>>& state) {
+  require_whole_model(model.graph);
+  const WithoutGil released;
+  frontend::declare_state(model, state);
+  compiler::differentiate(model, {of, wrt});
+  return model;
+}
+
 std::vector<std::string> compile_built_graph(
     Context& context, wire::Imported model, const nb::bytes& artifact, const nb::bytes& tuning,
     const nb::bytes& report, const std::vector<std::pair<std::string, std::string>>& state) {
@@ -78,6 +91,7 @@ std::vector<std::string> compile_built_graph(
 void bind_graph_driver(nb::module_& module) {
   module.def("load_graph", load_graph);
   module.def("evaluate_graph", evaluate_graph);
+  module.def("differentiate", differentiated);
   module.def("compile_graph", compile_built_graph);
 }
 

@@ -13,6 +13,7 @@ NB_MODULE(_native, module) {
   bind_context(module);
   bind_device_array(module);
   bind_runner(module);
+  bind_launcher(module);
   bind_compiler(module);
   bind_tensor_expressions(module);
   bind_graph(module);

@@ -1,4 +1,6 @@
 // Calling a loaded model.
+#include "runner.h"
+
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/unique_ptr.h>
@@ -78,6 +80,7 @@ class Runner {
   Runner(const Runner&) = delete;
   Runner& operator=(const Runner&) = delete;
 
+  const abi::Model& model() const { return model_; }
   const nb::object& description() const { return description_; }
 
   nb::bytes attachment(const std::string& name) const {
@@ -282,6 +285,8 @@ class Runner {
 };
 
 }  // namespace
+
+abi::Model model_of(nb::handle runner) { return nb::cast<const Runner&>(runner).model(); }
 
 void bind_runner(nb::module_& module) {
   nb::class_<Flag>(module, "Flag")

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from tenon import ir, provider, registry, te
 from tenon._compile import compile
 from tenon._errors import Error, InputError, InternalError, UnavailableError
+from tenon._gradient import gradient
 from tenon._io_binding import IOBinding
 from tenon._language_model import LanguageModel
 from tenon._metadata import ModelMetadata, NodeArg
@@ -80,6 +81,7 @@ __all__ = [
     "get_all_providers",
     "get_available_providers",
     "get_device",
+    "gradient",
     "ir",
     "load",
     "preload_dlls",

@@ -15,14 +15,13 @@ import os
 import re
 import stat
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tenon import _native
 from tenon._artifact import Artifact
 from tenon._context import encode_path, expand_home
 from tenon._errors import Error
-from tenon._snapshot import Snapshot
 from tenon._specialization import Specialization
 from tenon._warnings import warn
 
@@ -121,9 +120,9 @@ def _read_own(file: Path) -> bytes:
 
 
 def open_cache(
-    context: _native.Context, model: Snapshot, options: object, *, even_from_memory: bool
+    context: _native.Context, identify: Callable[[], object], *, may_keep: bool = True
 ) -> ModelCache | None:
-    """`options` is JSON data for what else a compile depends on. None means that it is off."""
+    """`identify` gives JSON data for the model and its options. None means that it is off."""
     config = json.loads(context.config())
     settings = config["settings"]
     folder = config["cache_dir"]
@@ -133,7 +132,7 @@ def open_cache(
     # Plugins keep their kernels there too, whether or not the model is kept.
     with contextlib.suppress(OSError):
         Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
-    if not model.is_on_disk and not even_from_memory:
+    if not may_keep:
         return None
     for irrelevant in ("cache-dir", "plugins", "runtime"):
         settings.pop(irrelevant, None)
@@ -142,7 +141,7 @@ def open_cache(
     stamps = [(str(file), _stamp(file)) for file in files]
     # The same words mean less in a file that is not trusted.
     is_trusted = not config["untrusted"]["file"]
-    key = [model.digests(), options, settings, is_trusted, _native.VERSION, stamps, _processor()]
+    key = [identify(), settings, is_trusted, _native.VERSION, stamps, _processor()]
     name = _digest(json.dumps(key, sort_keys=True).encode())
     return ModelCache(Path(folder, "sessions", name), limit_bytes)
 

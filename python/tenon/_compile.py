@@ -45,7 +45,7 @@ def compile(
     report: FilePath | None = None,
     seed: int | None = None,
 ) -> Model:
-    """Compiles a model file, the bytes of an ONNX file, an onnx.ModelProto or a tenon.ir.Graph.
+    """Compiles a model file or its bytes, an onnx.ModelProto, an ExportedProgram or an ir.Graph.
 
     The keywords are the options of `tenon compile`, and win over the config files.
 
@@ -126,6 +126,13 @@ def compile_file(
     return _write_artifact(write, tuning, report, state)
 
 
+def state_pairs(state: Mapping[str, str] | None) -> _Pairs:
+    pairs = list(dict(state or {}).items())
+    if not all(isinstance(name, str) for pair in pairs for name in pair):
+        raise TypeError(f"state maps the names of inputs to those of outputs, unlike {state!r}")
+    return pairs
+
+
 def _write_artifact(
     compile_to: Callable[[bytes, bytes, bytes, _Pairs], list[str]],
     tuning: FilePath | None,
@@ -133,9 +140,7 @@ def _write_artifact(
     state: Mapping[str, str] | None,
 ) -> Artifact:
     """`compile_to` takes the artifact's path and then the other arguments. It gives warnings."""
-    pairs = list(dict(state or {}).items())
-    if not all(isinstance(name, str) for pair in pairs for name in pair):
-        raise TypeError(f"state maps the names of inputs to those of outputs, unlike {state!r}")
+    pairs = state_pairs(state)
 
     def write(artifact: bytes) -> None:
         files = encode_path(tuning or ""), encode_path(report or "")

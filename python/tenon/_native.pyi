@@ -59,6 +59,25 @@ class Runner:
     def reset(self) -> None: ...
     def rewind(self, length: int, /) -> None: ...
 
+class Launcher:
+    """Runs a model on memory that is given by address, and on the threads of an OpenMP library."""
+
+    def __init__(self, runner: Runner, parallel: int, thread_number: int, /) -> None:
+        """Takes the addresses of GOMP_parallel and omp_get_thread_num."""
+    def prepare(self, inputs: list[tuple[list[int], int]], device: int, /) -> Launch:
+        """Takes each input's shape and device, and the outputs' device: CUDA's number, or -1."""
+
+class Launch:
+    """The inputs' shapes must settle those of the outputs."""
+
+    @property
+    def output_shapes(self) -> list[list[int]]: ...
+    def run(self, addresses: list[int], threads: int, stream: int, /) -> None:
+        """Takes those of the inputs and then the outputs. It does not wait for a device."""
+
+def digest(address: int, size: int, /) -> bytes:
+    """Returns a 128-bit hash of bytes in the host's memory."""
+
 def compile(
     context: Context,
     model: bytes,
@@ -223,7 +242,11 @@ def load_graph(
     shapes: dict[str, list[int]],
     dims: dict[str, tuple[int, int]],
     bound: dict[str, Constant],
+    variables: list[str],
     /,
+) -> Graph: ...
+def differentiate(
+    graph: Graph, of: str, wrt: list[str], state: list[tuple[str, str]], /
 ) -> Graph: ...
 def evaluate_graph(graph: Graph, inputs: list[Constant], /) -> list[Constant]: ...
 def compile_graph(

@@ -228,7 +228,8 @@ class InferenceSession:
         disk = None
         if is_repeatable and (self._cache or (self._cache is None and not weights)):
             digests = {k: hashlib.sha256(v.tobytes()).hexdigest() for k, v in weights.items()}
-            disk = open_cache(compiler, model, [dims, digests], even_from_memory=bool(self._cache))
+            may_keep = model.is_on_disk or bool(self._cache)
+            disk = open_cache(compiler, lambda: [model.digests(), dims, digests], may_keep=may_keep)
         recipe = Recipe(dims, weights, compiler, runtime, seed_option(self._seed))
         try:
             self._programs = Programs(model, recipe, disk)

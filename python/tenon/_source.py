@@ -1,6 +1,8 @@
 """Models that are yet to be compiled, as callers give them, and the options of their import."""
 
 import contextlib
+import importlib
+import io
 import json
 import operator
 import os
@@ -22,7 +24,14 @@ class ModelProto(Protocol):
     def SerializeToString(self) -> bytes: ...  # noqa: N802 (protobuf's name)
 
 
-Source = FilePath | bytes | bytearray | memoryview | ModelProto
+class ExportedProgram(Protocol):
+    """torch.export.ExportedProgram, without depending on that package."""
+
+    @property
+    def graph_signature(self) -> object: ...
+
+
+Source = FilePath | bytes | bytearray | memoryview | ModelProto | ExportedProgram
 Dims = Mapping[str, int | tuple[int, int]]
 Ranges = dict[str, tuple[int, int]]
 
@@ -34,9 +43,13 @@ def serialize(model: Source) -> Path | bytes:
         return bytes(model)
     if hasattr(model, "SerializeToString"):
         return model.SerializeToString()
+    if hasattr(model, "graph_signature"):
+        archive = io.BytesIO()
+        importlib.import_module("torch.export").save(model, archive)
+        return archive.getvalue()
     raise TypeError(
-        f"a model is a path, the bytes of an ONNX file or an onnx.ModelProto, not a "
-        f"{type(model).__name__}"
+        f"a model is a path, the bytes of an ONNX or .pt2 file, an onnx.ModelProto or a "
+        f"torch.export.ExportedProgram, not a {type(model).__name__}"
     )
 
 
@@ -56,7 +69,7 @@ def model_file(model: Path | bytes, name: str = "the model") -> Iterator[bytes]:
     if isinstance(model, Path):
         yield encode_path(model)
         return
-    with memory_file("model.onnx") as path:
+    with memory_file("model.pt2" if model.startswith(b"PK") else "model.onnx") as path:
         path.write_bytes(model)
         try:
             yield encode_path(path)

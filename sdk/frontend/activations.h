@@ -10,9 +10,13 @@ inline constexpr double kSeluGamma = 1.05070102214813232421875;
 
 inline Value relu(Value x) { return maximum(x, zero_like(x)); }
 inline Value sigmoid(Value x) { return one_like(x) / (exp(-x) + 1.0); }
-inline Value softplus(Value x) { return relu(x) + log1p(exp(-abs(x))); }
 inline Value softsign(Value x) { return x / (abs(x) + 1.0); }
 inline Value leaky(Value x, Value if_negative) { return select(is_negative(x), if_negative, x); }
+
+// Both terms take the same side at zero, so the gradient is right there.
+inline Value softplus(Value x) {
+  return leaky(x, zero_like(x)) + log1p(exp(select(is_negative(x), x, -x)));
+}
 
 inline Value hard_sigmoid(Value x, double alpha, double beta) {
   return clamp(x * alpha + beta, zero_like(x), one_like(x));

@@ -109,4 +109,11 @@ std::vector<Value> add_operator(Graph& graph, const OperatorUse& use, const abi:
   return add_composite(graph, std::move(composite), operands);
 }
 
+std::vector<Value> expand_by_hook(Graph& graph, const OperatorUse& use, const abi::Value& hook) {
+  const auto function = reinterpret_cast<TenonFunction>(const_cast<void*>(hook[1].as_pointer()));
+  const auto closure = const_cast<void*>(hook[2].as_pointer());
+  return add_operator(graph, use,
+                      abi::call(std::bind_front(function, closure), hook_arguments(use)));
+}
+
 }  // namespace tenon::frontend

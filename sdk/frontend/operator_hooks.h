@@ -21,4 +21,7 @@ std::vector<abi::Value> hook_arguments(const OperatorUse& use);
 // answer with control flow is added as it is.
 std::vector<Value> add_operator(Graph& graph, const OperatorUse& use, const abi::Value& reply);
 
+// Both of those, for one of the hooks that an importer is given.
+std::vector<Value> expand_by_hook(Graph& graph, const OperatorUse& use, const abi::Value& hook);
+
 }  // namespace tenon::frontend

@@ -11,21 +11,8 @@ namespace {
 
 constexpr int64_t kWordBits = 32;
 
-RandomWords random_words(Graph& graph, const RandomStream& stream, const Shape& shape) {
-  const auto word = [&](const Dim& dim) {
-    return dim.is_constant() ? graph.add_constant(Tensor::scalar(DType::U32, dim.constant()))
-                             : cast(dim_value(graph, dim), DType::U32);
-  };
-  RandomWords key = stream.seed ? RandomWords{word(*stream.seed), word(0)}
-                                : RandomWords{word(seed_symbol()), word(stream.node + 1)};
-  key = threefry(key, {word(run_symbol()), word(stream.copy)});
-  for (const NodeId scope : graph.open_scopes()) {
-    if (graph[scope].op == Op::Loop)
-      key = threefry(key, {word(graph[scope].dims("index")[0]), word(0)});
-  }
-  const Value position = numbered(graph, shape);
-  return threefry(key,
-                  {cast(position, DType::U32), cast(shift_right(position, kWordBits), DType::U32)});
+RandomWords halves(Value number) {
+  return {cast(number, DType::U32), cast(shift_right(number, kWordBits), DType::U32)};
 }
 
 // The word's highest `bits`, as a fraction.
@@ -58,6 +45,28 @@ RandomWords threefry(const RandomWords& key, const RandomWords& counter) {
     b = b + (keys[(turn + 1) % keys.size()] + static_cast<double>(turn));
   }
   return {a, b};
+}
+
+RandomWords random_words(Graph& graph, const RandomStream& stream, const Shape& shape) {
+  const auto word = [&](const Dim& dim) {
+    return dim.is_constant() ? graph.add_constant(Tensor::scalar(DType::U32, dim.constant()))
+                             : cast(dim_value(graph, dim), DType::U32);
+  };
+  RandomWords key = stream.seed ? RandomWords{word(*stream.seed), word(0)}
+                                : RandomWords{word(seed_symbol()), word(stream.node + 1)};
+  key = stream.key ? threefry(halves(*stream.key), {word(stream.node), word(stream.copy)})
+                   : threefry(key, {word(run_symbol()), word(stream.copy)});
+  for (const NodeId scope : graph.open_scopes()) {
+    if (graph[scope].op == Op::Loop)
+      key = threefry(key, {word(graph[scope].dims("index")[0]), word(0)});
+  }
+  return threefry(key, halves(numbered(graph, shape)));
+}
+
+Value random_flags(Graph& graph, const RandomStream& stream, const Shape& shape, double chance) {
+  const Value word = random_words(graph, stream, shape)[0];
+  if (chance >= 1) return broadcast(cast(one_like(word), DType::Bool), shape);
+  return less(word, scalar_like(word, std::ldexp(chance, kWordBits)));
 }
 
 // Each type gets as many bits as it holds, so that no number rounds to 1.

@@ -17,11 +17,18 @@ struct RandomStream {
   int64_t node = 0;
   // Tells apart the copies of a node in an unrolled loop.
   int64_t copy = 0;
+  // An I64 scalar that the caller gives in each run. It replaces the model's seed and the run's
+  // number.
+  std::optional<Value> key;
 };
 
 // Two U32 tensors.
 using RandomWords = std::array<Value, 2>;
 RandomWords threefry(const RandomWords& key, const RandomWords& counter);
+
+RandomWords random_words(Graph& graph, const RandomStream& stream, const Shape& shape);
+// Bools, each of which is true with this chance.
+Value random_flags(Graph& graph, const RandomStream& stream, const Shape& shape, double chance);
 
 // Floats from 0 up to 1, and floats of mean 0 and variance 1. Those for a 16-bit type are F32, so
 // that they can be scaled before they are rounded.

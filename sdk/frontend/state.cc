@@ -171,4 +171,12 @@ void declare_state(wire::Imported& model,
   declarer.finish();
 }
 
+Value add_started_flag(Graph& graph, wire::State& state) {
+  const wire::State::Tensor& names =
+      state.tensors.emplace_back("tenon.started", "tenon.started.next");
+  const Value flag = graph.add_input(names.input, {DType::Bool, {}});
+  graph.add_output(names.output, scalar_like(flag, int64_t{1}).id());
+  return flag;
+}
+
 }  // namespace tenon::frontend

@@ -18,4 +18,8 @@ namespace tenon::frontend {
 void declare_state(wire::Imported& model,
                    const std::vector<std::pair<std::string, std::string>>& pairs);
 
+// State starts as zeros. This adds a state that is false in a session's first run alone, so that a
+// Select can give another state its initial value.
+Value add_started_flag(Graph& graph, wire::State& state);
+
 }  // namespace tenon::frontend

@@ -2,17 +2,25 @@
 
 #include <algorithm>
 
+#include "tenon/ir/composite.h"
 #include "tenon/ir/size_conflict.h"
 #include "tenon/sdk/frontend/control.h"
 #include "tenon/sdk/frontend/symbolic.h"
 
 namespace tenon::frontend {
+namespace {
+
+constexpr std::string_view kStopGradient = "tenon.stop_gradient";
+
+}  // namespace
 
 Value fold(Op op, const std::vector<Value>& values) {
   Value result = values[0];
   for (size_t i = 1; i < values.size(); ++i) result = operation(op, {result, values[i]});
   return result;
 }
+
+Value sum_of_all(Value x) { return reshape(reduce(Op::ReduceSum, x, axes_from(0, x.rank())), {}); }
 
 Value log1p(Value x) {
   const Value sum = x + 1.0;
@@ -196,6 +204,46 @@ Value resized_axis(Value x, int64_t axis, const Dim& size) {
   high[axis] = size - x.shape()[axis];
   return pad_or_crop(x, zero_like(x), Shape(x.rank()), high);
 }
+
+Value respelled(Value x, const Shape& shape) {
+  if (x.shape() == shape) return x;
+  const auto may_agree = [](const Dim& a, const Dim& b) {
+    return !provably_less(a, b) && !provably_less(b, a);
+  };
+  if (!std::ranges::equal(x.shape(), shape, may_agree))
+    fail("{} must have the shape {}", to_string(x.type()), to_string(shape));
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    const Dim& size = x.shape()[axis];
+    require(x.graph(), where_equal(size, shape[axis]), "needs a size of {}, and has {}",
+            {shape[axis], size});
+  }
+  return slice(x, Shape(x.rank()), shape, Ints(x.rank(), 1));
+}
+
+Value spread_along(Value x, int64_t axis, const Dim& start, int64_t step, const Dim& size) {
+  Shape low(x.rank());
+  Shape high(x.rank());
+  Ints gaps(x.rank());
+  gaps[axis] = step - 1;
+  const Dim count = x.shape()[axis];
+  low[axis] = max(start, 0);
+  high[axis] = max(size - start - count - max(count - 1, 0) * gaps[axis], 0);
+  return slice_axis(pad(x, zero_like(x), low, high, gaps), axis, max(-start, 0), size);
+}
+
+Value reversed(Value x, int64_t axis) {
+  const Dim size = x.shape()[axis];
+  return size == 1 ? x : slice_axis(x, axis, size - 1, size, -1);
+}
+
+Value stop_gradient(Value x) {
+  if (!is_float(x.dtype())) return x;
+  Composite composite{.name = std::string(kStopGradient)};
+  composite.body.add_output("y", composite.body.add_input("x", x.type()).id());
+  return add_composite(x.graph(), std::move(composite), {x})[0];
+}
+
+bool is_stop_gradient(const Node& node) { return as_composite(node, kStopGradient) != nullptr; }
 
 Value position_of_extreme(Op op, Value x, int64_t axis, bool last) {
   const Dim size = x.shape()[axis];

@@ -49,6 +49,9 @@ Tensor vector_of(DType dtype, const std::vector<Number>& numbers) {
 // Combines at least one value with a binary operation.
 Value fold(Op op, const std::vector<Value>& values);
 
+// As a scalar.
+Value sum_of_all(Value x);
+
 // log(1 + x) and exp(x) - 1, precise near zero.
 Value log1p(Value x);
 Value expm1(Value x);
@@ -100,6 +103,16 @@ Value repeat_elements(Value x, int64_t axis, const Dim& times);
 Value pad_or_crop(Value x, Value fill, Shape low, Shape high);
 // Crops the end of an axis, or adds zeros there.
 Value resized_axis(Value x, int64_t axis, const Dim& size);
+
+// For sizes that are equal though their formulas differ. The run checks that they are.
+Value respelled(Value x, const Shape& shape);
+// The reverse of a slice: `size` zeros along the axis, with the elements of `x` at `start`, `start`
+// + `step` and so on. Those that fall outside are dropped.
+Value spread_along(Value x, int64_t axis, const Dim& start, int64_t step, const Dim& size);
+Value reversed(Value x, int64_t axis);
+// The value as it is, to which `gradient` passes nothing.
+Value stop_gradient(Value x);
+bool is_stop_gradient(const Node& node);
 
 // The i64 position of the first or last extreme along `axis`, which stays with size 1. `op` is
 // ReduceMin or ReduceMax. A NaN counts as the extreme.

@@ -213,6 +213,16 @@ class Parser {
         ->type_name("FILE");
     add_repeated(command, "--state", "INPUT=OUTPUT", "Keep an output as an input of the next run",
                  options_.compile, add_state);
+    CLI::Option* gradient = command
+                                .add_option("--gradient", options_.compile.gradient,
+                                            "Compute this output and its gradients")
+                                ->type_name("OUTPUT");
+    gradient->needs(command
+                        .add_option("--wrt", options_.compile.wrt,
+                                    "An input or a weight to differentiate with respect to")
+                        ->type_name("NAME")
+                        ->allow_extra_args(false)
+                        ->needs(gradient));
     command.add_option("--depfile", options_.depfile, "Write the files that were read, for make")
         ->type_name("FILE");
     command

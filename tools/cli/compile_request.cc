@@ -52,13 +52,16 @@ wire::ImportRequest request_with_inputs(const abi::Context& context, const Optio
 }
 
 compiler::CompileOptions compile_options(const Options& options, const UsedFiles& used) {
+  std::optional<compiler::Differentiation> gradient;
+  if (options.compile.gradient) gradient = {*options.compile.gradient, options.compile.wrt};
   return {.dump_ir = options.compile.dump_ir,
           .dump_code = options.compile.dump_code,
           .progress = [](std::string_view stage) { show_progress(fmt::format("{}...", stage)); },
           .used_files = used,
           .report = options.report,
           .tuning = options.compile.tuning,
-          .state = options.compile.state};
+          .state = options.compile.state,
+          .gradient = gradient};
 }
 
 void print_diagnostics(const compiler::Summary& summary, const Options& options) {

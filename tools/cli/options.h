@@ -23,6 +23,9 @@ struct CompileFlags {
   std::map<std::string, std::string> bindings;
   // An input's name, and that of the output which it becomes.
   std::vector<std::pair<std::string, std::string>> state;
+  // The output to differentiate, and the inputs and weights with respect to which.
+  std::optional<std::string> gradient;
+  std::vector<std::string> wrt;
   std::string tuning;
   std::string dump_ir;
   std::string dump_code;

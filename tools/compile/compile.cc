@@ -4,6 +4,7 @@
 
 #include "tenon/compile/compiler.h"
 #include "tenon/driver/import.h"
+#include "tenon/sdk/frontend/gradient.h"
 
 namespace tenon::compiler {
 namespace {
@@ -29,6 +30,14 @@ wire::Imported import_model(const abi::Context& context, const wire::ImportReque
   return wire::decode_imported(call_importer(Environment(context), request));
 }
 
+void differentiate(wire::Imported& model, const Differentiation& wanted) {
+  std::vector<std::string> kept;
+  for (const wire::State::Tensor& state : model.state.tensors) kept.push_back(state.output);
+  if (!model.forms.empty())
+    fail("a gradient needs a model whose inputs and outputs are all plain tensors");
+  model.graph = frontend::gradient(model.graph, wanted.of, wanted.wrt, kept);
+}
+
 void check_targets(const abi::Context& context, const CompileOptions& options) {
   Compiler(context, options).resolve_variants();
 }
@@ -37,7 +46,9 @@ Summary compile_model(const abi::Context& context, const wire::ImportRequest& re
                       const std::string& artifact, const CompileOptions& options) {
   const ReturnedMemory afterwards;
   Compiler compiler(context, options);
-  return compiler.compile({request, compiler.resolve_variants(), artifact});
+  wire::ImportRequest own = request;
+  if (options.gradient) own.variables = options.gradient->wrt;
+  return compiler.compile({std::move(own), compiler.resolve_variants(), artifact});
 }
 
 Summary compile_graph(const abi::Context& context, wire::Imported model,

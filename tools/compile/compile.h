@@ -18,6 +18,15 @@
 
 namespace tenon::compiler {
 
+// As frontend::gradient takes them. Weights among `wrt` become inputs.
+struct Differentiation {
+  std::string of;
+  std::vector<std::string> wrt;
+};
+
+// Replaces the model's outputs, but for those that are state.
+void differentiate(wire::Imported& model, const Differentiation& wanted);
+
 struct CompileOptions {
   // Folders for the IR after each stage, and for the targets' code. Empty for no dump.
   std::string dump_ir;
@@ -39,6 +48,8 @@ struct CompileOptions {
   // Inputs, and the outputs that they become in the next run, as frontend::declare_state takes
   // them.
   std::vector<std::pair<std::string, std::string>> state;
+  // If given, the artifact computes a gradient.
+  std::optional<Differentiation> gradient;
   // If not null, it can end the compile with TENON_CANCELLED.
   const TenonCancellation* cancellation = nullptr;
 };

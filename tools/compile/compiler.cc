@@ -95,6 +95,7 @@ void Compiler::warn(const std::string& message) {
 
 void Compiler::after_import(wire::Imported& model) {
   frontend::declare_state(model, options_.state);
+  if (options_.gradient) differentiate(model, *options_.gradient);
   if (!options_.export_folder.empty() && !model.state.tensors.empty()) {
     fail(
         "exported source keeps no state; compile without --state, and pass it as inputs and "

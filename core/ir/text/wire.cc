@@ -359,6 +359,7 @@ abi::Value encode(const ImportRequest& request) {
   std::vector<Tensor> tensors;
   json["path"] = utf8(request.path);
   json["describe"] = request.describe;
+  for (const std::string& name : request.variables) json["variables"].push_back(utf8(name));
   write_address(request.cancellation, json["cancellation"]);
   for (const auto& [name, shape] : request.shapes) json["shapes"][utf8(name)] = shape;
   for (const auto& [name, range] : request.dims) {
@@ -378,6 +379,7 @@ ImportRequest decode_import_request(const abi::Value& value) {
   read_json(value[0], "import request", [&](const Json& json) {
     request.path = string(json.at("path"));
     request.describe = json.value("describe", false);
+    request.variables = json.value("variables", std::vector<std::string>());
     read_address(json, "cancellation", request.cancellation);
     for (const auto& [name, shape] : members(json, "shapes")) {
       request.shapes[name] = integers<int64_t>(shape);

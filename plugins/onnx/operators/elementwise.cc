@@ -1,8 +1,6 @@
 // Arithmetic, comparisons and logic.
-#include <numbers>
-
 #include "operators/operators.h"
-#include "tenon/sdk/frontend/tensor_ops.h"
+#include "tenon/sdk/frontend/formulas.h"
 
 namespace tenon::onnx {
 namespace {
@@ -43,24 +41,6 @@ Results import_erf(Call& call) {
   return cast(operation(Op::Erf, {is_float(x.dtype()) ? x : cast(x, DType::F64)}), x.dtype());
 }
 
-// By squaring. Only 0, 1 and -1 have powers from the 64th on that do not overflow, and those depend
-// on the exponent's parity alone.
-Value integer_power(Value base, Value exponent) {
-  const auto bit = [&](int64_t mask) {
-    return cast(exponent & scalar_like(exponent, mask), DType::Bool);
-  };
-  const Value one = one_like(base);
-  Value result = select(bit(1), base, one);
-  Value square = base * base;
-  const Value beyond = select(is_negative(exponent), one / base * (one / base), square);
-  result = result * select(bit(~int64_t{63}), beyond, one);
-  for (int64_t mask = 2; mask < 64; mask *= 2) {
-    result = result * select(bit(mask), square, one);
-    square = square * square;
-  }
-  return result;
-}
-
 Results import_pow(Call& call) {
   const std::vector<Value> inputs = call.broadcast_inputs(2);
   const Value base = inputs[0];
@@ -72,20 +52,9 @@ Results import_pow(Call& call) {
   return integer_power(base, cast(exponent, DType::I64));
 }
 
-Value with_sign_of(Value x, Value magnitude) {
-  return select(is_negative(x), -magnitude, magnitude);
-}
-
 Results import_mod(Call& call) {
   const std::vector<Value> inputs = call.broadcast_inputs(2);
-  const Value divisor = inputs[1];
-  const Value rest = operation(Op::Rem, inputs);
-  if (call.flag("fmod") || is_unsigned(rest.dtype())) return rest;
-  const Value wrong_sign =
-      select(is_negative(divisor), less(zero_like(rest), rest), is_negative(rest));
-  const Value result = select(wrong_sign, rest + divisor, rest);
-  // A zero has the divisor's sign too.
-  return is_float(rest.dtype()) ? with_sign_of(divisor, abs(result)) : result;
+  return call.flag("fmod") ? operation(Op::Rem, inputs) : floored_remainder(inputs[0], inputs[1]);
 }
 
 Results import_bit_shift(Call& call) {
@@ -94,11 +63,7 @@ Results import_bit_shift(Call& call) {
   return operation(left ? Op::ShiftLeft : Op::ShiftRight, call.broadcast_inputs(2));
 }
 
-Results import_sign(Call& call) {
-  const Value x = call.input(0);
-  return select(less(zero_like(x), x), one_like(x),
-                select(is_negative(x), scalar_like(x, -1.0), x));
-}
+Results import_sign(Call& call) { return sign(call.input(0)); }
 
 Results import_is_inf(Call& call) {
   const Value x = call.float_input(0);
@@ -131,53 +96,6 @@ Value unless_tiny(Value x) {
 }
 
 Value reciprocal(Value x) { return one_like(x) / x; }
-Value tan(Value x) { return operation(Op::Sin, {x}) / operation(Op::Cos, {x}); }
-
-Value cosh(Value x) {
-  // exp(|x|) overflows before its half does.
-  const Value root = exp(abs(x) * 0.5);
-  return root * 0.5 * root + exp(-abs(x)) * 0.5;
-}
-
-Value sinh(Value x) { return tanh(x) * cosh(x); }
-
-// The angle of the point (x, y), where neither is negative. A guess that is within 0.004 is refined
-// by steps that each cube the error.
-Value first_quadrant_angle(Value y, Value x) {
-  const Value slope = minimum(x, y) / maximum(x, y);
-  Value angle = slope * (slope * -0.273 + (std::numbers::pi / 4 + 0.273));
-  for (int step = 0; step < (x.dtype() == DType::F32 ? 1 : 2); ++step) {
-    const Value tangent = tan(angle);
-    angle = angle + (slope - tangent) / (slope * tangent + 1.0);
-  }
-  return select(less(x, y), -angle + std::numbers::pi / 2, angle);
-}
-
-Value other_leg(Value x) { return sqrt((-x + 1.0) * (x + 1.0)); }
-Value atan(Value x) { return with_sign_of(x, first_quadrant_angle(abs(x), one_like(x))); }
-Value asin(Value x) { return with_sign_of(x, first_quadrant_angle(abs(x), other_leg(x))); }
-
-Value acos(Value x) {
-  const Value angle = first_quadrant_angle(other_leg(x), abs(x));
-  return select(is_negative(x), -angle + std::numbers::pi, angle);
-}
-
-// Beyond this, x * x + 1 is x * x in either float type, and may overflow.
-constexpr double kHuge = 1e9;
-
-Value asinh(Value x) {
-  const Value a = abs(x);
-  const Value moderate = log1p(a + a * a / (sqrt(a * a + 1.0) + 1.0));
-  return with_sign_of(x,
-                      select(less(a, scalar_like(x, kHuge)), moderate, log(a) + std::numbers::ln2));
-}
-
-Value acosh(Value x) {
-  const Value moderate = log1p(x + -1.0 + sqrt(x + -1.0) * sqrt(x + 1.0));
-  return select(less(x, scalar_like(x, kHuge)), moderate, log(x) + std::numbers::ln2);
-}
-
-Value atanh(Value x) { return (log1p(x) - log1p(-x)) * 0.5; }
 
 constexpr Operator kElementwiseOperators[] = {
     {"Abs", unary<Op::Abs>},

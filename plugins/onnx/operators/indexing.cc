@@ -3,7 +3,7 @@
 
 #include "operators/operators.h"
 #include "tenon/ir/ordering.h"
-#include "tenon/sdk/frontend/tensor_ops.h"
+#include "tenon/sdk/frontend/indexing.h"
 
 namespace tenon::onnx {
 namespace {
@@ -24,19 +24,6 @@ Results import_gather(Call& call) {
   return gather(x, indices, axis);
 }
 
-// Along the other axes, the indices may be no larger than the data. Where only the run can tell, a
-// gather checks that.
-Value gather_elements_within(Value x, Value indices, int64_t axis) {
-  require_count("the indices' shape", indices.rank(), x.rank());
-  for (int64_t other = 0; other < x.rank(); ++other) {
-    const Dim wanted = indices.shape()[other];
-    const Dim size = x.shape()[other];
-    if (other == axis || provably_at_most(wanted, size) || provably_less(size, wanted)) continue;
-    x = gather(x, positions(x.graph(), DType::I64, wanted), other);
-  }
-  return gather_elements(x, indices, axis);
-}
-
 Results import_gather_elements(Call& call) {
   const Value x = call.input(0);
   return gather_elements_within(x, call.input(1), resolve_axis(call.integer("axis", 0), x.rank()));
@@ -51,9 +38,7 @@ Value flat_positions(Value indices, const Shape& shape, int64_t batch_rank) {
   Value flat = align_to_axis(numbered(graph, dims_between(indices, 0, batch_rank)), 0, last);
   for (int64_t axis = batch_rank; axis < std::ssize(shape); ++axis) {
     const Value index = squeeze(slice_axis(indices, last, axis - batch_rank, 1), {last});
-    // This gather resolves negative indices, and checks each against its own axis.
-    flat = flat * dim_like(flat, shape[axis]) +
-           gather(positions(graph, DType::I64, shape[axis]), index, 0);
+    flat = flat * dim_like(flat, shape[axis]) + checked_indices(index, shape[axis]);
   }
   return flat;
 }
@@ -68,11 +53,6 @@ int64_t indexed_rank(Value x, Value indices, int64_t batch_rank) {
   require_same_shape(dims_between(x, 0, batch_rank), dims_between(indices, 0, batch_rank),
                      "the indices' batch");
   return batch_rank + depth;
-}
-
-Value merge_leading_axes(Value x, int64_t count) {
-  return reshape(
-      x, Shape{element_count(dims_between(x, 0, count))} + dims_between(x, count, x.rank()));
 }
 
 Results import_gather_nd(Call& call) {

@@ -1,32 +1,19 @@
 // Classification losses.
+#include "tenon/sdk/frontend/losses.h"
 #include "operators/operators.h"
 #include "tenon/sdk/frontend/activations.h"
-#include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::onnx {
 namespace {
 
 Value negative_log_likelihood(Call& call, Value log_probabilities) {
-  Value target = cast(call.input(1), DType::I64);
-  Shape samples = log_probabilities.shape();
-  samples.erase(samples.begin() + 1);
-  require_same_shape(samples, target.shape(), "the labels");
-  const Value zero = zero_like(log_probabilities);
-  Value counts = broadcast(cast(one_like(target), DType::Bool), samples);
-  if (call.has("ignore_index")) {
-    counts = !equal(target, scalar_like(target, call.integer("ignore_index")));
-    target = select(counts, target, zero_like(target));
-  }
-  const Value weight = call.has_input(2) ? gather(call.input(2), target, 0) : one_like(zero);
-  const Value chosen = squeeze(gather_elements(log_probabilities, unsqueeze(target, {1}), 1), {1});
-  const Value loss = select(counts, -chosen * weight, zero);
-
+  const auto [loss, weight] = label_losses(
+      log_probabilities, call.input(1),
+      call.has_input(2) ? std::optional(call.input(2)) : std::nullopt,
+      call.has("ignore_index") ? std::optional(call.integer("ignore_index")) : std::nullopt);
   const std::string reduction = call.choice("reduction", {"mean", "sum", "none"});
-  const auto total = [](Value x) {
-    return reshape(reduce(Op::ReduceSum, x, axes_from(0, x.rank())), {});
-  };
   if (reduction == "none") return loss;
-  return reduction == "sum" ? total(loss) : total(loss) / total(select(counts, weight, zero));
+  return reduction == "sum" ? sum_of_all(loss) : sum_of_all(loss) / sum_of_all(weight);
 }
 
 Results import_negative_log_likelihood(Call& call) {

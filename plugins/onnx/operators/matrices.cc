@@ -4,20 +4,11 @@
 #include "operators/operators.h"
 #include "tenon/ir/ordering.h"
 #include "tenon/sdk/frontend/control.h"
+#include "tenon/sdk/frontend/einsum.h"
 #include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::onnx {
 namespace {
-
-// As in NumPy, either may be a vector.
-Value product_of(Value a, Value b) {
-  const Value product =
-      matmul(a.rank() == 1 ? unsqueeze(a, {0}) : a, b.rank() == 1 ? unsqueeze(b, {1}) : b);
-  Ints added;
-  if (a.rank() == 1) added.push_back(product.rank() - 2);
-  if (b.rank() == 1) added.push_back(product.rank() - 1);
-  return squeeze(product, added);
-}
 
 Results import_matmul(Call& call) {
   const Value a = require_rank(call.input(0), 1);
@@ -113,10 +104,11 @@ Results import_det(Call& call) {
   return squeeze(determinant, {rows, columns});
 }
 
+Results import_einsum(Call& call) { return einsum(call.text("equation"), call.inputs()); }
+
 constexpr Operator kMatrixOperators[] = {
-    {"Det", import_det},
-    {"Gemm", import_gemm},
-    {"GroupedMatMul", import_grouped_matmul},
+    {"Det", import_det},       {"Einsum", import_einsum},
+    {"Gemm", import_gemm},     {"GroupedMatMul", import_grouped_matmul},
     {"MatMul", import_matmul},
 };
 

@@ -4,7 +4,7 @@
 #include "operators/operators.h"
 #include "tenon/ir/size_conflict.h"
 #include "tenon/sdk/frontend/control.h"
-#include "tenon/sdk/frontend/tensor_ops.h"
+#include "tenon/sdk/frontend/indexing.h"
 
 namespace tenon::onnx {
 namespace {
@@ -209,20 +209,6 @@ Results import_slice(Call& call) {
   for (size_t i = 0; i < axes.size(); ++i)
     x = slice_range(call.sizes(), x, axes[i], starts[i], ends[i], steps[i]);
   return x;
-}
-
-// Extends one axis with the tensor's own elements.
-Value pad_from_itself(Value x, int64_t axis, const Dim& low, const Dim& high,
-                      std::string_view mode) {
-  const Dim size = x.shape()[axis];
-  if (size == 0) fail("cannot pad the empty axis {} in mode '{}'", axis, mode);
-  const Value position = positions(x.graph(), DType::I64, low + size + high);
-  const auto number = [&](const Dim& dim) { return dim_like(position, dim); };
-  if (mode == "edge")
-    return gather(x, clamp(position - number(low), number(0), number(size - 1)), axis);
-  const Dim period = max(mode == "wrap" ? size : size * 2 - 2, 1);
-  const Value phase = operation(Op::Rem, {position + number(mod(-low, period)), number(period)});
-  return gather(x, mode == "wrap" ? phase : minimum(phase, number(period) - phase), axis);
 }
 
 Results import_pad(Call& call) {

@@ -8,7 +8,7 @@ ImportFunction find_operator(std::string_view type) {
   for (const std::span<const Operator> family : {activation_operators(),
                                                  attention_operators(),
                                                  convolution_operators(),
-                                                 einsum_operators(),
+
                                                  elementwise_operators(),
                                                  indexing_operators(),
                                                  loss_operators(),

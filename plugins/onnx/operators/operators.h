@@ -34,7 +34,6 @@ std::span<const Operator> activation_operators();
 std::span<const Operator> attention_operators();
 std::span<const Operator> cast_operators();
 std::span<const Operator> convolution_operators();
-std::span<const Operator> einsum_operators();
 std::span<const Operator> elementwise_operators();
 std::span<const Operator> fused_attention_operators();
 std::span<const Operator> fused_layer_operators();

@@ -7,34 +7,13 @@
 namespace tenon::onnx {
 namespace {
 
-// In ceil mode there is one more window where that one starts before the image ends.
-Sliding with_ceil_mode(Call& call, Value image, Sliding sliding) {
-  if (!call.flag("ceil_mode") || auto_pad(call).starts_with("SAME")) return sliding;
-  for (size_t i = 0; i < sliding.sizes.size(); ++i) {
-    Dim extra = max(min(sliding.strides[i] - 1, extent(sliding, i) - 1 - sliding.high[i]), 0);
-    const Dim travel = image.shape()[i + 1] + sliding.low[i] + sliding.high[i] - extent(sliding, i);
-    if (travel.is_constant()) extra = max(extra - mod(travel + extra, sliding.strides[i]), 0);
-    sliding.high[i] = sliding.high[i] + extra;
-  }
-  return sliding;
+Sliding with_ceil_mode(Call& call, Value image, const Sliding& sliding) {
+  const bool rounds_up = call.flag("ceil_mode") && !auto_pad(call).starts_with("SAME");
+  return rounds_up ? with_partial_windows(image, sliding) : sliding;
 }
 
 Value pool_image(Call& call, Op op, Value image, const Sliding& sliding) {
   return require_windows(call, pool(op, image, sliding), image);
-}
-
-// The row-major position, among the image's pixels, of the first tap that holds each maximum.
-Value places_of_maxima(Value image, Value maxima, const Sliding& sliding) {
-  const int64_t last = image.rank() - 1;
-  const Ints tap_axes = axes_from(last, 2 * last - 1);
-  const Value taps = windows(image, sliding, lowest(image.dtype()));
-  Value is_maximum = equal(taps, unsqueeze(maxima, tap_axes));
-  if (is_float(image.dtype())) is_maximum = is_maximum | is_nan(taps);
-  const Value pixels = numbered(image.graph(), Shape{1} + dims_between(image, 1, last) + Shape{1});
-  const Scalar nowhere = highest(DType::I64);
-  const Value places =
-      select(is_maximum, windows(pixels, sliding, nowhere), scalar_like(pixels, nowhere));
-  return squeeze(reduce(Op::ReduceMin, places, tap_axes), tap_axes);
 }
 
 Results import_max_pool(Call& call) {
@@ -73,24 +52,6 @@ Results import_max_unpool(Call& call) {
   const Value zeros = broadcast(zero_like(x), {element_count(shape)});
   return reshape(scatter(Op::Scatter, zeros, flatten_from(call.input(1), 0), flatten_from(x, 0), 0),
                  shape);
-}
-
-// How many taps of each window fall on the image, or on its padding too if that counts. What
-// ceil mode adds, which is the difference between the two slidings, never counts.
-Value window_counts(Value image, const Sliding& padded, Sliding sliding, bool counts_padding) {
-  Shape shape(image.rank(), 1);
-  bool is_uniform = true;
-  for (size_t i = 0; i < sliding.sizes.size(); ++i) {
-    shape[i + 1] = image.shape()[i + 1];
-    if (counts_padding) {
-      shape[i + 1] = padded.low[i] + shape[i + 1] + padded.high[i];
-      sliding.low[i] = 0;
-      sliding.high[i] = sliding.high[i] - padded.high[i];
-    }
-    is_uniform = is_uniform && sliding.low[i] == 0 && sliding.high[i] == 0;
-  }
-  if (is_uniform) return dim_like(image, element_count(to_dims(sliding.sizes)));
-  return pool(Op::SumPool, broadcast(one_like(image), shape), sliding);
 }
 
 Results import_average_pool(Call& call) {

@@ -3,13 +3,10 @@
 #include "operators/operators.h"
 #include "operators/quantization.h"
 #include "tenon/sdk/frontend/activations.h"
-#include "tenon/sdk/frontend/control.h"
+#include "tenon/sdk/frontend/recurrence.h"
 
 namespace tenon::onnx {
 namespace {
-
-// A few steps are spelled out, which spares a loop its copies.
-constexpr int64_t kMostUnrolledSteps = 8;
 
 // The hidden state, and then an LSTM's cell. Each is [batch, hidden].
 using State = std::vector<Value>;
@@ -56,17 +53,10 @@ struct Layer {
   bool is_quantized = false;
 };
 
-struct LayerOutputs {
-  Value every;  // [steps, batch, hidden]
-  State last;
-};
-
 // Past its own length, a row of the batch keeps its state and gives zeros.
-LayerOutputs run_direction(const Layer& layer, const Cell& cell, Value from_inputs, State state,
-                           std::optional<Value> lengths, bool backward) {
-  const Dim steps = from_inputs.shape()[0];
-  const auto pass = [&](const Dim& index, const State& before) {
-    const Dim time = backward ? steps - 1 - index : index;
+RecurrenceOutputs run_direction(const Layer& layer, const Cell& cell, Value from_inputs,
+                                const State& state, std::optional<Value> lengths, bool backward) {
+  const auto pass = [&](const Dim& time, const State& before) {
     const auto unless_ended = [&](Value value, Value otherwise) {
       return lengths ? select(less(dim_like(*lengths, time), *lengths), value, otherwise) : value;
     };
@@ -74,22 +64,7 @@ LayerOutputs run_direction(const Layer& layer, const Cell& cell, Value from_inpu
     for (size_t k = 0; k < after.size(); ++k) after[k] = unless_ended(after[k], before[k]);
     return LoopPass{after, {unless_ended(after[0], zero_like(after[0]))}};
   };
-  if (steps == 0) return {broadcast(state[0], Shape{0} + state[0].shape()), state};
-  Value every;
-  if (steps.is_constant() && steps.constant() <= kMostUnrolledSteps) {
-    std::vector<Value> rows;
-    for (int64_t i = 0; i < steps.constant(); ++i) {
-      const LoopPass done = pass(i, state);
-      state = done.next;
-      rows.push_back(unsqueeze(done.kept[0], {0}));
-    }
-    every = concat(rows, 0);
-  } else {
-    const LoopResults loop = repeat(from_inputs.graph(), {.count = steps, .initial = state}, pass);
-    state = loop.last;
-    every = loop.stacked[0];
-  }
-  return {backward ? slice_axis(every, 0, steps - 1, steps, -1) : every, state};
+  return run_recurrence(from_inputs.shape()[0], state, backward, pass);
 }
 
 std::vector<Activation> read_activations(Call& call, const Layer& layer, int64_t directions) {
@@ -156,7 +131,7 @@ Results import_layer(Call& call, const Layer& layer) {
                                             : broadcast(zero_like(x), {batch, hidden}));
     }
     const Value weights = weights_at(1, x.shape()[2]);
-    const LayerOutputs outputs = run_direction(
+    const RecurrenceOutputs outputs = run_direction(
         layer, cell, project(x, weights, layer.is_quantized) + slice_axis(biases, 0, 0, width),
         state, lengths, direction == "reverse" || d == 1);
     parts[0].push_back(unsqueeze(outputs.every, {1}));

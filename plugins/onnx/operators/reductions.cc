@@ -1,7 +1,7 @@
 // Reductions and running totals.
 #include "operators/operators.h"
 #include "tenon/ir/ordering.h"
-#include "tenon/sdk/frontend/tensor_ops.h"
+#include "tenon/sdk/frontend/formulas.h"
 
 namespace tenon::onnx {
 namespace {
@@ -15,18 +15,6 @@ Value sum(Value x, const Ints& axes) { return reduce(Op::ReduceSum, x, axes); }
 Value sum_of_squares(Value x, const Ints& axes) { return sum(x * x, axes); }
 Value l1_norm(Value x, const Ints& axes) { return sum(abs(x), axes); }
 Value log_sum(Value x, const Ints& axes) { return log(sum(x, axes)); }
-
-Value l2_norm(Value x, const Ints& axes) {
-  const Value scale = scale_for_squares(x, axes);
-  return sqrt(sum_of_squares(x * scale, axes)) / scale;
-}
-
-Value log_sum_exp(Value x, const Ints& axes) {
-  const Value largest = reduce(Op::ReduceMax, x, axes);
-  const Value is_finite = less(abs(largest), scalar_like(x, highest(x.dtype())));
-  const Value shift = select(is_finite, largest, zero_like(x));
-  return log_sum(exp(x - shift), axes) + shift;
-}
 
 using Reduction = Value (*)(Value, const Ints&);
 

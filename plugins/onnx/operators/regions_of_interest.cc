@@ -5,10 +5,11 @@
 // So the work is in step with the regions' areas, and the memory with the result.
 #include <algorithm>
 
-#include "operators/interpolation.h"
+#include "operators/operators.h"
 #include "operators/sliding.h"
 #include "tenon/ir/ordering.h"
 #include "tenon/sdk/frontend/control.h"
+#include "tenon/sdk/frontend/sampling.h"
 
 namespace tenon::onnx {
 namespace {

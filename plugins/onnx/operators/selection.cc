@@ -1,53 +1,18 @@
 // Operators whose data decide how many elements they give.
-#include <limits>
-
 #include "operators/operators.h"
 #include "tenon/ir/ordering.h"
 #include "tenon/sdk/frontend/control.h"
-#include "tenon/sdk/frontend/tensor_ops.h"
+#include "tenon/sdk/frontend/indexing.h"
 
 namespace tenon::onnx {
 namespace {
 
-Value as_counts(Value flags) {
-  const bool is_short = flags.shape()[0].most() <= std::numeric_limits<int32_t>::max();
-  return cast(flags, is_short ? DType::I32 : DType::I64);
-}
-
-// In order, the positions at which a vector of bools is true.
-Value true_positions(Call& call, Value flags) {
-  const Value ones = as_counts(flags);
-  const Value total = reduce(Op::ReduceSum, ones, {0});
-  const std::optional<Elements> known = call.known().find_elements(total);
-  const Dim count =
-      known ? known->front()
-            : call.known().run_time_dims().read_up_to(call.name(), total, flags.shape()[0]);
-  return search_sorted(running_total(Op::RunningSum, ones, 0),
-                       positions(call.graph(), ones.dtype(), count));
-}
-
-// Row-major positions in a tensor of `shape`, as one vector of coordinates for each axis.
-std::vector<Value> coordinates_of(Value position, const Shape& shape) {
-  std::vector<Value> coordinates(shape.size());
-  for (size_t axis = shape.size(); axis-- > 1;) {
-    const Value size = dim_like(position, shape[axis]);
-    coordinates[axis] = operation(Op::Rem, {position, size});
-    position = position / size;
-  }
-  coordinates[0] = position;
-  return coordinates;
-}
-
-Value stack_vectors(std::vector<Value> vectors, int64_t axis) {
-  for (Value& vector : vectors) vector = unsqueeze(vector, {axis});
-  return concat(vectors, axis);
-}
-
 Results import_non_zero(Call& call) {
   const Value x = call.input(0);
-  const Value found = true_positions(call, flatten_from(!equal(x, zero_like(x)), 0));
+  const Value found =
+      true_positions(call.known(), call.name(), flatten_from(!equal(x, zero_like(x)), 0));
   if (x.rank() == 0) return broadcast(zero_like(found), {0, found.shape()[0]});
-  return stack_vectors(coordinates_of(found, x.shape()), 0);
+  return stack(coordinates_of(found, x.shape()), 0);
 }
 
 // The input and the axis to select along. Without an axis, the input is flattened.
@@ -64,7 +29,7 @@ Results import_compress(Call& call) {
     fail("the condition must be a vector of bools, not {}", to_string(flags.type()));
   }
   const Value used = slice_axis(flags, 0, 0, min(flags.shape()[0], x.shape()[axis]));
-  return gather(x, true_positions(call, used), axis);
+  return gather(x, true_positions(call.known(), call.name(), used), axis);
 }
 
 Value sorted_order(Value keys) { return arg_sort(keys, 0, keys.shape()[0], false); }
@@ -97,7 +62,7 @@ Results import_unique(Call& call) {
   const Value rows = flatten_from(move_axis(x, axis, 0), 1);
   const Value order = order_of_rows(rows);
   const Value is_start = starts_of_runs(gather(rows, order, 0));
-  const Value starts = true_positions(call, is_start);
+  const Value starts = true_positions(call.known(), call.name(), is_start);
   const Value ends = pad(starts, dim_like(starts, rows.shape()[0]), {0}, {1});
   const Value runs = running_total(Op::RunningSum, cast(is_start, DType::I64), 0) + -1.0;
 
@@ -194,10 +159,10 @@ Results import_non_max_suppression(Call& call) {
 
   const Value picks = move_axis(pick_boxes(edges, scores, candidates, threshold, most), 0, 2);
   const Value flat = flatten_from(picks, 0);
-  const Value found = true_positions(call, less(flat, dim_like(flat, count)));
+  const Value found = true_positions(call.known(), call.name(), less(flat, dim_like(flat, count)));
   std::vector<Value> columns = coordinates_of(found, picks.shape());
   columns[2] = gather(flat, found, 0);
-  return stack_vectors(columns, 1);
+  return stack(columns, 1);
 }
 
 constexpr Operator kSelectionOperators[] = {

@@ -3,41 +3,12 @@
 #include <cmath>
 #include <numbers>
 
-#include "operators/fourier.h"
 #include "operators/operators.h"
+#include "tenon/sdk/frontend/fourier.h"
 #include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::onnx {
 namespace {
-
-Complex complex_parts(Value x) {
-  const int64_t last = x.rank() - 1;
-  const auto part = [&](int64_t index) { return row_at(x, last, index); };
-  const int64_t parts = x.shape()[last].constant();
-  if (parts == 1) return {part(0)};
-  if (parts != 2) fail("the last axis of {} must have size 1 or 2", to_string(x.type()));
-  return {part(0), part(1)};
-}
-
-Value joined_parts(const Complex& x) {
-  const int64_t last = x.real.rank();
-  const Complex parts = x.map([&](Value part) { return unsqueeze(part, {last}); });
-  return parts.imaginary ? concat({parts.real, *parts.imaginary}, last) : parts.real;
-}
-
-Dim one_side_of(const Dim& length) { return floor_div(length, 2) + 1; }
-
-// Every frequency between the first and the middle one stands for its mirror image too.
-Complex real_signal_of(const Complex& half, const Dim& length) {
-  const int64_t last = half.real.rank() - 1;
-  const Value twice = positions(half.real.graph(), DType::I64, length) * 2.0;
-  const Value is_mirrored = less(zero_like(twice), twice) & less(twice, dim_like(twice, length));
-  const Complex whole = half.map([&](Value part) {
-    part = resized_axis(resized_axis(part, last, one_side_of(length)), last, length);
-    return select(is_mirrored, part * 2.0, part);
-  });
-  return {fourier_transform(whole, length, true).real};
-}
 
 Results import_dft(Call& call) {
   const Value x = require_rank(call.float_input(0), 2);

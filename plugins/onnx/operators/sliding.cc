@@ -1,24 +1,8 @@
 #include "operators/sliding.h"
 
-#include <algorithm>
-
 namespace tenon::onnx {
-namespace {
 
-Ints channels_last_order(int64_t rank) {
-  Ints order = identity_permutation(rank);
-  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
-  return order;
-}
-
-}  // namespace
-
-Value channels_last(Value x) { return transpose(x, channels_last_order(x.rank())); }
 Value image_input(Call& call) { return channels_last(require_rank(call.input(0), 3)); }
-
-Value channels_first(Value x) {
-  return transpose(x, inverse_permutation(channels_last_order(x.rank())));
-}
 
 Ints per_axis(Call& call, std::string_view name, size_t count, int64_t least) {
   Ints values = call.ints(name, Ints());
@@ -26,10 +10,6 @@ Ints per_axis(Call& call, std::string_view name, size_t count, int64_t least) {
   require_count(fmt::format("'{}'", name), values.size(), count);
   for (const int64_t value : values) checked_count(name, value, least);
   return values;
-}
-
-Dim extent(const Sliding& sliding, size_t i) {
-  return (Dim(sliding.sizes[i]) - 1) * sliding.dilations[i] + 1;
 }
 
 std::string auto_pad(Call& call) {

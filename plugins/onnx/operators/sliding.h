@@ -3,12 +3,10 @@
 #pragma once
 
 #include "operators/operators.h"
-#include "tenon/sdk/frontend/tensor_ops.h"
+#include "tenon/sdk/frontend/images.h"
 
 namespace tenon::onnx {
 
-Value channels_last(Value x);
-Value channels_first(Value x);
 // The first input, channels-last.
 Value image_input(Call& call);
 
@@ -19,8 +17,6 @@ std::string auto_pad(Call& call);
 Sliding read_sliding(Call& call, Value image, const Ints& sizes);
 Sliding padded_sliding(Call& call, Value image, const Ints& sizes);
 
-// The distance that a window spans along spatial axis `i`.
-Dim extent(const Sliding& sliding, size_t i);
 void split_padding(Sliding& sliding, size_t i, const Dim& total, bool more_after);
 // Returns `result`, unless no window fits in the image.
 Value require_windows(Call& call, Value result, Value image);

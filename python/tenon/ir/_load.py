@@ -16,16 +16,20 @@ def load(
     dims: Dims | None = None,
     shapes: Mapping[str, Sequence[int]] | None = None,
     bind: Mapping[str, Any] | None = None,
+    variables: Sequence[str] = (),
     config: FilePath | None = None,
 ) -> Graph:
     """Returns the graph that the importer makes of a model, before any pass.
 
-    The parameters are those of `tenon.compile`.
+    The weights that `variables` names become inputs. The other parameters are those of
+    `tenon.compile`.
     """
     context = open_compiler_context(config)
     with model_file(serialize(model)) as path:
         arrays = to_constants(context, path, bind)
         bound = {name: make_constant(array, None) for name, array in arrays.items()}
         return Graph._of(
-            _native.load_graph(context, path, to_shapes(shapes), to_ranges(dims), bound)
+            _native.load_graph(
+                context, path, to_shapes(shapes), to_ranges(dims), bound, list(variables)
+            )
         )

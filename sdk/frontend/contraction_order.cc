@@ -1,9 +1,9 @@
-#include "operators/contraction_order.h"
+#include "tenon/sdk/frontend/contraction_order.h"
 
 #include <algorithm>
 #include <bit>
 
-namespace tenon::onnx {
+namespace tenon::frontend {
 namespace {
 
 // The search takes 3 to the power of this many steps.
@@ -124,4 +124,4 @@ std::vector<Contraction> contraction_order(const std::vector<Extents>& operands,
   return ContractionPlanner(operands, kept).plan();
 }
 
-}  // namespace tenon::onnx
+}  // namespace tenon::frontend

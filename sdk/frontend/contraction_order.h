@@ -7,7 +7,7 @@
 
 #include "tenon/ir/shape.h"
 
-namespace tenon::onnx {
+namespace tenon::frontend {
 
 // A tensor's size along each of its labels.
 using Extents = std::map<int64_t, double>;
@@ -19,4 +19,4 @@ using Contraction = std::pair<size_t, size_t>;
 // the result.
 std::vector<Contraction> contraction_order(const std::vector<Extents>& operands, const Ints& kept);
 
-}  // namespace tenon::onnx
+}  // namespace tenon::frontend

@@ -5,7 +5,7 @@
 
 #include "tenon/ir/graph.h"
 
-namespace tenon::onnx {
+namespace tenon::frontend {
 
 struct Complex {
   Value real;
@@ -18,8 +18,18 @@ struct Complex {
   }
 };
 
+// `b` must have both its parts.
+Complex operator*(const Complex& a, const Complex& b);
+// From and to a tensor whose last axis holds the real part and perhaps the imaginary one.
+Complex complex_parts(Value x);
+Value joined_parts(const Complex& x);
+
 // The first `bins` frequencies along the last axis. The inverse is not divided by the length. The
 // work is O(n log n) at any length.
 Complex fourier_transform(const Complex& x, const Dim& bins, bool inverse);
+// How many frequencies describe a real signal.
+Dim one_side_of(const Dim& length);
+// The inverse transform of those.
+Complex real_signal_of(const Complex& half, const Dim& length);
 
-}  // namespace tenon::onnx
+}  // namespace tenon::frontend

@@ -1,13 +1,13 @@
-// Einsum, as a series of matrix products.
+#include "tenon/sdk/frontend/einsum.h"
+
 #include <algorithm>
 #include <cctype>
 #include <utility>
 
-#include "operators/contraction_order.h"
-#include "operators/operators.h"
+#include "tenon/sdk/frontend/contraction_order.h"
 #include "tenon/sdk/frontend/tensor_ops.h"
 
-namespace tenon::onnx {
+namespace tenon::frontend {
 namespace {
 
 constexpr size_t kMostEinsumOperands = 64;
@@ -181,22 +181,26 @@ Term contract_all(std::vector<Term> terms, const Labels& wanted) {
   return terms[0];
 }
 
-Results import_einsum(Call& call) {
-  std::string equation = call.text("equation");
+}  // namespace
+
+Value einsum(std::string equation, const std::vector<Value>& operands) {
   std::erase(equation, ' ');
   const std::string_view text = equation;
   const size_t arrow = text.find("->");
-  const std::vector<Term> terms = parse_operands(text.substr(0, arrow), call.inputs());
+  const std::vector<Term> terms = parse_operands(text.substr(0, arrow), operands);
   const Labels wanted = result_labels(
       arrow == std::string_view::npos ? std::nullopt : std::optional(text.substr(arrow + 2)),
       terms);
   return arranged(sum_all_but(contract_all(terms, wanted), wanted), wanted);
 }
 
-constexpr Operator kEinsumOperators[] = {{"Einsum", import_einsum}};
+Value product_of(Value a, Value b) {
+  const Value product =
+      matmul(a.rank() == 1 ? unsqueeze(a, {0}) : a, b.rank() == 1 ? unsqueeze(b, {1}) : b);
+  Ints added;
+  if (a.rank() == 1) added.push_back(product.rank() - 2);
+  if (b.rank() == 1) added.push_back(product.rank() - 1);
+  return squeeze(product, added);
+}
 
-}  // namespace
-
-std::span<const Operator> einsum_operators() { return kEinsumOperators; }
-
-}  // namespace tenon::onnx
+}  // namespace tenon::frontend

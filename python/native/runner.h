@@ -1,0 +1,11 @@
+// What other parts of the module need of a Runner.
+#pragma once
+
+#include "bindings.h"
+#include "tenon/abi/runtime_api.h"
+
+namespace tenon::python {
+
+abi::Model model_of(nb::handle runner);
+
+}  // namespace tenon::python
