@@ -130,7 +130,7 @@ void pull_back_gather(Value y, Value g, Adjoints& adjoints) {
   Value indices = y.operand(1);
   Shape shape = x.shape();
   if (y.op() == Op::Gather) {
-    indices = align_to_axis(flatten_from(indices, 0), axis, x.rank());
+    indices = laid_along(indices, axis, x.rank());
     shape[axis] = indices.shape()[axis];
     g = reshape(g, shape);
   }

@@ -127,7 +127,7 @@ Value add_up_taps(Value taps, int64_t axis, int64_t tap_axis, int64_t stride, in
   reached[axis] = taps.shape()[axis] * stride + count * dilation;
   return placed(
       scatter(Op::ScatterSum, broadcast(zero_like(taps), reached),
-              align_to_axis(flatten_from(places, 0), axis, updates.rank()), updates, axis),
+              laid_along(places, axis, updates.rank()), updates, axis),
       0, 1);
 }
 

@@ -168,6 +168,12 @@ Value align_to_axis(Value x, int64_t axis, int64_t rank) {
   return unsqueeze(x, axes_from(x.rank(), rank - axis));
 }
 
+Value laid_along(Value x, int64_t axis, int64_t rank) {
+  Shape shape(rank, 1);
+  shape[axis] = element_count(x.shape());
+  return reshape(x, shape);
+}
+
 Value flatten_from(Value x, int64_t axis) {
   return reshape(x,
                  dims_between(x, 0, axis) + Shape{element_count(dims_between(x, axis, x.rank()))});

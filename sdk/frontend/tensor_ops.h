@@ -95,6 +95,8 @@ Value row_at(Value x, int64_t axis, const Dim& index);
 std::vector<Value> split(Value x, int64_t axis, const Shape& sizes);
 // Adds trailing axes of size 1, so that the first axis of `x` lines up with `axis` of `rank`.
 Value align_to_axis(Value x, int64_t axis, int64_t rank);
+// All the elements of `x` along `axis`, with size 1 along the other axes of `rank`.
+Value laid_along(Value x, int64_t axis, int64_t rank);
 // Merges the axes from `axis` on into one.
 Value flatten_from(Value x, int64_t axis);
 // Repeats each element along `axis`.

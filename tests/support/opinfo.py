@@ -1,13 +1,14 @@
 """Runs PyTorch's own samples of an operator through the back end, beside eager PyTorch."""
 
 import enum
-import itertools
+import io
+import re
 import warnings
 from unittest import mock
 
 import torch
 from torch.testing._internal import common_methods_invocations as opinfos
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_flatten, tree_leaves, tree_map_only, tree_unflatten
 
 import tenon.torch
 
@@ -26,6 +27,10 @@ class Outcome(enum.StrEnum):
     UNTRACED = "untraced"
 
 
+class UntracedError(Exception):
+    pass
+
+
 def float32_operators():
     supported = (each for each in opinfos.op_db if torch.float32 in each.supported_dtypes("cpu"))
     return {each.full_name: each for each in supported}
@@ -35,6 +40,9 @@ def assert_close(actual, expected):
     actual, expected = tree_leaves(actual), tree_leaves(expected)
     assert len(actual) == len(expected)
     for got, wanted in zip(actual, expected, strict=True):
+        if not isinstance(wanted, torch.Tensor | float):
+            assert got == wanted
+            continue
         tolerances = {}
         if isinstance(wanted, torch.Tensor) and wanted.layout is not torch.strided:
             got, wanted = got.to_dense(), wanted.to_dense()
@@ -53,61 +61,153 @@ def _copy(samples):
     def copy(tensor):
         if tensor.layout is not torch.strided:
             return tensor.clone()
-        view = tensor.new_empty(0).set_(tensor.untyped_storage().clone())
-        return view.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+        view = tensor.detach().new_empty(0).set_(tensor.untyped_storage().clone())
+        view = view.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+        return view.requires_grad_(tensor.requires_grad)
 
     return tree_map_only(torch.Tensor, copy, samples)
 
 
-def _compiled(function, samples, backend):
+def through_dynamo(function, samples, backend=tenon.torch.backend):
     torch.compiler.reset()
     return torch.compile(function, backend=backend, fullgraph=True, dynamic=False)(_copy(samples))
 
 
-def _is_traceable(function, samples):
+def through_export(function, samples):
+    """Gives only the tensors, without the samples that the function also returns."""
+    leaves, structure = tree_flatten(_copy(samples))
+    tensors = [each for each in leaves if torch.is_tensor(each)]
+
+    class Samples(torch.nn.Module):
+        def forward(self, given):
+            given = iter(given)
+            own = [next(given) if torch.is_tensor(each) else each for each in leaves]
+            results = tree_leaves(function(tree_unflatten(own, structure))[0])
+            return [each for each in results if torch.is_tensor(each)]
+
     try:
-        _compiled(function, samples, "aot_eager")
+        program = torch.export.export(Samples(), (tensors,))
+        torch.export.save(program, archive := io.BytesIO())
     except Exception as error:
-        print(str(error)[:300])
-        return False
-    return True
+        raise UntracedError(str(error)[:300]) from None
+    model = tenon.compile(archive.getvalue())
+    arrays = [torch.view_as_real(each) if each.is_complex() else each for each in tensors]
+    outputs = model.run({port.name: each for port, each in zip(model.inputs, arrays, strict=True)})
+    return [torch.from_numpy(each) for name, each in outputs.items() if "mutated." not in name]
 
 
-def check_operator(operator):
-    """Raises an exception if a result is wrong, or if only Tenon fails."""
-    apply = operator.get_op()
+def _fallbacks_among(caught):
+    return [str(each.message) for each in caught if "run in PyTorch" in str(each.message)]
 
-    # A clone makes Tenon compute a view, which PyTorch would otherwise take.
-    def apply_to_all(samples):
-        results = [apply(first, *others, **keywords) for first, others, keywords in samples]
-        return tree_map_only(torch.Tensor, torch.clone, results), samples
 
+def _varies(value):
+    return torch.is_tensor(value) and value.requires_grad
+
+
+def _dynamo_results(function, samples):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
+            results = through_dynamo(function, samples)
+        except Exception:
+            try:
+                through_dynamo(function, samples, "aot_eager")
+            except Exception as error:
+                raise UntracedError(str(error)[:300]) from None
+            raise
+    return results, _fallbacks_among(caught)
+
+
+def _batches(operator, *, requires_grad=False):
+    """Yields samples, and whether their results are random."""
     torch.manual_seed(0)
-    samples = ((s.input, s.args, s.kwargs) for s in operator.sample_inputs("cpu", torch.float32))
+    by_randomness = {False: [], True: []}
+    for each in operator.sample_inputs("cpu", torch.float32, requires_grad=requires_grad):
+        sample = each.input, each.args, each.kwargs
+        state = torch.get_rng_state()
+        try:
+            _apply(operator, [_copy(sample)])
+        except AssertionError as error:
+            raise UntracedError(str(error)) from None
+        is_arbitrary = "empty" in operator.name or not torch.equal(state, torch.get_rng_state())
+        by_randomness[is_arbitrary].append(sample)
+    for is_random, samples in by_randomness.items():
+        for start in range(0, len(samples), SAMPLES_IN_A_GRAPH):
+            yield samples[start : start + SAMPLES_IN_A_GRAPH], is_random
+
+
+def _apply(operator, samples):
+    # A clone makes Tenon compute a view, which PyTorch would otherwise take.
+    results = [operator.op(first, *others, **keywords) for first, others, keywords in samples]
+    return tree_map_only(torch.Tensor, torch.clone, results), samples
+
+
+def _check(operator, compare, **options):
+    """`compare` gives the actual results, the expected ones, and why any ran in PyTorch."""
     outcome = Outcome.PASSES
     unseeded = mock.patch.dict(
-        getattr(apply, "__globals__", {}), wrapper_set_seed=lambda f, *a, **k: f(*a, **k)
+        getattr(operator.op, "__globals__", {}), wrapper_set_seed=lambda f, *a, **k: f(*a, **k)
     )
-    with unseeded, torch.no_grad():
-        while batch := list(itertools.islice(samples, SAMPLES_IN_A_GRAPH)):
-            state = torch.get_rng_state()
-            expected = apply_to_all(_copy(batch))
-            is_random = not torch.equal(state, torch.get_rng_state())
-            with warnings.catch_warnings(record=True) as caught:
-                warnings.simplefilter("always")
-                try:
-                    actual = _compiled(apply_to_all, batch, tenon.torch.backend)
-                except Exception:
-                    if _is_traceable(apply_to_all, batch):
-                        raise
-                    return Outcome.UNTRACED
-            fallbacks = [each for each in caught if "run in PyTorch" in str(each.message)]
-            if is_random or "empty" in operator.name or operator.name == "resize_":
-                assert _forms(actual) == _forms(expected)
-                outcome = Outcome.UNCOMPARED
-            else:
-                assert_close(actual, expected)
-            if fallbacks:
-                print(fallbacks[0].message)
-                return Outcome.FALLS_BACK
+    try:
+        with unseeded:
+            for samples, is_random in _batches(operator, **options):
+                actual, expected, fallbacks = compare(lambda own: _apply(operator, own), samples)
+                if is_random:
+                    assert _forms(actual) == _forms(expected)
+                    outcome = Outcome.UNCOMPARED
+                else:
+                    assert_close(actual, expected)
+                if fallbacks:
+                    print(fallbacks[0])
+                    return Outcome.FALLS_BACK
+    except UntracedError as error:
+        print(error)
+        return Outcome.UNTRACED
     return outcome
+
+
+def check_compiled(operator):
+    """Raises an exception if a result is wrong, or if only Tenon fails. So do the next two."""
+
+    def compare(function, samples):
+        actual, fallbacks = _dynamo_results(function, samples)
+        return actual, function(_copy(samples)), fallbacks
+
+    return _check(operator, compare)
+
+
+def check_gradients(operator):
+    def gradients(results):
+        outputs, inputs = ([x for x in tree_leaves(each) if _varies(x)] for each in results)
+        draws = torch.Generator().manual_seed(0)
+        seeds = [torch.randn(each.shape, dtype=each.dtype, generator=draws) for each in outputs]
+        return outputs and torch.autograd.grad(outputs, inputs, seeds, materialize_grads=True)
+
+    def compare(function, samples):
+        try:
+            expected = gradients(function(_copy(samples)))
+        except RuntimeError as error:
+            raise UntracedError(str(error)) from None
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            results, fallbacks = _dynamo_results(function, samples)
+            actual = gradients(results)
+        return actual, expected, fallbacks + _fallbacks_among(caught)
+
+    return _check(operator, compare, requires_grad=True)
+
+
+def check_exported(operator):
+    """An operator that the importer refuses counts as a fallback."""
+
+    def compare(function, samples):
+        expected = [each for each in tree_leaves(function(_copy(samples))[0]) if torch.is_tensor(each)]
+        expected = [torch.view_as_real(x.resolve_conj()) if x.is_complex() else x for x in expected]
+        try:
+            return through_export(function, samples), expected, []
+        except tenon.Error as error:
+            if not re.search("unsupported operators|not supported|returns no tensor", str(error)):
+                raise
+            return [], [], [str(error)]
+
+    return _check(operator, compare)

@@ -75,10 +75,9 @@ Indexed indexed(Call& call, Value x) {
 
 // With an axis of updates for all the indices.
 Value scatter_rows(Op op, Value x, Value indices, Value updates, int64_t axis) {
-  indices = flatten_from(indices, 0);
   Shape shape = x.shape();
-  shape[axis] = indices.shape()[0];
-  return scatter(op, x, align_to_axis(indices, axis, x.rank()), reshaped(updates, shape), axis);
+  shape[axis] = element_count(indices.shape());
+  return scatter(op, x, laid_along(indices, axis, x.rank()), reshaped(updates, shape), axis);
 }
 
 Value without_leading_ones(Value x, size_t rank) {
@@ -215,6 +214,15 @@ Value nonzero(Call& call) {
   return slice_axis(found, 1, 0, x.rank());
 }
 
+Value nonzero_of_fixed_count(Call& call) {
+  const Value x = with_an_axis(call.tensor(0));
+  const Value counts = running_total(Op::RunningSum, cast(cast(flatten_from(x, 0), DType::Bool), DType::I64), 0);
+  const Value places = search_sorted(counts, positions(call.graph(), DType::I64, call.size("size")));
+  const Value is_found = unsqueeze(less(places, dim_like(places, counts.shape()[0])), {1});
+  const Value rows = select(is_found, stack(coordinates_of(places, x.shape()), 1), call.factor("fill_value", places, -1));
+  return slice_axis(rows, 1, 0, call.tensor(0).rank());
+}
+
 // For each element of the result, which count it comes from.
 Value repeated_indices(Call& call, Value counts) {
   counts = cast(counts, DType::I64);
@@ -329,6 +337,7 @@ Operators indexing_operators() {
       {"masked_scatter", scatter_under_mask},
       {"masked_select", select_under_mask},
       {"nonzero", nonzero},
+{"nonzero_static", nonzero_of_fixed_count},
       {"nonzero_numpy where.default",
        [](Call& call) { return true_coordinates(call, with_an_axis(call.tensor(0))); }},
       {"repeat_interleave", repeat_each},

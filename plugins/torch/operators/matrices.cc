@@ -109,7 +109,8 @@ Operators matrix_operators() {
          return distances(require_rank(a, 2), require_rank(call.operand(1, a.dtype()), 2),
                           call.real("p", 2));
        }},
-      {"pdist _pdist_forward", pairwise_distances},
+      {"dist", [](Value a, Call& call) { return vector_norm(flatten_from(a - call.operand(1, a.dtype()), 0), call.real("p", 2), {0}); }},
+{"pdist _pdist_forward", pairwise_distances},
       {"cosine_similarity", cosine_similarity},
   };
 }

@@ -31,7 +31,7 @@ class Compiler:
 
     def operators(self) -> frozenset[str]:
         names: Any = self._context.call("torch.operators", ())
-        return frozenset(names)
+        return frozenset(name.decode() for name in names)
 
     def refusals(self, archive: bytes) -> dict[str, str]:
         """Returns why the importer cannot take each node that it cannot."""

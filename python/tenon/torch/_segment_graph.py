@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import sympy
 import torch
 from torch import fx
+from torch.fx.experimental.symbolic_shapes import free_symbols
+from torch.utils._pytree import tree_leaves
 
 from tenon.torch._archive import GraphWriter, Json, expression_of, name_of
 from tenon.torch._layouts import Layout, Order, declared_order, inverse_of
-from tenon.torch._nodes import value_of
+from tenon.torch._nodes import SYMBOLIC_TYPES, is_item, value_of
 
 SEED_INPUT = "tenon.seed"
 _CHANNELS_LAST = (0, 2, 3, 1)
@@ -44,8 +46,7 @@ class SegmentGraph:
         for node in nodes:
             writer.add_node(node)
         from_inputs = _lone_sizes(inputs)
-        # A size that data decide may come from one of the segment's own nodes.
-        own = {symbol for node in nodes for symbol in node.meta.get("unbacked_bindings") or ()}
+        own = set().union(*(_sizes_set_by(node) for node in nodes))
         self.given_symbols = sorted(writer.symbols - from_inputs - own, key=str)
         self.is_static = not writer.symbols
         known = from_inputs | {symbol for symbol in self.given_symbols if symbol.is_positive}
@@ -89,8 +90,19 @@ def _is_random(node: fx.Node) -> bool:
     return (is_seeded and "attention" not in str(node.target)) or any(map(_is_random, inner))
 
 
-def _lone_sizes(tensors: Sequence[fx.Node]) -> set[sympy.Symbol]:
-    sizes = (expression_of(size) for node in tensors for size in value_of(node).shape)
+def _sizes_set_by(node: fx.Node) -> set[sympy.Symbol]:
+    """Those that data decide there, as the number of nonzero elements is."""
+    made = _lone_sizes([node])
+    if not made or is_item(node):
+        return set()
+    given = tree_leaves([*map(value_of, node.all_input_nodes)])
+    symbolic = [each for each in given if isinstance(each, (torch.Tensor, *SYMBOLIC_TYPES))]
+    return made - set(free_symbols(symbolic))
+
+
+def _lone_sizes(nodes: Sequence[fx.Node]) -> set[sympy.Symbol]:
+    tensors = (each for each in tree_leaves([*map(value_of, nodes)]) if torch.is_tensor(each))
+    sizes = (expression_of(size) for tensor in tensors for size in tensor.shape)
     return {size for size in sizes if isinstance(size, sympy.Symbol)}
 
 
