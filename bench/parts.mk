@@ -1,6 +1,6 @@
 # The parts of `make bench`.
 
-BENCHMARKS = models open cold applications provider language int8 opencl kernels calls cache plugins
+BENCHMARKS = models open cold applications provider pytorch language int8 opencl kernels calls cache plugins
 
 .PHONY: $(addprefix benchmark-,$(BENCHMARKS))
 
@@ -21,6 +21,9 @@ benchmark-applications: build-tests .venv-bench/applications-installed
 
 benchmark-provider: build-tests .venv-bench/installed
 	@PYTHONPATH=build/python .venv-bench/bin/python -m bench.provider $(ARGS)
+
+benchmark-pytorch: build-tests .venv-bench/installed
+	@PYTHONPATH=build/python .venv-bench/bin/python -m bench.pytorch $(ARGS)
 
 benchmark-language: build-tests .venv-bench/installed
 	@scripts/install-packages language

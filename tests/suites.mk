@@ -1,7 +1,7 @@
 # The parts of `make test-full`, and the builds that only tests need.
 
 SUITES = models applications language onnx opencl vulkan operators libraries tuning conformance packaging wheel python \
-  bundle random asan tsan fuzz
+  pytorch bundle random asan tsan fuzz
 
 .PHONY: arm-test-build asan-build tsan-build $(addprefix suite-,$(SUITES))
 
@@ -51,6 +51,9 @@ suite-conformance: build-tests
 
 suite-random: build-tests
 	$(PYTEST) tests/system/random_graphs -m slow $(ARGS)
+
+suite-pytorch: build-tests .venv-bench/installed
+	$(subst .venv/,.venv-bench/,$(PYTEST)) tests/pytorch $(ARGS)
 
 # The next five run one test at a time: theirs share a long build, or time kernels.
 suite-tuning: build-tests

@@ -125,10 +125,9 @@ Value add_up_taps(Value taps, int64_t axis, int64_t tap_axis, int64_t stride, in
   const Value updates = merged();
   Shape reached = updates.shape();
   reached[axis] = taps.shape()[axis] * stride + count * dilation;
-  return placed(
-      scatter(Op::ScatterSum, broadcast(zero_like(taps), reached),
-              laid_along(places, axis, updates.rank()), updates, axis),
-      0, 1);
+  return placed(scatter(Op::ScatterSum, broadcast(zero_like(taps), reached),
+                        laid_along(places, axis, updates.rank()), updates, axis),
+                0, 1);
 }
 
 }  // namespace

@@ -2,7 +2,6 @@
 
 import enum
 import io
-import re
 import warnings
 from unittest import mock
 
@@ -68,6 +67,12 @@ def _copy(samples):
     return tree_map_only(torch.Tensor, copy, samples)
 
 
+def _to_torch(array):
+    if array.dtype.name == "bfloat16":
+        return torch.from_numpy(array.view("int16")).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
 def through_dynamo(function, samples, backend=tenon.torch.backend):
     torch.compiler.reset()
     return torch.compile(function, backend=backend, fullgraph=True, dynamic=False)(_copy(samples))
@@ -93,7 +98,7 @@ def through_export(function, samples):
     model = tenon.compile(archive.getvalue())
     arrays = [torch.view_as_real(each) if each.is_complex() else each for each in tensors]
     outputs = model.run({port.name: each for port, each in zip(model.inputs, arrays, strict=True)})
-    return [torch.from_numpy(each) for name, each in outputs.items() if "mutated." not in name]
+    return [_to_torch(each) for name, each in outputs.items() if "mutated." not in name]
 
 
 def _fallbacks_among(caught):
@@ -201,12 +206,14 @@ def check_exported(operator):
     """An operator that the importer refuses counts as a fallback."""
 
     def compare(function, samples):
-        expected = [each for each in tree_leaves(function(_copy(samples))[0]) if torch.is_tensor(each)]
+        expected = [
+            each for each in tree_leaves(function(_copy(samples))[0]) if torch.is_tensor(each)
+        ]
         expected = [torch.view_as_real(x.resolve_conj()) if x.is_complex() else x for x in expected]
         try:
             return through_export(function, samples), expected, []
         except tenon.Error as error:
-            if not re.search("unsupported operators|not supported|returns no tensor", str(error)):
+            if isinstance(error, tenon.InternalError):
                 raise
             return [], [], [str(error)]
 

@@ -145,6 +145,22 @@ Value as_real(Call& call) {
   return is_float(x.dtype()) ? widen(x) : cast(x, DType::F32);
 }
 
+Value are_close(Call& call) {
+  const DType common = call.promoted({0, 1});
+  const DType dtype = is_float(common) ? arithmetic_dtype(common) : DType::F32;
+  const Value a = call.operand(0, dtype);
+  const Value b = call.operand(1, dtype);
+  const Value allowed = call.factor("atol", a, 1e-8) + abs(call.factor("rtol", a, 1e-5) * b);
+  const Value is_close = equal(call.operand(0, common), call.operand(1, common)) |
+                         (is_finite(a - b) & less_equal(abs(a - b), allowed));
+  return call.flag("equal_nan") ? is_close | (is_nan(a) & is_nan(b)) : is_close;
+}
+
+Value is_infinite(Call& call) {
+  const Value x = as_real(call);
+  return equal(call.mentions("neg") ? -x : call.mentions("pos") ? x : abs(x), infinity_like(x));
+}
+
 Value choose(Call& call, Key condition, Key if_true, Key if_false) {
   const DType dtype = call.result_dtype();
   return select(cast(call.tensor(condition), DType::Bool), call.operand(if_true, dtype),
@@ -190,7 +206,7 @@ Operators arithmetic_operators() {
       {"rsqrt", [](Value x) { return reciprocal(sqrt(x)); }},
       {"exp2", [](Value x) { return pow(scalar_like(x, 2.0), x); }},
       {"ldexp", [](Value x, Value exponent) { return x * pow(scalar_like(x, 2.0), exponent); }},
-{"expm1", [](Value x) { return expm1(x); }},
+      {"expm1", [](Value x) { return expm1(x); }},
       {"log", unary<Op::Log>},
       {"log2", [](Value x) { return log(x) / scalar_like(x, ln2); }},
       {"log10", [](Value x) { return log(x) / scalar_like(x, ln10); }},
@@ -245,11 +261,8 @@ Operators arithmetic_operators() {
       {"ge greater_equal", compare<Op::LessEqual, true>},
       {"isnan", [](Call& call) { return is_nan(as_real(call)); }},
       {"isfinite", [](Call& call) { return is_finite(as_real(call)); }},
-      {"isinf",
-       [](Call& call) {
-         const Value x = as_real(call);
-         return equal(abs(x), infinity_like(x));
-       }},
+      {"isinf isneginf isposinf", is_infinite},
+      {"isclose", are_close},
       {"signbit", [](Call& call) { return has_sign_bit(as_real(call)); }},
       {"logical_and", logical<Op::And>},
       {"logical_or", logical<Op::Or>},

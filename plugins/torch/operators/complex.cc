@@ -183,18 +183,18 @@ Operators complex_operators() {
       {"polar", [](Value length, Value angle) { return as_held(from_polar(length, angle)); }},
       {"angle", angle_of},
       {"conj conj_physical _conj_physical", held, Operator::MayView},
-      {"complex.conj complex._conj complex.conj_physical complex._conj_physical",
+      {"complex::conj complex::_conj complex::conj_physical complex::_conj_physical",
        [](Call& call) { return as_held(conjugate(complex_at(call, 0))); }},
-      {"complex.abs", [](Call& call) { return magnitude(complex_at(call, 0)); }},
-      {"complex.mul",
+      {"complex::abs", [](Call& call) { return magnitude(complex_at(call, 0)); }},
+      {"complex::mul",
        [](Call& call) { return as_held(multiplied(complex_at(call, 0), complex_at(call, 1))); }},
-      {"complex.div", divided},
-      {"complex.exp",
+      {"complex::div", divided},
+      {"complex::exp",
        [](Call& call) {
          const Complex z = with_both_parts(complex_at(call, 0));
          return as_held(from_polar(exp(z.real), *z.imaginary));
        }},
-      {"complex.matmul complex.mm complex.bmm", matrix_product},
+      {"complex::matmul complex::mm complex::bmm", matrix_product},
       {"_fft_r2c _fft_c2r _fft_c2c", primitive_transform},
       {"fft_fft fft_ifft fft_rfft fft_irfft fft_fft2 fft_ifft2 fft_rfft2 fft_irfft2 fft_fftn "
        "fft_ifftn fft_rfftn fft_irfftn",

@@ -72,13 +72,6 @@ Results check(Call& call, const Dim& holds, std::string text) {
   return {};
 }
 
-Results check_factorization(Call& call) {
-  call.ignore({"is_matrix"});
-  const Value is_fine = reduce(Op::ReduceMin, flatten_from(is_zero(call.tensor(0)), 0), {0});
-  return check(call, as_condition(is_fine),
-               call.text(1) + " needs a matrix that is regular, or positive definite");
-}
-
 // The types and the ranges that these speak of are declared.
 Results nothing(Call& call) {
   for (int i = 0; i < std::ssize(call.node().arguments); ++i) call.ignore({i});
@@ -89,19 +82,19 @@ Results nothing(Call& call) {
 
 Operators control_operators() {
   return {
-      {"higher_order.cond", branched},
-      {"higher_order.while_loop", repeated_while},
-      {"higher_order.scan",
+      {"higher_order::cond", branched},
+      {"higher_order::while_loop", repeated_while},
+      {"higher_order::scan",
        [](Call& call) {
          return over_rows(call, call.operands(1), call.operands(2), call.operands(3));
        }},
-      {"higher_order.map_impl",
+      {"higher_order::map_impl",
        [](Call& call) { return over_rows(call, {}, call.operands(1), call.operands(2)); }},
       {"item _local_scalar_dense", [](Call& call) { return call.tensor(0); }},
       {"is_nonzero", [](Call& call) { return call.operand(0, DType::Bool); }},
       {"_assert_scalar _assert_async",
        [](Call& call) { return check(call, condition_of(call, 0), call.text(1)); }},
-      {"_linalg_check_errors", check_factorization},
+
       {"_assert_tensor_metadata sym_constrain_range sym_constrain_range_for_size", nothing},
   };
 }

@@ -65,6 +65,16 @@ Value first_failure(Value flags) {
   return position_of_extreme(Op::ReduceMax, cast(padded, DType::I32), flags.rank() - 1, false);
 }
 
+// The forms that have no result for it.
+bool reports_failure(Call& call) {
+  return call.flag("check_errors") || (call.result_count() == 1 && !call.mentions("det"));
+}
+
+void require_success(Value info, const std::string& rule) {
+  require(info.graph(), as_condition(reduce(Op::ReduceMin, flatten_from(is_zero(info), 0), {0})),
+          rule);
+}
+
 // Of a @ x = b. Only one triangle of `a` is read, and its diagonal only if that is not all ones.
 Value solve_triangular(Value a, Value b, bool is_upper, bool has_unit_diagonal) {
   const Shape batch = broadcast_shapes(batch_of(a), batch_of(b));
@@ -136,7 +146,7 @@ struct LuFactors {
 
 LuFactors factor_lu(Value a, Call& call) {
   if (!call.flag("pivot", true)) fail("it is not supported without pivoting");
-  if (call.flag("check_errors")) fail("it is not supported with check_errors");
+
   const int64_t rows = a.rank() - 2;
   const Dim count = min(a.shape()[rows], a.shape()[rows + 1]);
   const Value no_pivots = zeros(a.graph(), DType::I64, batch_of(a) + Shape{count, 1});
@@ -156,7 +166,9 @@ LuFactors factor_lu(Value a, Call& call) {
             select(less(step.number(), row), below, x),
             select(equal(step.row_numbers(no_pivots), step.number()), chosen + 1.0, state[1])};
       });
-  return {done[0], squeeze(done[1], {rows + 1})};
+  const LuFactors lu{done[0], squeeze(done[1], {rows + 1})};
+  if (reports_failure(call)) require_success(lu.info(), "needs a matrix that is not singular");
+  return lu;
 }
 
 // `solve` is of a @ x = b, or with a transposed if it is told so. The argument "left" may ask for
@@ -206,7 +218,6 @@ Results unpacked_factors(Call& call) {
 Value lower_factor(Value x, Call& call) { return call.flag("upper") ? transpose_matrix(x) : x; }
 
 Results cholesky(Call& call) {
-  if (call.flag("check_errors")) fail("it is not supported with check_errors");
   const Value a = lower_factor(matrix_at(call, 0), call);
   const Value both = for_each_step(a.shape().back(), {a}, [&](const Step& step, const Results& x) {
     const Value column = step.column(x[0]) / sqrt(step.row(step.column(x[0])));
@@ -215,7 +226,9 @@ Results cholesky(Call& call) {
                           select(equal(number, step.number()), column, x[0]))};
   })[0];
   const Value lower = transpose_matrix(upper_part(transpose_matrix(both)));
-  return {lower_factor(lower, call), first_failure(!less(zero_like(a), diagonal(lower)))};
+  const Value info = first_failure(!less(zero_like(a), diagonal(lower)));
+  if (reports_failure(call)) require_success(info, "needs a matrix that is positive definite");
+  return {lower_factor(lower, call), info};
 }
 
 Value solve_by_cholesky(Value factor, Value b, Call& call) {
@@ -302,13 +315,13 @@ Operators factorization_operators() {
       {"linalg_lu", [](Call& call) { return factor_lu(matrix_at(call, 0), call).unpacked(); }},
       {"lu_unpack", unpacked_factors},
       {"linalg_lu_solve", solved_by_factors},
-      {"_linalg_solve_ex", solved},
-      {"linalg_inv_ex",
+      {"_linalg_solve_ex linalg_solve", solved},
+      {"linalg_inv_ex linalg_inv",
        [](Call& call) {
          const LuFactors lu = factor_lu(matrix_at(call, 0), call);
          return Results{lu.solve(identity_like(lu.packed), false), lu.info()};
        }},
-      {"_linalg_det _linalg_slogdet", determinant},
+      {"_linalg_det _linalg_slogdet linalg_det linalg_slogdet", determinant},
       {"linalg_solve_triangular",
        [](Call& call) {
          const Value a = matrix_at(call, 0);
@@ -326,12 +339,19 @@ Operators factorization_operators() {
                             call.flag("upper", true) != is_transposed, call.flag("unitriangular")),
                         broadcast(a, call.result_shape(1))};
        }},
-      {"linalg_cholesky_ex", cholesky},
+      {"linalg_cholesky_ex linalg_cholesky", cholesky},
       {"cholesky_solve",
        [](Call& call) { return solve_by_cholesky(matrix_at(call, 1), matrix_at(call, 0), call); }},
       {"cholesky_inverse",
        [](Call& call) {
          return solve_by_cholesky(matrix_at(call, 0), identity_like(matrix_at(call, 0)), call);
+       }},
+      {"_linalg_check_errors",
+       [](Call& call) {
+         call.ignore({1, "is_matrix"});
+         require_success(call.tensor(0),
+                         "needs a matrix that is not singular, or is positive definite");
+         return Results();
        }},
       {"geqrf", [](Call& call) { return householder_factors(matrix_at(call, 0)); }},
       {"linalg_qr", qr_factors},

@@ -183,6 +183,16 @@ Value gather_along(Call& call) {
                                        : gather_elements_within(x, indices, axis);
 }
 
+Value take_along(Call& call) {
+  const Value x = call.tensor(0);
+  const Value indices = call.tensor(1);
+  if (!call.has("dim")) return gather(flatten_from(x, 0), flatten_from(indices, 0), 0);
+  const int64_t axis = call.axis("dim", x);
+  Shape all = call.result_shape();
+  all.at(axis) = x.shape()[axis];
+  return gather_elements(broadcast(x, all), broadcast(indices, call.result_shape()), axis);
+}
+
 Value put_flat(Call& call) {
   const Value x = call.tensor(0);
   const Op op = call.flag("accumulate") ? Op::ScatterSum : Op::Scatter;
@@ -216,10 +226,13 @@ Value nonzero(Call& call) {
 
 Value nonzero_of_fixed_count(Call& call) {
   const Value x = with_an_axis(call.tensor(0));
-  const Value counts = running_total(Op::RunningSum, cast(cast(flatten_from(x, 0), DType::Bool), DType::I64), 0);
-  const Value places = search_sorted(counts, positions(call.graph(), DType::I64, call.size("size")));
+  const Value counts =
+      running_total(Op::RunningSum, cast(cast(flatten_from(x, 0), DType::Bool), DType::I64), 0);
+  const Value places =
+      search_sorted(counts, positions(call.graph(), DType::I64, call.size("size")));
   const Value is_found = unsqueeze(less(places, dim_like(places, counts.shape()[0])), {1});
-  const Value rows = select(is_found, stack(coordinates_of(places, x.shape()), 1), call.factor("fill_value", places, -1));
+  const Value rows = select(is_found, stack(coordinates_of(places, x.shape()), 1),
+                            call.factor("fill_value", places, -1));
   return slice_axis(rows, 1, 0, call.tensor(0).rank());
 }
 
@@ -331,13 +344,14 @@ Operators indexing_operators() {
       {"take",
        [](Call& call) { return gather(flatten_from(call.tensor(0), 0), call.tensor(1), 0); },
        kMoves},
+      {"take_along_dim", take_along, kMoves},
       {"put", put_flat},
       {"scatter scatter_add scatter_reduce", scatter_elements},
       {"index_copy index_add index_fill index_reduce", scatter_slices},
       {"masked_scatter", scatter_under_mask},
       {"masked_select", select_under_mask},
-      {"nonzero", nonzero},
-{"nonzero_static", nonzero_of_fixed_count},
+      {"nonzero argwhere", nonzero},
+      {"nonzero_static", nonzero_of_fixed_count},
       {"nonzero_numpy where.default",
        [](Call& call) { return true_coordinates(call, with_an_axis(call.tensor(0))); }},
       {"repeat_interleave", repeat_each},

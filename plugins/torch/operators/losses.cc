@@ -86,6 +86,12 @@ Value smooth_absolute_error(Value x, Call& call) {
   return reduced_loss(call.real("beta", 1) == 0 ? abs(error) : huber(error, beta) / beta, call);
 }
 
+Value divergence(Value x, Call& call) {
+  const Value target = call.operand(1, x.dtype());
+  if (call.flag("log_target")) return reduced_loss(exp(target) * (target - x), call);
+  return reduced_loss(select(is_zero(target), target, target * log(target)) - target * x, call);
+}
+
 Value binary_cross_entropy(Value x, Call& call) {
   constexpr double kLeastLogarithm = -100;
   const Value target = call.operand(1, x.dtype());
@@ -112,6 +118,7 @@ Operators loss_operators() {
        [](Value x, Call& call) {
          return reduced_loss(huber(error_of(x, call), call.factor("delta", x, 1)), call);
        }},
+      {"kl_div", divergence},
       {"smooth_l1_loss", smooth_absolute_error},
       {"binary_cross_entropy binary_cross_entropy_with_logits", binary_cross_entropy},
   };

@@ -1,5 +1,7 @@
 // Matrix products and distances. A product is taken in its result's type, which autocast may have
 // made narrower than its operands'.
+#include <algorithm>
+
 #include "operators/operators.h"
 #include "tenon/ir/ordering.h"
 #include "tenon/sdk/frontend/einsum.h"
@@ -23,6 +25,30 @@ Value contracted(Call& call) {
   for (Value& operand : operands) operand = cast(operand, call.result_dtype());
   call.ignore({"path"});
   return einsum(call.text(0), operands);
+}
+
+Value tensor_product(Call& call) {
+  const auto as_matrix = [&](Key tensor, Key key) {
+    const Value x = factor_at(call, tensor);
+    const Ints summed = resolve_axes(call.integers(key), x.rank());
+    Ints order = identity_permutation(x.rank());
+    std::erase_if(order, [&](int64_t axis) { return std::ranges::count(summed, axis) != 0; });
+    const Shape shape{element_count(permute(x.shape(), order)),
+                      element_count(permute(x.shape(), summed))};
+    order.insert(order.end(), summed.begin(), summed.end());
+    return reshape(transpose(x, order), shape);
+  };
+  return reshaped(linear(as_matrix(0, 2), as_matrix(1, 3), {}), call.result_shape());
+}
+
+Value cross_product(Value a, Call& call) {
+  const Value b = call.operand(1, a.dtype());
+  const int64_t first_of_three = std::ranges::find(a.shape(), Dim(3)) - a.shape().begin();
+  const int64_t axis = call.axis("dim", a, call.mentions("linalg") ? -1 : first_of_three);
+  const auto turned = [&](Value x, int64_t by) {
+    return concat({slice_axis(x, axis, by, 3 - by), slice_axis(x, axis, 0, by)}, axis);
+  };
+  return turned(a, 1) * turned(b, 2) - turned(a, 2) * turned(b, 1);
 }
 
 Value bilinear(Call& call) {
@@ -101,6 +127,15 @@ Operators matrix_operators() {
        }},
       {"outer ger", [](Value a, Value b) { return unsqueeze(a, {1}) * b; }},
       {"einsum", contracted},
+      {"tensordot", tensor_product},
+      {"cross linalg_cross", cross_product},
+      {"trace", [](Value x) { return sum_of_all(diagonal_of(x, 0, 0, 1)); }},
+      {"pairwise_distance",
+       [](Value a, Call& call) {
+         const Value gaps =
+             with_an_axis(a - call.operand(1, a.dtype()) + call.factor("eps", a, 1e-6));
+         return vector_norm(gaps, call.real("p", 2), {gaps.rank() - 1});
+       }},
       {"bilinear", bilinear},
       {"_trilinear", trilinear},
       {"cdist _cdist_forward _euclidean_dist",
@@ -109,8 +144,12 @@ Operators matrix_operators() {
          return distances(require_rank(a, 2), require_rank(call.operand(1, a.dtype()), 2),
                           call.real("p", 2));
        }},
-      {"dist", [](Value a, Call& call) { return vector_norm(flatten_from(a - call.operand(1, a.dtype()), 0), call.real("p", 2), {0}); }},
-{"pdist _pdist_forward", pairwise_distances},
+      {"dist",
+       [](Value a, Call& call) {
+         return vector_norm(flatten_from(a - call.operand(1, a.dtype()), 0), call.real("p", 2),
+                            {0});
+       }},
+      {"pdist _pdist_forward", pairwise_distances},
       {"cosine_similarity", cosine_similarity},
   };
 }

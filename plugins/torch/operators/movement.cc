@@ -27,6 +27,19 @@ Value stacked(Call& call) {
   return stack(parts, resolve_axis(call.integer("dim", 0), parts[0].rank() + 1));
 }
 
+// As hstack, vstack and dstack, which first give their parts enough axes.
+Value stacked_like_numpy(Call& call) {
+  std::vector<Value> parts = parts_to_join(call);
+  const bool is_deep = call.mentions("dstack");
+  const bool is_wide = call.mentions("hstack") || call.mentions("column");
+  for (Value& part : parts) {
+    part = with_an_axis(part);
+    if (part.rank() == 1 && !call.mentions("hstack")) part = unsqueeze(part, {is_wide ? 1 : 0});
+    if (part.rank() == 2 && is_deep) part = unsqueeze(part, {2});
+  }
+  return concat(parts, is_deep ? 2 : is_wide && parts[0].rank() > 1 ? 1 : 0);
+}
+
 Value repeated(Call& call) {
   Value x = call.tensor(0);
   Shape counts = call.sizes(1);
@@ -49,6 +62,14 @@ Value flipped(Call& call) {
   return x;
 }
 
+Value rolled_along(Value x, int64_t axis, const Dim& shift) {
+  const Dim size = x.shape()[axis];
+  if (size == 0) return x;
+  const Dim moved = mod(shift, size);
+  return concat({slice_axis(x, axis, size - moved, moved), slice_axis(x, axis, 0, size - moved)},
+                axis);
+}
+
 Value rolled(Call& call) {
   const Value given = call.tensor(0);
   Ints axes = call.integers("dims");
@@ -56,15 +77,25 @@ Value rolled(Call& call) {
   if (axes.empty()) axes = {0};
   const Shape shifts = call.sizes(1);
   require_count("the shifts", shifts.size(), axes.size());
-  for (size_t i = 0; i < axes.size(); ++i) {
-    const int64_t axis = resolve_axis(axes[i], x.rank());
-    const Dim size = x.shape()[axis];
-    if (size == 0) continue;
-    const Dim moved = mod(shifts[i], size);
-    x = concat({slice_axis(x, axis, size - moved, moved), slice_axis(x, axis, 0, size - moved)},
-               axis);
-  }
+  for (size_t i = 0; i < axes.size(); ++i)
+    x = rolled_along(x, resolve_axis(axes[i], x.rank()), shifts[i]);
   return reshape(x, given.shape());
+}
+
+Value with_centred_frequencies(Call& call) {
+  Value x = call.tensor(0);
+  for (const int64_t axis : call.axes("dim", x))
+    x = rolled_along(x, axis, floor_div(x.shape()[axis] + (call.mentions("ifft") ? 1 : 0), 2));
+  return x;
+}
+
+Value on_diagonal(Call& call) {
+  const Value x = call.tensor(0);
+  const int64_t offset = call.integer(call.mentions("diag_embed") ? "offset" : "diagonal", 0);
+  if (x.rank() == 2 && !call.mentions("diag_embed")) return diagonal_of(x, offset, 0, 1);
+  const Value all = broadcast(zero_like(x), call.result_shape());
+  return written_back(
+      all, diagonal_of(all, offset, call.axis("dim1", all, -2), call.axis("dim2", all, -1)), x);
 }
 
 // The amounts come in pairs, from the last axis on.
@@ -83,6 +114,13 @@ Value padded(Call& call, const std::string& mode) {
     return pad_or_crop(x, call.has("value") ? call.operand("value", x.dtype()) : zero_like(x), low,
                        high);
   for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    if (mode == "circular") {
+      // It wraps around what is left after cropping.
+      const Dim start = max(-low[axis], 0);
+      x = slice_axis(x, axis, start, x.shape()[axis] - start + min(high[axis], 0));
+      low[axis] = max(low[axis], 0);
+      high[axis] = max(high[axis], 0);
+    }
     if (low[axis] == 0 && high[axis] == 0) continue;
     x = pad_from_itself(x, axis, low[axis], high[axis],
                         mode == "replicate"  ? "edge"
@@ -143,6 +181,8 @@ Results grids(Call& call) {
 Value differences(Call& call) {
   Value x = call.operand(0, call.result_dtype());
   const int64_t axis = call.axis("dim", x, -1);
+  call.ignore({"prepend", "append"});
+  if (call.integer("n", 1) == 0) return x;
   if (call.has("prepend")) x = concat({call.operand("prepend", x.dtype()), x}, axis);
   if (call.has("append")) x = concat({x, call.operand("append", x.dtype())}, axis);
   for (int64_t order = call.integer("n", 1); order > 0 && x.shape()[axis] != 0; --order) {
@@ -159,6 +199,11 @@ Operators movement_operators() {
   return {
       {"cat concat concatenate", joined, kMoves},
       {"stack", stacked, kMoves},
+      {"hstack vstack dstack row_stack column_stack", stacked_like_numpy, kMoves},
+      {"fliplr", [](Call& call) { return reversed(require_rank(call.tensor(0), 2), 1); }, kMoves},
+      {"flipud", [](Call& call) { return reversed(require_rank(call.tensor(0), 1), 0); }, kMoves},
+      {"fft_fftshift fft_ifftshift", with_centred_frequencies, kMoves},
+      {"diag diag_embed", on_diagonal, kMoves},
       {"repeat tile", repeated, kMoves},
       {"flip", flipped, kMoves},
       {"roll", rolled, kMoves},

@@ -19,7 +19,8 @@ OperatorTable make_table() {
     for (const Operator& definition : family()) {
       for (const auto word : std::views::split(definition.names, ' ')) {
         std::string name(word.begin(), word.end());
-        if (name.find('.') == std::string::npos) name.insert(0, "aten.");
+        if (name.find("::") == std::string::npos) name.insert(0, "aten::");
+        name.replace(name.find("::"), 2, ".");
         if (!table.emplace(name, definition).second) bug("{} is defined twice", name);
       }
     }

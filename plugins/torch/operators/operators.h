@@ -22,7 +22,8 @@ struct Operator {
     ByParts = 4,
   };
 
-  // Separated by spaces. One without a namespace is ATen's.
+  // Separated by spaces. One may name an overload, as in "max.other", or another namespace than
+  // ATen's, as in "higher_order::cond".
   std::string_view names;
   // The values that these take are the first arguments, in the type of the result's arithmetic.
   std::variant<Results (*)(Call&), Value (*)(Call&), Value (*)(Value), Value (*)(Value, Call&),
@@ -47,7 +48,7 @@ struct OperatorForm {
 };
 
 // From a node's target. The definition is null if there is none. One for complex arguments has the
-// name "complex." and that of ATen's operator.
+// namespace "complex" and the name of ATen's operator.
 OperatorForm find_operator(std::string_view target, bool is_complex = false);
 // With their namespaces. One has an overload only if that has a definition of its own.
 std::vector<std::string> operator_names();

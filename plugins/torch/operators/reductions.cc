@@ -58,6 +58,15 @@ Value norm(Call& call) {
   return vector_norm(x, call.real("ord", call.real("p", 2)), call.axes("dim", x));
 }
 
+// Of vectors, or Frobenius's of matrices.
+Value linalg_norm(Value x, Call& call) {
+  const Ints axes = call.axes("dim", x);
+  const bool is_named = call.argument("ord").kind == Argument::Kind::Text;
+  if (is_named ? call.text("ord") != "fro" : call.has("ord") && axes.size() == 2)
+    fail("of a matrix's norms, only Frobenius's is supported");
+  return vector_norm(x, is_named ? 2 : call.real("ord", 2), axes);
+}
+
 template <Op op>
 Value running(Value x, Call& call) {
   return running_total(op, with_an_axis(x), call.axis("dim", x));
@@ -135,6 +144,11 @@ Operators reduction_operators() {
       {"logsumexp", [](Value x, Call& call) { return log_sum_exp(x, call.axes("dim", x)); }},
       {"var var_mean std std_mean", spread},
       {"linalg_vector_norm norm", norm},
+      {"linalg_norm", linalg_norm},
+      {"nanmean",
+       [](Value x, Call& call) {
+         return reduced<Op::ReduceSum>(without_nans(x), call) / counted(!is_nan(x), call);
+       }},
       {"cumsum", running<Op::RunningSum>, Operator::ByParts},
       {"cumprod", running<Op::RunningProduct>},
       {"cummax cummin", running_extreme},

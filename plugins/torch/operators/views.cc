@@ -194,7 +194,7 @@ Operators view_operators() {
       {"alias lift lift_fresh resolve_conj resolve_neg positive requires_grad_", unchanged, kViews},
       {"detach", [](Call& call) { return stop_gradient(call.tensor(0)); }, kViews},
       {"contiguous to type_as", unchanged, kMayView},
-      {"clone _to_copy prims.convert_element_type", unchanged, kMoves},
+      {"clone _to_copy prims::convert_element_type", unchanged, kMoves},
       {"permute",
        [](Call& call) {
          const Value x = call.tensor(0);
