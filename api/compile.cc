@@ -18,10 +18,13 @@ Result<T> attempt(const Body& body) {
 }
 
 compiler::CompileOptions driver_options(const CompileOptions& options) {
+  std::optional<compiler::Differentiation> gradient;
+  if (!options.gradient.empty() || !options.wrt.empty()) gradient = {options.gradient, options.wrt};
   return {.target = options.target,
           .report = options.report,
           .tuning = options.tuning,
           .state = options.state,
+.gradient = gradient,
           .cancellation = options.cancellation != nullptr ? options.cancellation->get() : nullptr};
 }
 

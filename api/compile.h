@@ -25,6 +25,9 @@ struct CompileOptions {
   const Cancellation* cancellation = nullptr;
   // Inputs that the session keeps, each with the output that it becomes, as in --state.
   std::vector<std::pair<std::string, std::string>> state;
+  // As --gradient and --wrt: an output, and the inputs and weights to differentiate it by.
+  std::string gradient;
+  std::vector<std::string> wrt;
 };
 
 struct CompileSummary {

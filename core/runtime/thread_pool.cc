@@ -9,6 +9,7 @@
 
 #include "tenon/abi/error.h"
 #include "tenon/support/fork_guard.h"
+#include "tenon/support/spin.h"
 
 namespace tenon::runtime {
 namespace {
@@ -22,14 +23,6 @@ constexpr auto kSpinTime = 1ms;
 // After this long, a spinning thread gives way to any other that wants its core.
 constexpr auto kYieldTime = 50us;
 
-void relax() {
-#if defined(__x86_64__)
-  __builtin_ia32_pause();
-#elif defined(__aarch64__)
-  asm volatile("isb");
-#endif
-}
-
 // Returns when the condition holds, or when it is time to sleep instead.
 template <typename Condition>
 void spin_until(const Condition& condition) {
@@ -38,7 +31,7 @@ void spin_until(const Condition& condition) {
   for (;;) {
     for (int i = 0; i < 64; ++i) {
       if (condition()) return;
-      relax();
+      relax_processor();
     }
     const auto waited = std::chrono::steady_clock::now() - start;
     if (waited > kSpinTime) return;

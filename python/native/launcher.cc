@@ -66,6 +66,7 @@ struct Launch {
   // The inputs, and then the outputs.
   std::vector<Operand> operands;
   size_t input_count = 0;
+  bool is_on_host = false;
 
   std::vector<std::vector<int64_t>> output_shapes() const {
     std::vector<std::vector<int64_t>> shapes;
@@ -84,8 +85,11 @@ struct Launch {
     std::unique_ptr<Sessions::Pooled> own = sessions->take(threads);
     Interruption().watch([&](const TenonCancellation* cancellation) {
       const WithoutGil released;
-      if (operands.back().device < 0) {
-        own->session.run(inputs, outputs, cancellation);
+      const auto run = [&] { own->session.run(inputs, outputs, cancellation); };
+      if (is_on_host) {
+        own->pool.keep_threads(run);
+      } else if (operands.back().device < 0) {
+        run();
       } else {
         abi::perform(tenon_session_enqueue, own->session.get(), inputs.data(), inputs.size(),
                      outputs.data(), outputs.size(), reinterpret_cast<void*>(stream));
@@ -103,6 +107,7 @@ class Launcher {
             model_of(runner),
             OpenMp{reinterpret_cast<decltype(OpenMp::parallel)>(parallel),
                    reinterpret_cast<decltype(OpenMp::thread_number)>(thread_number)})) {
+    is_on_host_ = !uses_device(runner);
     const nb::object ports = runner.attr("description")["inputs"];
     for (const nb::handle port : ports) {
       inputs_.push_back({nb::cast<std::string>(port["name"]),
@@ -113,7 +118,7 @@ class Launcher {
   Launch prepare(const std::vector<std::pair<std::vector<int64_t>, int>>& inputs,
                  int device) const {
     if (inputs.size() != inputs_.size()) bug("a launch needs a shape for each input");
-    Launch launch{sessions_, inputs_, inputs.size()};
+    Launch launch{sessions_, inputs_, inputs.size(), is_on_host_ && device < 0};
     std::vector<TenonNamedTensor> shapes;
     for (size_t i = 0; i < inputs.size(); ++i) {
       std::tie(launch.operands[i].shape, launch.operands[i].device) = inputs[i];
@@ -134,6 +139,7 @@ class Launcher {
  private:
   std::shared_ptr<Sessions> sessions_;
   std::vector<Operand> inputs_;
+  bool is_on_host_ = true;
 };
 
 nb::bytes digest_memory(uintptr_t address, size_t size) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <vector>
 
 #include "tenon/abi/runtime_api.h"
@@ -23,6 +24,9 @@ class OpenMpPool {
   OpenMpPool& operator=(const OpenMpPool&) = delete;
 
   const TenonThreadPool& table() const { return table_; }
+  // Runs `body` on this thread, while the others wait for its loops. That spares each loop the
+  // library's barriers, which make system calls. It is not done once the session has parked the pool.
+  void keep_threads(const std::function<void()>& body);
 
  private:
   // A worker starts with the same tasks in every run, whose data its cache may still hold.
@@ -31,14 +35,21 @@ class OpenMpPool {
     int64_t end = 0;
   };
 
+  void in_parallel(std::function<void(int worker)> body) const;
   void parallel_for(int64_t count, TenonTasks tasks, void* closure);
-  void work();
+  void work(int worker);
+  void serve(int worker);
 
   OpenMp library_;
   TenonThreadPool table_;
   std::vector<Share> shares_;
   TenonTasks tasks_ = nullptr;
   void* closure_ = nullptr;
+  bool was_parked_ = false;
+  std::atomic<bool> keeps_threads_;
+  // Odd while kept threads may join a loop.
+  alignas(64) std::atomic<uint64_t> phase_;
+  std::atomic<int> joined_;
 };
 
 }  // namespace tenon::python

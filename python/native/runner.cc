@@ -81,6 +81,7 @@ class Runner {
   Runner& operator=(const Runner&) = delete;
 
   const abi::Model& model() const { return model_; }
+  bool has_device() const { return has_device_; }
   const nb::object& description() const { return description_; }
 
   nb::bytes attachment(const std::string& name) const {
@@ -287,6 +288,8 @@ class Runner {
 }  // namespace
 
 abi::Model model_of(nb::handle runner) { return nb::cast<const Runner&>(runner).model(); }
+
+bool uses_device(nb::handle runner) { return nb::cast<const Runner&>(runner).has_device(); }
 
 void bind_runner(nb::module_& module) {
   nb::class_<Flag>(module, "Flag")

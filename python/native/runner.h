@@ -7,5 +7,6 @@
 namespace tenon::python {
 
 abi::Model model_of(nb::handle runner);
+bool uses_device(nb::handle runner);
 
 }  // namespace tenon::python

@@ -178,7 +178,7 @@ NodeId port_named(const std::vector<Graph::Port>& ports, const std::string& name
 }  // namespace
 
 Graph gradient(const Graph& graph, const std::string& of, const std::vector<std::string>& wrt,
-               const std::vector<std::string>& kept) {
+               const std::vector<std::string>& kept, const GradientUse& use) {
   const NodeId loss = port_named(graph.outputs(), of, "output");
   const TensorType& type = graph[loss].type;
   if (!is_float(type.dtype) || element_count(type.shape) != 1) {
@@ -203,8 +203,12 @@ Graph gradient(const Graph& graph, const std::string& of, const std::vector<std:
   Sweep(result, variation).retrace(trace, 0, graph.size(), {{loss, one}}, adjoints);
   result.add_output(of, trace[loss].id());
   for (const std::string& name : wrt) {
-    result.add_output(std::string(kGradientPrefix) + name,
-                      adjoints.of(trace[port_named(graph.inputs(), name, "input")]).id());
+    const Value x = trace[port_named(graph.inputs(), name, "input")];
+    if (use) {
+      use(name, x, adjoints.of(x));
+    } else {
+      result.add_output(std::string(kGradientPrefix) + name, adjoints.of(x).id());
+    }
   }
   for (const std::string& name : kept) {
     if (name != of)

@@ -57,6 +57,16 @@ def test_cpp_builds_and_runs_a_graph_against_an_installation(tenon, tmp_path):
     np.testing.assert_allclose(np.loadtxt(printed.splitlines()), expected, atol=1e-4)
 
 
+@pytest.mark.unsanitized("the program would need the sanitizer too")
+def test_c_trains_a_network_whose_weights_are_state(tenon, tmp_path):
+    build_project(EXAMPLES / "training", tmp_path, tenon.binary.parents[1])
+    printed = run(tmp_path / "train", tmp_path / "step.tenon", env=tenon.environment)
+    losses = [float(each) for each in re.findall(r"loss (\S+)", printed)]
+    # The surface's variance is 0.2.
+    assert losses[0] > 0.1
+    assert losses[-1] < 0.005
+
+
 def test_the_mixed_config_gives_work_to_each_of_its_targets(tenon):
     shutil.copy(EXAMPLES / "mixed" / "tenon.toml", tenon.directory)
     compiled = tenon.ok("compile", MODEL, "--report", "digits.html")

@@ -16,9 +16,13 @@ function(add_fuzzer name)
   target_link_libraries(fuzz_${name} PRIVATE ${arg_LIBRARIES})
 endfunction()
 
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
+
 add_fuzzer(artifact LIBRARIES Tenon::artifact Tenon::runtime)
 add_fuzzer(gguf LIBRARIES tenon_ir Tenon::runtime)
 add_fuzzer(ir_text LIBRARIES tenon_ir)
 add_fuzzer(npy SOURCES ../../../tools/cli/array.cc ../../../tools/cli/npy.cc LIBRARIES Tenon::abi)
 add_fuzzer(onnx LIBRARIES tenon_ir Tenon::runtime)
+add_fuzzer(pt2 LIBRARIES tenon_ir Tenon::runtime PkgConfig::libzip)
 add_fuzzer(targets LIBRARIES tenon_compile)

@@ -1,6 +1,7 @@
 """Valid inputs for each fuzzer to start from. Each function yields their bytes."""
 
 import io
+import json
 
 import numpy as np
 import onnx
@@ -8,6 +9,7 @@ import onnx
 from support.control_cases import CONTROL_CASES
 from support.gguf_models import RandomModel
 from support.onnx_models import make_model
+from support.pt2_models import PROGRAMS
 from system.differential import arithmetic, images, movement, sequences  # noqa: F401 (they register)
 from system.differential.draw import GENERATORS, Draw
 from system.random_graphs.steps import grow
@@ -85,6 +87,11 @@ def onnx_models(_):
             yield model.SerializeToString()
 
 
+def pt2_programs(_):
+    for make in PROGRAMS.values():
+        yield json.dumps(make().program(), separators=(",", ":")).encode()
+
+
 def targets(_):
     for text in (
         "llvm -mcpu=znver3 -mattr=+avx2,+fma -check-bounds=true",
@@ -103,5 +110,6 @@ BY_FUZZER = {
     "ir_text": ir_text,
     "npy": npy,
     "onnx": onnx_models,
+    "pt2": pt2_programs,
     "targets": targets,
 }

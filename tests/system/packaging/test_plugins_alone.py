@@ -13,7 +13,7 @@ pytestmark = pytest.mark.slow
 ROOT = Path(__file__).resolve().parents[3]
 DEMO = (ROOT / "examples/demo/digits.onnx", "-i", ROOT / "examples/demo/sample.npy")
 PLUGINS = sorted(path.parent.name for path in ROOT.glob("plugins/*/plugin.toml"))
-TARGETS = {"llvm": "llvm", "gguf": "llvm", "onnx": "llvm", "cuda": "cuda -arch=sm_80, llvm"}
+TARGETS = dict.fromkeys(("llvm", "gguf", "onnx", "torch"), "llvm") | {"cuda": "cuda -arch=sm_80, llvm"}
 
 
 def replace_plugin(name, installed, *options):
