@@ -51,6 +51,7 @@ class Call {
   bool has(Key key) { return argument(key).kind != Argument::Kind::None; }
   bool is_tensor(Key key) { return argument(key).kind == Argument::Kind::Tensor; }
   bool is_complex(Key key);
+  const TensorDef& declared(Key key) { return scope_.definition().tensor(required(key).text); }
   void ignore(std::initializer_list<Key> keys);
   void refuse_unread() const;
 

@@ -142,18 +142,9 @@ class Importer {
     }
     const Tensor& memory = storages[key];
     if (offset == 0 && element_count(type.shape) == memory.size() &&
-        is_row_major(type.shape, strides))
+        is_row_major(weight.stored))
       return graph_.add_constant(memory.reshaped(to_ints(type.shape)));
     return strided_view(graph_.add_constant(memory), type.shape, strides, offset);
-  }
-
-  static bool is_row_major(const Shape& shape, const Shape& strides) {
-    if (shape.size() != strides.size()) return false;
-    for (size_t axis = 0; axis < shape.size(); ++axis) {
-      if (shape[axis] != 1 && strides[axis] != element_count(std::span(shape).subspan(axis + 1)))
-        return false;
-    }
-    return true;
   }
 
   Value as_state(const std::string& name, Value initial) {

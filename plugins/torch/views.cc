@@ -148,15 +148,18 @@ Value in_memory_order(Value x, const TensorDef& declared) {
   Ints strides;
   for (const Formula& stride : declared.strides) strides.push_back(example_of(stride));
   const Ints order = axes_by_stride(strides);
-  const auto axes = merged_axes(
-      {.sizes = permute(declared.sizes, order), .strides = permute(declared.strides, order)});
-  if (declared.is_complex || axes.size() > 1 || (axes.size() == 1 && axes[0].second != 1))
+  if (declared.is_complex || !is_row_major({.sizes = permute(declared.sizes, order), .strides = permute(declared.strides, order)}))
     fail("a view by strides is supported only of a tensor that has no gaps or overlaps");
   return flatten_from(transpose(x, order), 0);
 }
 
 bool have_same_layout(const TensorDef& a, const TensorDef& b) {
   return merged_axes(a) == merged_axes(b);
+}
+
+bool is_row_major(const TensorDef& tensor) {
+  const auto axes = merged_axes(tensor);
+  return axes.empty() || (axes.size() == 1 && axes[0].second == 1);
 }
 
 bool is_view_of(Value view, Value base) {

@@ -15,6 +15,8 @@ Value in_memory_order(Value x, const TensorDef& declared);
 // Whether the two step through memory alike, as the result of a reshape that copies nothing does.
 bool have_same_layout(const TensorDef& a, const TensorDef& b);
 
+bool is_row_major(const TensorDef& tensor);
+
 bool is_view_of(Value view, Value base);
 // `base`, with `contents` in place of the elements that `view` shows.
 Value written_back(Value base, Value view, Value contents);

@@ -75,7 +75,7 @@ class Runner {
       has_device_ |= text_of(target["device"]) != TENON_HOST_DEVICE &&
                      description_["devices"].attr("__contains__")(target["name"]).ptr() == Py_True;
     }
-    if (keeps_state || !needs_state()) idle_.push_back(start_session());
+    if (keeps_state) idle_.push_back(start_session());
   }
   Runner(const Runner&) = delete;
   Runner& operator=(const Runner&) = delete;
@@ -87,6 +87,10 @@ class Runner {
   nb::bytes attachment(const std::string& name) const {
     const std::string contents = model_.attachment(name);
     return nb::bytes(contents.data(), contents.size());
+  }
+
+  void prepare() {
+    if (!needs_state()) idle_.push_back(start_session());
   }
 
   std::unique_ptr<Runner> with_state() const { return std::make_unique<Runner>(model_, true); }
@@ -310,6 +314,7 @@ void bind_runner(nb::module_& module) {
           nb::arg().none() = nb::none())
       .def("attachment", &Runner::attachment)
       .def("call", &Runner::call)
+.def("prepare", &Runner::prepare)
       .def("to_device", &Runner::to_device, nb::arg().none(), nb::arg().none())
       .def("with_state", &Runner::with_state)
       .def("length", &Runner::on_session<&abi::Session::length>)

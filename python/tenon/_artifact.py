@@ -63,12 +63,15 @@ class Artifact:
         return os.fstat(self._descriptor).st_size
 
     def load(
-        self, context: _native.Context, options: Mapping[str, Any] | None = None
+        self, context: _native.Context, options: Mapping[str, Any] | None = None, *, prepares: bool = True
     ) -> _native.Runner:
         """`options` are those of tenon_model_load."""
         options = {"mmap": self._will_not_change, **(options or {})}
         try:
-            return _native.Runner(context, self._path.encode(), json.dumps(options))
+            runner = _native.Runner(context, self._path.encode(), json.dumps(options))
+            if prepares:
+                runner.prepare()
+            return runner
         except Error as error:
             raise type(error)(str(error).replace(self._path, self._name)) from None
 

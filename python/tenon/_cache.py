@@ -63,14 +63,14 @@ class ModelCache:
         return found
 
     def load(
-        self, wanted: Specialization, context: _native.Context, options: dict[str, int]
+        self, wanted: Specialization, context: _native.Context, options: dict[str, int], *, prepares: bool = True
     ) -> _native.Runner | None:
         file = self._artifact_file(wanted)
         with contextlib.suppress(OSError):
             os.utime(file)
         try:
             with _own_file(file) as checked:
-                return Artifact(checked).load(context, options)
+                return Artifact(checked).load(context, options, prepares=prepares)
         except (Error, OSError):
             return None
 

@@ -17,6 +17,9 @@ constexpr int64_t kMaxTileVectors = 4;
 constexpr int64_t kLeastColumnsToPack = 512;
 constexpr int64_t kLeastTilesToPack = 4;
 constexpr int64_t kLeastDepthToPack = 256;
+// A long sum with few columns, as a weight's gradient is, has its rows cut up to give threads work.
+constexpr int64_t kLeastTasks = 4;
+constexpr int64_t kLeastTilesForAPanel = 7;
 // A shorter sum is over before a prefetch arrives.
 constexpr int64_t kLeastDepthToPrefetch = 64;
 // The one width that is whole vectors on every CPU, and leaves the narrowest enough registers.
@@ -107,6 +110,10 @@ GemmTiling fit_tiling(const GemmShape& shape, const Machine& machine) {
     const int64_t row_bytes =
         std::min(tiling.depth_chunk * inner_depth, typical_length(shape.depth.back())) * element;
     tiling.block_tiles = even_size(tiles, 2 * machine.l2_bytes / (tiling.tile_rows * row_bytes));
+    if (const int64_t columns = batches * panels; columns < kLeastTasks) {
+      const int64_t shared = std::max(parts(tiles, parts(2 * kLeastTasks, columns)), kLeastTilesForAPanel);
+      tiling.block_tiles = even_size(tiles, std::min(tiling.block_tiles, shared));
+    }
     const int64_t column_blocks = parts(wanted, parts(fewest_tiles, tiling.block_tiles));
     const int64_t panel_results =
         tiling.block_tiles * tiling.tile_rows * tiling.panel_columns() * element;

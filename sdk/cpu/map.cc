@@ -78,9 +78,13 @@ std::optional<size_t> axis_of_source(const KernelWriter& writer, const Elements&
   return std::nullopt;
 }
 
-// Reads vectors along `axis`, and writes them along the last.
+// Reads vectors along `axis`, and writes them along the last. If that is short, as a filter's taps
+// are, they are written along all the axes after `axis`.
 void write_transposed(KernelWriter& writer, const Elements& elements, size_t axis, int64_t lanes) {
-  const Shape& shape = elements.shape;
+  const bool merges = 2 * typical_length(elements.shape.back()) < lanes && elements.origin.empty();
+  const size_t last = merges ? axis + 1 : elements.shape.size() - 1;
+  Shape shape(elements.shape.begin(), elements.shape.begin() + static_cast<int64_t>(last));
+  shape.push_back(element_count(std::span(elements.shape).subspan(last)));
   // A block is whole cache lines both ways, and few enough of them to stay in the cache.
   const int64_t block = 4 * lanes;
   Shape blocks = shape;
@@ -90,8 +94,8 @@ void write_transposed(KernelWriter& writer, const Elements& elements, size_t axi
     const auto at = [&](const Dim& row, const Dim& column) {
       Index index = point;
       index[axis] = point[axis] * block + row;
-      index.back() = point.back() * block + column;
-      return index;
+      index.pop_back();
+      return with_run(index, point.back() * block + column, elements.shape);
     };
     const MatrixSource source{writer.subject().type.dtype,
                               min(shape[axis] - point[axis] * block, block),

@@ -332,6 +332,7 @@ def test_a_second_process_compiles_nothing_and_starts_no_threads_of_tenons():
         model, x = torch.nn.Linear(512, 512), torch.ones(256, 512)
         with torch.no_grad():
             expected = model(x).sin()
+            torch.compile(model, backend="eager")(x)
             threads = len(os.listdir("/proc/self/task"))
             torch.testing.assert_close(torch.compile(model, backend="tenon")(x).sin(), expected)
         print(len(compiles), len(os.listdir("/proc/self/task")) - threads)

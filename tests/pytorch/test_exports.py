@@ -173,7 +173,7 @@ def test_a_plugin_may_define_a_custom_operator():
         return x * factor
 
     scale.register_fake(lambda x, factor: torch.empty_like(x))
-    tenon.ir.operator("shop.scale")(lambda x, *, factor: x * factor)
+    tenon.ir.operator("shop", "scale")(lambda x, *, factor: x * factor)
     try:
         module = Function(lambda x: scale(x, 2.5).sin())
         assert_runs_as_eager(module, [(torch.randn(3),)])

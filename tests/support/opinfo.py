@@ -105,6 +105,21 @@ def _fallbacks_among(caught):
     return [str(each.message) for each in caught if "run in PyTorch" in str(each.message)]
 
 
+def _widened(tensor):
+    if tensor.dtype != torch.float32:
+        return tensor
+    return tensor.detach().double().requires_grad_(tensor.requires_grad)
+
+
+def _reference(actual, single, double):
+    """Some gradients lose many digits. One counts if it errs at most twice as much as eager's."""
+    if actual.is_complex() or not single.shape == double.shape == actual.shape:
+        return single
+    spread = (single - double).abs().nan_to_num(0, 0, 0).to(single.dtype)
+    spread = spread.max() if spread.numel() else spread
+    return torch.where((actual - double).abs() <= 2 * spread, actual, single)
+
+
 def _varies(value):
     return torch.is_tensor(value) and value.requires_grad
 
@@ -132,7 +147,7 @@ def _batches(operator, *, requires_grad=False):
         state = torch.get_rng_state()
         try:
             _apply(operator, [_copy(sample)])
-        except AssertionError as error:
+        except (AssertionError, RuntimeError) as error:
             raise UntracedError(str(error)) from None
         is_arbitrary = "empty" in operator.name or not torch.equal(state, torch.get_rng_state())
         by_randomness[is_arbitrary].append(sample)
@@ -185,19 +200,20 @@ def check_gradients(operator):
     def gradients(results):
         outputs, inputs = ([x for x in tree_leaves(each) if _varies(x)] for each in results)
         draws = torch.Generator().manual_seed(0)
-        seeds = [torch.randn(each.shape, dtype=each.dtype, generator=draws) for each in outputs]
+        seeds = [torch.randn(each.shape, generator=draws).to(each.dtype) for each in outputs]
         return outputs and torch.autograd.grad(outputs, inputs, seeds, materialize_grads=True)
 
     def compare(function, samples):
         try:
             expected = gradients(function(_copy(samples)))
+            precise = gradients(function(tree_map_only(torch.Tensor, _widened, _copy(samples))))
         except RuntimeError as error:
             raise UntracedError(str(error)) from None
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             results, fallbacks = _dynamo_results(function, samples)
             actual = gradients(results)
-        return actual, expected, fallbacks + _fallbacks_among(caught)
+        return actual, [*map(_reference, actual, expected, precise)], fallbacks + _fallbacks_among(caught)
 
     return _check(operator, compare, requires_grad=True)
 

@@ -3,7 +3,6 @@
 
 #include "operators/operators.h"
 #include "tenon/sdk/frontend/formulas.h"
-#include "tenon/sdk/frontend/gradient.h"
 
 namespace tenon::torch {
 namespace {
@@ -84,13 +83,7 @@ Operators activation_operators() {
                                  one_like(x));
        }},
       {"gelu", gelu_as_given},
-      {"gelu_backward",
-       [](Value gradient, Call& call) {
-         const auto forward = [&](const std::vector<Value>& x) {
-           return gelu_as_given(x[0], call);
-         };
-         return pull_back({call.operand(1, gradient.dtype())}, forward, gradient)[0];
-       }},
+      {"gelu_backward", [](Value gradient, Call& call) { return gradient_of(gradient, call, [&](Value x) { return gelu_as_given(x, call); }); }},
       {"sigmoid special_expit", sigmoid},
       {"logit special_logit", logit},
       {"log_sigmoid", [](Value x) { return -softplus(-x); }},

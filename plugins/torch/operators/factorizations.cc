@@ -197,8 +197,10 @@ Value solved_by_factors(Call& call) {
   });
 }
 
+// PyTorch's gradients expect the factors of a row-major matrix to be those of its transpose.
 Results determinant(Call& call) {
-  const LuFactors lu = factor_lu(matrix_at(call, 0), call);
+  const Value a = matrix_at(call, 0);
+  const LuFactors lu = factor_lu(is_row_major(call.declared(0)) ? transpose_matrix(a) : a, call);
   const Value factors = lu.signed_diagonal();
   const Ints last{factors.rank() - 1};
   if (!call.mentions("slogdet"))

@@ -1,6 +1,5 @@
 // Norms over the batch, groups of channels, or the last axes.
 #include "operators/operators.h"
-#include "tenon/sdk/frontend/gradient.h"
 #include "tenon/sdk/frontend/images.h"
 
 namespace tenon::torch {

@@ -2,6 +2,8 @@
 
 #include <ranges>
 
+#include "tenon/sdk/frontend/gradient.h"
+
 namespace tenon::torch {
 namespace {
 
@@ -51,6 +53,13 @@ Results Operator::operator()(Call& call) const {
       return {std::get<4>(function)(first, call.operand(1, first.dtype()))};
     }
   }
+}
+
+Value gradient_of(Value gradient, Call& call, const std::function<Value(Value)>& forward) {
+  const auto of_first = [&](const std::vector<Value>& x) {
+    return reshaped(forward(x[0]), gradient.shape());
+  };
+  return pull_back({call.operand(1, gradient.dtype())}, of_first, gradient)[0];
 }
 
 OperatorForm find_operator(std::string_view target, bool is_complex) {

@@ -100,6 +100,8 @@ inline Value with_batch(Value x, int64_t count) {
 // Without overflow on the way.
 Value hypotenuse(Value a, Value b);
 Value log_add_exp(Value a, Value b);
+// For a backward operator whose second argument is the forward one's input.
+Value gradient_of(Value gradient, Call& call, const std::function<Value(Value)>& forward);
 // x @ weights.T + bias.
 Value linear(Value x, Value weights, std::optional<Value> bias);
 // The elements (i, i + offset) of two axes, as a new last axis. It is a view.

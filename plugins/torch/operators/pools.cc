@@ -1,7 +1,6 @@
 // Pooling. An index is a position among the pixels of one channel.
 #include "operators/operators.h"
 #include "tenon/ir/ordering.h"
-#include "tenon/sdk/frontend/gradient.h"
 #include "tenon/sdk/frontend/images.h"
 
 namespace tenon::torch {
@@ -103,14 +102,6 @@ Value placed_at(Op op, Value x, Value indices, Call& call) {
   return reshape(scatter(op, flatten_from(all, first), flatten_from(indices, first),
                          flatten_from(x, first), first),
                  all.shape());
-}
-
-// The second argument is the forward pass's input.
-Value gradient_of(Value gradient, Call& call, const std::function<Value(Value)>& forward) {
-  const auto of_first = [&](const std::vector<Value>& x) {
-    return reshaped(forward(x[0]), gradient.shape());
-  };
-  return pull_back({call.operand(1, gradient.dtype())}, of_first, gradient)[0];
 }
 
 }  // namespace

@@ -146,6 +146,16 @@ Value strided(Call& call, const Call::Memory& memory) {
                       call.size("storage_offset", memory.offset) - memory.start);
 }
 
+// The memory from the tensor's start on, which gains zeros if it is too short.
+Value resized_in_place(Call& call) {
+  if (call.has("memory_format")) fail("it is not supported with a memory format");
+  const Call::Memory memory = call.memory(0);
+  const Dim start = memory.offset - memory.start;
+  const Shape shape = call.sizes(1);
+  const Value reached = resized_axis(memory.elements, 0, start + element_count(shape));
+  return reshape(slice_axis(reached, 0, start, element_count(shape)), shape);
+}
+
 // The first argument, with the second in place of a view of it.
 template <Value (*view)(Value, Call&)>
 Value scattered_into(Call& call) {
@@ -217,7 +227,8 @@ Operators view_operators() {
       {"unbind", unbound, kViews},
       {"unfold", unfolded, kViews},
       {"as_strided", [](Call& call) { return strided(call, call.memory(0)); }, Operator::View},
-      {"slice_scatter", scattered_into<sliced>, kMoves},
+      {"resize_", resized_in_place, Operator::View},
+{"slice_scatter", scattered_into<sliced>, kMoves},
       {"select_scatter", scattered_into<selected>, kMoves},
       {"diagonal_scatter", scattered_into<diagonal_as_given>, kMoves},
       {"as_strided_scatter", scattered_by_strides},

@@ -61,7 +61,7 @@ class Compiler:
 
         cache = open_cache(context, identify, may_keep=not report)
         with cache.lock() if cache else contextlib.nullcontext():
-            if cache and (runner := cache.load(Specialization(), runtime, options)):
+            if cache and (runner := cache.load(Specialization(), runtime, options, prepares=False)):
                 return runner
             with model_file(archive, "the graph") as path:
                 artifact = compile_file(
@@ -69,7 +69,7 @@ class Compiler:
                 )
             if cache:
                 cache.store(Specialization(), artifact)
-        return artifact.load(runtime, options)
+        return artifact.load(runtime, options, prepares=False)
 
     def _open(self, default_target: str | None) -> _native.Context:
         given = {name: self._options.get(name) for name in _SETTINGS}
