@@ -24,7 +24,7 @@ compiler::CompileOptions driver_options(const CompileOptions& options) {
           .report = options.report,
           .tuning = options.tuning,
           .state = options.state,
-.gradient = gradient,
+          .gradient = gradient,
           .cancellation = options.cancellation != nullptr ? options.cancellation->get() : nullptr};
 }
 

@@ -32,7 +32,8 @@ tenon::Graph network_with_loss() {
   const Value points = graph.add_input("points", {DType::F32, {kBatch, 2}});
   const Value heights = graph.add_input("heights", {DType::F32, {kBatch, 1}});
   const Value bias = add_weight(graph, "bias", 1, kHidden);
-  const Value hidden = tenon::frontend::tanh(matmul(points, add_weight(graph, "hidden", 2, kHidden)) + bias);
+  const Value hidden =
+      tenon::frontend::tanh(matmul(points, add_weight(graph, "hidden", 2, kHidden)) + bias);
   const Value error = matmul(hidden, add_weight(graph, "output", kHidden, 1)) - heights;
   graph.add_output("loss", mean(error * error, {0, 1}).id());
   return graph;
@@ -42,11 +43,13 @@ tenon::Graph network_with_loss() {
 tenon::Graph training_step() {
   const auto descend = [](const std::string& name, Value weight, Value gradient) {
     tenon::Graph& graph = weight.graph();
-    const Value velocity = graph.add_input(name + ".velocity", weight.type()) * kMomentum + gradient;
+    const Value velocity =
+        graph.add_input(name + ".velocity", weight.type()) * kMomentum + gradient;
     graph.add_output("next." + name + ".velocity", velocity.id());
     graph.add_output("next." + name, (weight - velocity * kLearningRate).id());
   };
-  return tenon::frontend::gradient(network_with_loss(), "loss", {"weight.hidden", "weight.bias", "weight.output"}, {}, descend);
+  return tenon::frontend::gradient(network_with_loss(), "loss",
+                                   {"weight.hidden", "weight.bias", "weight.output"}, {}, descend);
 }
 
 }  // namespace
@@ -58,7 +61,9 @@ int main(int argc, char** argv) {
   }
   const auto context = tenon::Context::create();
   tenon::Status status = context;
-  if (status.ok()) status = compile_graph(*context, training_step(), argv[1], {.state = {{"weight.*", "next.weight.*"}}});
+  if (status.ok())
+    status = compile_graph(*context, training_step(), argv[1],
+                           {.state = {{"weight.*", "next.weight.*"}}});
   if (!status.ok()) std::fprintf(stderr, "%s\n", status.message().c_str());
   return status.ok() ? 0 : 1;
 }

@@ -141,8 +141,7 @@ class Importer {
       offset = offset * 2;
     }
     const Tensor& memory = storages[key];
-    if (offset == 0 && element_count(type.shape) == memory.size() &&
-        is_row_major(weight.stored))
+    if (offset == 0 && element_count(type.shape) == memory.size() && is_row_major(weight.stored))
       return graph_.add_constant(memory.reshaped(to_ints(type.shape)));
     return strided_view(graph_.add_constant(memory), type.shape, strides, offset);
   }

@@ -148,7 +148,8 @@ Value in_memory_order(Value x, const TensorDef& declared) {
   Ints strides;
   for (const Formula& stride : declared.strides) strides.push_back(example_of(stride));
   const Ints order = axes_by_stride(strides);
-  if (declared.is_complex || !is_row_major({.sizes = permute(declared.sizes, order), .strides = permute(declared.strides, order)}))
+  if (declared.is_complex || !is_row_major({.sizes = permute(declared.sizes, order),
+                                            .strides = permute(declared.strides, order)}))
     fail("a view by strides is supported only of a tensor that has no gaps or overlaps");
   return flatten_from(transpose(x, order), 0);
 }

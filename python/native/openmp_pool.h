@@ -25,7 +25,8 @@ class OpenMpPool {
 
   const TenonThreadPool& table() const { return table_; }
   // Runs `body` on this thread, while the others wait for its loops. That spares each loop the
-  // library's barriers, which make system calls. It is not done once the session has parked the pool.
+  // library's barriers, which make system calls. It is not done once the session has parked the
+  // pool.
   void keep_threads(const std::function<void()>& body);
 
  private:

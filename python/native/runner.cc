@@ -314,7 +314,7 @@ void bind_runner(nb::module_& module) {
           nb::arg().none() = nb::none())
       .def("attachment", &Runner::attachment)
       .def("call", &Runner::call)
-.def("prepare", &Runner::prepare)
+      .def("prepare", &Runner::prepare)
       .def("to_device", &Runner::to_device, nb::arg().none(), nb::arg().none())
       .def("with_state", &Runner::with_state)
       .def("length", &Runner::on_session<&abi::Session::length>)

@@ -63,7 +63,11 @@ class Artifact:
         return os.fstat(self._descriptor).st_size
 
     def load(
-        self, context: _native.Context, options: Mapping[str, Any] | None = None, *, prepares: bool = True
+        self,
+        context: _native.Context,
+        options: Mapping[str, Any] | None = None,
+        *,
+        prepares: bool = True,
     ) -> _native.Runner:
         """`options` are those of tenon_model_load."""
         options = {"mmap": self._will_not_change, **(options or {})}

@@ -63,7 +63,12 @@ class ModelCache:
         return found
 
     def load(
-        self, wanted: Specialization, context: _native.Context, options: dict[str, int], *, prepares: bool = True
+        self,
+        wanted: Specialization,
+        context: _native.Context,
+        options: dict[str, int],
+        *,
+        prepares: bool = True,
     ) -> _native.Runner | None:
         file = self._artifact_file(wanted)
         with contextlib.suppress(OSError):

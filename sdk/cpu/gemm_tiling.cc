@@ -111,7 +111,8 @@ GemmTiling fit_tiling(const GemmShape& shape, const Machine& machine) {
         std::min(tiling.depth_chunk * inner_depth, typical_length(shape.depth.back())) * element;
     tiling.block_tiles = even_size(tiles, 2 * machine.l2_bytes / (tiling.tile_rows * row_bytes));
     if (const int64_t columns = batches * panels; columns < kLeastTasks) {
-      const int64_t shared = std::max(parts(tiles, parts(2 * kLeastTasks, columns)), kLeastTilesForAPanel);
+      const int64_t shared =
+          std::max(parts(tiles, parts(2 * kLeastTasks, columns)), kLeastTilesForAPanel);
       tiling.block_tiles = even_size(tiles, std::min(tiling.block_tiles, shared));
     }
     const int64_t column_blocks = parts(wanted, parts(fewest_tiles, tiling.block_tiles));

@@ -101,11 +101,38 @@ BINDING = """
     (result,) = binding.get_outputs()
     assert result.device_name() == "cuda" and (result.numpy() == -x - 1).all()
 """
+# How the back end for PyTorch passes CUDA tensors: by address, in the order of a stream.
+LAUNCH = """
+    import ctypes as c, numpy as np, tenon
+    from support import cuda_client as client
+
+    client.driver, client.allocations = c.CDLL("libcuda.so.1"), []
+    primary, stream = c.c_void_p(), c.c_void_p()
+    launcher = tenon._native.Launcher(tenon.compile("model.onnx", "cuda")._runner, 0, 0)
+    client.cuda("cuDevicePrimaryCtxRetain", c.byref(primary), 0)
+    client.cuda("cuCtxPushCurrent_v2", primary)
+    client.cuda("cuStreamCreate", c.byref(stream), client.NON_BLOCKING)
+
+    x = np.arange(6, dtype=np.float32).reshape(2, 3)
+    given, result, fetched = client.OnGpu(x * 0), client.OnGpu(x * 0), x * 0
+    launch = launcher.prepare([([2, 3], 0)], 0)
+    assert launch.output_shapes == [[2, 3]]
+    client.cuda("cuMemcpyHtoDAsync_v2", given.address, x.ctypes.data, x.nbytes, stream)
+    launch.run([given.address, result.address], 1, stream.value)
+    client.cuda("cuMemcpyDtoHAsync_v2", fetched.ctypes.data, result.address, x.nbytes, stream)
+    client.cuda("cuStreamSynchronize", stream)
+    assert (fetched == -x).all()
+
+    del launch, launcher
+    for each in client.allocations:
+        client.cuda("cuMemFree_v2", each)
+    client.cuda("cuStreamDestroy_v2", stream)
+    client.cuda("cuDevicePrimaryCtxRelease_v2", 0)
+"""
+SCRIPTS = {"providers": PROVIDERS, "tensors": DEVICE_TENSORS, "binding": BINDING, "launch": LAUNCH}
 
 
-@pytest.mark.parametrize(
-    "script", [PROVIDERS, DEVICE_TENSORS, BINDING], ids=["providers", "tensors", "binding"]
-)
+@pytest.mark.parametrize("script", SCRIPTS.values(), ids=SCRIPTS)
 def test_on_a_gpu(python, monkeypatch, pytestconfig, tenon_binary, script):
     for name, value in stand_ins(tenon_binary, "sm_80", "sm_80").items():
         monkeypatch.setenv(name, value)

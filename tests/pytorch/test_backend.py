@@ -41,7 +41,9 @@ IMAGES = torch.linspace(-2, 2, 384).sin().reshape(2, 3, 8, 8)
 def run_python(script):
     environment = os.environ | {"PYTHONPATH": str(Path(tenon.__file__).parents[1])}
     command = [sys.executable, "-c", textwrap.dedent(script)]
-    return subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stdout
+    return subprocess.run(
+        command, env=environment, capture_output=True, text=True, check=True
+    ).stdout
 
 
 STRIDES = {
@@ -185,6 +187,18 @@ def test_inputs_are_changed_in_place():
     assert_as_eager(function, torch.randn(3, 4), torch.randn(2, 5))
 
 
+@pytest.mark.filterwarnings("ignore:these operators run in PyTorch")
+def test_a_view_by_strides_sees_the_memory_that_eager_does():
+    def function(x):
+        spaced = torch.empty_strided((2, 2), (4, 1)).copy_(x[:4].view(2, 2))
+        around = x.as_strided((2,), (2,), 5) * 2, torch.as_strided_copy(x, (2,), (1,), 4)
+        return spaced.as_strided((2,), (4,)) * 2, around
+
+    run, memory = compiled(function), torch.arange(12.0)
+    for start in (0, 3):
+        assert_close(run(memory[start : start + 8]), function(memory[start : start + 8]))
+
+
 def test_batch_norm_keeps_its_statistics_in_training():
     model = network().train()
     eager = copy.deepcopy(model)
@@ -231,7 +245,9 @@ DISTRIBUTIONS = {
 def test_random_numbers_have_pytorchs_distribution(draw):
     x = torch.ones(80_000)
     actual, expected = (each(x).double().sort().values for each in (compiled(draw), draw))
-    shares = [torch.searchsorted(each, expected, right=True) / len(each) for each in (actual, expected)]
+    shares = [
+        torch.searchsorted(each, expected, right=True) / len(each) for each in (actual, expected)
+    ]
     assert (shares[0] - shares[1]).abs().max() < 0.025
 
 
@@ -283,7 +299,9 @@ def test_what_tenon_lacks_runs_in_pytorch_with_one_warning():
         return torch.linalg.svdvals(torch.linalg.svdvals(x.sin()).diag() + x).cos()
 
     x = torch.randn(4, 4)
-    with pytest.warns(RuntimeWarning, match=r"aten._linalg_svd.default \(.*test_backend.py:\d+\)") as caught:
+    with pytest.warns(
+        RuntimeWarning, match=r"aten._linalg_svd.default \(.*test_backend.py:\d+\)"
+    ) as caught:
         run = compiled(function)
         for _ in range(2):
             assert_close(run(x), function(x))
@@ -306,7 +324,9 @@ def test_options_choose_the_target(target):
     for each in (compiled(model, options={"target": target, "report": "report.html"}), eager):
         each(IMAGES).square().sum().backward()
     assert target in Path("report.html").read_text()
-    torch.testing.assert_close(*([each.grad for each in m.parameters()] for m in (model, eager)), rtol=1e-3, atol=1e-3)
+    torch.testing.assert_close(
+        *([each.grad for each in m.parameters()] for m in (model, eager)), rtol=1e-3, atol=1e-3
+    )
 
 
 def test_an_unknown_option_is_named():

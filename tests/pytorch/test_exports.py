@@ -103,7 +103,9 @@ def test_a_changed_input_is_an_output(decomposes):
 
 def with_control_flow(x):
     y = torch.cond(x.sum() > 0, lambda x: x.sin(), lambda x: x.abs() + x.shape[0], (x,))
-    count, y = torch.while_loop(lambda i, y: y.abs().sum() < 500, lambda i, y: (i + 1, y * 2), (torch.tensor(0), y))
+    count, y = torch.while_loop(
+        lambda i, y: y.abs().sum() < 500, lambda i, y: (i + 1, y * 2), (torch.tensor(0), y)
+    )
     return count, torch._higher_order_ops.map(lambda row: row.cumsum(0), y)
 
 
@@ -125,7 +127,9 @@ def with_scaled_sizes(x):
     return [nn.functional.interpolate(image, scale_factor=s, mode="bilinear") for s in (1.5, 0.7)]
 
 
-@pytest.mark.parametrize("function", [with_control_flow, with_modes, with_sizes_from_data, with_scaled_sizes])
+@pytest.mark.parametrize(
+    "function", [with_control_flow, with_modes, with_sizes_from_data, with_scaled_sizes]
+)
 def test_sizes_stay_open(function):
     calls = [(torch.randn(rows, 4) + shift,) for rows, shift in ((5, 1), (9, -1), (14, 0), (3, -9))]
     assert_runs_as_eager(Function(function), calls, dynamic_shapes=({0: Dim.DYNAMIC},))
@@ -134,17 +138,23 @@ def test_sizes_stay_open(function):
 def test_sizes_given_by_formulas():
     half = Dim("half", max=100)
     calls = [(torch.randn(size),) for size in (7, 11)]
-    model = assert_runs_as_eager(Function(lambda x: x[1:].view(-1, 2)), calls, dynamic_shapes=({0: 2 * half + 1},))
+    model = assert_runs_as_eager(
+        Function(lambda x: x[1:].view(-1, 2)), calls, dynamic_shapes=({0: 2 * half + 1},)
+    )
     with pytest.raises(tenon.Error, match="size"):
         model(torch.randn(8))
 
 
 def test_sizes_that_the_export_did_not_trace_are_refused():
     function = Function(lambda x: x * 2 if x.shape[0] % 3 == 1 else x * 3)
-    model = assert_runs_as_eager(function, [(torch.randn(4),), (torch.randn(7),)], dynamic_shapes=({0: Dim.AUTO},))
+    model = assert_runs_as_eager(
+        function, [(torch.randn(4),), (torch.randn(7),)], dynamic_shapes=({0: Dim.AUTO},)
+    )
     with pytest.raises(tenon.Error, match="was exported for sizes"):
         model(torch.randn(6))
-    bounded = torch.export.export(Function(torch.sin), (torch.randn(4),), dynamic_shapes=({0: Dim("n", max=9)},))
+    bounded = torch.export.export(
+        Function(torch.sin), (torch.randn(4),), dynamic_shapes=({0: Dim("n", max=9)},)
+    )
     with pytest.raises(tenon.Error, match="9"):
         tenon.compile(bounded)(torch.randn(10))
     with pytest.raises(tenon.Error, match="from 0 to 9, and not 12"):
@@ -184,8 +194,14 @@ def test_a_plugin_may_define_a_custom_operator():
 
 def test_all_of_core_aten_is_defined():
     known = {name.decode() for name in tenon._context.open_context().call("torch.operators", ())}
-    names = (name.removeprefix("aten::").partition(".") for name in torch._C._dispatch_get_all_op_names() if name.startswith("aten::"))
-    overloads = [getattr(getattr(torch.ops.aten, name), overload or "default") for name, _, overload in names]
+    names = (
+        name.removeprefix("aten::").partition(".")
+        for name in torch._C._dispatch_get_all_op_names()
+        if name.startswith("aten::")
+    )
+    overloads = [
+        getattr(getattr(torch.ops.aten, name), overload or "default") for name, _, overload in names
+    ]
     core = {str(each.overloadpacket) for each in overloads if torch.Tag.core in each.tags}
     assert len(core) > 150
     assert {name for name in core - known if not name.startswith("aten.sym_")} == set()

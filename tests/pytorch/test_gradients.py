@@ -21,7 +21,10 @@ SEEDS_IN_A_TEST = 20
 def autograd(module, *inputs, dtype=torch.float32, run=None):
     """Returns the loss, and the gradients of the floats among the inputs and of the weights."""
     module = module.to(dtype)
-    given = [each.to(dtype).requires_grad_() if each.is_floating_point() else each for each in copy.deepcopy(inputs)]
+    given = [
+        each.to(dtype).requires_grad_() if each.is_floating_point() else each
+        for each in copy.deepcopy(inputs)
+    ]
     loss = (run or module)(*given)
     varied = [each for each in (*given, *module.parameters()) if each.requires_grad]
     results = [loss.detach(), *torch.autograd.grad(loss, varied, materialize_grads=True)]
@@ -32,7 +35,10 @@ def autograd(module, *inputs, dtype=torch.float32, run=None):
 def largest_error(actual, expected):
     scale = max(1e-3, *(np.abs(each).max() for each in expected[1:]))
     assert [np.shape(each) for each in actual] == [each.shape for each in expected]
-    errors = [np.abs(got - wanted).max() / scale for got, wanted in zip(actual[1:], expected[1:], strict=True)]
+    errors = [
+        np.abs(got - wanted).max() / scale
+        for got, wanted in zip(actual[1:], expected[1:], strict=True)
+    ]
     return np.max([*errors, abs(actual[0] - expected[0]) / max(scale, abs(expected[0]))])
 
 
@@ -54,7 +60,10 @@ def tenon_gradient(module, *inputs, target="llvm"):
     weights = {name: each.detach() for name, each in module.named_parameters()}
     names = [*(name for name, each in given.items() if each.is_floating_point()), *weights]
     model = tenon.gradient(program, target, of=signature.user_outputs[0], wrt=names)
-    assert [port.name for port in model.outputs] == [signature.user_outputs[0], *(f"grad.{name}" for name in names)]
+    assert [port.name for port in model.outputs] == [
+        signature.user_outputs[0],
+        *(f"grad.{name}" for name in names),
+    ]
     return [*model.session().run(given | weights).values()]
 
 
@@ -62,7 +71,9 @@ def batches():
     first = 0
     for target, count in GRAPHS.items():
         for start in range(first, first + count, SEEDS_IN_A_TEST):
-            yield pytest.param(target, range(start, start + SEEDS_IN_A_TEST), id=f"{target}-{start}")
+            yield pytest.param(
+                target, range(start, start + SEEDS_IN_A_TEST), id=f"{target}-{start}"
+            )
         first += count
 
 
@@ -105,31 +116,53 @@ def trainable(name, batch):
     return network.module, network.arguments()
 
 
-@pytest.mark.parametrize("name", ["resnet18", "minilm-l6"])
+def without_kinks(module):
+    for parent in [*module.modules()]:
+        for name, layer in parent.named_children():
+            if isinstance(layer, torch.nn.ReLU):
+                setattr(parent, name, torch.nn.ELU())
+            elif isinstance(layer, torch.nn.MaxPool2d):
+                setattr(parent, name, torch.nn.AvgPool2d(3, 2, 1))
+    return module
+
+
+# In float32, rounding takes one or two of ResNet's ten million ReLUs across zero, which changes the
+# gradients of all layers before them. So it is also checked in float64, and with no kinks.
+MODELS = {
+    "minilm": ("minilm-l6", lambda module: module, torch.float32, TOLERANCE),
+    "resnet": ("resnet18", lambda module: module, torch.float32, 0.01),
+    "resnet-float64": ("resnet18", lambda module: module, torch.float64, 1e-10),
+    "resnet-smooth": ("resnet18", without_kinks, torch.float32, TOLERANCE),
+}
+
+
+@pytest.mark.parametrize(("name", "change", "dtype", "tolerance"), MODELS.values(), ids=MODELS)
 @pytest.mark.parametrize("way", ["gradient", "torch.compile"])
-def test_gradients_of_a_model(name, way):
-    """Rounding moves some of a large network's ReLUs across zero, in PyTorch's float32 too."""
+def test_gradients_of_a_model(name, change, dtype, tolerance, way):
     module, arguments = trainable(name, 4)
-    module = WithLoss(module)
-    if way == "gradient":
-        actual = tenon_gradient(module, *arguments)
-    else:
-        actual = autograd(module, *arguments, run=torch.compile(module, backend="tenon", fullgraph=True))
+    module = WithLoss(change(module))
     expected = autograd(module, *arguments, dtype=torch.float64)
-
-    def distance(results):
-        differences = [np.linalg.norm(got - wanted) for got, wanted in zip(results, expected, strict=True)]
-        return np.array(differences) / np.maximum([*map(np.linalg.norm, expected)], 1e-3)
-
-    assert distance(actual).max() <= max(TOLERANCE, 3 * distance(autograd(module, *arguments)).max())
+    if way == "gradient":
+        arguments = [each.to(dtype) if each.is_floating_point() else each for each in arguments]
+        actual = tenon_gradient(module.to(dtype), *arguments)
+    else:
+        compiled = torch.compile(module, backend="tenon", fullgraph=True)
+        actual = autograd(module, *arguments, dtype=dtype, run=compiled)
+    for got, wanted in zip(actual, expected, strict=True):
+        assert np.linalg.norm(got - wanted) <= tolerance * max(np.linalg.norm(wanted), 1e-3)
 
 
 @pytest.mark.parametrize("name", ["resnet18", "minilm-l6"])
 def test_fifty_steps_follow_eager(name):
     module, arguments = trainable(name, 4)
     eager = copy.deepcopy(module)
-    steps = training_step(torch.compile(module, backend="tenon", fullgraph=True), arguments), training_step(eager, arguments)
+    steps = (
+        training_step(torch.compile(module, backend="tenon", fullgraph=True), arguments),
+        training_step(eager, arguments),
+    )
     actual, expected = (torch.stack([step() for _ in range(50)]) for step in steps)
     assert expected[-1] < 0.98 * expected[0]
-    torch.testing.assert_close(actual, expected, rtol=0, atol=0.01 * float(expected[0] - expected[-1]))
+    torch.testing.assert_close(
+        actual, expected, rtol=0, atol=0.01 * float(expected[0] - expected[-1])
+    )
     torch.testing.assert_close(module.state_dict(), eager.state_dict(), rtol=0.02, atol=0.02)

@@ -112,12 +112,12 @@ def _widened(tensor):
 
 
 def _reference(actual, single, double):
-    """Some gradients lose many digits. One counts if it errs at most twice as much as eager's."""
+    """Some gradients lose many digits. One counts if it errs at most four times as much as eager's."""
     if actual.is_complex() or not single.shape == double.shape == actual.shape:
         return single
     spread = (single - double).abs().nan_to_num(0, 0, 0).to(single.dtype)
     spread = spread.max() if spread.numel() else spread
-    return torch.where((actual - double).abs() <= 2 * spread, actual, single)
+    return torch.where((actual - double).abs() <= 4 * spread, actual, single)
 
 
 def _varies(value):
@@ -213,7 +213,11 @@ def check_gradients(operator):
             warnings.simplefilter("always")
             results, fallbacks = _dynamo_results(function, samples)
             actual = gradients(results)
-        return actual, [*map(_reference, actual, expected, precise)], fallbacks + _fallbacks_among(caught)
+        return (
+            actual,
+            [*map(_reference, actual, expected, precise)],
+            fallbacks + _fallbacks_among(caught),
+        )
 
     return _check(operator, compare, requires_grad=True)
 

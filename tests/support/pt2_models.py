@@ -24,7 +24,11 @@ def _argument(value):
 
 
 def _size(size):
-    return {"as_int": size} if isinstance(size, int) else {"as_expr": {"expr_str": size, "hint": {"as_int": 3}}}
+    return (
+        {"as_int": size}
+        if isinstance(size, int)
+        else {"as_expr": {"expr_str": size, "hint": {"as_int": 3}}}
+    )
 
 
 def _meta(shape, dtype):
@@ -65,7 +69,9 @@ class Archive:
         self.graph["nodes"].append(
             {
                 "target": f"torch.ops.{target}",
-                "inputs": [{"name": key, "arg": _argument(each)} for key, each in arguments.items()],
+                "inputs": [
+                    {"name": key, "arg": _argument(each)} for key, each in arguments.items()
+                ],
                 "outputs": [_argument(name)],
                 "metadata": {"stack_trace": trace},
             }
@@ -118,7 +124,9 @@ def _branch():
         arms.append(arm.returning(arm.call(target, [ROWS], self=arm.input("own", [ROWS]))))
     archive = Archive()
     x, flag = archive.input("x", [ROWS]), archive.input("flag", [], "bool")
-    return archive.returning(archive.call("higher_order.cond", [ROWS], a=flag, b=arms[0], c=arms[1], d=[x]))
+    return archive.returning(
+        archive.call("higher_order.cond", [ROWS], a=flag, b=arms[0], c=arms[1], d=[x])
+    )
 
 
 _X, _IMAGE, _FILTERS, _PLACES = map(Name, ("x", "image", "filters", "places"))
@@ -134,5 +142,7 @@ PROGRAMS = {
     "strided": _one_call("as_strided.default", [2, 3], self=_IMAGE, size=[2, 3], stride=[7, 2]),
     "norm": _one_call("layer_norm.default", [ROWS, 4], input=_X, normalized_shape=[4]),
     "resize": _one_call("upsample_bilinear2d.vec", [1, 2, 7, 7], input=_IMAGE, output_size=[7, 7]),
-    "attention": _one_call("scaled_dot_product_attention.default", [ROWS, 4], query=_X, key=_X, value=_X),
+    "attention": _one_call(
+        "scaled_dot_product_attention.default", [ROWS, 4], query=_X, key=_X, value=_X
+    ),
 }

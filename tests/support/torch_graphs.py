@@ -29,7 +29,9 @@ class RandomModule(torch.nn.Module):
         self.random = random.Random(seed)
         self.weights = torch.nn.ParameterList()
         self.steps = []
-        self.example = torch.randn([self.pick(*SIZES[:9]) for _ in range(self.pick(1, 2, 3, 3, 4, 4))])
+        self.example = torch.randn(
+            [self.pick(*SIZES[:9]) for _ in range(self.pick(1, 2, 3, 3, 4, 4))]
+        )
         values = [self.example]
         while len(self.steps) < 2 + seed % 7:
             self._try_step(values)
@@ -45,7 +47,9 @@ class RandomModule(torch.nn.Module):
         self._wanted.append(torch.randn(shape) / math.prod(shape[1:] or [1]) ** 0.25)
 
     def _try_step(self, values):
-        source = len(values) - 1 if self.random.random() < 0.75 else self.random.randrange(len(values))
+        source = (
+            len(values) - 1 if self.random.random() < 0.75 else self.random.randrange(len(values))
+        )
         self._wanted = []
         try:
             function = self.pick(*STEPS)(self, values[source])
@@ -89,7 +93,15 @@ def unary(m, x):
 def binary(m, x):
     m.weight(*(m.pick(size, size, 1) for size in x.shape[m.axis(x) :]))
     return m.pick(
-        *(torch.add, torch.sub, torch.mul, torch.maximum, torch.minimum, torch.hypot, torch.logaddexp),
+        *(
+            torch.add,
+            torch.sub,
+            torch.mul,
+            torch.maximum,
+            torch.minimum,
+            torch.hypot,
+            torch.logaddexp,
+        ),
         lambda x, w: x / (w * w + 0.5),
         lambda x, w: w / (x * x + 0.5),
         lambda x, w: (x * x + 0.5) ** w.tanh(),
@@ -177,7 +189,11 @@ def convolution(m, x):
     channels = x.shape[1]
     groups = m.pick(1, 1, channels, math.gcd(channels, 2))
     kernel = [m.pick(1, 2, 3, 3) for _ in range(count)]
-    options = {"stride": m.pick(1, 1, 2, 3), "padding": m.pick(0, 1, 2), "dilation": m.pick(1, 1, 2)}
+    options = {
+        "stride": m.pick(1, 1, 2, 3),
+        "padding": m.pick(0, 1, 2),
+        "dilation": m.pick(1, 1, 2),
+    }
     if is_transposed := m.pick(False, False, True):
         m.weight(channels, m.pick(1, 2, 3), *kernel)
     else:
@@ -235,10 +251,10 @@ def control_flow(m, x):
     count = m.pick(0, 1, 3)
 
     def branch(x, w):
-        arms = lambda x, w: (x * w).sin().contiguous(), lambda x, w: (x.cos() + w).contiguous()
+        arms = lambda x, w: (x * w).sin().flatten(), lambda x, w: (x.cos() + w).flatten()
         if torch.compiler.is_exporting():
-            return torch.cond(x.sum() > 0, *arms, (x, w))
-        return arms[0 if x.sum() > 0 else 1](x, w)
+            return torch.cond(x.sum() > 0, *arms, (x, w)).view(x.shape)
+        return arms[0 if x.sum() > 0 else 1](x, w).view(x.shape)
 
     def loop(x, w):
         state = torch.tensor(0), x.contiguous()

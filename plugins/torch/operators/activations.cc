@@ -83,7 +83,10 @@ Operators activation_operators() {
                                  one_like(x));
        }},
       {"gelu", gelu_as_given},
-      {"gelu_backward", [](Value gradient, Call& call) { return gradient_of(gradient, call, [&](Value x) { return gelu_as_given(x, call); }); }},
+      {"gelu_backward",
+       [](Value gradient, Call& call) {
+         return gradient_of(gradient, call, [&](Value x) { return gelu_as_given(x, call); });
+       }},
       {"sigmoid special_expit", sigmoid},
       {"logit special_logit", logit},
       {"log_sigmoid", [](Value x) { return -softplus(-x); }},

@@ -100,7 +100,9 @@ Value on_diagonal(Call& call) {
 
 // The amounts come in pairs, from the last axis on.
 Value padded(Value x, Call& call) {
-  const std::string mode = call.text("mode", call.mentions("reflection") ? "reflect" : call.mentions("replication") ? "replicate" : "constant");
+  const std::string mode = call.text("mode", call.mentions("reflection")    ? "reflect"
+                                             : call.mentions("replication") ? "replicate"
+                                                                            : "constant");
   const Shape amounts = call.sizes(call.has("pad") ? "pad" : "padding");
   if (amounts.size() % 2 != 0 || std::ssize(amounts) > 2 * x.rank())
     fail("it needs two amounts for each axis");
@@ -208,10 +210,13 @@ Operators movement_operators() {
       {"flip", flipped, kMoves},
       {"roll", rolled, kMoves},
       {"pad constant_pad_nd reflection_pad1d reflection_pad2d reflection_pad3d replication_pad1d "
-       "replication_pad2d replication_pad3d", [](Call& call) { return padded(call.tensor(0), call); }, kMoves},
+       "replication_pad2d replication_pad3d",
+       [](Call& call) { return padded(call.tensor(0), call); }, kMoves},
       {"reflection_pad1d_backward reflection_pad2d_backward reflection_pad3d_backward "
        "replication_pad1d_backward replication_pad2d_backward replication_pad3d_backward",
-       [](Value gradient, Call& call) { return gradient_of(gradient, call, [&](Value x) { return padded(x, call); }); }},
+       [](Value gradient, Call& call) {
+         return gradient_of(gradient, call, [&](Value x) { return padded(x, call); });
+       }},
       {"tril triu", triangle, kMoves},
       {"pixel_shuffle pixel_unshuffle", shuffle_pixels, kMoves},
       {"channel_shuffle", shuffle_channels, kMoves},

@@ -77,7 +77,8 @@ Value cosine_window(Call& call) {
 
 Operators source_operators() {
   return {
-      {"_efficientzerotensor zeros zeros_like new_zeros zero empty empty_like empty_strided empty_permuted new_empty "
+      {"_efficientzerotensor zeros zeros_like new_zeros zero empty empty_like empty_strided "
+       "empty_permuted new_empty "
        "new_empty_strided",
        constant_tensor<0>, kMoves},
       {"ones ones_like new_ones", constant_tensor<1>},

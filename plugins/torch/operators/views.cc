@@ -228,7 +228,7 @@ Operators view_operators() {
       {"unfold", unfolded, kViews},
       {"as_strided", [](Call& call) { return strided(call, call.memory(0)); }, Operator::View},
       {"resize_", resized_in_place, Operator::View},
-{"slice_scatter", scattered_into<sliced>, kMoves},
+      {"slice_scatter", scattered_into<sliced>, kMoves},
       {"select_scatter", scattered_into<selected>, kMoves},
       {"diagonal_scatter", scattered_into<diagonal_as_given>, kMoves},
       {"as_strided_scatter", scattered_by_strides},

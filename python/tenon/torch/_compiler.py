@@ -12,7 +12,12 @@ import torch
 from tenon import _native
 from tenon._cache import open_cache
 from tenon._compile import compile_file, compiler_settings
-from tenon._context import expand_home, open_compiler_context, open_runtime_context
+from tenon._context import (
+    expand_home,
+    open_compiler_context,
+    open_runtime_context,
+    python_functions,
+)
 from tenon._errors import Error
 from tenon._source import model_file
 from tenon._specialization import Specialization
@@ -59,7 +64,7 @@ class Compiler:
             records = Path(expand_home(tuning)).read_bytes() if tuning else b""
             return hashlib.sha256(b"".join([archive, *digests, records])).hexdigest()
 
-        cache = open_cache(context, identify, may_keep=not report)
+        cache = open_cache(context, identify, may_keep=not (report or python_functions))
         with cache.lock() if cache else contextlib.nullcontext():
             if cache and (runner := cache.load(Specialization(), runtime, options, prepares=False)):
                 return runner

@@ -51,10 +51,19 @@ def _example(size: int | torch.SymInt) -> int:
     )
 
 
+def _example_order(value: torch.Tensor) -> Order | None:
+    return dense_order([*map(_example, value.shape)], [*map(_example, value.stride())])
+
+
 def declared_order(value: torch.Tensor) -> Order:
     """Returns the order of a fake tensor's axes in memory."""
-    sizes, strides = [*map(_example, value.shape)], [*map(_example, value.stride())]
-    return dense_order(sizes, strides) or tuple(range(value.dim()))
+    return _example_order(value) or tuple(range(value.dim()))
+
+
+def is_packed(value: torch.Tensor) -> bool:
+    """Whether a fake tensor is dense, and starts where its memory does."""
+    is_strided = value.layout is torch.strided and not value.is_nested
+    return is_strided and _example_order(value) is not None and not _example(value.storage_offset())
 
 
 def inverse_of(order: Order) -> Order:

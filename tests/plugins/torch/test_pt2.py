@@ -15,7 +15,12 @@ X = np.linspace(-1, 1, 20, dtype=np.float32).reshape(5, 4)
 
 def layer(activation="aten.tanh.default", **others):
     archive = Archive()
-    y = archive.call("aten.linear.default", [ROWS, 2], input=archive.input("x", [ROWS, 4]), weight=archive.weight("fc.weight", WEIGHT))
+    y = archive.call(
+        "aten.linear.default",
+        [ROWS, 2],
+        input=archive.input("x", [ROWS, 4]),
+        weight=archive.weight("fc.weight", WEIGHT),
+    )
     return archive.returning(archive.call(activation, [ROWS, 2], self=y, **others))
 
 
@@ -35,7 +40,12 @@ def test_a_program_agrees_with_the_evaluator(tenon, tmp_path, name):
     inputs = {"x": X[0], "flag": np.array(False)}
     if name != "cond":
         image = np.sin(np.arange(50, dtype=np.float32)).reshape(1, 2, 5, 5)
-        inputs = {"x": X, "image": image, "filters": np.resize(image, (2, 2, 3, 3)), "places": np.array([4, -1, 0])}
+        inputs = {
+            "x": X,
+            "image": image,
+            "filters": np.resize(image, (2, 2, 3, 3)),
+            "places": np.array([4, -1, 0]),
+        }
     np.savez(tmp_path / "inputs.npz", **inputs)
     tenon.ok("verify", PROGRAMS[name]().write(tmp_path / "model.pt2"), "-i", "inputs.npz")
 
@@ -44,7 +54,16 @@ def test_the_gradient_of_a_weight(tenon, tmp_path):
     archive = layer()
     archive.signature["output_specs"].clear()
     archive.returning(archive.call("aten.sum.default", [], self=Name("tanh_1")))
-    tenon.ok("compile", archive.write(tmp_path / "model.pt2"), "--gradient", "sum_2", "--wrt", "fc.weight", "--wrt", "x")
+    tenon.ok(
+        "compile",
+        archive.write(tmp_path / "model.pt2"),
+        "--gradient",
+        "sum_2",
+        "--wrt",
+        "fc.weight",
+        "--wrt",
+        "x",
+    )
     outputs = run_tenon(tenon, "model.tenon", {"x": X, "fc.weight": 2 * WEIGHT})
     slopes = 1 - np.tanh(X @ (2 * WEIGHT).T) ** 2
     np.testing.assert_allclose(outputs["grad.fc.weight"], slopes.T @ X, atol=1e-5)
@@ -52,7 +71,9 @@ def test_the_gradient_of_a_weight(tenon, tmp_path):
 
 
 def test_inspect_marks_what_is_unsupported(tenon, tmp_path):
-    described = tenon.json("inspect", layer("aten.special_airy_ai.default").write(tmp_path / "model.pt2"))
+    described = tenon.json(
+        "inspect", layer("aten.special_airy_ai.default").write(tmp_path / "model.pt2")
+    )
     assert described["unsupported"] == ["aten.special_airy_ai.default"]
     assert described["inputs"] == [{"name": "x", "dtype": "float32", "shape": ["s0", 4]}]
 
@@ -71,11 +92,23 @@ def with_program(text):
 
 
 REFUSALS = {
-    "operator": (lambda: layer("aten.special_airy_ai.default"), "aten.special_airy_ai.default: node 'special_airy_ai_1', from net.py:11: y = f(x)"),
-    "argument": (lambda: layer(sharpness=2), "net.py:11: y = f(x)): its argument 'sharpness' is not supported"),
-    "pickle": (changed(lambda archive: archive.payloads["fc.weight"].update(use_pickle=True)), "'fc.weight' is stored as a pickle"),
+    "operator": (
+        lambda: layer("aten.special_airy_ai.default"),
+        "aten.special_airy_ai.default: node 'special_airy_ai_1', from net.py:11: y = f(x)",
+    ),
+    "argument": (
+        lambda: layer(sharpness=2),
+        "net.py:11: y = f(x)): its argument 'sharpness' is not supported",
+    ),
+    "pickle": (
+        changed(lambda archive: archive.payloads["fc.weight"].update(use_pickle=True)),
+        "'fc.weight' is stored as a pickle",
+    ),
     "no weight": (changed(lambda archive: archive.members.clear()), "lacks 'data/weights/p_0'"),
-    "short weight": (changed(lambda archive: archive.members.update({"data/weights/p_0": bytes(28)})), "the weight 'fc.weight'"),
+    "short weight": (
+        changed(lambda archive: archive.members.update({"data/weights/p_0": bytes(28)})),
+        "the weight 'fc.weight'",
+    ),
     "newer": (with_program(json.dumps({"schema_version": {"major": 9}})), "schema version 9"),
     "not JSON": (with_program("{"), "malformed"),
     "deep": (with_program("[" * 200_000), "malformed"),

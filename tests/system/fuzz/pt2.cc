@@ -1,5 +1,5 @@
-// The importer of PyTorch's programs. The input is the archive's JSON, since a changed archive would
-// only fail its checksums. Whatever graph the importer returns must be valid.
+// The importer of PyTorch's programs. The input is the archive's JSON, since a changed archive
+// would only fail its checksums. Whatever graph the importer returns must be valid.
 #include <zip.h>
 
 #include "tenon/abi/runtime_api.h"
@@ -15,7 +15,8 @@ static std::string as_archive(std::string_view program) {
                                        {"m/data/weights/model_weights_config.json", kNoWeights},
                                        {"m/data/constants/model_constants_config.json", kNoWeights},
                                        {"m/models/model.json", program}}) {
-    const zip_int64_t index = zip_file_add(archive, name, zip_source_buffer(archive, contents.data(), contents.size(), 0), 0);
+    const zip_int64_t index = zip_file_add(
+        archive, name, zip_source_buffer(archive, contents.data(), contents.size(), 0), 0);
     zip_set_file_compression(archive, index, ZIP_CM_STORE, 0);
   }
   if (zip_close(archive) != 0) tenon::bug("cannot write {}", path);

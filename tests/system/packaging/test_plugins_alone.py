@@ -13,7 +13,9 @@ pytestmark = pytest.mark.slow
 ROOT = Path(__file__).resolve().parents[3]
 DEMO = (ROOT / "examples/demo/digits.onnx", "-i", ROOT / "examples/demo/sample.npy")
 PLUGINS = sorted(path.parent.name for path in ROOT.glob("plugins/*/plugin.toml"))
-TARGETS = dict.fromkeys(("llvm", "gguf", "onnx", "torch"), "llvm") | {"cuda": "cuda -arch=sm_80, llvm"}
+TARGETS = dict.fromkeys(("llvm", "gguf", "onnx", "torch"), "llvm") | {
+    "cuda": "cuda -arch=sm_80, llvm"
+}
 
 
 def replace_plugin(name, installed, *options):
