@@ -84,7 +84,8 @@ def _torch_call(
     if trains:
         step = training_step(module, arguments)
         return lambda: [step()]
-    return torch.no_grad()(lambda: torch.utils._pytree.tree_leaves(module(*arguments)))
+    torch.set_grad_enabled(False)
+    return lambda: torch.utils._pytree.tree_leaves(module(*arguments))
 
 
 def measure(

@@ -187,7 +187,6 @@ def test_inputs_are_changed_in_place():
     assert_as_eager(function, torch.randn(3, 4), torch.randn(2, 5))
 
 
-@pytest.mark.filterwarnings("ignore:these operators run in PyTorch")
 def test_a_view_by_strides_sees_the_memory_that_eager_does():
     def function(x):
         spaced = torch.empty_strided((2, 2), (4, 1)).copy_(x[:4].view(2, 2))
@@ -195,8 +194,9 @@ def test_a_view_by_strides_sees_the_memory_that_eager_does():
         return spaced.as_strided((2,), (4,)) * 2, around
 
     run, memory = compiled(function), torch.arange(12.0)
-    for start in (0, 3):
-        assert_close(run(memory[start : start + 8]), function(memory[start : start + 8]))
+    with pytest.warns(RuntimeWarning, match="run in PyTorch"):
+        for start in (0, 3):
+            assert_close(run(memory[start : start + 8]), function(memory[start : start + 8]))
 
 
 def test_batch_norm_keeps_its_statistics_in_training():
@@ -352,7 +352,7 @@ def test_a_second_process_compiles_nothing_and_starts_no_threads_of_tenons():
         model, x = torch.nn.Linear(512, 512), torch.ones(256, 512)
         with torch.no_grad():
             expected = model(x).sin()
-            torch.compile(model, backend="eager")(x)
+            torch.compile(model, backend="aot_eager")(x)
             threads = len(os.listdir("/proc/self/task"))
             torch.testing.assert_close(torch.compile(model, backend="tenon")(x).sin(), expected)
         print(len(compiles), len(os.listdir("/proc/self/task")) - threads)

@@ -24,6 +24,8 @@ class Outcome(enum.StrEnum):
     FALLS_BACK = "falls-back"
     # PyTorch gives no whole graph for it, to any back end.
     UNTRACED = "untraced"
+    # With an error that names the cause.
+    REFUSED = "refused"
 
 
 class UntracedError(Exception):
@@ -112,7 +114,7 @@ def _widened(tensor):
 
 
 def _reference(actual, single, double):
-    """Some gradients lose many digits. One counts if it errs at most four times as much as eager's."""
+    """Some gradients lose many digits. One may err up to four times as much as eager's."""
     if actual.is_complex() or not single.shape == double.shape == actual.shape:
         return single
     spread = (single - double).abs().nan_to_num(0, 0, 0).to(single.dtype)
@@ -138,11 +140,11 @@ def _dynamo_results(function, samples):
     return results, _fallbacks_among(caught)
 
 
-def _batches(operator, *, requires_grad=False):
+def _batches(operator, *, dtype=torch.float32, requires_grad=False):
     """Yields samples, and whether their results are random."""
     torch.manual_seed(0)
     by_randomness = {False: [], True: []}
-    for each in operator.sample_inputs("cpu", torch.float32, requires_grad=requires_grad):
+    for each in operator.sample_inputs("cpu", dtype, requires_grad=requires_grad):
         sample = each.input, each.args, each.kwargs
         state = torch.get_rng_state()
         try:
@@ -183,17 +185,22 @@ def _check(operator, compare, **options):
     except UntracedError as error:
         print(error)
         return Outcome.UNTRACED
+    except tenon.Error as error:
+        if isinstance(error, tenon.InternalError):
+            raise
+        print(error)
+        return Outcome.REFUSED
     return outcome
 
 
-def check_compiled(operator):
-    """Raises an exception if a result is wrong, or if only Tenon fails. So do the next two."""
+def check_compiled(operator, dtype=torch.float32):
+    """Raises an exception if a result is wrong. So do the next two."""
 
     def compare(function, samples):
         actual, fallbacks = _dynamo_results(function, samples)
         return actual, function(_copy(samples)), fallbacks
 
-    return _check(operator, compare)
+    return _check(operator, compare, dtype=dtype)
 
 
 def check_gradients(operator):
@@ -223,18 +230,11 @@ def check_gradients(operator):
 
 
 def check_exported(operator):
-    """An operator that the importer refuses counts as a fallback."""
-
     def compare(function, samples):
         expected = [
             each for each in tree_leaves(function(_copy(samples))[0]) if torch.is_tensor(each)
         ]
         expected = [torch.view_as_real(x.resolve_conj()) if x.is_complex() else x for x in expected]
-        try:
-            return through_export(function, samples), expected, []
-        except tenon.Error as error:
-            if isinstance(error, tenon.InternalError):
-                raise
-            return [], [], [str(error)]
+        return through_export(function, samples), expected, []
 
     return _check(operator, compare)

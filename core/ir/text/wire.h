@@ -117,14 +117,14 @@ struct ImportRequest {
   // Inputs that the model is about to run on. They fix the dims that are still open, and one whose
   // value decides a shape or an axis becomes a constant.
   std::map<std::string, Tensor> samples;
-  // Weights that become inputs of the same names, after the model's own. Other names are ignored.
-  std::vector<std::string> variables;
   // Asks for no graph, but for a JSON object with the model's `inputs` and `outputs` (each a name,
   // a dtype and a shape of numbers and names) and its `operators` (name to count). It may also have
   // `unsupported` (those operators' names), `subgraphs` (a count) and `metadata`.
   bool describe = false;
   // As in BuildOptions. The driver sets it.
   const TenonCancellation* cancellation = nullptr;
+  // Weights that become inputs of the same names, after the model's own. Other names are ignored.
+  std::vector<std::string> variables;
 };
 abi::Value encode(const ImportRequest& request);
 ImportRequest decode_import_request(const abi::Value& value);

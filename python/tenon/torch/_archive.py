@@ -14,7 +14,6 @@ from torch import fx
 from tenon.torch._nodes import SYMBOLIC_TYPES, is_item, is_size_arithmetic, is_subgraph, value_of
 
 Json = dict[str, Any]
-Size = int | sympy.Expr
 
 _SCHEMA_VERSION = {"major": 8, "minor": 20}
 _STRIDED = 7
@@ -50,7 +49,7 @@ class UnwritableError(Exception):
     """A node has something that the format lacks."""
 
 
-def expression_of(size: object) -> Size:
+def expression_of(size: Any) -> Any:  # noqa: ANN401 (a number, or a SymPy expression)
     return size.node.expr if isinstance(size, SYMBOLIC_TYPES) else size
 
 
@@ -78,7 +77,7 @@ class GraphWriter:
         self._graph: Json = {"inputs": [], "outputs": [], "nodes": [], "tensor_values": {}}
         self._graph |= {f"sym_{kind}_values": {} for kind in ("int", "bool", "float")}
 
-    def declare(self, name: str, dtype: torch.dtype, sizes: Sequence[object]) -> Json:
+    def declare(self, name: str, dtype: torch.dtype, sizes: Sequence[Any]) -> Json:
         """Declares a row-major tensor, and returns it as an argument."""
         strides = [math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]
         return self._declare_tensor(name, dtype, sizes, strides, 0)

@@ -77,6 +77,7 @@ class Compiler:
         return artifact.load(runtime, options, prepares=False)
 
     def _open(self, default_target: str | None) -> _native.Context:
-        given = {name: self._options.get(name) for name in _SETTINGS}
-        settings = compiler_settings(**given | {"target": given["target"] or default_target})
+        given: dict[str, Any] = {name: self._options.get(name) for name in _SETTINGS}
+        given["target"] = given["target"] or default_target
+        settings = compiler_settings(**given)
         return open_compiler_context(self._options.get("config"), settings)

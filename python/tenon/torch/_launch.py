@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -69,7 +70,7 @@ class Program:
             return self._run_to_new_arrays
         views = [_in_memory(*pair) for pair in zip(tensors, self._layouts, strict=True)]
         extras = self._extras(symbols, draws=False)
-        ports = [([*each.shape], each.get_device()) for each in (*sum(views, []), *extras)]
+        ports = [([*each.shape], each.get_device()) for each in itertools.chain(*views, extras)]
         device = self._device
         launch = self._launcher.prepare(ports, _HOST if device.type == "cpu" else device.index)
         outputs = [

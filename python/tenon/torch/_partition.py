@@ -79,7 +79,7 @@ class _Partitioner:
         return fx.GraphModule(self._module, self._host)
 
     def _place_nodes(self) -> None:
-        # For each node: the first stage of PyTorch's that can use it, and the segments that it needs.
+        # For each node: the earliest stage that can use it, and the segments that it needs.
         ready: dict[fx.Node, int] = {}
         needs: dict[fx.Node, set[tuple[int, torch.device]]] = {}
         for node in self._module.graph.nodes:

@@ -262,8 +262,10 @@ TEST(Wire, ImportRequests) {
                               {{"w", large_tensor()}},
                               {{"x", Tensor::scalar(DType::Bool, 1)}, {"empty", Tensor()}},
                               true};
+  request.variables = {"fc.weight"};
   const wire::ImportRequest decoded = wire::decode_import_request(wire::encode(request));
-  EXPECT_TRUE(decoded.path == request.path && decoded.describe);
+  EXPECT_TRUE(decoded.path == request.path && decoded.describe &&
+              decoded.variables == request.variables);
   EXPECT_TRUE(decoded.shapes == request.shapes && decoded.dims == request.dims);
   EXPECT_TRUE(decoded.bound == request.bound && decoded.samples == request.samples);
   request.shapes["\xff"] = {1};
