@@ -92,7 +92,11 @@ Graph merge_duplicates(const Graph& graph) {
     if (class_of(value.op()) == OpClass::Control) return value;
     auto& candidates = seen[hash_node(value.node(), contents[original])];
     std::erase_if(candidates, [&](const auto& candidate) { return candidate.second <= original; });
+    // A view costs nothing, unless it has to be stored to enter a loop or a branch.
+    const bool is_view =
+        class_of(value.op()) == OpClass::Movement && value.node().operands.size() == 1;
     for (const auto& [candidate, end] : candidates) {
+      if (is_view && end != ends[original]) continue;
       if (computes_the_same(candidate.node(), value.node())) return candidate;
     }
     candidates.emplace_back(value, ends[original]);

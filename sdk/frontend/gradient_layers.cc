@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "tenon/ir/rewrite.h"
 #include "tenon/sdk/frontend/control.h"
 #include "tenon/sdk/frontend/gradient_rules.h"
 #include "tenon/sdk/frontend/images.h"
@@ -123,6 +124,12 @@ AttentionGradients attention_gradients(const AttentionOperands& of, Value g, Val
           matmul(transpose_matrix(weights), g), slopes};
 }
 
+// A view that enters a loop is stored, and a causal mask is a view of far less.
+Value viewed_again(Value x) {
+  const bool is_view = class_of(x.op()) == OpClass::Movement && x.node().operands.size() == 1;
+  return is_view ? clone(x.graph(), x.node(), {viewed_again(x.operand(0))}) : x;
+}
+
 // In blocks of queries, so that memory grows with the length and not with its square. The last
 // block is filled up with queries that have no gradient.
 AttentionGradients attention_gradients_in_blocks(const AttentionOperands& of, Value g,
@@ -142,7 +149,7 @@ AttentionGradients attention_gradients_in_blocks(const AttentionOperands& of, Va
     };
     AttentionOperands part = of;
     part.q = block_of(of.q);
-    if (of.mask) part.mask = block_of(*of.mask);
+    if (of.mask) part.mask = block_of(viewed_again(*of.mask));
     const AttentionGradients own = attention_gradients(part, or_zero(g), or_zero(overlaps));
     return LoopPass{{sums[0] + sum_to(own.k, of.k.shape()), sums[1] + sum_to(own.v, of.v.shape())},
                     {own.q}};

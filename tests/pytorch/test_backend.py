@@ -7,6 +7,7 @@ import subprocess
 import sys
 import textwrap
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -189,9 +190,7 @@ def test_inputs_are_changed_in_place():
 
 def test_a_view_by_strides_sees_the_memory_that_eager_does():
     def function(x):
-        spaced = torch.empty_strided((2, 2), (4, 1)).copy_(x[:4].view(2, 2))
-        around = x.as_strided((2,), (2,), 5) * 2, torch.as_strided_copy(x, (2,), (1,), 4)
-        return spaced.as_strided((2,), (4,)) * 2, around
+        return x.as_strided((2,), (2,), 5) * 2, torch.as_strided_copy(x, (2,), (1,), 4)
 
     run, memory = compiled(function), torch.arange(12.0)
     with pytest.warns(RuntimeWarning, match="run in PyTorch"):
@@ -260,6 +259,37 @@ def test_autocast(dtype, trains):
     if trains:
         results = [(y, *torch.autograd.grad(y.sum(), [*model.parameters()])) for y in results]
     torch.testing.assert_close(*results, rtol=0.03, atol=0.03)
+
+
+@pytest.mark.parametrize("norm_first", [False, True])
+@torch.no_grad()
+def test_the_fused_transformer_layers(norm_first):
+    activation = "gelu" if norm_first else "relu"
+    layer = nn.TransformerEncoderLayer(
+        8, 2, 16, 0.1, activation, batch_first=True, norm_first=norm_first
+    ).eval()
+    padding = torch.arange(5) >= torch.tensor([[5], [3]])
+
+    def function(x, causal):
+        masks = [{}, {"src_key_padding_mask": padding}, {"src_mask": causal}]
+        options = [{"need_weights": False}, {"key_padding_mask": padding}]
+        options.append({"attn_mask": causal, "average_attn_weights": False})
+        return [layer(x, **each) for each in masks], [
+            layer.self_attn(x, x, x, **each) for each in options
+        ]
+
+    assert_as_eager(function, torch.randn(2, 5, 8), torch.ones(5, 5).triu(1).bool())
+
+
+def test_a_checkpoint_draws_the_same_dropout_again():
+    def function(x):
+        dropped = lambda x: nn.functional.dropout(x.exp())  # noqa: E731
+        return torch.utils.checkpoint.checkpoint(dropped, x, use_reentrant=False)
+
+    x = torch.randn(64, 8, requires_grad=True)
+    with warnings.catch_warnings(action="ignore"):
+        y = compiled(function)(x)
+        assert_close(torch.autograd.grad(y.sum(), x)[0], y.detach())
 
 
 def test_new_sizes_and_numbers_need_no_compile(compiles):

@@ -166,3 +166,21 @@ def test_fifty_steps_follow_eager(name):
         actual, expected, rtol=0, atol=0.01 * float(expected[0] - expected[-1])
     )
     torch.testing.assert_close(module.state_dict(), eager.state_dict(), rtol=0.02, atol=0.02)
+
+
+class LongAttention(torch.nn.Module):
+    def forward(self, q, k):
+        attend = torch.nn.functional.scaled_dot_product_attention
+        return attend(q, k, k.sin(), is_causal=True, enable_gqa=True).square().sum()
+
+
+@pytest.mark.parametrize("length", [300, 2100])
+def test_long_attention_stores_no_scores(length):
+    inputs = torch.randn(1, 4, length, 8), torch.randn(1, 2, length, 8)
+    expected = autograd(LongAttention(), *inputs, dtype=torch.float64)
+    program = torch.export.export(LongAttention(), inputs)
+    model = tenon.gradient(program, of=program.graph_signature.user_outputs[0], wrt=["q", "k"])
+    assert largest_error(model(*inputs), expected) <= TOLERANCE
+    assert model.description["workspace_bytes"] < 10_000 * length
+    compiled = torch.compile(LongAttention(), backend="tenon", dynamic=True)
+    assert largest_error(autograd(LongAttention(), *inputs, run=compiled), expected) <= TOLERANCE

@@ -164,10 +164,12 @@ class Element : public ElementContext {
   }
 
   // A long sum is made of partial sums. Otherwise the total grows until its rounding eats into each
-  // term: a million times 0.1f would be off by one percent.
+  // term: a million times 0.1f would be off by one percent. A product of open dims has no useful
+  // bound, so `levels` ends the splitting.
   loop::Value combine(Op combiner, const Shape& extents,
-                      const std::function<loop::Value(const Index&)>& term) {
+                      const std::function<loop::Value(const Index&)>& term, int levels = 0) {
     constexpr int64_t kLongestRun = 256;
+    constexpr int kMostLevels = 5;
     const auto fold = [&](const Shape& over, const std::function<loop::Value(const Index&)>& each) {
       return accumulate(combiner, over, [&](loop::Value total, const Index& position) {
         return b_.compute(combiner, {total, each(position)});
@@ -175,7 +177,7 @@ class Element : public ElementContext {
     };
     const Dim count = element_count(extents);
     if (combiner != Op::Add || !is_float(node_.type.dtype) ||
-        provably_at_most(count, kLongestRun)) {
+        provably_at_most(count, kLongestRun) || levels == kMostLevels) {
       return fold(extents, term);
     }
     if (extents.size() > 1) {
@@ -186,11 +188,14 @@ class Element : public ElementContext {
         });
       });
     }
-    return combine(combiner, {ceil_div(count, kLongestRun)}, [&](const Index& run) {
-      const Dim first = run[0] * kLongestRun;
-      return fold({min(count - first, kLongestRun)},
-                  [&](const Index& step) { return term({first + step[0]}); });
-    });
+    return combine(
+        combiner, {ceil_div(count, kLongestRun)},
+        [&](const Index& run) {
+          const Dim first = run[0] * kLongestRun;
+          return fold({min(count - first, kLongestRun)},
+                      [&](const Index& step) { return term({first + step[0]}); });
+        },
+        levels + 1);
   }
 
   loop::Value reduce() {

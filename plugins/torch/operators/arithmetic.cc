@@ -252,6 +252,10 @@ Operators arithmetic_operators() {
          return x +
                 scaled_by(call, "value", call.operand(1, x.dtype())) / call.operand(2, x.dtype());
        }},
+      {"prims::fma",
+       [](Value x, Call& call) {
+         return x * call.operand(1, x.dtype()) + call.operand(2, x.dtype());
+       }},
       {"nan_to_num", replace_non_numbers},
       {"eq", compare<Op::Equal>},
       {"ne not_equal", compare<Op::Equal, false, true>},

@@ -1,5 +1,6 @@
 // Scaled dot-product attention. A query that sees no key gives zeros.
 #include "operators/operators.h"
+#include "tenon/sdk/frontend/activations.h"
 #include "tenon/sdk/frontend/formulas.h"
 #include "tenon/sdk/frontend/gradient.h"
 #include "tenon/sdk/frontend/transformers.h"
@@ -93,12 +94,73 @@ Results attention_gradients(Call& call) {
   return pull_back({of.operand(0), of.operand(1), of.operand(2)}, forward, call.tensor(0));
 }
 
+// The fused forms to which nn.MultiheadAttention and nn.TransformerEncoderLayer turn in inference.
+// A mask hides a key where it is not zero.
+Results multihead(Call& call, const std::array<Value, 3>& inputs, const Dim& heads) {
+  const DType dtype = inputs[0].dtype();
+  const Dim width = call.size("embed_dim");
+  std::array<Value, 3> parts;
+  for (int64_t i = 0; i < 3; ++i) {
+    const auto own = [&](Key key) {
+      return slice_axis(call.operand(key, dtype), 0, width * i, width);
+    };
+    const Value y = linear(require_rank(inputs[i], 3), own("qkv_weight"), own("qkv_bias"));
+    parts[i] = transpose(reshaped(y, dims_between(y, 0, 2) + Shape{heads, floor_div(width, heads)}),
+                         {0, 2, 1, 3});
+  }
+  const auto& [q, k, v] = parts;
+  const Value scale = reciprocal(sqrt(dim_like(widen(one_like(q)), q.shape().back())));
+  const bool hides_padding = call.integer("mask_type", 0) == 1;
+  std::optional<Value> mask;
+  if (call.has("mask")) {
+    const Value hidden = call.operand("mask", DType::Bool);
+    mask = select(hides_padding && hidden.rank() == 2 ? unsqueeze(hidden, {1, 2}) : hidden,
+                  -infinity_like(q), zero_like(q));
+  }
+  const Value scores = matmul(q, transpose_matrix(k)) * cast(scale, dtype);
+  return {linear(merge_heads(attention(q, k, v, scale, mask)), call.operand("proj_weight", dtype),
+                 call.operand("proj_bias", dtype)),
+          softmax(mask ? scores + *mask : scores, 3)};
+}
+
+Results multihead_attention(Call& call) {
+  const DType dtype = call.result_dtype();
+  Results results =
+      multihead(call, {call.operand(0, dtype), call.operand(1, dtype), call.operand(2, dtype)},
+                call.size("num_head"));
+  if (call.flag("average_attn_weights", true)) results[1] = mean(results[1], {1});
+  if (!call.flag("need_weights", true)) results[1] = zeros(call.graph(), dtype, {0});
+  return results;
+}
+
+Value encoder_layer(Call& call) {
+  const auto given = [&](Key key) { return call.operand(key, call.result_dtype()); };
+  const bool is_norm_first = call.flag("norm_first");
+  const auto with_residual = [&](Value x, Key weight, Key bias,
+                                 const std::function<Value(Value)>& block) {
+    const auto norm = [&](Value y) {
+      return layer_norm(y, call.factor("eps", widen(one_like(y)), 0)) * given(weight) + given(bias);
+    };
+    return is_norm_first ? x + block(norm(x)) : norm(x + block(x));
+  };
+  const Value attended = with_residual(given(0), "norm_weight_1", "norm_bias_1", [&](Value x) {
+    return multihead(call, {x, x, x}, call.size("num_heads"))[0];
+  });
+  return with_residual(attended, "norm_weight_2", "norm_bias_2", [&](Value x) {
+    const Value hidden = linear(x, given("ffn_weight_1"), given("ffn_bias_1"));
+    return linear(call.flag("use_gelu") ? gelu(hidden, false) : relu(hidden), given("ffn_weight_2"),
+                  given("ffn_bias_2"));
+  });
+}
+
 }  // namespace
 
 Operators attention_operators() {
   return {
       {"scaled_dot_product_attention _scaled_dot_product_flash_attention_for_cpu", attended},
       {"_scaled_dot_product_flash_attention_for_cpu_backward", attention_gradients},
+      {"_native_multi_head_attention", multihead_attention},
+      {"_transformer_encoder_layer_fwd", encoder_layer},
   };
 }
 

@@ -45,9 +45,9 @@ Value evenly_spaced(Call& call) {
   const DType given = call.result_dtype();
   const Value index = counting(call, is_float(given) ? arithmetic_dtype(given) : DType::F64);
   const Dim steps = call.size("steps");
-  const bool rounds_ends = !is_float(given) && !call.mentions("logspace");
+
   const auto end_at = [&](Key key) {
-    return cast(call.operand(key, rounds_ends ? given : index.dtype()), index.dtype());
+    return cast(call.operand(key, is_float(given) ? index.dtype() : given), index.dtype());
   };
   const Value start = end_at("start");
   const Value end = end_at("end");

@@ -8,7 +8,6 @@ from typing import Any
 import torch
 from torch import fx
 from torch._dynamo.backends.common import aot_autograd
-from torch._functorch._aot_autograd.descriptors import SavedForBackwardsAOTOutput
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -68,11 +67,9 @@ def _inference_roles(graph: fx.Graph) -> Roles:
 
 
 def _forward_roles(graph: fx.Graph) -> Roles:
-    output = graph.output_node()
-    described = list(zip(output.args[0], output.meta["desc"], strict=True))
-    saved = {node for node, role in described if isinstance(role, SavedForBackwardsAOTOutput)}
-    seen = {node for node, role in described if not isinstance(role, SavedForBackwardsAOTOutput)}
-    return Roles(saved=saved - seen)
+    metadata = torch._guards.TracingContext.get().fw_metadata
+    outputs, seen = graph.output_node().args[0], len(metadata.tokens) + metadata.num_forward
+    return Roles(saved=set(outputs[seen:]) - set(outputs[:seen]))
 
 
 def _backward_roles(graph: fx.Graph) -> Roles:
