@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <tenon/abi/runtime.h>
 
-enum { kBatch = 64, kSteps = 2000, kStepsInAReport = 400 };
+enum { Batch = 64, Steps = 2000, StepsInAReport = 400 };
 
 static TenonResult error;
 
@@ -35,8 +35,8 @@ int main(int argc, char** argv) {
   check(tenon_model_signature(model, &signature, &error));
   check(tenon_session_create(model, NULL, &session, &error));
 
-  float points[kBatch][2];
-  float heights[kBatch];
+  float points[Batch][2];
+  float heights[Batch];
   float loss = 0;
   if (signature->input_count != 2 || signature->inputs[0].bytes != sizeof points ||
       signature->inputs[1].bytes != sizeof heights || signature->output_count != 1 ||
@@ -52,14 +52,14 @@ int main(int argc, char** argv) {
   inputs[1].tensor.data = heights;
   output.tensor.data = &loss;
 
-  for (int step = 0; step <= kSteps; ++step) {
-    for (int i = 0; i < kBatch; ++i) {
+  for (int step = 0; step <= Steps; ++step) {
+    for (int i = 0; i < Batch; ++i) {
       points[i][0] = coordinate();
       points[i][1] = coordinate();
       heights[i] = sinf(2 * points[i][0]) * points[i][1];
     }
     check(tenon_session_run(session, inputs, 2, &output, 1, &error));
-    if (step % kStepsInAReport == 0) printf("step %4d: loss %.5f\n", step, loss);
+    if (step % StepsInAReport == 0) printf("step %4d: loss %.5f\n", step, loss);
   }
 
   tenon_session_destroy(session);

@@ -34,14 +34,14 @@ Archive::Archive(const std::string& path) : zip_(nullptr, zip_discard) {
   if (!zip_) {
     fail("{} is not a whole .pt2 archive; copy it again, or write it with torch.export.save", path);
   }
-  constexpr std::string_view kMarker = "archive_format";
-  const zip_int64_t marker = zip_name_locate(zip_.get(), kMarker.data(), ZIP_FL_NODIR);
+  const std::string marker_name = "archive_format";
+  const zip_int64_t marker = zip_name_locate(zip_.get(), marker_name.c_str(), ZIP_FL_NODIR);
   if (marker < 0) {
     fail("{} holds no exported program; write it with torch.export.save of PyTorch 2.9 or newer",
          path);
   }
   root_ = zip_get_name(zip_.get(), marker, ZIP_FL_ENC_RAW);
-  root_.resize(root_.size() - kMarker.size());
+  root_.resize(root_.size() - marker_name.size());
 }
 
 bool Archive::has(const std::string& name) const {

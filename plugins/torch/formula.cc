@@ -124,11 +124,12 @@ class FormulaParser {
   }
 
   Formula number() {
-    const char* end = rest_.data() + rest_.size();
+    const char* start = std::to_address(rest_.begin());
+    const char* end = start + rest_.size();
     int64_t integer = 0;
     double real = 0;
-    const auto whole = std::from_chars(rest_.data(), end, integer);
-    const auto any = std::from_chars(rest_.data(), end, real);
+    const auto whole = std::from_chars(start, end, integer);
+    const auto any = std::from_chars(start, end, real);
     if (any.ec != std::errc()) refuse();
     rest_ = {any.ptr, end};
     return {.number = whole.ptr == any.ptr && whole.ec == std::errc() ? Scalar(integer) : real};

@@ -1,6 +1,7 @@
 #include "nodes.h"
 
 #include <algorithm>
+#include <stdexcept>
 
 #include "tenon/ir/size_conflict.h"
 #include "tenon/sdk/frontend/messages.h"
@@ -149,6 +150,8 @@ void NodeImporter::add_node(Scope& scope, const NodeDef& node) {
       if (!can_change(spelling.first)) std::swap(spelling.first, spelling.second);
       if (!can_change(spelling.first) || spellings.size() == kMostSpellings) throw;
       spellings.push_back(spelling);
+    } catch (const std::out_of_range&) {
+      fail("its tensors have fewer axes than it needs; export the model again");
     }
   }
 }

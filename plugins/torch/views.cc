@@ -85,7 +85,8 @@ Value written_into_parent(Value view, Value contents) {
 // From the longest stride to the shortest.
 Ints axes_by_stride(const Ints& strides) {
   Ints order = identity_permutation(std::ssize(strides));
-  std::ranges::stable_sort(order, std::greater(), [&](int64_t axis) { return strides[axis]; });
+  std::ranges::sort(order, std::greater(),
+                    [&](int64_t axis) { return std::pair(strides[axis], -axis); });
   return order;
 }
 

@@ -15,6 +15,7 @@ constexpr std::string_view kStopGradient = "tenon.stop_gradient";
 }  // namespace
 
 Value fold(Op op, const std::vector<Value>& values) {
+  if (values.empty()) fail("it has no elements to combine with {}", name_of(op));
   Value result = values[0];
   for (size_t i = 1; i < values.size(); ++i) result = operation(op, {result, values[i]});
   return result;

@@ -20,7 +20,7 @@ Value scaled_softplus(Value x, Call& call) {
 
 Value gated_unit(Value x, Call& call) {
   const int64_t axis = call.axis("dim", x, -1);
-  const Dim half = floor_div(x.shape()[axis], 2);
+  const Dim half = floor_div(x.shape().at(axis), 2);
   return slice_axis(x, axis, 0, half) * sigmoid(slice_axis(x, axis, half, half));
 }
 

@@ -16,11 +16,11 @@ class AttentionCall {
     call.ignore({"enable_gqa"});
     const Value wide = widen(scalar_like(q_, 1.0));
     scale_ = call.has("scale") ? call.factor("scale", wide, 1)
-                               : reciprocal(sqrt(dim_like(wide, q_.shape().back())));
+                               : reciprocal(sqrt(dim_like(wide, last_size(q_))));
     if (call.has("attn_mask")) read_mask();
     if (call.flag("is_causal")) {
-      const Value like_heads = broadcast(zero_like(q_), {1, 1, second_last(q_.shape()), 1});
-      const Value causal = *limit_reach({}, like_heads, second_last(operand(1).shape()),
+      const Value like_heads = broadcast(zero_like(q_), {1, 1, row_count(q_), 1});
+      const Value causal = *limit_reach({}, like_heads, row_count(operand(1)),
                                         dim_value(call.graph(), 0), {.after = 0});
       const Value matrix = reshape(causal, dims_between(causal, causal.rank() - 2, causal.rank()));
       mask_ = mask_ ? *mask_ + matrix : matrix;
@@ -56,8 +56,8 @@ class AttentionCall {
   // Groups of the query's heads share one of the key's.
   Value shared(Value x) const {
     if (x.rank() < 3 || q_.rank() < 3) return x;
-    const Dim heads = x.shape()[x.rank() - 3];
-    const Dim wanted = q_.shape()[q_.rank() - 3];
+    const Dim heads = x.shape().at(x.rank() - 3);
+    const Dim wanted = q_.shape().at(q_.rank() - 3);
     return heads == 1 || wanted == 1 || heads == wanted
                ? x
                : repeat_elements(x, x.rank() - 3, floor_div(wanted, heads));
@@ -109,7 +109,7 @@ Results multihead(Call& call, const std::array<Value, 3>& inputs, const Dim& hea
                          {0, 2, 1, 3});
   }
   const auto& [q, k, v] = parts;
-  const Value scale = reciprocal(sqrt(dim_like(widen(one_like(q)), q.shape().back())));
+  const Value scale = reciprocal(sqrt(dim_like(widen(one_like(q)), last_size(q))));
   const bool hides_padding = call.integer("mask_type", 0) == 1;
   std::optional<Value> mask;
   if (call.has("mask")) {

@@ -129,10 +129,11 @@ Value named_transform(Call& call) {
                 .is_inverse = call.mentions("fft_i"),
                 .halves = call.mentions("fft_r"),
                 .gives_real = call.mentions("fft_ir")};
+  require_count("the result's shape", call.result_shape().size(), rank);
   how.lengths = permute(call.result_shape(), how.axes);
   if (how.halves && !how.axes.empty())
     how.lengths.back() =
-        given.empty() || given.back() == -1 ? z.real.shape()[how.axes.back()] : given.back();
+        given.empty() || given.back() == -1 ? z.real.shape().at(how.axes.back()) : given.back();
   const std::string norm = call.text("norm", "backward");
   how.normalization = norm == "ortho"                          ? ByRootOfCount
                       : how.is_inverse == (norm == "backward") ? ByCount
@@ -143,8 +144,8 @@ Value named_transform(Call& call) {
 Value short_time_transform(Call& call) {
   Value x = call.operand(0, call.math_dtype());
   const int64_t length = call.integer("n_fft");
-  x = reshape(
-      x, {element_count(dims_between(x, 0, require_rank(x, 1).rank() - 1)), x.shape().back(), 1});
+  require_rank(x, 1);
+  x = reshape(x, {element_count(dims_between(x, 0, x.rank() - 1)), last_size(x), 1});
   const std::string mode = call.text("pad_mode", "reflect");
   if (call.flag("center", call.mentions("center"))) {
     const Shape margins{0, length / 2, 0};
@@ -159,7 +160,8 @@ Value short_time_transform(Call& call) {
       call.has("window") ? call.operand("window", x.dtype()) : broadcast(one_like(x), {width});
   const Value frames = squeeze(
       windows(x, {{length}, {call.integer("hop_length", length / 4)}, {1}, {0}, {0}}, 0.0), {3});
-  const Value weighted = frames * spread_along(window, 0, floor_div(length - width, 2), 1, length);
+  const Value weighted =
+      frames * spread_along(require_rank(window, 1), 0, floor_div(length - width, 2), 1, length);
   call.ignore({"return_complex"});
   const Transform how{.axes = {2},
                       .lengths = {length},

@@ -61,8 +61,9 @@ Results over_rows(Call& call, const Results& initial, const Results& sequences,
     return LoopPass{like_initial({results.begin(), first_kept}, initial),
                     {first_kept, results.end()}};
   };
-  const LoopResults loop = repeat(
-      call.graph(), {.count = require_rank(sequences[0], 1).shape()[0], .initial = initial}, pass);
+  const LoopResults loop =
+      repeat(call.graph(),
+             {.count = require_rank(sequences[0], 1).shape().at(0), .initial = initial}, pass);
   return joined_lists(loop.last, loop.stacked);
 }
 

@@ -28,7 +28,8 @@ Value convolved(Call& call, Value x, Value weights, const Shape& result) {
   const int64_t count = weights.rank() - 2;
   const int64_t groups = call.integer("groups", 1);
   call.ignore({"output_padding", "benchmark", "deterministic", "cudnn_enabled", "allow_tf32"});
-  const Value image = channels_last(require_rank(with_batch(x, count), 3));
+  const Value image = channels_last(with_batch(x, count));
+  if (groups < 1) fail("it needs at least one group");
   if (!call.flag("transposed", call.mentions("transpose")))
     return conv(image, filters_last(weights), sliding, groups);
   require_count("the result's shape", std::min<size_t>(result.size(), count), count);
@@ -69,10 +70,16 @@ Value from_columns(Value columns, Call& call) {
   for (size_t i = 0; i < sizes.size(); ++i)
     places.push_back(
         floor_div(sizes[i] + sliding.low[i] * 2 - extent(sliding, i), sliding.strides[i]) + 1);
-  return add_up_columns(require_rank(with_batch(columns, 1), 3), places, sliding, sizes);
+  return add_up_columns(with_batch(columns, 1), places, sliding, sizes);
 }
 
 }  // namespace
+
+Value with_batch(Value x, int64_t count) {
+  if (x.rank() == count + 1) return unsqueeze(x, {0});
+  require_count("the image's shape", x.rank(), count + 2);
+  return x;
+}
 
 Sliding read_sliding(Call& call, size_t count) {
   const Ints sizes = call.per_axis("kernel_size", count, 1);

@@ -16,10 +16,8 @@ class Step {
   Value number() const { return dim_value(graph_, index_); }
   Value row(Value x) const { return slice_axis(x, rank_ - 2, index_, 1); }
   Value column(Value x) const { return slice_axis(x, rank_ - 1, index_, 1); }
-  Value row_numbers(Value x) const {
-    return positions(graph_, DType::I64, second_last(x.shape()), 0, 2);
-  }
-  Value column_numbers(Value x) const { return positions(graph_, DType::I64, x.shape().back()); }
+  Value row_numbers(Value x) const { return positions(graph_, DType::I64, row_count(x), 0, 2); }
+  Value column_numbers(Value x) const { return positions(graph_, DType::I64, last_size(x)); }
 
   // Exchanges the step's row with another, whose number is [..., 1, 1].
   Value with_rows_swapped(Value x, Value other) const {
@@ -85,7 +83,7 @@ Value solve_triangular(Value a, Value b, bool is_upper, bool has_unit_diagonal) 
     return reversed(solve_triangular(reversed(reversed(a, rows), rows + 1), reversed(b, rows),
                                      false, has_unit_diagonal),
                     rows);
-  return for_each_step(a.shape()[rows], {b}, [&](const Step& step, const Results& x) {
+  return for_each_step(a.shape().at(rows), {b}, [&](const Step& step, const Results& x) {
     const Value known =
         has_unit_diagonal ? step.row(x[0]) : step.row(x[0]) / step.row(step.column(a));
     const Value row = step.row_numbers(a);
@@ -104,9 +102,9 @@ struct LuFactors {
 
   // For each row of the factors, which one of the matrix it is. [..., rows, 1].
   Value row_order() const {
-    const Value numbers = positions(packed.graph(), DType::I64, second_last(packed.shape()), 0, 2);
+    const Value numbers = positions(packed.graph(), DType::I64, row_count(packed), 0, 2);
     const Value others = unsqueeze(cast(pivots, DType::I64) + -1.0, {pivots.rank()});
-    return for_each_step(pivots.shape().back(), {with_batch_of(numbers, batch_of(packed))},
+    return for_each_step(last_size(pivots), {with_batch_of(numbers, batch_of(packed))},
                          [&](const Step& step, const Results& order) {
                            return Results{step.with_rows_swapped(order[0], step.row(others))};
                          })[0];
@@ -114,13 +112,13 @@ struct LuFactors {
 
   Value permutation_matrix() const {
     const Value order = transpose_matrix(row_order());
-    return cast(equal(positions(packed.graph(), DType::I64, order.shape().back(), 0, 2), order),
+    return cast(equal(positions(packed.graph(), DType::I64, last_size(order), 0, 2), order),
                 packed.dtype());
   }
 
   Results unpacked() const {
     const int64_t rows = packed.rank() - 2;
-    const Dim count = pivots.shape().back();
+    const Dim count = last_size(pivots);
     return {permutation_matrix(), unit_lower_part(slice_axis(packed, rows + 1, 0, count)),
             upper_part(slice_axis(packed, rows, 0, count))};
   }
@@ -139,7 +137,7 @@ struct LuFactors {
 
   // The diagonal, negated where rows were swapped.
   Value signed_diagonal() const {
-    const Value own = positions(packed.graph(), pivots.dtype(), pivots.shape().back()) + 1.0;
+    const Value own = positions(packed.graph(), pivots.dtype(), last_size(pivots)) + 1.0;
     return select(equal(pivots, own), diagonal(packed), -diagonal(packed));
   }
 };
@@ -148,7 +146,7 @@ LuFactors factor_lu(Value a, Call& call) {
   if (!call.flag("pivot", true)) fail("it is not supported without pivoting");
 
   const int64_t rows = a.rank() - 2;
-  const Dim count = min(a.shape()[rows], a.shape()[rows + 1]);
+  const Dim count = min(a.shape().at(rows), a.shape().at(rows + 1));
   const Value no_pivots = zeros(a.graph(), DType::I64, batch_of(a) + Shape{count, 1});
   const Results done =
       for_each_step(count, {a, no_pivots}, [&](const Step& step, const Results& state) {
@@ -221,7 +219,7 @@ Value lower_factor(Value x, Call& call) { return call.flag("upper") ? transpose_
 
 Results cholesky(Call& call) {
   const Value a = lower_factor(matrix_at(call, 0), call);
-  const Value both = for_each_step(a.shape().back(), {a}, [&](const Step& step, const Results& x) {
+  const Value both = for_each_step(last_size(a), {a}, [&](const Step& step, const Results& x) {
     const Value column = step.column(x[0]) / sqrt(step.row(step.column(x[0])));
     const Value number = step.column_numbers(a);
     return Results{select(less(step.number(), number), x[0] - column * transpose_matrix(column),
@@ -242,7 +240,7 @@ Value solve_by_cholesky(Value factor, Value b, Call& call) {
 // Each step reflects the rows from its own on, by I - tau * v * v.T, as LAPACK's geqrf does.
 Results householder_factors(Value a) {
   const int64_t rows = a.rank() - 2;
-  const Dim count = min(a.shape()[rows], a.shape()[rows + 1]);
+  const Dim count = min(a.shape().at(rows), a.shape().at(rows + 1));
   const Value no_scales = broadcast(zero_like(a), batch_of(a) + Shape{1, count});
   const Results done =
       for_each_step(count, {a, no_scales}, [&](const Step& step, const Results& state) {
@@ -272,8 +270,8 @@ Results householder_factors(Value a) {
 // The transpose of the product of the reflections, times `x`.
 Value reflected_in_turn(Value reflectors, Value scales, Value x) {
   const Value vectors = unit_lower_part(reflectors);
-  const Value row_of_scales = unsqueeze(scales, {scales.rank() - 1});
-  return for_each_step(scales.shape().back(), {x}, [&](const Step& step, const Results& y) {
+  const Value row_of_scales = unsqueeze(require_rank(scales, 1), {scales.rank() - 1});
+  return for_each_step(last_size(scales), {x}, [&](const Step& step, const Results& y) {
     const Value v = step.column(vectors);
     return Results{y[0] - step.column(row_of_scales) * v *
                               reduce(Op::ReduceSum, v * y[0], {x.rank() - 2})};
@@ -281,14 +279,14 @@ Value reflected_in_turn(Value reflectors, Value scales, Value x) {
 }
 
 Value orthogonal_factor(Value reflectors, Value scales) {
-  const Dim rows = second_last(reflectors.shape());
+  const Dim rows = row_count(reflectors);
   const Value identity =
       identity_like(broadcast(zero_like(reflectors), batch_of(reflectors) + Shape{rows, rows}));
   return transpose_matrix(reflected_in_turn(reflectors, scales, identity));
 }
 
 Value first_columns(Value x, const Shape& shape) {
-  return slice_axis(x, x.rank() - 1, 0, shape.back());
+  return slice_axis(x, x.rank() - 1, 0, shape.at(x.rank() - 1));
 }
 
 Results qr_factors(Call& call) {

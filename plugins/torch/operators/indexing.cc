@@ -56,9 +56,9 @@ Indexed indexed(Call& call, Value x) {
   }
   if (axes.empty()) fail("it needs at least one index");
   if (axes.size() == 1) return {x, axes[0], coordinates[0]};
-  Value position = checked_indices(coordinates[0], x.shape()[axes[0]]);
+  Value position = checked_indices(coordinates[0], x.shape().at(axes[0]));
   for (size_t i = 1; i < axes.size(); ++i) {
-    const Dim size = x.shape()[axes[i]];
+    const Dim size = x.shape().at(axes[i]);
     position = position * dim_like(position, size) + checked_indices(coordinates[i], size);
   }
   const int64_t count = std::ssize(axes);
@@ -81,7 +81,7 @@ Value scatter_rows(Op op, Value x, Value indices, Value updates, int64_t axis) {
 }
 
 Value without_leading_ones(Value x, size_t rank) {
-  while (x.shape().size() > rank && x.shape()[0] == 1) x = squeeze(x, {0});
+  while (x.shape().size() > rank && x.shape().at(0) == 1) x = squeeze(x, {0});
   return x;
 }
 
@@ -137,7 +137,7 @@ Value combine_scattered(Call& call, const std::string& method, Value x, Value up
 Value scatter_elements(Call& call) {
   const Value x = with_an_axis(call.tensor(0));
   const int64_t axis = call.axis(1, x);
-  const Value indices = with_an_axis(natural_indices(call, 2, x.shape()[axis]));
+  const Value indices = with_an_axis(natural_indices(call, 2, x.shape().at(axis)));
   const std::string method = call.mentions("scatter_add") ? "sum" : call.text("reduce");
   Value updates = call.operand(3, x.dtype());
   call.ignore({"include_self"});
@@ -148,7 +148,7 @@ Value scatter_elements(Call& call) {
   updates =
       updates.rank() == 0 ? broadcast(updates, indices.shape()) : corner(updates, indices.shape());
   Shape reached = indices.shape();
-  reached.at(axis) = x.shape()[axis];
+  reached.at(axis) = x.shape().at(axis);
   const Value part = corner(x, reached);
   const auto put = [&](Op op, Value onto, Value parts) {
     return scatter(op, onto, indices, parts, axis);
@@ -161,9 +161,9 @@ Value scatter_slices(Call& call) {
   const int64_t axis = call.axis(1, x);
   const bool fills = call.mentions("index_fill");
   const Value indices =
-      flatten_from(fills ? call.tensor(2) : natural_indices(call, 2, x.shape()[axis]), 0);
+      flatten_from(fills ? call.tensor(2) : natural_indices(call, 2, x.shape().at(axis)), 0);
   Shape shape = x.shape();
-  shape[axis] = indices.shape()[0];
+  shape[axis] = indices.shape().at(0);
   Value updates = call.operand(3, x.dtype());
   if (call.has("alpha")) updates = updates * call.factor("alpha", updates, 1);
   const auto put = [&](Op op, Value onto, Value parts) {
@@ -176,7 +176,7 @@ Value scatter_slices(Call& call) {
 Value gather_along(Call& call) {
   const Value x = with_an_axis(call.tensor(0));
   const int64_t axis = call.axis(1, x);
-  const Value indices = with_an_axis(natural_indices(call, 2, x.shape()[axis]));
+  const Value indices = with_an_axis(natural_indices(call, 2, x.shape().at(axis)));
   call.ignore({"sparse_grad"});
   if (element_count(indices.shape()) == 0) return broadcast(zero_like(x), indices.shape());
   return call.mentions("index_select") ? gather(x, indices, axis)
@@ -189,7 +189,7 @@ Value take_along(Call& call) {
   if (!call.has("dim")) return gather(flatten_from(x, 0), flatten_from(indices, 0), 0);
   const int64_t axis = call.axis("dim", x);
   Shape all = call.result_shape();
-  all.at(axis) = x.shape()[axis];
+  all.at(axis) = x.shape().at(axis);
   return gather_elements(broadcast(x, all), broadcast(indices, call.result_shape()), axis);
 }
 
@@ -230,7 +230,7 @@ Value nonzero_of_fixed_count(Call& call) {
       running_total(Op::RunningSum, cast(cast(flatten_from(x, 0), DType::Bool), DType::I64), 0);
   const Value places =
       search_sorted(counts, positions(call.graph(), DType::I64, call.size("size")));
-  const Value is_found = unsqueeze(less(places, dim_like(places, counts.shape()[0])), {1});
+  const Value is_found = unsqueeze(less(places, dim_like(places, counts.shape().at(0))), {1});
   const Value rows = select(is_found, stack(coordinates_of(places, x.shape()), 1),
                             call.factor("fill_value", places, -1));
   return slice_axis(rows, 1, 0, call.tensor(0).rank());
@@ -254,12 +254,12 @@ Value repeat_each(Call& call) {
   const int64_t axis = call.axis("dim", x);
   call.ignore({"output_size"});
   if (!call.is_tensor(1)) return repeat_elements(x, axis, call.size(1));
-  return gather(x, repeated_indices(call, broadcast(call.tensor(1), {x.shape()[axis]})), axis);
+  return gather(x, repeated_indices(call, broadcast(call.tensor(1), {x.shape().at(axis)})), axis);
 }
 
 Value embedded(Call& call) {
   const Value table = require_rank(call.tensor(0), 1);
-  const Value indices = natural_indices(call, 1, table.shape()[0]);
+  const Value indices = natural_indices(call, 1, table.shape().at(0));
   const Value rows = gather(table, indices, 0);
   call.ignore({"scale_grad_by_freq", "sparse"});
   const Dim padding = call.size("padding_idx", -1);
@@ -270,8 +270,8 @@ Value embedded(Call& call) {
 
 Value embedding_gradient(Value gradient, Call& call) {
   const Value indices = flatten_from(call.tensor(1), 0);
-  const Shape table{call.size(2), gradient.shape().back()};
-  Value rows = reshape(gradient, {indices.shape()[0], table[1]});
+  const Shape table{call.size(2), last_size(gradient)};
+  Value rows = reshape(gradient, {indices.shape().at(0), table[1]});
   if (call.flag(4)) {
     const Value counts = scatter(Op::ScatterSum, broadcast(zero_like(rows), {table[0]}), indices,
                                  broadcast(one_like(rows), indices.shape()), 0);
@@ -287,8 +287,8 @@ Value embedding_gradient(Value gradient, Call& call) {
 Results embedded_bags(Call& call) {
   enum Mode : uint8_t { Sum, Mean, Max };
   const Value table = require_rank(call.self(), 2);
-  const Value indices = natural_indices(call, 1, table.shape()[0]);
-  const Dim count = require_rank(indices, 1).shape()[0];
+  const Value indices = natural_indices(call, 1, table.shape().at(0));
+  const Dim count = require_rank(indices, 1).shape().at(0);
   const Shape shape = call.result_shape();
   const int64_t mode = call.integer("mode", Sum);
   call.ignore({"scale_grad_by_freq", "sparse", "include_last_offset"});
@@ -299,7 +299,7 @@ Results embedded_bags(Call& call) {
   const Value is_padding = equal(indices, dim_like(indices, call.size("padding_idx", -1)));
   const Value place = select(is_padding | is_negative(bag), dim_like(bag, shape[0]), bag);
   const auto collect = [&](Op op, Value start, Value rows) {
-    const Value onto = broadcast(start, {shape[0] + 1, rows.shape()[1]});
+    const Value onto = broadcast(start, {shape[0] + 1, rows.shape().at(1)});
     return slice_axis(scatter_rows(op, onto, place, rows, 0), 0, 0, shape[0]);
   };
   Value rows = gather(table, indices, 0);

@@ -51,7 +51,7 @@ Value cross_entropy(Call& call) {
   const Value logarithms = log_softmax(scores_of(call), 1);
   const double smoothing = call.real("label_smoothing", 0);
   const Value share =
-      scalar_like(logarithms, smoothing) / dim_like(logarithms, logarithms.shape()[1]);
+      scalar_like(logarithms, smoothing) / dim_like(logarithms, logarithms.shape().at(1));
   const std::optional<Value> weights = class_weights(call);
   const Value weighted =
       weights ? logarithms * align_to_axis(*weights, 1, logarithms.rank()) : logarithms;

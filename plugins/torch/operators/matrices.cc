@@ -70,21 +70,21 @@ Value trilinear(Call& call) {
 Value distances(Value a, Value b, double order) {
   const Value differences = unsqueeze(a, {a.rank() - 1}) - unsqueeze(b, {b.rank() - 2});
   const int64_t last = differences.rank() - 1;
-  if (differences.shape()[last] == 0)
+  if (differences.shape().at(last) == 0)
     return broadcast(zero_like(a), dims_between(differences, 0, last));
   return squeeze(vector_norm(differences, order, {last}), {last});
 }
 
 // The pairs of rows in order: row i comes first in n - 1 - i of them.
 Value pairwise_distances(Value x, Call& call) {
-  const Dim rows = require_rank(x, 2).shape()[0];
+  const Dim rows = require_rank(x, 2).shape().at(0);
   const Value row = positions(call.graph(), DType::I64, rows);
   const Value ends = running_total(Op::RunningSum, dim_like(row, rows - 1) - row, 0);
   const Value pair = positions(call.graph(), DType::I64, call.result_shape().at(0));
   const Value first = search_sorted(ends, pair);
   const Value second = pair - gather(ends, first, 0) + dim_like(row, rows);
   const double order = call.real("p", 2);
-  if (x.shape()[1] == 0) return broadcast(zero_like(x), pair.shape());
+  if (x.shape().at(1) == 0) return broadcast(zero_like(x), pair.shape());
   return vector_norm(gather(x, first, 0) - gather(x, second, 0), order, {1});
 }
 

@@ -63,7 +63,7 @@ Value flipped(Call& call) {
 }
 
 Value rolled_along(Value x, int64_t axis, const Dim& shift) {
-  const Dim size = x.shape()[axis];
+  const Dim size = x.shape().at(axis);
   if (size == 0) return x;
   const Dim moved = mod(shift, size);
   return concat({slice_axis(x, axis, size - moved, moved), slice_axis(x, axis, 0, size - moved)},
@@ -85,7 +85,7 @@ Value rolled(Call& call) {
 Value with_centred_frequencies(Call& call) {
   Value x = call.tensor(0);
   for (const int64_t axis : call.axes("dim", x))
-    x = rolled_along(x, axis, floor_div(x.shape()[axis] + (call.mentions("ifft") ? 1 : 0), 2));
+    x = rolled_along(x, axis, floor_div(x.shape().at(axis) + (call.mentions("ifft") ? 1 : 0), 2));
   return x;
 }
 
@@ -119,7 +119,7 @@ Value padded(Value x, Call& call) {
     if (mode == "circular") {
       // It wraps around what is left after cropping.
       const Dim start = max(-low[axis], 0);
-      x = slice_axis(x, axis, start, x.shape()[axis] - start + min(high[axis], 0));
+      x = slice_axis(x, axis, start, x.shape().at(axis) - start + min(high[axis], 0));
       low[axis] = max(low[axis], 0);
       high[axis] = max(high[axis], 0);
     }
@@ -165,7 +165,7 @@ Value shuffle_channels(Call& call) {
   const Value x = require_rank(call.tensor(0), 2);
   const Dim groups = call.size(1);
   const Dim pixels = element_count(dims_between(x, 2, x.rank()));
-  return rearranged(call, x, x.rank() - 1, {groups, floor_div(x.shape()[1], groups), pixels},
+  return rearranged(call, x, x.rank() - 1, {groups, floor_div(x.shape().at(1), groups), pixels},
                     {0, 2, 1, 3});
 }
 
@@ -187,8 +187,8 @@ Value differences(Call& call) {
   if (call.integer("n", 1) == 0) return x;
   if (call.has("prepend")) x = concat({call.operand("prepend", x.dtype()), x}, axis);
   if (call.has("append")) x = concat({x, call.operand("append", x.dtype())}, axis);
-  for (int64_t order = call.integer("n", 1); order > 0 && x.shape()[axis] != 0; --order) {
-    const Dim count = max(x.shape()[axis] - 1, 0);
+  for (int64_t order = call.integer("n", 1); order > 0 && x.shape().at(axis) != 0; --order) {
+    const Dim count = max(x.shape().at(axis) - 1, 0);
     x = operation(x.dtype() == DType::Bool ? Op::Xor : Op::Sub,
                   {slice_axis(x, axis, 1, count), slice_axis(x, axis, 0, count)});
   }

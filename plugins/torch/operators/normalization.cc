@@ -50,8 +50,8 @@ Results layer_normalized(Call& call) {
 
 Value as_groups(Value x, const Dim& groups) {
   const Dim size = element_count(dims_between(x, 2, x.rank())) *
-                   floor_div(require_rank(x, 2).shape()[1], groups);
-  return reshaped(x, {x.shape()[0], groups, size});
+                   floor_div(require_rank(x, 2).shape().at(1), groups);
+  return reshaped(x, {x.shape().at(0), groups, size});
 }
 
 Results group_normalized(Call& call) {
@@ -81,7 +81,7 @@ Results row_norm_gradients(Call& call, const std::function<Value(Value)>& as_row
                                  : gradient);
   const Value of_rows =
       (scaled - mean(scaled, {last}) - normal * mean(scaled * normal, {last})) * saved("rstd");
-  Ints others = identity_permutation(gradient.rank());
+  Ints others = identity_permutation(require_rank(gradient, axis + count).rank());
   others.erase(others.begin() + axis, others.begin() + axis + count);
   return {reshaped(of_rows, gradient.shape()),
           reduce(Op::ReduceSum, gradient * reshaped(normal, gradient.shape()), others),
@@ -174,7 +174,8 @@ Results batch_norm_gradients(Call& call) {
   call.ignore({"running_mean", "running_var", "save_mean", "save_invstd", "eps", "output_mask"});
   const Value scale =
       trains ? vector("save_invstd") : inverse_deviation(vector("running_var"), call);
-  const Value centred = channels_last(vector(1)) - vector(trains ? "save_mean" : "running_mean");
+  const Value centred =
+      channels_last(require_rank(vector(1), 2)) - vector(trains ? "save_mean" : "running_mean");
   const Ints axes = axes_from(0, gradient.rank() - 1);
   const Value of_bias = reduce(Op::ReduceSum, gradient, axes);
   const Value of_weight = reduce(Op::ReduceSum, gradient * centred, axes) * scale;
@@ -192,7 +193,7 @@ Value instance_normalized(Value x, Call& call) {
   if (call.has("running_mean")) {
     const Moments own = moments_of(rows, {2});
     write_statistics(call, updated_statistics(call, {mean(own.mean, {0}), mean(own.variance, {0})},
-                                              rows.shape()[2]));
+                                              rows.shape().at(2)));
   }
   return with_affine(reshape(normalized_rows(rows, call)[0], x.shape()), call, 1);
 }

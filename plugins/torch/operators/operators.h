@@ -82,6 +82,8 @@ inline Value with_an_axis(Value x) { return x.rank() == 0 ? reshape(x, {1}) : x;
 inline Value zeros(Graph& graph, DType dtype, const Shape& shape) {
   return broadcast(graph.add_constant(Tensor::scalar(dtype, int64_t{0})), shape);
 }
+inline Dim last_size(Value x) { return require_rank(x, 1).shape().back(); }
+inline Dim row_count(Value x) { return second_last(require_rank(x, 2).shape()); }
 inline Value square(Value x) { return x * x; }
 inline Value reciprocal(Value x) { return one_like(x) / x; }
 inline Value infinity_like(Value x) { return scalar_like(x, highest(x.dtype())); }
@@ -94,9 +96,7 @@ inline int64_t spatial_rank(const Call& call) {
 // From the arguments kernel_size, stride, padding and dilation. No stride means the kernel's size.
 Sliding read_sliding(Call& call, size_t count);
 // With an axis for the batch, if it has only `count` spatial ones and the channels.
-inline Value with_batch(Value x, int64_t count) {
-  return x.rank() == count + 1 ? unsqueeze(x, {0}) : x;
-}
+Value with_batch(Value x, int64_t count);
 // Without overflow on the way.
 Value hypotenuse(Value a, Value b);
 Value log_add_exp(Value a, Value b);

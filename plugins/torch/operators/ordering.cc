@@ -17,7 +17,7 @@ Results sorted(Call& call) {
   const Value x = with_an_axis(call.tensor(0));
   const int64_t axis = call.axis("dim", x, -1);
   call.ignore({"stable"});
-  return with_elements(x, arg_sort(as_keys(x), axis, x.shape()[axis], call.flag("descending")),
+  return with_elements(x, arg_sort(as_keys(x), axis, x.shape().at(axis), call.flag("descending")),
                        axis);
 }
 
@@ -41,7 +41,7 @@ Results kth_least(Call& call) {
 Results median(Call& call) {
   const Value x = call.has("dim") ? with_an_axis(call.tensor(0)) : flatten_from(call.tensor(0), 0);
   const int64_t axis = call.axis("dim", x);
-  const Dim size = x.shape()[axis];
+  const Dim size = x.shape().at(axis);
   if (size == 0 && !call.has("dim")) return {nan_like(x)};
   const Value numbers = reduce(Op::ReduceSum, cast(!is_nan(x), DType::I64), {axis});
   Value rank = maximum(numbers + -1.0, zero_like(numbers)) / scalar_like(numbers, 2.0);
@@ -58,7 +58,7 @@ Value count_less(Value rows, Value values) {
     return is_float(x.dtype()) ? select(is_nan(x), -infinity_like(x), -x) : !x;
   };
   const Value others = search_sorted(mirrored(reversed(rows, last)), mirrored(values));
-  return dim_like(others, rows.shape()[last]) - others;
+  return dim_like(others, rows.shape().at(last)) - others;
 }
 
 // The least of the most frequent elements, at the last place where it stands.
@@ -67,18 +67,18 @@ Results most_frequent(Call& call) {
   const int64_t axis = call.axis("dim", given, -1);
   const int64_t last = given.rank() - 1;
   const Value x = as_keys(move_axis(given, axis, last));
-  const Value order = arg_sort(x, last, x.shape()[last], false);
+  const Value order = arg_sort(x, last, x.shape().at(last), false);
   const Value keys = gather_elements(x, order, last);
   const Value ends = search_sorted(keys, keys);
   const Value start = position_of_extreme(
-      Op::ReduceMax, ends - positions(call.graph(), DType::I64, x.shape()[last]), last, false);
+      Op::ReduceMax, ends - positions(call.graph(), DType::I64, x.shape().at(last)), last, false);
   const Value place = gather_elements(order, gather_elements(ends, start, last) + -1.0, last);
   return with_elements(given, move_axis(place, last, axis), axis);
 }
 
 Value searched(Call& call, Key sequence, Key wanted) {
   const DType dtype = call.promoted({sequence, wanted});
-  Value rows = widen(as_keys(call.operand(sequence, dtype)));
+  Value rows = widen(as_keys(require_rank(call.operand(sequence, dtype), 1)));
   Value values = widen(as_keys(call.operand(wanted, dtype)));
   if (call.has("sorter")) rows = gather_elements(rows, call.tensor("sorter"), rows.rank() - 1);
   if (rows.rank() == 1) values = flatten_from(values, 0);
@@ -86,7 +86,7 @@ Value searched(Call& call, Key sequence, Key wanted) {
   const bool is_right = call.text("side") == "right" || call.flag("right");
   call.ignore({"right"});
   Value places = is_right ? search_sorted(rows, values) : count_less(rows, values);
-  places = select(is_nan(values), dim_like(places, rows.shape().back()), places);
+  places = select(is_nan(values), dim_like(places, last_size(rows)), places);
   return reshape(places, call.result_shape());
 }
 
@@ -105,7 +105,7 @@ Value histogram(Call& call) {
   const Dim bins = call.size("bins", 100);
   Value low = call.factor("min", x, 0);
   Value high = call.factor("max", x, 0);
-  if (call.real("min", 0) == call.real("max", 0) && x.shape()[0] != 0) {
+  if (call.real("min", 0) == call.real("max", 0) && x.shape().at(0) != 0) {
     low = reduce(Op::ReduceMin, x, {0});
     high = reduce(Op::ReduceMax, x, {0});
   }

@@ -7,9 +7,7 @@ namespace tenon::torch {
 namespace {
 
 Value image_of(Value x, const Call& call) {
-  const int64_t count = spatial_rank(call);
-  require_count("the image's shape", with_batch(x, count).rank(), count + 2);
-  return channels_last(with_batch(x, count));
+  return channels_last(with_batch(x, spatial_rank(call)));
 }
 
 Sliding pool_sliding(Call& call, Value image) {
@@ -66,9 +64,9 @@ Value adaptive_average(Value x, const Call& call, const Shape& result) {
   if (element_count(std::span(result).subspan(first)) == 1)
     return mean(x, axes_from(first, x.rank()));
   for (int64_t axis = first; axis < x.rank(); ++axis) {
-    if (x.shape()[axis] == result[axis]) continue;
+    if (x.shape().at(axis) == result[axis]) continue;
     const auto [indices, is_own, lengths] =
-        adaptive_windows(x.graph(), x.shape()[axis], result[axis]);
+        adaptive_windows(x.graph(), x.shape().at(axis), result[axis]);
     const Value taps =
         select(align_to_axis(is_own, axis, x.rank() + 1), gather(x, indices, axis), zero_like(x));
     x = squeeze(reduce(Op::ReduceSum, taps, {axis + 1}) /
@@ -86,7 +84,8 @@ Results adaptive_maximum(Call& call) {
   call.ignore({1});
   Value places = broadcast(numbered(call.graph(), dims_between(x, first, x.rank())), x.shape());
   for (int64_t axis = x.rank(); axis-- > first;) {
-    const Value indices = adaptive_windows(call.graph(), x.shape()[axis], result.at(axis)).indices;
+    const Value indices =
+        adaptive_windows(call.graph(), x.shape().at(axis), result.at(axis)).indices;
     const Value taps = gather(x, indices, axis);
     const Value best = position_of_extreme(Op::ReduceMax, taps, axis + 1, false);
     places = squeeze(gather_elements(gather(places, indices, axis), best, axis + 1), {axis + 1});

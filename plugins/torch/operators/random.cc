@@ -62,7 +62,7 @@ Value drawn_by_weight(Call& call) {
     return arg_sort(weights / exponential(uniform_of(call, weights.dtype(), weights.shape())), last,
                     count, true);
   const Value sums = running_total(Op::RunningSum, weights, last);
-  const Dim size = weights.shape()[last];
+  const Dim size = weights.shape().at(last);
   const Value drawn = search_sorted(sums, uniform_of(call, weights.dtype(), call.result_shape()) *
                                               slice_axis(sums, last, size - 1, 1));
   return minimum(drawn, position_of_extreme(Op::ReduceMax, sums, last, false));
@@ -75,8 +75,9 @@ Results dropout(Call& call) {
   if (!trains || rate == 0) return {x, broadcast(cast(one_like(x), DType::Bool), x.shape())};
   if (call.mentions("alpha")) fail("it is supported only outside training");
   const bool is_by_channel = call.mentions("feature");
-  return dropped_out(call, widen(x), rate,
-                     is_by_channel ? dims_between(x, 0, 2) + Shape(x.rank() - 2, 1) : x.shape());
+  Shape mask = is_by_channel ? dims_between(x, 0, 2) : x.shape();
+  mask.resize(x.rank(), 1);
+  return dropped_out(call, widen(x), rate, mask);
 }
 
 }  // namespace

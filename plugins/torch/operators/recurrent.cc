@@ -21,7 +21,7 @@ std::vector<Value> step_cell(const Call& call, const CellWeights& weights, Value
   const Value recurrent = linear(state[0], weights.of_state, weights.state_bias);
   const int64_t last = recurrent.rank() - 1;
   const auto gates = [&](Value all, int64_t count) {
-    return split(all, last, Shape(count, floor_div(all.shape()[last], count)));
+    return split(all, last, Shape(count, floor_div(all.shape().at(last), count)));
   };
   if (call.mentions("lstm")) {
     require_count("the state", state.size(), 2);
@@ -89,7 +89,7 @@ Results all_steps(Call& call) {
     std::vector<Value> state;
     for (const Value all : initial) state.push_back(row_at(all, 0, cell));
     const RecurrenceOutputs run = run_recurrence(
-        x.shape()[0], state, cell % directions == 1,
+        x.shape().at(0), state, cell % directions == 1,
         [&](const Dim& time, const std::vector<Value>& before) {
           const std::vector<Value> next = step_cell(call, own, row_at(inputs, 0, time), before);
           return LoopPass{next, {next[0]}};

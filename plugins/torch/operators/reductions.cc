@@ -76,7 +76,7 @@ Value running(Value x, Call& call) {
 // first.
 Results scan_by_doubling(Results items, int64_t axis,
                          const std::function<Results(const Results&, const Results&)>& combine) {
-  const Dim length = items[0].shape()[axis];
+  const Dim length = items[0].shape().at(axis);
   const Value index = positions(items[0].graph(), DType::I64, length);
   for (int64_t step = 1; step < length.most(); step *= 2) {
     Results earlier;

@@ -46,14 +46,16 @@ Value resized(Value x, Call& call, const Shape& result) {
   const std::vector<std::optional<double>> scales = given_scales(call, count);
   std::vector<AxisChange> changes;
   for (int64_t i = 0; i < count; ++i) {
-    const bool stays = x.shape()[i + 2] == result[i + 2] && !call.mentions("cubic") && !antialiases;
+    const bool stays =
+        x.shape().at(i + 2) == result[i + 2] && !call.mentions("cubic") && !antialiases;
     changes.push_back(
-        {i + 2, x.shape()[i + 2], result[i + 2], aligns || stays ? std::nullopt : scales[i]});
+        {i + 2, x.shape().at(i + 2), result[i + 2], aligns || stays ? std::nullopt : scales[i]});
   }
   if (call.mentions("nearest")) {
     for (const AxisChange& change : changes) x = nearest_along(x, change, call.mentions("exact"));
     return x;
   }
+  if (element_count(result) == 0) return broadcast(zero_like(x), result);
   if (antialiases && aligns) fail("antialiasing is not supported with align_corners");
   return resize(x,
                 {.mode = call.mentions("cubic") ? "cubic" : "linear",

@@ -60,7 +60,8 @@ Value evenly_spaced(Call& call) {
 
 Value identity_matrix(Call& call) {
   call.ignore({0, "m"});
-  return is_zero(diagonal_offsets(call.graph(), call.result_shape()));
+  const Shape shape = call.result_shape();
+  return is_zero(diagonal_offsets(call.graph(), {shape.at(0), shape.at(1)}));
 }
 
 Value cosine_window(Call& call) {

@@ -67,7 +67,7 @@ Dim within_axis(const Dim& index, const Dim& size) {
 
 Value sliced(Value x, Call& call) {
   const int64_t axis = call.axis("dim", require_rank(x, 1));
-  const Dim size = x.shape()[axis];
+  const Dim size = x.shape().at(axis);
   const int64_t step = call.integer("step", 1);
   if (step < 1) fail("the step must be positive");
   const Dim start = within_axis(call.size("start", 0), size);
@@ -77,7 +77,7 @@ Value sliced(Value x, Call& call) {
 
 Value selected(Value x, Call& call) {
   const int64_t axis = call.axis("dim", require_rank(x, 1));
-  const Dim size = x.shape()[axis];
+  const Dim size = x.shape().at(axis);
   const Dim given = call.size("index");
   const Dim index = from_start(given, size);
   require(call.graph(), min(index + 1, size - index), "takes the index {} of an axis of size {}",
@@ -88,7 +88,7 @@ Value selected(Value x, Call& call) {
 Value narrowed(Call& call) {
   const Value x = require_rank(call.tensor(0), 1);
   const int64_t axis = call.axis(1, x);
-  const Dim size = x.shape()[axis];
+  const Dim size = x.shape().at(axis);
   const Dim start = from_start(call.size(2), size);
   const Dim length = call.size(3);
   require(call.graph(), min(start, size - start - length) + 1,
@@ -107,15 +107,15 @@ Results split_as_declared(Call& call) {
     parts.push_back(slice_axis(x, axis, start, size));
     start = start + size;
   }
-  require(call.graph(), where_equal(start, x.shape()[axis]),
-          "splits {} elements into parts of {} in all", {x.shape()[axis], start});
+  require(call.graph(), where_equal(start, x.shape().at(axis)),
+          "splits {} elements into parts of {} in all", {x.shape().at(axis), start});
   return parts;
 }
 
 Results unbound(Call& call) {
   const Value x = require_rank(call.tensor(0), 1);
   const int64_t axis = call.axis("dim", x);
-  require_same_size(static_cast<int64_t>(call.result_count()), x.shape()[axis],
+  require_same_size(static_cast<int64_t>(call.result_count()), x.shape().at(axis),
                     "it needs a result for each row");
   Results rows;
   for (int64_t i = 0; std::cmp_less(i, call.result_count()); ++i)
@@ -135,10 +135,10 @@ Value unfolded(Call& call) {
   if (size == 0) return zeros(call.graph(), x.dtype(), call.result_shape());
   const Shape before = dims_between(x, 0, axis);
   const Shape after = dims_between(x, axis + 1, x.rank());
-  const Value image = reshape(x, {element_count(before), x.shape()[axis], element_count(after)});
+  const Value image = reshape(x, {element_count(before), x.shape().at(axis), element_count(after)});
   const Value taps = operation(
       Op::Window, {image}, {{"sizes", {size}}, {"strides", {call.integer(3)}}, {"dilations", {1}}});
-  return reshape(transpose_matrix(taps), before + Shape{taps.shape()[1]} + after + Shape{size});
+  return reshape(transpose_matrix(taps), before + Shape{taps.shape().at(1)} + after + Shape{size});
 }
 
 Value strided(Call& call, const Call::Memory& memory) {
@@ -182,13 +182,13 @@ Value diagonal_of(Value x, int64_t offset, int64_t rows, int64_t columns) {
   Ints order = identity_permutation(require_rank(x, 2).rank());
   std::erase_if(order, [&](int64_t axis) { return axis == rows || axis == columns; });
   order.insert(order.end(), {rows, columns});
-  const Dim height = x.shape()[rows] - std::max<int64_t>(-offset, 0);
-  const Dim width = x.shape()[columns] - std::max<int64_t>(offset, 0);
+  const Dim height = x.shape().at(rows) - std::max<int64_t>(-offset, 0);
+  const Dim width = x.shape().at(columns) - std::max<int64_t>(offset, 0);
   const Dim length = max(min(height, width), 0);
-  const Dim first = offset < 0 ? x.shape()[columns] * -offset : offset;
+  const Dim first = offset < 0 ? x.shape().at(columns) * -offset : offset;
   const Value flat = flatten_from(transpose(x, order), x.rank() - 2);
   if (length == 0) return slice_axis(flat, flat.rank() - 1, 0, 0);
-  const Dim step = x.shape()[columns] + 1;
+  const Dim step = x.shape().at(columns) + 1;
   if (step.is_constant()) return slice_axis(flat, flat.rank() - 1, first, length, step.constant());
   const Value index = positions(x.graph(), DType::I64, length);
   return gather(flat, index * dim_like(index, step) + dim_like(index, first), flat.rank() - 1);

@@ -100,6 +100,10 @@ REFUSALS = {
         lambda: layer(sharpness=2),
         "net.py:11: y = f(x)): its argument 'sharpness' is not supported",
     ),
+    "rank": (
+        lambda: (own := Archive()).returning(own.call("aten.eye.default", [3], n=3)),
+        "fewer axes than it needs",
+    ),
     "pickle": (
         changed(lambda archive: archive.payloads["fc.weight"].update(use_pickle=True)),
         "'fc.weight' is stored as a pickle",
