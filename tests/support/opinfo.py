@@ -37,7 +37,7 @@ def float32_operators():
     return {each.full_name: each for each in supported}
 
 
-def assert_close(actual, expected):
+def assert_close(actual, expected, relative=RELATIVE_TOLERANCE):
     actual, expected = tree_leaves(actual), tree_leaves(expected)
     assert len(actual) == len(expected)
     for got, wanted in zip(actual, expected, strict=True):
@@ -50,12 +50,12 @@ def assert_close(actual, expected):
         if isinstance(wanted, torch.Tensor) and wanted.dtype in (torch.float32, torch.complex64):
             sizes = wanted.abs().nan_to_num(0, 0, 0)
             largest = max(sizes.max().item(), 1) if sizes.numel() else 1
-            tolerances = {"rtol": RELATIVE_TOLERANCE, "atol": ABSOLUTE_TOLERANCE * largest}
+            tolerances = {"rtol": relative, "atol": ABSOLUTE_TOLERANCE * largest}
         torch.testing.assert_close(got, wanted, equal_nan=True, **tolerances)
 
 
 def _forms(results):
-    return tree_map_only(torch.Tensor, lambda each: (each.dtype, each.shape), results)
+    return tree_map_only(torch.Tensor, lambda each: (each.dtype, each.shape), tree_leaves(results))
 
 
 def _copy(samples):
@@ -164,7 +164,7 @@ def _apply(operator, samples):
     return tree_map_only(torch.Tensor, torch.clone, results), samples
 
 
-def _check(operator, compare, **options):
+def _check(operator, compare, relative=RELATIVE_TOLERANCE, **options):
     """`compare` gives the actual results, the expected ones, and why any ran in PyTorch."""
     outcome = Outcome.PASSES
     unseeded = mock.patch.dict(
@@ -178,7 +178,7 @@ def _check(operator, compare, **options):
                     assert _forms(actual) == _forms(expected)
                     outcome = Outcome.UNCOMPARED
                 else:
-                    assert_close(actual, expected)
+                    assert_close(actual, expected, relative)
                 if fallbacks:
                     print(fallbacks[0])
                     return Outcome.FALLS_BACK
@@ -226,7 +226,9 @@ def check_gradients(operator):
             fallbacks + _fallbacks_among(caught),
         )
 
-    return _check(operator, compare, requires_grad=True)
+    # PyTorch's formula takes the exponential of sums near 10,000, whose last bit is worth 1e-3.
+    relative = 2e-3 if operator.name == "logcumsumexp" else RELATIVE_TOLERANCE
+    return _check(operator, compare, relative, requires_grad=True)
 
 
 def check_exported(operator):
