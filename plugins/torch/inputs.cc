@@ -1,6 +1,7 @@
 #include "inputs.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "tenon/ir/input_dims.h"
 #include "tenon/sdk/frontend/control.h"
@@ -10,6 +11,27 @@
 
 namespace tenon::torch {
 namespace {
+
+// A guard spells an input as the model's code does. The export lowers that name, leaves out that of
+// a **keywords parameter, and numbers one that Python has taken.
+Dim size_named_in_guard(const Symbols& sizes, const std::string& name) {
+  const size_t bracket = name.rfind('[');
+  std::string input = name.substr(0, bracket);
+  std::ranges::transform(input, input.begin(), [](unsigned char c) {
+    return std::isalnum(c) != 0 ? std::tolower(c) : '_';
+  });
+  for (size_t start = 0; start < input.size();
+       start = std::min(input.find('_', start), input.size()) + 1) {
+    for (const char* number : {"", "_1"}) {
+      const std::string candidate =
+          input.substr(start) + number + name.substr(std::min(bracket, name.size()));
+      if (sizes.is_bound(candidate)) return sizes.as_dim({candidate});
+    }
+  }
+  fail(
+      "a guard of the program names the size {}, of no known input; export it with that size fixed",
+      name);
+}
 
 class InputBinder {
  public:
@@ -78,6 +100,9 @@ class InputBinder {
     graph_.set_origin("the inputs");
     for (const std::string& guard : program_.guards) {
       const Formula formula = parse_formula(guard);
+      for (const std::string& name : named.free_symbols(formula)) {
+        if (name.ends_with(']')) named.bind(name, size_named_in_guard(named, name));
+      }
       // The others are about strides, or inputs that the export made constant.
       if (!named.free_symbols(formula).empty() || rules_out_small_size(formula)) continue;
       std::string text = guard;

@@ -161,6 +161,28 @@ def test_sizes_that_the_export_did_not_trace_are_refused():
         tenon.compile(bounded, shapes={"x": [12]})
 
 
+def by_remainder(x):
+    return x * 2 if x.shape[0] % 3 == 1 else x * 3
+
+
+FORWARDS = {
+    "X": lambda self, X: by_remainder(X),  # noqa: N803
+    "input": lambda self, input: by_remainder(input),
+    "x": lambda self, **keywords: by_remainder(keywords["x"]),
+}
+
+
+@pytest.mark.parametrize(("name", "forward"), FORWARDS.items())
+def test_a_guard_holds_for_an_input_that_the_export_renames(name, forward):
+    x, sizes = torch.ones(4), torch.export.ShapesCollection()
+    sizes[x] = {0: Dim.AUTO}
+    module = type("Module", (nn.Module,), {"forward": forward})()
+    model = tenon.compile(torch.export.export(module, (), {name: x}, dynamic_shapes=sizes))
+    assert (model(torch.ones(7)) == 2).all()
+    with pytest.raises(tenon.Error, match="was exported for sizes"):
+        model(torch.ones(6))
+
+
 def test_tied_strided_and_short_weights():
     model = nn.Sequential(nn.Linear(4, 4), nn.Linear(4, 4), nn.Linear(4, 2))
     model[1].weight = model[0].weight
