@@ -110,14 +110,60 @@ def test_a_changed_weight_is_never_stale(change, compiles):
     assert not torch.allclose(run(IMAGES), before)
 
 
+def through_legacy_capsule(tensor):
+    alias = torch.from_dlpack(torch.utils.dlpack.to_dlpack(tensor))
+    return alias.numpy()
+
+
+def mapped_by_numpy(layer):
+    np.save("weight.npy", layer.weight.detach().numpy())
+    mapped = np.load("weight.npy", mmap_mode="c")
+    layer.weight = nn.Parameter(torch.from_numpy(mapped))
+    return mapped
+
+
+def view_of_mapped_checkpoint(layer):
+    safetensors.torch.save_model(layer, "layer.safetensors")
+    layer.load_state_dict(safetensors.torch.load_file("layer.safetensors"), assign=True)
+    return layer.weight.detach().numpy()
+
+
+SHARES = {
+    "numpy": lambda model: model[0].weight.detach().numpy(),
+    "dlpack": lambda model: np.from_dlpack(model[0].weight.detach()),
+    "dlpack of a slice": lambda model: np.from_dlpack(model[4].weight.data[1:]),
+    "dlpack of a buffer": lambda model: np.from_dlpack(model[1].running_var),
+    "capsule of a parameter": lambda model: through_legacy_capsule(model[0].weight),
+    "mapped by numpy": lambda model: mapped_by_numpy(model[0]),
+    "mapped checkpoint": lambda model: view_of_mapped_checkpoint(model[0]),
+}
+
+
+@pytest.mark.parametrize("calls_before", [0, 1])
+@pytest.mark.parametrize("share", SHARES.values(), ids=SHARES)
 @torch.no_grad()
-def test_a_weight_that_numpy_shares_is_read_in_each_call():
+def test_a_weight_that_another_library_shares_is_read_in_each_call(share, calls_before):
     model = network()
-    shared = model[0].weight.detach().numpy()
     run = compiled(model)
+    for _ in range(calls_before):
+        run(IMAGES)
+    shared = share(model)
     for _ in range(3):
-        assert_close(run(IMAGES), model(IMAGES))
+        before = run(IMAGES)
         shared *= 2
+        assert_close(run(IMAGES), model(IMAGES))
+        assert not torch.allclose(run(IMAGES), before)
+
+
+def test_weights_that_only_pytorch_holds_elsewhere_are_packed(compiles):
+    model = nn.Sequential(nn.Conv2d(3, 8, 3), nn.Linear(6, 5))
+    state, with_graph = model.state_dict(), model(IMAGES)
+    with torch.inference_mode():
+        run = compiled(model)
+        assert_close(run(IMAGES), with_graph.detach())
+        assert len(compiles[0]) == 4
+        state["1.weight"] *= 2
+        assert_close(run(IMAGES), model(IMAGES))
 
 
 @torch.no_grad()
