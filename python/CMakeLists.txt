@@ -30,6 +30,7 @@ nanobind_add_module(tenon_python NB_DOMAIN tenon NB_SUPPRESS_WARNINGS PROTECT_ST
   native/errors.cc
   native/interpreter.cc
   native/launcher.cc
+  native/memory_file.cc
   native/module.cc
   native/openmp_pool.cc
   native/runner.cc

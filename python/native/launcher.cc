@@ -75,7 +75,7 @@ struct Launch {
     return shapes;
   }
 
-  void run(const std::vector<uintptr_t>& addresses, int threads, uintptr_t stream) const {
+  void run(const std::vector<uintptr_t>& addresses, int threads, uintptr_t stream, bool waits) const {
     if (addresses.size() != operands.size()) bug("a launch needs an address for each tensor");
     std::vector<TenonNamedTensor> tensors;
     tensors.reserve(operands.size());
@@ -93,6 +93,7 @@ struct Launch {
       } else {
         abi::perform(tenon_session_enqueue, own->session.get(), inputs.data(), inputs.size(),
                      outputs.data(), outputs.size(), reinterpret_cast<void*>(stream));
+        if (waits) abi::perform(tenon_session_wait, own->session.get());
       }
       return true;
     });

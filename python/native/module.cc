@@ -15,6 +15,7 @@ NB_MODULE(_native, module) {
   bind_runner(module);
   bind_launcher(module);
   bind_compiler(module);
+  bind_memory_file(module);
   bind_tensor_expressions(module);
   bind_graph(module);
 }

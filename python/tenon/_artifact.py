@@ -1,6 +1,5 @@
 """Compiled models as files."""
 
-import fcntl
 import json
 import mmap
 import operator
@@ -44,15 +43,14 @@ class Artifact:
 
     def detach(self) -> None:
         """Goes on with a copy in sealed memory, which no write to the file can change."""
-        with os.fdopen(os.memfd_create("tenon-artifact", os.MFD_ALLOW_SEALING), "wb", 0) as copy:
+        with os.fdopen(_native.open_memory_file("tenon-artifact"), "wb", 0) as copy:
             try:
                 done, size = 0, self.size()
                 while sent := os.sendfile(copy.fileno(), self._descriptor, done, size - done):
                     done += sent
             except OSError as error:
                 raise Error(f"cannot read {self._name}: {error.strerror}") from None
-            seals = fcntl.F_SEAL_WRITE | fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW
-            fcntl.fcntl(copy, fcntl.F_ADD_SEALS, seals)
+            _native.seal_memory_file(copy.fileno())
             os.dup2(copy.fileno(), self._descriptor, inheritable=False)
 
     def describe(self) -> dict[str, Any]:

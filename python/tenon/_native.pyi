@@ -74,8 +74,8 @@ class Launch:
 
     @property
     def output_shapes(self) -> list[list[int]]: ...
-    def run(self, addresses: list[int], threads: int, stream: int, /) -> None:
-        """Takes those of the inputs and then the outputs. It does not wait for a device."""
+    def run(self, addresses: list[int], threads: int, stream: int, waits: bool, /) -> None:
+        """Takes those of the inputs and then the outputs. Only a wait reports a device's errors."""
 
 def digest(address: int, size: int, /) -> bytes:
     """Returns a 128-bit hash of bytes in the host's memory."""
@@ -102,6 +102,10 @@ def to_numpy(input_name: str, value: object, dtype: str, /) -> NDArray[Any]:
 
 def write_file(path: bytes, contents: bytes | mmap, /) -> None:
     """Writes it whole or not at all."""
+
+def open_memory_file(name: str, /) -> int: ...
+def seal_memory_file(descriptor: int, /) -> None:
+    """Forbids any further change."""
 
 # What follows is the graph IR, for the package tenon.ir.
 

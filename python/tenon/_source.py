@@ -56,7 +56,7 @@ def serialize(model: Source) -> Path | bytes:
 @contextlib.contextmanager
 def memory_file(name: str) -> Iterator[Path]:
     """Yields the path of a file that is on no disk, and that no other user can open."""
-    descriptor = os.memfd_create(name, os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
+    descriptor = _native.open_memory_file(name)
     try:
         yield _DESCRIPTORS / str(descriptor)
     finally:

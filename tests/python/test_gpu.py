@@ -118,7 +118,7 @@ LAUNCH = """
     launch = launcher.prepare([([2, 3], 0)], 0)
     assert launch.output_shapes == [[2, 3]]
     client.cuda("cuMemcpyHtoDAsync_v2", given.address, x.ctypes.data, x.nbytes, stream)
-    launch.run([given.address, result.address], 1, stream.value)
+    launch.run([given.address, result.address], 1, stream.value, False)
     client.cuda("cuMemcpyDtoHAsync_v2", fetched.ctypes.data, result.address, x.nbytes, stream)
     client.cuda("cuStreamSynchronize", stream)
     assert (fetched == -x).all()

@@ -93,9 +93,8 @@ class Program:
                 ]
             operands = [*tensors, *(self._extras(symbols) if extras else ()), *results]
             stream = torch.cuda.current_stream(device).cuda_stream if device.type == "cuda" else 0
-            launch.run(
-                [*map(_address_of, operands)], self._threads or torch.get_num_threads(), stream
-            )
+            threads = self._threads or torch.get_num_threads()
+            launch.run([*map(_address_of, operands)], threads, stream, self._graph.may_take_indices)
             return results
 
         return call

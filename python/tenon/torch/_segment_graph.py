@@ -1,6 +1,6 @@
 """A segment as a program for the importer, with the layouts of its tensors spelled out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import sympy
 import torch
@@ -10,7 +10,7 @@ from torch.utils._pytree import tree_leaves
 
 from tenon.torch._archive import GraphWriter, Json, expression_of, name_of
 from tenon.torch._layouts import Layout, Order, declared_order, inverse_of
-from tenon.torch._nodes import SYMBOLIC_TYPES, is_item, value_of
+from tenon.torch._nodes import SYMBOLIC_TYPES, is_item, is_subgraph, is_view, value_of
 
 SEED_INPUT = "tenon.seed"
 _CHANNELS_LAST = (0, 2, 3, 1)
@@ -39,7 +39,8 @@ class SegmentGraph:
         self.output_orders = [
             _output_order(value_of(node), is_image=node in images) for node in outputs
         ]
-        self.is_random = any(map(_is_random, nodes))
+        self.is_random = any(map(_is_random, _with_inner(nodes)))
+        self.may_take_indices = any(map(_may_take_indices, _with_inner(nodes)))
         self._nodes = nodes
 
         writer = GraphWriter()
@@ -80,14 +81,25 @@ class SegmentGraph:
         return writer.to_archive()
 
 
+def _with_inner(nodes: Iterable[fx.Node]) -> Iterator[fx.Node]:
+    """Also yields the nodes of their branches and loops."""
+    for node in nodes:
+        yield node
+        for graph in filter(is_subgraph, node.all_input_nodes):
+            yield from _with_inner(value_of(graph).graph.nodes)
+
+
 def _is_random(node: fx.Node) -> bool:
-    graphs = (value_of(each) for each in node.all_input_nodes if each.op == "get_attr")
-    inner = (
-        each for graph in graphs if isinstance(graph, fx.GraphModule) for each in graph.graph.nodes
-    )
     is_seeded = torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
     # Attention has that tag for its dropout, which PyTorch spells out wherever there is any.
-    return (is_seeded and "attention" not in str(node.target)) or any(map(_is_random, inner))
+    return is_seeded and "attention" not in str(node.target)
+
+
+def _may_take_indices(node: fx.Node) -> bool:
+    if is_item(node) or is_view(node) or torch.Tag.pointwise in getattr(node.target, "tags", ()):
+        return False
+    given = tree_leaves([*map(value_of, node.all_input_nodes)])
+    return any(torch.is_tensor(each) and each.dtype in (torch.int32, torch.int64) for each in given)
 
 
 def _sizes_set_by(node: fx.Node) -> set[sympy.Symbol]:
