@@ -23,8 +23,8 @@ add_custom_target(product)
 
 set(parts core/abi core/support core/runtime api sdk tools/report tools/cli config)
 if(TENON_COMPILER)
-  list(APPEND parts core/ir core/passes core/driver tools/compile tools/verify tools/tune tools/conformance
-                    templates)
+  list(APPEND parts core/ir core/passes core/driver tools/recipe tools/compile tools/verify
+                    tools/tune tools/quantize tools/conformance templates)
 endif()
 foreach(part IN LISTS parts)
   add_subdirectory(${part})

@@ -33,6 +33,7 @@ nanobind_add_module(tenon_python NB_DOMAIN tenon NB_SUPPRESS_WARNINGS PROTECT_ST
   native/memory_file.cc
   native/module.cc
   native/openmp_pool.cc
+  native/quantizer.cc
   native/runner.cc
   native/values.cc
   native/tensor_expressions.cc
@@ -40,7 +41,7 @@ nanobind_add_module(tenon_python NB_DOMAIN tenon NB_SUPPRESS_WARNINGS PROTECT_ST
   native/graph_driver.cc
   native/graph_functions.cc
 )
-target_link_libraries(tenon_python PRIVATE tenon_compile Tenon::artifact Python::NumPy)
+target_link_libraries(tenon_python PRIVATE tenon_quantize Tenon::artifact Python::NumPy)
 target_compile_definitions(tenon_python PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/native/exports.map)
 target_link_options(tenon_python PRIVATE LINKER:--version-script=${exports})

@@ -3,6 +3,7 @@
 
 #include <cstdlib>
 #include <memory>
+#include <map>
 #include <optional>
 #include <span>
 #include <vector>
@@ -67,5 +68,8 @@ Tensor to_tensor(nb::handle value, std::optional<DType> wanted = {});
 
 // A NumPy array that owns its elements, from a tensor in host memory.
 nb::object copy_to_numpy(const DLTensor& tensor);
+
+// By the inputs' names.
+std::map<std::string, Tensor> to_tensors(const nb::dict& arrays);
 
 }  // namespace tenon::python

@@ -9,6 +9,7 @@ namespace nb = nanobind;
 
 void bind_compiler(nb::module_& module);
 void bind_memory_file(nb::module_& module);
+void bind_quantizer(nb::module_& module);
 void bind_context(nb::module_& module);
 void bind_device_array(nb::module_& module);
 void bind_errors();

@@ -23,20 +23,10 @@ nb::object to_numpy(const std::string& input, nb::handle value, const std::strin
   });
 }
 
-std::map<std::string, Tensor> to_tensors(const nb::dict& arrays) {
-  std::map<std::string, Tensor> tensors;
-  for (const auto& entry : arrays) {
-    const auto name = nb::cast<std::string>(entry.first);
-    tensors[name] = about("input", name, [&] { return to_tensor(entry.second); });
-  }
-  return tensors;
-}
-
 std::vector<std::string> compile_file(
     Context& context, const nb::bytes& model, const nb::bytes& artifact,
     const std::map<std::string, Ints>& shapes, const Ranges& dims, const nb::dict& bound,
-    const nb::dict& samples, const nb::bytes& tuning, const nb::bytes& report,
-    const std::vector<std::pair<std::string, std::string>>& state) {
+    const nb::dict& samples, compiler::CompileOptions options) {
   wire::ImportRequest request{.path = model.c_str(),
                               .shapes = shapes,
                               .bound = to_tensors(bound),
@@ -44,10 +34,7 @@ std::vector<std::string> compile_file(
   for (const auto& [name, range] : dims) request.dims[name] = {range.first, range.second};
   const std::string destination = artifact.c_str();
   return Interruption().watch([&](const TenonCancellation* cancellation) {
-    const compiler::CompileOptions options{.report = report.c_str(),
-                                           .tuning = tuning.c_str(),
-                                           .state = state,
-                                           .cancellation = cancellation};
+    options.cancellation = cancellation;
     return context.use([&](const abi::Context& runtime) {
       return compiler::compile_model(runtime, request, destination, options).warnings;
     });
@@ -75,7 +62,27 @@ void write_whole_file(const nb::bytes& file, nb::handle contents) {
 
 }  // namespace
 
+std::map<std::string, Tensor> to_tensors(const nb::dict& arrays) {
+  std::map<std::string, Tensor> tensors;
+  for (const auto& entry : arrays) {
+    const auto name = nb::cast<std::string>(entry.first);
+    tensors[name] = about("input", name, [&] { return to_tensor(entry.second); });
+  }
+  return tensors;
+}
+
 void bind_compiler(nb::module_& module) {
+  nb::class_<compiler::CompileOptions>(module, "CompileOptions")
+      .def("__init__", [](compiler::CompileOptions* self, const nb::bytes& tuning,
+                          const nb::bytes& report,
+                          const std::vector<std::pair<std::string, std::string>>& state,
+                          const std::string& weights, const nb::bytes& recipe) {
+        new (self) compiler::CompileOptions{.report = report.c_str(),
+                                            .tuning = tuning.c_str(),
+                                            .state = state,
+                                            .weights = weights,
+                                            .recipe = recipe.c_str()};
+      });
   module.def("to_numpy", to_numpy, nb::arg(), nb::arg().none(), nb::arg());
   module.def("compile", compile_file);
   module.def("describe_model", describe_model_file);

@@ -72,12 +72,9 @@ wire::Imported differentiated(wire::Imported model, const std::string& of,
 }
 
 std::vector<std::string> compile_built_graph(
-    Context& context, wire::Imported model, const nb::bytes& artifact, const nb::bytes& tuning,
-    const nb::bytes& report, const std::vector<std::pair<std::string, std::string>>& state) {
+    Context& context, wire::Imported model, const nb::bytes& artifact, compiler::CompileOptions options) {
   require_whole_model(model.graph);
   const std::string destination = artifact.c_str();
-  compiler::CompileOptions options{
-      .report = report.c_str(), .tuning = tuning.c_str(), .state = state};
   return Interruption().watch([&](const TenonCancellation* cancellation) {
     options.cancellation = cancellation;
     return context.use([&](const abi::Context& runtime) {

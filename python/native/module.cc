@@ -18,4 +18,5 @@ NB_MODULE(_native, module) {
   bind_memory_file(module);
   bind_tensor_expressions(module);
   bind_graph(module);
+  bind_quantizer(module);
 }

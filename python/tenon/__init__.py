@@ -33,6 +33,7 @@ from tenon._ort_settings import (
 )
 from tenon._ort_value import OrtDevice, OrtValue, copy_tensors
 from tenon._providers import get_all_providers, get_available_providers, get_device
+from tenon._quantize import Quantization, QuantizedModel, quantize
 from tenon._session import InferenceSession
 from tenon._session_options import (
     ExecutionMode,
@@ -67,6 +68,8 @@ __all__ = [
     "OrtMemType",
     "OrtMemoryInfo",
     "OrtValue",
+    "Quantization",
+    "QuantizedModel",
     "RunOptions",
     "Session",
     "SessionOptions",
@@ -86,6 +89,7 @@ __all__ = [
     "load",
     "preload_dlls",
     "provider",
+    "quantize",
     "registry",
     "set_default_logger_callback",
     "set_default_logger_severity",

@@ -24,7 +24,6 @@ from tenon.ir import Graph
 
 Target = str | Mapping[str, Any]
 Targets = Target | Sequence[Target]
-_Pairs = list[tuple[str, str]]
 
 
 def compile(
@@ -35,6 +34,8 @@ def compile(
     shapes: Mapping[str, Sequence[int]] | None = None,
     bind: Mapping[str, Any] | None = None,
     state: Mapping[str, str] | None = None,
+    weights: str | None = None,
+    recipe: FilePath | None = None,
     host: str | None = None,
     opt_level: int | None = None,
     enable_passes: Iterable[str] | None = None,
@@ -54,6 +55,8 @@ def compile(
     shapes: whole shapes, by the input's name.
     bind: inputs that become constants.
     state: inputs, and the outputs that they are in a session's next run: {"past.*": "present.*"}.
+    weights: a format to quantise them to: "int8", "int4", "float16" or an encoding's name.
+    recipe: a file that `tenon.quantize` wrote, to quantise as it did.
     threads: how many compile the model, and run it.
     tuning: a file of records that `tenon tune` wrote.
     report: where to write an HTML page of what the compiler did.
@@ -62,11 +65,12 @@ def compile(
     settings = compiler_settings(target, host, opt_level, enable_passes, disable_passes, threads)
     context = open_compiler_context(config, settings)
     runtime = open_runtime_context(config, threads)
+    options = compile_options(tuning, report, state, weights, recipe)
     if isinstance(model, Graph):
         if dims or shapes or bind:
             raise Error("a graph's sizes are settled; give dims, shapes and bind to tenon.ir.load")
         write = functools.partial(_native.compile_graph, context, model._handle)
-        return Model(_write_artifact(write, tuning, report, state), runtime, seed)
+        return Model(_write_artifact(write, options), runtime, seed)
     with model_file(serialize(model)) as path:
         artifact = compile_file(
             context,
@@ -74,9 +78,7 @@ def compile(
             to_ranges(dims),
             shapes=to_shapes(shapes),
             bound=to_constants(context, path, bind),
-            state=state,
-            tuning=tuning,
-            report=report,
+            options=options,
         )
     return Model(artifact, runtime, seed)
 
@@ -113,20 +115,31 @@ def compile_file(
     shapes: dict[str, list[int]] | None = None,
     bound: dict[str, Any] | None = None,
     samples: dict[str, Any] | None = None,
-    state: Mapping[str, str] | None = None,
+    options: _native.CompileOptions | None = None,
+) -> Artifact:
+    """The arguments are members of ImportRequest (core/ir/text/wire.h)."""
+
+    def write(artifact: bytes, options: _native.CompileOptions) -> list[str]:
+        request = shapes or {}, dims, bound or {}, samples or {}
+        return _native.compile(context, path, artifact, *request, options)
+
+    return _write_artifact(write, options or compile_options())
+
+
+def compile_options(
     tuning: FilePath | None = None,
     report: FilePath | None = None,
-) -> Artifact:
-    """The arguments are members of ImportRequest (core/ir/text/wire.h) and of CompileOptions."""
+    state: Mapping[str, str] | None = None,
+    weights: str | None = None,
+    recipe: FilePath | None = None,
+) -> _native.CompileOptions:
+    files = encode_path(tuning or ""), encode_path(report or "")
+    return _native.CompileOptions(
+        *files, state_pairs(state), weights or "", encode_path(recipe or "")
+    )
 
-    def write(artifact: bytes, tuning: bytes, report: bytes, state: _Pairs) -> list[str]:
-        request = shapes or {}, dims, bound or {}, samples or {}
-        return _native.compile(context, path, artifact, *request, tuning, report, state)
 
-    return _write_artifact(write, tuning, report, state)
-
-
-def state_pairs(state: Mapping[str, str] | None) -> _Pairs:
+def state_pairs(state: Mapping[str, str] | None) -> list[tuple[str, str]]:
     pairs = list(dict(state or {}).items())
     if not all(isinstance(name, str) for pair in pairs for name in pair):
         raise TypeError(f"state maps the names of inputs to those of outputs, unlike {state!r}")
@@ -134,17 +147,13 @@ def state_pairs(state: Mapping[str, str] | None) -> _Pairs:
 
 
 def _write_artifact(
-    compile_to: Callable[[bytes, bytes, bytes, _Pairs], list[str]],
-    tuning: FilePath | None,
-    report: FilePath | None,
-    state: Mapping[str, str] | None,
+    compile_to: Callable[[bytes, _native.CompileOptions], list[str]],
+    options: _native.CompileOptions,
 ) -> Artifact:
-    """`compile_to` takes the artifact's path and then the other arguments. It gives warnings."""
-    pairs = state_pairs(state)
+    """`compile_to` takes the artifact's path, and gives warnings."""
 
     def write(artifact: bytes) -> None:
-        files = encode_path(tuning or ""), encode_path(report or "")
-        for warning in compile_to(artifact, *files, pairs):
+        for warning in compile_to(artifact, options):
             warn(warning)
 
     return Artifact.written_by(write)

@@ -80,6 +80,11 @@ class Launch:
 def digest(address: int, size: int, /) -> bytes:
     """Returns a 128-bit hash of bytes in the host's memory."""
 
+class CompileOptions:
+    def __init__(
+        self, tuning: bytes, report: bytes, state: list[tuple[str, str]], weights: str, recipe: bytes, /
+    ) -> None: ...
+
 def compile(
     context: Context,
     model: bytes,
@@ -88,9 +93,7 @@ def compile(
     dims: dict[str, tuple[int, int]],
     bound: dict[str, Any],
     samples: dict[str, Any],
-    tuning: bytes,
-    report: bytes,
-    state: list[tuple[str, str]],
+    options: CompileOptions,
     /,
 ) -> list[str]:
     """Returns the warnings."""
@@ -259,12 +262,25 @@ def compile_graph(
     context: Context,
     graph: Graph,
     artifact: bytes,
-    tuning: bytes,
-    report: bytes,
-    state: list[tuple[str, str]],
+    options: CompileOptions,
     /,
 ) -> list[str]:
     """Returns the warnings."""
+
+def plan_quantization(
+    context: Context,
+    graph: Graph,
+    sample_count: int,
+    read_sample: Callable[[int], dict[str, Any]],
+    progress: Callable[[str, int, int], None],
+    weights: str,
+    pinned: bytes,
+    max_error: float | None,
+    ranges: str,
+    prefers_size: bool,
+    /,
+) -> dict[str, Any]:
+    """Returns the `warnings`, and the fields of a Quantization."""
 
 # What follows is sdk/te, for the package tenon.te.
 

@@ -102,6 +102,7 @@ Graph merge_projections(const Graph& graph) {
     if (!merged.contains(family)) {
       const Value product =
           copy.op() == Op::MatMul ? copy : copy.operand(copy.operand(0).op() == Op::MatMul ? 0 : 1);
+      copy.graph().set_origin(product.node().origin);
       merged[family] = project(product.operand(0), families[family]);
     }
     return slice_axis(merged[family], copy.rank() - 1, first_column, copy.shape().back());

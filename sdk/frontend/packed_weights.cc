@@ -70,6 +70,8 @@ PackedWeights::PackedWeights(Value product)
     tensors_.push_back(product.operand(i));
 }
 
+Value PackedWeights::decoded() const { return decoded_matrix(packing_, tensors_); }
+
 Value PackedWeights::multiply(Value x, bool allows_int8) const {
   require_same_size(require_rank(x, 1).shape().back(), packing_.depth,
                     "the input does not fit the weights");

@@ -33,6 +33,9 @@ class PackedWeights {
   // Those that a packed product multiplies by.
   explicit PackedWeights(Value product);
 
+  int64_t depth() const { return packing_.depth; }
+  // F32 [depth, rows], as an encoding.
+  Value decoded() const;
   // From F32 [..., depth] to [..., rows]. With `allows_int8`, a target may round `x`.
   Value multiply(Value x, bool allows_int8) const;
   // The F32 rows that I64 indices name, as Gather gives them. No others are decoded.

@@ -1,5 +1,6 @@
 """tenon.backend, driven by ONNX's own test runner."""
 
+import re
 import unittest
 from pathlib import Path
 
@@ -41,7 +42,8 @@ def test_onnxs_runner_passes_all_that_is_not_refused():
     count, result = run_onnx_tests(".*")
     wrong = {case.id().rpartition(".")[2].removesuffix("_cpu") for case, _ in result.failures}
     print(f"{count} tests, {len(result.errors)} refused, these differ: {sorted(wrong)}")
-    crashes = [text for _, text in result.errors if "\ntenon.Error: " not in text]
+    refusal = re.compile(r"\ntenon\.(_errors\.Unsupported)?Error: ")
+    crashes = [text for _, text in result.errors if not refusal.search(text)]
     assert not crashes
 
 

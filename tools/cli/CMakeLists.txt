@@ -48,10 +48,11 @@ if(TENON_COMPILER)
     junit.cc
     plugins_check.cc
     plugins_new.cc
+    quantize.cc
     tune.cc
     verify.cc
   )
-  target_link_libraries(tenon_cli PRIVATE tenon_conformance tenon_report tenon_tune)
+  target_link_libraries(tenon_cli PRIVATE tenon_conformance tenon_quantize tenon_report tenon_tune)
 else()
   target_sources(tenon_cli PRIVATE without_compiler.cc)
 endif()

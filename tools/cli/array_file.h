@@ -8,6 +8,9 @@
 
 namespace tenon::cli {
 
+// The key of the first array that numpy.savez gets without a name.
+inline constexpr std::string_view kPositionalKey = "arr_0";
+
 // A .npy file gives an Array, and a .npz file its entries. The contents decide which, not the name.
 std::variant<Array, NamedArrays> load_arrays(const std::string& path);
 

@@ -38,6 +38,7 @@ class Parser {
     app_.require_subcommand(0, 1);
     add_common_options(app_);
     add_compile();
+    add_quantize();
     add_run();
     add_bench();
     add_generate();
@@ -166,6 +167,10 @@ class Parser {
     add_repeated(command, "--dim", "NAME=N|MIN..MAX", "Fix or bound a named dim", flags, add_dim);
     add_repeated(command, "--bind", "NAME=FILE.npy", "Make an input a constant", flags,
                  add_binding);
+    command.add_option("--weights", flags.weights, "Quantise them: int8, int4, float16, or an encoding")
+        ->type_name("FORMAT");
+    command.add_option("--recipe", flags.recipe, "Quantise as `tenon quantize --save-recipe` wrote")
+        ->type_name("FILE");
     command.add_option("--tuning", flags.tuning, "Use the records that `tenon tune` wrote")
         ->type_name("FILE");
     command.add_option("--enable-pass", flags.enabled_passes, "Run a pass at any -O")
@@ -206,13 +211,54 @@ class Parser {
   }
 
   void add_compile() {
+    add_artifact_options(
+        add_command(app_, "compile", "Compile a model into an artifact", compile_command), true);
+  }
+
+  void add_quantize() {
+    QuantizeFlags& flags = options_.quantize;
     CLI::App& command =
-        add_command(app_, "compile", "Compile a model into an artifact", compile_command);
+        add_command(app_, "quantize", "Compile a model with smaller numbers", quantize_command);
+    CLI::Option* samples =
+        command.add_option("--samples", flags.samples, "Inputs to calibrate on: files, or a folder")
+            ->type_name("FILE");
+    command
+        .add_option("--max-error", flags.max_error,
+                    "Of the outputs, as a share of their spread; by default 0.1")
+        ->type_name("X")
+        ->check(at_least(0.0))
+        ->needs(samples);
+    command.add_option("--ranges", flags.ranges, "How to clip activations; by default headroom")
+        ->type_name("headroom|min-max|percentile|kl")
+        ->check(CLI::IsMember({"headroom", "min-max", "percentile", "kl"}).description(""))
+        ->needs(samples);
+    command.add_option("--goal", flags.goal, "size also quantises layers that get slower")
+        ->type_name("speed|size")
+        ->check(CLI::IsMember({"speed", "size"}).description(""))
+        ->needs(samples);
+    command.add_option("--save-recipe", flags.saved_recipe, "Write the decisions, for --recipe")
+        ->type_name("FILE.toml");
+    add_artifact_options(command, false);
+  }
+
+  void add_artifact_options(CLI::App& command, bool takes_gradient) {
     add_file(command, "MODEL", "The model");
     command.add_option("-o,--output", options_.output, "The artifact; by default ./MODEL.tenon")
         ->type_name("FILE");
     add_repeated(command, "--state", "INPUT=OUTPUT", "Keep an output as an input of the next run",
                  options_.compile, add_state);
+    if (takes_gradient) add_gradient_options(command);
+    command.add_option("--depfile", options_.depfile, "Write the files that were read, for make")
+        ->type_name("FILE");
+    command
+        .add_option("--export", options_.export_folder,
+                    "Also write the model as source that needs no Tenon")
+        ->type_name("DIR");
+    add_threads(command);
+    add_compile_options(command);
+  }
+
+  void add_gradient_options(CLI::App& command) {
     CLI::Option* gradient = command
                                 .add_option("--gradient", options_.compile.gradient,
                                             "Compute this output and its gradients")
@@ -223,14 +269,6 @@ class Parser {
                         ->type_name("NAME")
                         ->allow_extra_args(false)
                         ->needs(gradient));
-    command.add_option("--depfile", options_.depfile, "Write the files that were read, for make")
-        ->type_name("FILE");
-    command
-        .add_option("--export", options_.export_folder,
-                    "Also write the model as source that needs no Tenon")
-        ->type_name("DIR");
-    add_threads(command);
-    add_compile_options(command);
   }
 
   void add_run() {

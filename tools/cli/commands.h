@@ -15,6 +15,7 @@ void plugins_list_command(const Options& options);
 
 // These need the driver.
 void compile_command(const Options& options);
+void quantize_command(const Options& options);
 void verify_command(const Options& options);
 void tune_command(const Options& options);
 void plugins_check_command(const Options& options);

@@ -40,7 +40,7 @@ std::string artifact_name(std::filesystem::path model) {
 
 }  // namespace
 
-void compile_command(const Options& options) {
+void compile_artifact(const Options& options, const OptionsEdit& edit) {
   const auto start = std::chrono::steady_clock::now();
   require_model(options.file);
   const abi::Context context = open_context(options);
@@ -52,6 +52,7 @@ void compile_command(const Options& options) {
 
   compiler::CompileOptions how = compile_options(options, used);
   how.export_folder = options.export_folder;
+  if (edit) edit(context, how);
   const compiler::Summary summary =
       compiler::compile_model(context, import_request(options), artifact, how);
   print_diagnostics(summary, options);
@@ -63,12 +64,19 @@ void compile_command(const Options& options) {
     write_file(options.depfile, make_rule(artifact, sources));
   }
 
+  const std::string& recipe = options.quantize.saved_recipe;
+  if (!recipe.empty()) write_file(recipe, recipe::to_toml(summary.layers));
+
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+  if (!summary.layers.empty()) print_line(compiler::layers_summary(summary.layers));
   print_lines(compiler::placement_summary(summary));
+  if (!recipe.empty()) print_line("Wrote " + recipe);
   for (const std::string& path : summary.exported) print_line("Wrote " + path);
   if (!options.report.empty()) print_line("Wrote " + options.report);
   print_line(fmt::format("Wrote {} ({}) in {}", artifact, format_bytes(summary.artifact_bytes),
                          format_seconds(time.count())));
 }
+
+void compile_command(const Options& options) { compile_artifact(options, {}); }
 
 }  // namespace tenon::cli

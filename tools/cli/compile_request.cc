@@ -9,10 +9,6 @@
 namespace tenon::cli {
 namespace {
 
-Tensor to_tensor(const Array& array) {
-  return {array.dtype(), array.shape(), array.bytes().data(), array.owner()};
-}
-
 NamedArrays make_up_inputs(const abi::Context& context, const Options& options) {
   const Graph graph = compiler::import_model(context, import_request(options)).graph;
   const DimValues sizes = sample_sizes(graph);
@@ -35,6 +31,10 @@ void print_timings(const std::vector<compiler::Timing>& timings) {
 }
 
 }  // namespace
+
+Tensor to_tensor(const Array& array) {
+  return {array.dtype(), array.shape(), array.bytes().data(), array.owner()};
+}
 
 wire::ImportRequest import_request(const Options& options, const NamedArrays& samples) {
   const CompileFlags& flags = options.compile;
@@ -61,7 +61,9 @@ compiler::CompileOptions compile_options(const Options& options, const UsedFiles
           .report = options.report,
           .tuning = options.compile.tuning,
           .state = options.compile.state,
-          .gradient = gradient};
+          .gradient = gradient,
+.weights = options.compile.weights,
+.recipe = options.compile.recipe};
 }
 
 void print_diagnostics(const compiler::Summary& summary, const Options& options) {

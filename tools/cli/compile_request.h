@@ -7,6 +7,8 @@
 
 namespace tenon::cli {
 
+Tensor to_tensor(const Array& array);
+
 // Reads the files of --bind.
 wire::ImportRequest import_request(const Options& options, const NamedArrays& samples = {});
 
@@ -14,6 +16,10 @@ wire::ImportRequest import_request(const Options& options, const NamedArrays& sa
 wire::ImportRequest request_with_inputs(const abi::Context& context, const Options& options);
 
 compiler::CompileOptions compile_options(const Options& options, const UsedFiles& used);
+
+// All of `tenon compile`. `edit` is called once the outputs' paths are checked.
+using OptionsEdit = std::function<void(const abi::Context&, compiler::CompileOptions&)>;
+void compile_artifact(const Options& options, const OptionsEdit& edit);
 
 // Ends the progress line, and shows the warnings and the times of --time-passes.
 void print_diagnostics(const compiler::Summary& summary, const Options& options);

@@ -17,9 +17,6 @@
 namespace tenon::cli {
 namespace {
 
-// The key of the first array that numpy.savez gets without a name.
-constexpr std::string_view kPositionalKey = "arr_0";
-
 std::string list_inputs(const std::vector<Port>& ports) {
   if (ports.empty()) return "The model takes no input.";
   std::string text = "The model takes:";

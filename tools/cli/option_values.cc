@@ -69,12 +69,15 @@ void expand_paths(Options& options) {
                                   &options.depfile,
                                   &options.export_folder,
                                   &options.compile.tuning,
+&options.compile.recipe,
+&options.quantize.saved_recipe,
                                   &options.compile.dump_ir,
                                   &options.compile.dump_code,
                                   &options.check.junit};
   if (options.output) paths.push_back(&*options.output);
   for (InputFile& input : options.run.inputs) paths.push_back(&input.path);
   for (auto& [name, path] : options.compile.bindings) paths.push_back(&path);
+  for (std::string& path : options.quantize.samples) paths.push_back(&path);
   for (std::string& path : options.check.models) paths.push_back(&path);
   for (std::string* path : paths) *path = expand_home(*path);
 }

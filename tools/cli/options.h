@@ -26,6 +26,8 @@ struct CompileFlags {
   // The output to differentiate, and the inputs and weights with respect to which.
   std::optional<std::string> gradient;
   std::vector<std::string> wrt;
+  std::string weights;
+  std::string recipe;
   std::string tuning;
   std::string dump_ir;
   std::string dump_code;
@@ -64,6 +66,14 @@ struct TuneFlags {
   double timeout = 20;
 };
 
+struct QuantizeFlags {
+  std::vector<std::string> samples;
+  std::optional<double> max_error;
+  std::string ranges = "headroom";
+  std::string goal = "speed";
+  std::string saved_recipe;
+};
+
 struct TokenFlags {
   std::optional<int> prompt;
   std::optional<int> generate;
@@ -84,6 +94,9 @@ struct Options {
   // For `compile`.
   std::string depfile;
   std::string export_folder;
+
+  // For `quantize`, which also takes those.
+  QuantizeFlags quantize;
 
   // For `bench`.
   std::optional<int> repeat;

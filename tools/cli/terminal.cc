@@ -73,6 +73,13 @@ void show_progress(std::string_view text) {
   progress_is_shown = !text.empty();
 }
 
+void show_progress_bar(std::string_view activity, int64_t done, int64_t total) {
+  constexpr int64_t kWidth = 24;
+  if (total == 0) return show_progress(fmt::format("{}...", activity));
+  show_progress(fmt::format("{} [{:<{}}] {} of {}", activity,
+                            std::string(done * kWidth / total, '#'), kWidth, done, total));
+}
+
 void Table::add(std::vector<std::string> row) {
   for (std::string& cell : row) cell = printable(cell);
   rows_.push_back(std::move(row));

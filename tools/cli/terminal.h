@@ -23,6 +23,9 @@ void print_warning(std::string_view text);
 // Says what is going on, on a terminal only, until the next call or the next line of text.
 void show_progress(std::string_view text);
 
+// The same, with a bar unless the total is 0.
+void show_progress_bar(std::string_view activity, int64_t done, int64_t total);
+
 // Rows whose columns line up.
 class Table {
  public:

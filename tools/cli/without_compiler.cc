@@ -66,6 +66,7 @@ abi::Model compile_and_load(const abi::Context&, const Options& options, const U
 }
 
 void compile_command(const Options& options) { refuse_model(options.file); }
+void quantize_command(const Options& options) { refuse_model(options.file); }
 void verify_command(const Options& options) { refuse_model(options.file); }
 void tune_command(const Options& options) { refuse_model(options.file); }
 void plugins_check_command(const Options&) {

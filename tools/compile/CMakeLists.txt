@@ -18,7 +18,7 @@ add_library(tenon_compile STATIC
   tuning_file_update.cc
 )
 target_link_libraries(tenon_compile
-  PUBLIC tenon_driver tenon_sdk
+  PUBLIC tenon_driver tenon_recipe tenon_sdk
   PRIVATE tenon_report Tenon::artifact nlohmann_json::nlohmann_json PkgConfig::tomlplusplus)
 
 string(TOLOWER "${CMAKE_SYSTEM_PROCESSOR}-${CMAKE_SYSTEM_NAME}" machine)

@@ -14,6 +14,7 @@
 #include "tenon/compile/summary.h"
 #include "tenon/compile/tuning_file.h"
 #include "tenon/ir/wire.h"
+#include "tenon/recipe/recipe.h"
 #include "tenon/support/used_files.h"
 
 namespace tenon::compiler {
@@ -50,6 +51,12 @@ struct CompileOptions {
   std::vector<std::pair<std::string, std::string>> state;
   // If given, the artifact computes a gradient.
   std::optional<Differentiation> gradient;
+  // If not empty, the format of the weights of every layer that no recipe lists.
+  std::string weights;
+  // If not empty, the file of a recipe.
+  std::string recipe;
+  // A recipe in the place of a file's.
+  std::optional<recipe::Recipe> choices;
   // If not null, it can end the compile with TENON_CANCELLED.
   const TenonCancellation* cancellation = nullptr;
 };

@@ -8,6 +8,8 @@
 #include "tenon/driver/optimize.h"
 #include "tenon/driver/pins.h"
 #include "tenon/ir/text.h"
+#include "tenon/recipe/custom_encoding.h"
+#include "tenon/recipe/rewriter.h"
 #include "tenon/report/page.h"
 #include "tenon/sdk/frontend/state.h"
 
@@ -29,6 +31,10 @@ Compiler::Compiler(const abi::Context& context, const CompileOptions& options)
   resolver_.check_tables();
   if (!options.tuning.empty()) records_.emplace(read_tuning_file(options.tuning));
   if (options.records) records_.emplace(*options.records);
+  used_files_.add_input(options.recipe);
+  if (!options.weights.empty()) recipe::check_format(environment_, options.weights);
+  if (!options.recipe.empty() && !options.choices)
+    options_.choices = recipe::read_recipe(options.recipe);
 }
 
 std::vector<std::vector<Target>> Compiler::resolve_variants() {
@@ -54,6 +60,7 @@ Summary Compiler::compile(driver::Job job) {
   const auto* request = std::get_if<wire::ImportRequest>(&job.model);
   const std::string model_file = request != nullptr ? request->path : "";
   artifact_ = job.artifact;
+  variants_ = job.variants;
   job.cancellation = options_.cancellation;
   cancellable(options_.cancellation, [&] { driver::compile(environment_, std::move(job), *this); });
   time_from_now("");
@@ -96,6 +103,7 @@ void Compiler::warn(const std::string& message) {
 void Compiler::after_import(wire::Imported& model) {
   frontend::declare_state(model, options_.state);
   if (options_.gradient) differentiate(model, *options_.gradient);
+  if (options_.choices || !options_.weights.empty()) follow_recipe(model.graph);
   if (!options_.export_folder.empty() && !model.state.tensors.empty()) {
     fail(
         "exported source keeps no state; compile without --state, and pass it as inputs and "
@@ -119,6 +127,19 @@ void Compiler::before_passes(Graph& graph, const std::vector<Target>& targets) {
         "no trusted setting gives the function '{}', so its kernels run without their schedules",
         function));
   }
+}
+
+void Compiler::follow_recipe(Graph& graph) {
+  if (options_.progress) options_.progress("quantising");
+  time_from_now("quantize");
+  graph = recipe::prepare(std::move(graph), variants_);
+  const std::vector<recipe::Layer> layers = recipe::find_layers(graph);
+  recipe::Recipe choices = recipe::complete(
+      graph, layers, options_.choices.value_or(recipe::Recipe()),
+      options_.weights.empty() ? std::string(recipe::kFloat) : options_.weights, environment_);
+  if (layers.empty()) warn(std::string(recipe::kNoLayers));
+  graph = recipe::apply(graph, layers, choices, environment_);
+  summary_.layers = std::move(choices);
 }
 
 void Compiler::after_pass(const PassRecord& pass, const Graph& result) {
@@ -163,6 +184,7 @@ void Compiler::before_commit(std::span<const driver::Variant> variants, int64_t 
   summary_.artifact_bytes = bytes;
   if (records_) records_->add_to(summary_);
   if (!options_.tuning.empty()) summary_.files.push_back(options_.tuning);
+  if (!options_.recipe.empty()) summary_.files.push_back(options_.recipe);
   summary_.files.insert(summary_.files.end(), resolver_.files().begin(), resolver_.files().end());
   if (page_) summary_.explanation = explain(variants, summary_, operators_);
   summary_.exported = write_exported(exported_, options_.export_folder);

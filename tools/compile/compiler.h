@@ -47,6 +47,7 @@ class Compiler : public driver::Observer {
  private:
   using Clock = std::chrono::steady_clock;
 
+  void follow_recipe(Graph& graph);
   void time_from_now(std::string stage);
   void add_time(const std::string& stage, std::chrono::duration<double> time);
   void dump_graph(const std::string& name, const Graph& graph);
@@ -59,6 +60,7 @@ class Compiler : public driver::Observer {
   DumpFolder ir_dumps_;
   DumpFolder code_dumps_;
   std::optional<RecordBook> records_;
+  std::vector<std::vector<Target>> variants_;
   std::string artifact_;
   std::optional<AtomicFile> page_;
   ExportedFiles exported_;

@@ -58,6 +58,12 @@ void list_operations_of_lone_step(const Graph& region, Program& program) {
 std::string explain(std::span<const driver::Variant> variants, const Summary& summary,
                     const std::map<std::string, std::string>& operators) {
   nlohmann::json explanation{{"operators", operators}, {"warnings", summary.warnings}};
+  for (const recipe::Choice& choice : summary.layers) {
+    nlohmann::json layer{
+        {"name", choice.layer}, {"form", choice.describe()}, {"reason", choice.reason}};
+    if (choice.error) layer["error"] = *choice.error;
+    explanation["layers"].push_back(std::move(layer));
+  }
   for (size_t i = 0; i < variants.size(); ++i) {
     explanation["variants"].push_back(explain_variant(variants[i].program, summary.variants[i]));
   }

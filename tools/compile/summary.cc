@@ -48,6 +48,15 @@ std::string placement_summary(const Summary& summary) {
   return text;
 }
 
+std::string layers_summary(const recipe::Recipe& layers) {
+  std::map<std::string, int> counts;
+  for (const recipe::Choice& choice : layers) ++counts[choice.describe()];
+  std::vector<std::string> parts;
+  for (const auto& [form, count] : counts) parts.push_back(fmt::format("{} {}", count, form));
+  return fmt::format("{} layer{}: {}", layers.size(), layers.size() == 1 ? "" : "s",
+                     fmt::join(parts, "; "));
+}
+
 std::string tuning_summary(const TuningSummary& tuning) {
   std::string line = fmt::format("Used {} of {} tuning record{}", tuning.used.size(),
                                  tuning.records, tuning.records == 1 ? "" : "s");

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "tenon/driver/partition.h"
+#include "tenon/recipe/recipe.h"
 
 namespace tenon::compiler {
 
@@ -58,10 +59,15 @@ struct Summary {
   std::string explanation;
   // If there was a tuning file.
   std::optional<TuningSummary> tuning;
+  // If there was a recipe or a format of weights: what each layer became.
+  recipe::Recipe layers;
 };
 
 // Whole lines for a person: a line for each target, then why preferred targets left nodes.
 std::string placement_summary(const Summary& summary);
+
+// One line: "54 layers: 4 float; 50 int8".
+std::string layers_summary(const recipe::Recipe& layers);
 
 // One line: "Used 3 of 5 tuning records, measured for ...".
 std::string tuning_summary(const TuningSummary& tuning);

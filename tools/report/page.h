@@ -15,6 +15,7 @@ struct Page {
   // Of tenon_artifact_describe or tenon_model_describe.
   std::string artifact;
   // {"operators": {node: the model's name for its operator}, "warnings": [text...],
+  //  "layers": [{"name", "form", "reason", "error"}],              if any were quantised
   //  "variants": [{"targets": [canonical form...],
   //                "refusals": [{"target", "reason", "nodes": [name...]}],
   //                "regions": [[{"name", "text"}...]...],         the files of code of each

@@ -68,7 +68,7 @@ from tenon.ir._functions import (
     windows,
 )
 from tenon.ir._graph import Graph
-from tenon.ir._hooks import graph_pass, operator
+from tenon.ir._hooks import encoding, graph_pass, operator
 from tenon.ir._load import load
 from tenon.ir._value import Composite, Value
 
@@ -89,6 +89,7 @@ __all__ = [
     "conv",
     "cos",
     "dim",
+    "encoding",
     "equal",
     "erf",
     "exp",

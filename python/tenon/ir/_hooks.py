@@ -1,7 +1,10 @@
-"""Passes and operators that are written over graphs, as hooks of the registry."""
+"""Passes, operators and encodings that are written over graphs, as hooks of the registry."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from tenon import registry
 from tenon._errors import Error
@@ -10,6 +13,7 @@ from tenon.ir._graph import Graph
 from tenon.ir._value import Value
 
 _Pass = TypeVar("_Pass", bound=Callable[[Graph], Graph])
+_Encoder = TypeVar("_Encoder", bound=Callable[[Graph, NDArray[np.float32]], Value])
 _Definition = TypeVar("_Definition", bound=Callable[..., Value | Sequence[Value]])
 
 
@@ -62,6 +66,28 @@ def operator(domain: str, name: str) -> Callable[[_Definition], _Definition]:
 
         registry.register(f"op.{qualified}", hook)
         return definition
+
+    return register
+
+
+def encoding(name: str) -> Callable[[_Encoder], _Encoder]:
+    """Makes the decorated function a format of weights, for `weights=NAME` and for recipes.
+
+    The function takes a graph, and float32 weights with a row for each of a layer's results. It
+    adds what it stores as constants, and returns the float32 value that it decodes from those.
+    """
+
+    def register(encoder: _Encoder) -> _Encoder:
+        def hook(operands: object, _attributes: list[Any]) -> object:
+            given, graph = Graph.from_hook(operands), Graph()
+            decoded = encoder(graph, given.outputs["0"].array)
+            if not isinstance(decoded, Value):
+                raise TypeError(f"the encoding {name!r} must return a Value, not {decoded!r}")
+            graph.output("0", decoded)
+            return graph.to_hook()
+
+        registry.register(f"encoding.{checked_name(name)}", hook)
+        return encoder
 
     return register
 

@@ -11,7 +11,7 @@ import torch
 
 from tenon import _native
 from tenon._cache import open_cache
-from tenon._compile import compile_file, compiler_settings
+from tenon._compile import compile_file, compile_options, compiler_settings
 from tenon._context import (
     expand_home,
     open_compiler_context,
@@ -70,7 +70,7 @@ class Compiler:
                 return runner
             with model_file(archive, "the graph") as path:
                 artifact = compile_file(
-                    context, path, {}, bound=read_weights(), tuning=tuning, report=report
+                    context, path, {}, bound=read_weights(), options=compile_options(tuning, report)
                 )
             if cache:
                 cache.store(Specialization(), artifact)

@@ -1,0 +1,1 @@
+"""Tenon's quantiser beside those of ONNX Runtime and NNCF."""
