@@ -11,10 +11,12 @@ endif()
 
 add_library(tenon_sdk STATIC
   codegen/attention_problem.cc
+  codegen/bit_products.cc
   codegen/canonical_forms.cc
   codegen/custom_kernel.cc
   codegen/fusion.cc
   codegen/in_place.cc
+  codegen/integer_products.cc
   codegen/kernel_writer.cc
   codegen/math.cc
   codegen/packed_products.cc
@@ -26,15 +28,16 @@ add_library(tenon_sdk STATIC
   codegen/scheduler.cc
   codegen/short_floats.cc
   codegen/tuning.cc
+  codegen/value_sets.cc
   codegen/wide_arithmetic.cc
   codegen/winograd.cc
+  codegen/word_products.cc
   cpu/attention.cc
   cpu/custom_kernel.cc
   cpu/decoding_attention.cc
   cpu/gemm.cc
   cpu/gemm_panels.cc
   cpu/gemm_tiling.cc
-  cpu/integer_products.cc
   cpu/lane_loops.cc
   cpu/map.cc
   cpu/ordering.cc
@@ -46,6 +49,8 @@ add_library(tenon_sdk STATIC
   cpu/rows.cc
   cpu/schedule.cc
   cpu/sliding_window.cc
+  cpu/sparse_layout.cc
+  cpu/sparse_product.cc
   cpu/tasks.cc
   cpu/transposition.cc
   cpu/tuned.cc
@@ -86,6 +91,7 @@ add_library(tenon_sdk STATIC
   frontend/sampling.cc
   frontend/short_float_formulas.cc
   frontend/sizes.cc
+  frontend/sparse.cc
   frontend/state.cc
   frontend/symbolic.cc
   frontend/tensor_ops.cc

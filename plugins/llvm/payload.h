@@ -32,6 +32,7 @@ using KernelFunction = bool (*)(const void* slices, const int64_t* dims, void* s
   X("avx512f");               \
   X("avx512vl");              \
   X("avx512bw");              \
+  X("avx512vpopcntdq");       \
   X("avx512dq");              \
   X("avx512vnni")
 

@@ -183,9 +183,11 @@ class Importer {
     if (const auto found = scope.graph.initializers.find(name);
         found != scope.graph.initializers.end()) {
       const LazyTensor* weight = &found->second;
-      if (!weights_.contains(weight))
-        weights_[weight] = within(fmt::format("the weight '{}'", name), weight->read);
+      const std::string place = fmt::format("the weight '{}'", name);
       graph_.set_origin(name);
+      if (weight->add_sparse)
+        return scope.values[name] = {within(place, [&] { return weight->add_sparse(graph_); })};
+      if (!weights_.contains(weight)) weights_[weight] = within(place, weight->read);
       return scope.values[name] = {add_stored(graph_, *weight, weights_[weight]), weight->contents};
     }
     if (scope.outer != nullptr) return find(*scope.outer, name);

@@ -25,6 +25,8 @@ struct LazyTensor {
   std::function<Tensor()> read;
   Contents contents;
   Ints shape;
+  // Of one that the file has in a sparse form. It stands for `read`, and may keep that form.
+  std::function<Value(Graph&)> add_sparse;
 };
 
 // Adds what `stored.read` gave.

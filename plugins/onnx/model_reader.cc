@@ -152,12 +152,14 @@ struct GraphReader {
   }
 
   LazyTensor tensor(const proto::SparseTensorProto& sparse) const {
-    return {[values = tensor(sparse.values()), indices = tensor(sparse.indices()),
-             shape = Ints(sparse.dims().begin(), sparse.dims().end())] {
+    const auto read = [values = tensor(sparse.values()), indices = tensor(sparse.indices()),
+                       shape = Ints(sparse.dims().begin(), sparse.dims().end())] {
       if (!values.contents.dtype.empty())
         fail("a sparse {} is not supported", values.contents.dtype);
-      return densify(values.read(), indices.read(), shape);
-    }};
+      return SparseTensor(values.read(), indices.read(), shape);
+    };
+    return {.read = [read] { return read().dense(); },
+            .add_sparse = [read](Graph& graph) { return read().add_to(graph); }};
   }
 
   Attribute attribute(const proto::AttributeProto& from) const {

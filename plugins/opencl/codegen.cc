@@ -9,6 +9,7 @@
 #include "tenon/sdk/gpu/claims.h"
 #include "tenon/sdk/gpu/usage.h"
 #include "tenon/sdk/printer/printer.h"
+#include "tenon/sdk/word_products.h"
 
 namespace tenon::opencl {
 namespace {
@@ -17,7 +18,7 @@ using sdk::gpu::Limits;
 
 Limits limits_of(const wire::Target& target) {
   Limits limits = sdk::gpu::limits_of(target);
-  limits.converts_float16 = true;
+  limits.converts_float16 = limits.dots_bytes = limits.dots_bits = true;
   return limits;
 }
 
@@ -64,6 +65,7 @@ Program emit(const wire::Target& target, const std::vector<loop::Kernel>& kernel
     return sdk::gpu::divides_or_takes_roots(kernel, DType::F32);
   };
   if (std::ranges::any_of(kernels, divides)) source += division_prelude();
+  if (sdk::gpu::calls(kernels, sdk::kDotSignedBytes)) source += dot_product_prelude();
   std::set<std::string> features;
   for (size_t entry = 0; entry < kernels.size(); ++entry) {
     const KernelInfo info = describe(kernels[entry], limits);

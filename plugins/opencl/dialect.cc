@@ -4,6 +4,7 @@
 
 #include "payload.h"
 #include "tenon/sdk/printer/exact_arithmetic.h"
+#include "tenon/sdk/word_products.h"
 
 namespace tenon::opencl {
 namespace {
@@ -60,6 +61,8 @@ sdk::Dialect dialect(bool shuffles) {
       .ends_arms_with_barriers = true,
       .shuffle = "sub_group_shuffle_xor({value}, {distance})",
       .set_fault = "atomic_or({name}, 1u);",
+      .intrinsics = {{sdk::kDotSignedBytes, "(dot_signed_bytes({0}, {1}) + {2})"},
+                     {sdk::kDotBits, "(popcount({0} & {1}) + {2})"}},
   };
 }
 
@@ -75,6 +78,20 @@ uint narrow_float16(float x) {
   ushort stored;
   vstore_half_rte(x, 0, (half*)&stored);
   return stored;
+}
+)";
+}
+
+// The feature is cl_khr_integer_dot_product's.
+std::string_view dot_product_prelude() {
+  return R"(
+int dot_signed_bytes(int a, int b) {
+#ifdef __opencl_c_integer_dot_product_input_4x8bit_packed
+  return dot_4x8packed_ss_int(as_uint(a), as_uint(b));
+#else
+  int4 products = convert_int4(as_char4(a)) * convert_int4(as_char4(b));
+  return products.x + products.y + products.z + products.w;
+#endif
 }
 )";
 }

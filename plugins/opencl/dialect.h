@@ -9,6 +9,7 @@ namespace tenon::opencl {
 sdk::Dialect dialect(bool shuffles);
 // What a source needs ahead of kernels that convert float16.
 std::string_view float16_prelude();
+std::string_view dot_product_prelude();
 // The same for kernels that divide float32 or take its roots.
 std::string division_prelude();
 

@@ -34,6 +34,8 @@ enum Capability : uint32_t {
   CapabilityDenormPreserve = 4464,
   CapabilitySignedZeroInfNanPreserve = 4466,
   CapabilityRoundingModeRTE = 4467,
+  CapabilityDotProductInput4x8BitPacked = 6018,
+  CapabilityDotProduct = 6019,
   CapabilityFloatControls2 = 6029,
 };
 

@@ -8,6 +8,7 @@
 #include "names.h"
 #include "tenon/ir/ordering.h"
 #include "tenon/sdk/frontend/activations.h"
+#include "tenon/sdk/frontend/sparse.h"
 
 namespace tenon::python {
 namespace {
@@ -61,7 +62,15 @@ void bind_arithmetic(nb::class_<Value>& value) {
       .def("arg_sort", arg_sort)
       .def("search_sorted", search_sorted)
       .def("scatter", by_op_name(scatter))
-      .def("update_slice", update_slice);
+      .def("update_slice", update_slice)
+      .def("sparse_matmul",
+           [](Value values, Value columns, Value starts, Value dense) {
+             return frontend::sparse_matmul({values, columns, starts}, dense);
+           })
+      .def("sparse_transpose", [](Value values, Value columns, Value starts, const Dim& count) {
+        const auto result = frontend::sparse_transpose({values, columns, starts}, count);
+        return std::vector{result.values, result.columns, result.starts};
+      });
 }
 
 }  // namespace

@@ -1,5 +1,8 @@
 #include "tenon/sdk/packed_products.h"
 
+#include <fmt/core.h>
+
+#include <utility>
 #include <map>
 
 #include "tenon/ir/ops.h"

@@ -308,8 +308,7 @@ class Attention {
     b_.vector(lanes_, lanes_, [&](const Dim& lane) {
       const RegisterTile sums(b_, DType::F32, rows_, vectors);
       unrolled(b_, depth, kUnroll, [&](const Dim& k) {
-        sums.add_products(
-            1, [&](int64_t row) { return left(row, k); },
+        sums.add_products([&](int64_t row) { return left(row, k); },
             [&](int64_t vector) { return right(k, vector * lanes_ + lane); });
       });
       sums.for_each([&](int64_t row, int64_t vector) {

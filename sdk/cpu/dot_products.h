@@ -5,14 +5,14 @@
 
 namespace tenon::cpu {
 
-// A target that leaves the pass "integer-products" on must emit these two. Each takes (a, b, sum)
-// of I32, and adds the products of the integers packed in a and b.
+// A target that leaves the pass "integer-products" on must emit those of word_products.h that its
+// Machine's word_unit() has, and with `multiplies_matrices` these two, for whole vectors.
 //
-// Two signed 16-bit integers in each: x86's vpmaddwd.
-inline constexpr std::string_view kDotPairs = "dot_pairs";
-// Four bytes in each, unsigned in a and signed in b. The sum of the first two products, and that of
-// the last two, may saturate to 16 bits, as in x86's vpmaddubsw.
-inline constexpr std::string_view kDotBytes = "dot_bytes";
+// (a00, a01, a10, a11, b0, b1, upper, lower): two steps of kDotSignedBytes for two rows, where aij
+// is row i's word at step j. The two vectors of sums are in an order of the target's choosing.
+inline constexpr const char* kDotMatrices = "dot_matrices";
+// (upper, lower): those sums, as a vector for each row.
+inline constexpr const char* kSeparateRows = "separate_rows";
 
 // A target whose Machine `rounds_activations` must emit these three, for whole vectors.
 //

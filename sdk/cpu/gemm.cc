@@ -67,7 +67,7 @@ class Gemm {
         block_rows_(tiling.block_tiles * tiling.tile_rows),
         tiles_(ceil_div(shape.rows, tiling.tile_rows)) {
     // LLVM regroups a chain of integer additions, and then runs out of registers.
-    if (shape.per_word == 1) unroll_ = packs_left_ || stages_left_ ? kDepthRun : 4;
+    if (shape.words == sdk::Words::None) unroll_ = packs_left_ || stages_left_ ? kDepthRun : 4;
   }
 
   void write() {
@@ -357,26 +357,34 @@ class Gemm {
   }
 
   void sum_over_depth(const RegisterTile& sums, const GemmTile& tile, const Dim& lane) {
+    const bool by_twos = tiling_.takes_matrices && mod(tile.depth.back(), 2) == 0;
+    const int64_t stride = by_twos ? 2 : 1;
     b_.serial("tap", sdk::leading(tile.depth, 1), [&](const Index& outer) {
-      const auto multiply_add = [&](const Dim& inner) {
-        const Index k = sdk::extended(outer, {inner});
-        const Dim start = tile.panel_start + flat_k(k) * layout_.columns + lane;
-        sums.add_products(
-            shape_.per_word, [&](int64_t row) { return left(tile, row, k); },
-            [&](int64_t vector) {
-              return b_.convert(Op::Cast, b_.load(right_, start + vector * tiling_.lanes),
-                                shape_.dtype);
-            });
+      const auto k_at = [&](const Dim& inner, int64_t step) {
+        return sdk::extended(outer, {inner * stride + step});
       };
-      unrolled(b_, tile.depth.back(), unroll_, multiply_add, [&](const Dim& inner) {
-        prefetch_panel(tile, flat_k(sdk::extended(outer, {inner})));
-      });
+      const auto multiply_add = [&](const Dim& inner) {
+        const auto element = [&](int64_t row, int64_t step) {
+          return left(tile, row, k_at(inner, step));
+        };
+        const auto weights = [&](int64_t vector, int64_t step) {
+          const Dim start = tile.panel_start + flat_k(k_at(inner, step)) * layout_.columns + lane;
+          return b_.convert(Op::Cast, b_.load(right_, start + vector * tiling_.lanes), shape_.dtype);
+        };
+        if (by_twos) return sums.add_matrices(element, weights);
+        sums.add_products(
+            [&](int64_t row) { return element(row, 0); },
+            [&](int64_t vector) { return weights(vector, 0); }, shape_.words);
+      };
+      unrolled(b_, floor_div(tile.depth.back(), stride), unroll_, multiply_add,
+               [&](const Dim& inner) { prefetch_panel(tile, flat_k(k_at(inner, 0))); });
     });
+    if (by_twos) sums.separate_rows();
   }
 
   bool streams_weights() const {
     return operands_.weights && tiling_.prefetch_weights && shape_.depth.size() == 1 &&
-           shape_.per_word == 1;
+           shape_.words == sdk::Words::None;
   }
 
   // One row waits on memory, which a core reads fastest in a few streams, with no prefetch

@@ -33,17 +33,26 @@ double step_cycles(int64_t rows, int64_t vectors) {
          (0.1 * static_cast<double>(vectors)) + (0.02 * static_cast<double>(rows));
 }
 
+// Beside the results and a row of the panel: a broadcast element, and a product unless one
+// instruction adds it too. Some also need constants, to count bits or to add up pairs.
+int64_t spare_registers(sdk::Words words, const Machine& machine) {
+  switch (words) {
+    case sdk::Words::None: return machine.has_fma ? 1 : 2;
+    case sdk::Words::Pairs: return machine.has_vnni() ? 1 : 2;
+    case sdk::Words::Bytes: return machine.has_vnni() ? 1 : 3;
+    case sdk::Words::SignedBytes: return machine.multiplies_matrices ? 8 : 1;
+    case sdk::Words::Bits: break;
+  }
+  return machine.has("avx512vpopcntdq") ? 3 : 7;
+}
+
 void choose_register_tile(const GemmShape& shape, const Machine& machine, GemmTiling& tiling) {
   // No tile can be chosen to divide an open size, so this stands for it, which they all divide.
   constexpr int64_t kWholeTiles = 840;
   const int64_t all_rows = shape.rows.is_open() ? kWholeTiles : most(shape.rows);
   const int64_t all_vectors =
       shape.columns.is_open() ? kWholeTiles : parts(most(shape.columns), tiling.lanes);
-  // Beside the results: a row of the panel, a broadcast element, and a product unless one
-  // instruction adds it too. Bytes then also need a vector of ones, to add up their pairs.
-  const bool is_fused = shape.per_word == 1 ? machine.has_fma : machine.has_vnni();
-  int64_t spare = 1;
-  if (!is_fused) spare += shape.per_word == 4 ? 2 : 1;
+  const int64_t spare = spare_registers(shape.words, machine);
   double best = std::numeric_limits<double>::infinity();
   const int64_t fewest = machine.has_common_layout ? kCommonPanelBytes / machine.vector_bytes : 1;
   const int64_t widest =
@@ -51,6 +60,7 @@ void choose_register_tile(const GemmShape& shape, const Machine& machine, GemmTi
   for (int64_t vectors = fewest; vectors <= widest; ++vectors) {
     const int64_t fit = (machine.vector_registers - vectors - spare) / vectors;
     for (int64_t rows = 1; rows <= std::min({fit, kMaxTileRows, all_rows}); ++rows) {
+      if (tiling.takes_matrices && rows % 2 == 1 && rows < all_rows) continue;
       const auto across = [&](int64_t height) {
         const int64_t whole = all_vectors / vectors;
         return (static_cast<double>(whole) * step_cycles(height, vectors)) +
@@ -69,6 +79,7 @@ void choose_register_tile(const GemmShape& shape, const Machine& machine, GemmTi
 
 GemmTiling fit_tiling(const GemmShape& shape, const Machine& machine) {
   GemmTiling tiling{.lanes = machine.lanes(shape.dtype)};
+  tiling.takes_matrices = machine.multiplies_matrices && shape.words == sdk::Words::SignedBytes;
   choose_register_tile(shape, machine, tiling);
 
   const int64_t element = size_of(shape.dtype);
@@ -124,7 +135,7 @@ GemmTiling fit_tiling(const GemmShape& shape, const Machine& machine) {
   }
   // Otherwise each block of rows would pack the same panels again.
   tiling.pack_right = tiles > tiling.block_tiles && right_bytes > machine.l2_bytes / 8;
-  tiling.pack_left = shape.per_word == 1 && shape.depth.size() == 1 && tiles >= kLeastTilesToPack &&
+  tiling.pack_left = shape.words == sdk::Words::None && shape.depth.size() == 1 && tiles >= kLeastTilesToPack &&
                      typical_length(shape.columns) >= kLeastColumnsToPack &&
                      typical_length(shape.depth[0]) >= kLeastDepthToPack;
   tiling.prefetch_results = typical_length(element_count(shape.depth)) >= kLeastDepthToPrefetch;

@@ -15,8 +15,7 @@ struct GemmShape {
   Dim columns;
   // Nested loops. The left operand is contiguous along the last.
   Shape depth;
-  // How many integers each element packs along K: 2 or 4 for those of dot_products.h.
-  int64_t per_word = 1;
+  sdk::Words words = sdk::Words::None;
 };
 
 // A packed left operand keeps this many steps of the depth together.
@@ -38,6 +37,8 @@ struct GemmTiling {
   // right one, if it is not weights. Otherwise each task packs its own panels.
   bool pack_left = false;
   bool pack_right = false;
+  // Whether steps are taken two at a time, by kDotMatrices.
+  bool takes_matrices = false;
 
   int64_t panel_columns() const { return tile_vectors * lanes; }
 };

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "tenon/abi/dtype.h"
+#include "tenon/sdk/word_products.h"
 
 namespace tenon::cpu {
 
@@ -26,6 +27,10 @@ struct Machine {
   bool has_common_layout = false;
   // Whether products by quantised packed weights round their other operand to 8 bits.
   bool rounds_activations = false;
+  // Whether the target emits kDotSignedBytes as one instruction, kDotMatrices, and kDotBits.
+  bool multiplies_signed_bytes = false;
+  bool multiplies_matrices = false;
+  bool counts_bits = false;
 
   // The machine for which every choice that shapes the packed weights is made.
   Machine layout_model() const {
@@ -43,6 +48,12 @@ struct Machine {
     return multiplies_bytes() || (vector_bytes == 16 && triple.starts_with("x86_64"));
   }
   bool has_vnni() const { return has(vector_bytes == 64 ? "avx512vnni" : "avxvnni"); }
+
+  sdk::WordUnit word_unit() const {
+    if (multiplies_signed_bytes) return {sdk::Words::SignedBytes, false, true, counts_bits};
+    return {multiplies_bytes() ? sdk::Words::Bytes : sdk::Words::None, !has_vnni(), true,
+            counts_bits};
+  }
 
   int64_t lanes(DType dtype) const { return vector_bytes / std::max<int64_t>(size_of(dtype), 4); }
 };

@@ -1,7 +1,6 @@
 // Matmuls and convolutions as matrix products.
 #include "tenon/ir/ops.h"
 #include "tenon/sdk/cpu/gemm.h"
-#include "tenon/sdk/cpu/integer_products.h"
 #include "tenon/sdk/cpu/tasks.h"
 #include "tenon/sdk/cpu/templates.h"
 #include "tenon/sdk/cpu/transposition.h"
@@ -17,82 +16,19 @@ using sdk::leading;
 
 GemmShape matmul_shape(const Graph& graph, const Node& node) {
   const Shape& shape = node.type.shape;
-  const int64_t per_word = integers_per_word(graph, node);
+  const sdk::Words words = sdk::words_of(graph, node);
   return {node.type.dtype,
           leading(shape, 2),
           second_last(shape),
           shape.back(),
-          {floor_div(graph[node.operands[0]].type.shape.back(), per_word)},
-          per_word};
+          {floor_div(graph[node.operands[0]].type.shape.back(), sdk::elements_per_word(words))},
+          words};
 }
 
 bool is_plain_memory(const KernelWriter& writer, size_t operand) {
   const KernelWriter::Accesses accesses = accesses_along(writer, operand, -1);
   return accesses.contiguous && accesses.operations == 0;
 }
-
-std::optional<Tensor> constant_right_operand(const Job& job) {
-  const Graph& graph = job.program.graph();
-  NodeId right = job.subject().operands[1];
-  // Widened weights are packed as they are.
-  while (graph[right].op == Op::Reshape) right = graph[right].operands[0];
-  if (graph[right].op == Op::Cast && sdk::widens(graph, graph[right])) {
-    right = graph[right].operands[0];
-  }
-  if (!sdk::is_constant_view(graph, right)) return std::nullopt;
-  return sdk::value_of_constant_view(graph, right);
-}
-
-// A product's operands in the units along the depth that the template takes: elements, or the words
-// that hold several (integer_products.h).
-class Factors {
- public:
-  Factors(const Job& job, KernelWriter& writer)
-      : job_(job), writer_(writer), per_word_(integers_per_word(writer.graph(), job.subject())) {}
-
-  int64_t per_word() const { return per_word_; }
-
-  // `shape` ends with the depth.
-  Shape in_units(Shape shape) const {
-    shape.back() = floor_div(shape.back(), per_word_);
-    return shape;
-  }
-
-  // From memory, so the last index may run on into the next row.
-  loop::Value stored_left(const Index& index) const {
-    const Shape shape = in_units(writer_.operand_type(0).shape);
-    const Dim position = flatten_index(index, shape);
-    if (per_word_ == 1) return writer_.read_stored_operand(0, position);
-    const sdk::Storage words{writer_.operand_storage(0).buffer, DType::I32, element_count(shape)};
-    return writer_.builder().load(writer_.input(words), position);
-  }
-
-  // Only constants are packed as bytes.
-  loop::Value right(Index index, Predicate predicate) const {
-    if (per_word_ == 1) return writer_.read_operand(1, index, predicate);
-    loop::Builder& b = writer_.builder();
-    Dim& k = second_last(index);
-    k = k * 2;
-    const loop::Value low = writer_.read_operand(1, index, predicate);
-    k = k + 1;
-    const loop::Value high = writer_.read_operand(1, index, predicate);
-    const auto with = [&](Op op, loop::Value x, int64_t y) {
-      return b.compute(op, {x, b.literal(DType::I32, y)});
-    };
-    return b.compute(Op::Or, {with(Op::And, low, 0xffff), with(Op::ShiftLeft, high, 16)});
-  }
-
-  std::optional<Tensor> weights() const {
-    std::optional<Tensor> known = constant_right_operand(job_);
-    if (!known || per_word_ == 1) return known;
-    return pack_words(*known, writer_.operand_type(1).shape.back().constant());
-  }
-
- private:
-  const Job& job_;
-  KernelWriter& writer_;
-  int64_t per_word_;
-};
 
 }  // namespace
 
@@ -107,14 +43,14 @@ bool matmul_reads_left_once(const Graph& graph, const Node& node, const Machine&
 void write_matmul(const Job& job) {
   KernelWriter writer = job.writer();
   const GemmShape shape = matmul_shape(writer.graph(), job.subject());
-  const Factors factors(job, writer);
+  const sdk::Factors factors(writer);
   GemmOperands operands{leading(writer.operand_type(0).shape, 2),
                         leading(writer.operand_type(1).shape, 2)};
   operands.left = [&](const Index& batch, const Dim& row, const Index& k) {
     const Index index = extended(batch, {row, k[0]});
-    return factors.per_word() == 1 ? writer.read_operand(0, index) : factors.stored_left(index);
+    return factors.is_packed() ? factors.stored_left(index) : writer.read_operand(0, index);
   };
-  operands.stage_left = factors.per_word() == 1 && !is_plain_memory(writer, 0);
+  operands.stage_left = !factors.is_packed() && !is_plain_memory(writer, 0);
   operands.right = [&](const Index& batch, const Index& k, const Dim& column, Predicate predicate) {
     return factors.right(extended(batch, {k[0], column}), predicate);
   };
@@ -122,7 +58,7 @@ void write_matmul(const Job& job) {
     const int64_t columns = shape.columns.constant();
     operands.weights = {*weights, shape.depth[0].constant() * columns, columns};
   } else {
-    operands.right_is_transposed = factors.per_word() == 1 && is_transposed(writer, 1, -2, -1);
+    operands.right_is_transposed = !factors.is_packed() && is_transposed(writer, 1, -2, -1);
   }
   operands.result = [&](const Index& batch, const Dim& row, const Dim& column, loop::Value sum,
                         Predicate predicate) {
@@ -140,12 +76,12 @@ void write_conv(const Job& job) {
   const Sliding sliding = sliding_of(writer.graph(), node);
   const int64_t groups = node.integer("groups");
   const Shape pixels = leading(node.type.shape, 1);
-  const Factors factors(job, writer);
+  const sdk::Factors factors(writer);
   const Shape taps = factors.in_units(leading(writer.operand_type(1).shape, 1));
   const int64_t filters = node.type.shape.back().constant();
 
   GemmShape shape{node.type.dtype, {groups}, element_count(pixels), filters / groups, taps};
-  shape.per_word = factors.per_word();
+  shape.words = factors.words();
   // A row of taps is one run in memory, which makes the inner loop long even with few channels.
   const bool merges_taps = groups == 1 && sliding.dilations.back() == 1;
   if (merges_taps) shape.depth = extended(leading(taps, 2), {second_last(taps) * taps.back()});

@@ -13,20 +13,47 @@ RegisterTile::RegisterTile(loop::Builder& b, DType dtype, int64_t rows, int64_t 
   for_each([&](int64_t row, int64_t vector) { set(row, vector, b.literal(dtype, start)); });
 }
 
-void RegisterTile::add_products(int64_t per_word, const std::function<loop::Value(int64_t)>& left,
-                                const std::function<loop::Value(int64_t)>& right) const {
-  const std::string dot_product(per_word == 2 ? kDotPairs : kDotBytes);
+void RegisterTile::add_products(const std::function<loop::Value(int64_t)>& left,
+ const std::function<loop::Value(int64_t)>& right, sdk::Words words) const {
   std::vector<loop::Value> across(vectors_);
   for (int64_t vector = 0; vector < vectors_; ++vector) across[vector] = right(vector);
   for (int64_t row = 0; row < rows_; ++row) {
     const loop::Value element = left(row);
     for (int64_t vector = 0; vector < vectors_; ++vector) {
-      const std::vector<loop::Value> operands{element, across[vector], get(row, vector)};
-      set(row, vector,
-          per_word == 1 ? b_.compute(Op::MulAdd, operands)
-                        : b_.intrinsic(dot_product, {DType::I32}, operands)[0]);
+      set(row, vector, sdk::multiply_add(b_, words, element, across[vector], get(row, vector)));
     }
   }
+}
+
+// A last row without a partner takes its steps one by one.
+void RegisterTile::add_matrices(const AtStep& left, const AtStep& right) const {
+  for_each([&](int64_t row, int64_t vector) {
+    if (row % 2 == 1) return;
+    if (row + 1 == rows_) {
+      for (const int64_t step : {0, 1}) {
+        set(row, vector,
+            sdk::multiply_add(b_, sdk::Words::SignedBytes, left(row, step), right(vector, step),
+                              get(row, vector)));
+      }
+      return;
+    }
+    const std::vector<loop::Value> sums =
+        b_.intrinsic(kDotMatrices, {DType::I32, DType::I32},
+                     {left(row, 0), left(row, 1), left(row + 1, 0), left(row + 1, 1),
+                      right(vector, 0), right(vector, 1), get(row, vector), get(row + 1, vector)});
+    set(row, vector, sums[0]);
+    set(row + 1, vector, sums[1]);
+  });
+}
+
+void RegisterTile::separate_rows() const {
+  for_each([&](int64_t row, int64_t vector) {
+    if (row % 2 == 0) return;
+    const std::vector<loop::Value> sums = b_.intrinsic(
+        kSeparateRows, {DType::I32, DType::I32}, {get(row - 1, vector), get(row, vector)});
+    set(row - 1, vector, sums[0]);
+    set(row, vector, sums[1]);
+  });
 }
 
 void RegisterTile::for_each(const std::function<void(int64_t, int64_t)>& body) const {

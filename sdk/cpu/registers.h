@@ -1,7 +1,7 @@
 // Building blocks of inner loops.
 #pragma once
 
-#include "tenon/ir/kernel_builder.h"
+#include "tenon/sdk/word_products.h"
 
 namespace tenon::cpu {
 
@@ -11,9 +11,14 @@ class RegisterTile {
  public:
   RegisterTile(loop::Builder& b, DType dtype, int64_t rows, int64_t vectors, Scalar start = 0.0);
 
-  // One step along K. `per_word` is as GemmShape's.
-  void add_products(int64_t per_word, const std::function<loop::Value(int64_t row)>& left,
-                    const std::function<loop::Value(int64_t vector)>& right) const;
+  // One step along K.
+  void add_products(const std::function<loop::Value(int64_t row)>& left,
+                    const std::function<loop::Value(int64_t vector)>& right, sdk::Words words = sdk::Words::None) const;
+
+  // Two steps of signed bytes. The sums are in the target's order until their rows are separated.
+  using AtStep = std::function<loop::Value(int64_t index, int64_t step)>;
+  void add_matrices(const AtStep& left, const AtStep& right) const;
+  void separate_rows() const;
 
   void for_each(const std::function<void(int64_t row, int64_t vector)>& body) const;
   loop::Value get(int64_t row, int64_t vector) const;

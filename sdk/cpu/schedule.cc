@@ -8,8 +8,9 @@
 #include "tenon/sdk/attention_problem.h"
 #include "tenon/sdk/canonical_forms.h"
 #include "tenon/sdk/cpu/custom_kernel.h"
-#include "tenon/sdk/cpu/integer_products.h"
+#include "tenon/sdk/cpu/sparse_layout.h"
 #include "tenon/sdk/cpu/templates.h"
+#include "tenon/sdk/frontend/sparse.h"
 #include "tenon/sdk/in_place.h"
 #include "tenon/sdk/packed_products.h"
 
@@ -65,7 +66,7 @@ class CpuTarget {
 
   sdk::ProgramBuilder schedule(const Graph& region, const sdk::TemplateEdit& edit) const {
     sdk::ProgramBuilder program =
-        sdk::run_schedule(region,
+        sdk::run_schedule(skips_zeros() ? frontend::with_sparse_weights_spelled_out(region) : region,
                           {.templates = templates(),
                            .merges_projections = true,
                            .lower = [this](Graph graph) { return lower(std::move(graph)); }},
@@ -115,7 +116,12 @@ class CpuTarget {
       return operand == 0 ? OperandUse::Once : OperandUse::Stored;
     };
     const auto first_once = sdk::reads_only_the_first_once;
+    const auto is_sparse = [this](const Graph& graph, const Node& node) {
+      return skips_zeros() && choose_sparse_layout(graph, node, machine_).has_value();
+    };
     return {
+        {"sparse-matmul", is_sparse, by(write_sparse_product), Fusing::AnchorInPlace,
+         sdk::reads_each_operand(OperandUse::Stored)},
         {"matmul", matching(Op::MatMul), by(write_matmul), Fusing::AnchorInPlace, product_use},
         {"sliding-window", std::bind_front(&CpuTarget::slides, this), by(write_sliding_window),
          Fusing::AnchorInPlace, sdk::reads_each_operand(OperandUse::StoredNarrow)},
@@ -141,6 +147,8 @@ class CpuTarget {
     };
   }
 
+  bool skips_zeros() const { return sdk::runs_pass(options_, "sparse-products", 2); }
+
   bool slides(const Graph& graph, const Node& node) const {
     return node.op == Op::MaxPool || node.op == Op::SumPool ||
            (node.op == Op::Conv && conv_slides(graph, node, machine_));
@@ -153,7 +161,8 @@ class CpuTarget {
 
   OperandUse operand_use_of_product(const Graph& graph, const Node& node, size_t operand) const {
     if (operand == 1) return node.op == Op::Conv ? OperandUse::Repeated : OperandUse::Once;
-    if (integers_per_word(graph, node) > 1) return OperandUse::StoredNarrow;
+    if (const sdk::Words words = sdk::words_of(graph, node); words != sdk::Words::None)
+      return words == sdk::Words::Bits ? OperandUse::Stored : OperandUse::StoredNarrow;
     const bool reads_once =
         node.op == Op::MatMul && matmul_reads_left_once(graph, node, machine_, tuning_);
     return reads_once ? OperandUse::Once : OperandUse::Stored;
@@ -162,7 +171,7 @@ class CpuTarget {
   Graph lower(Graph graph) const {
     // Words are read from the narrow tensor, so the cast that widens it must not be a kernel.
     if (sdk::runs_pass(options_, "fuse", 1) && sdk::runs_pass(options_, "integer-products", 1)) {
-      graph = lower_integer_products(graph, machine_);
+      graph = sdk::lower_integer_products(graph, machine_.word_unit());
     }
     if (sdk::runs_pass(options_, "merge-projections", 2)) graph = sdk::merge_packed_products(graph);
     return rewrite(graph, [&](Value value, NodeId) {

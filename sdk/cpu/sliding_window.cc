@@ -1,6 +1,7 @@
 // Pools, and convolutions whose groups are no wider than a vector: vectors of channels, for a tile
 // of neighbouring pixels that share most of their inputs.
 #include <algorithm>
+#include <utility>
 
 #include "tenon/ir/ops.h"
 #include "tenon/ir/semantics.h"
@@ -12,6 +13,17 @@
 
 namespace tenon::cpu {
 namespace {
+
+// Bytes less a zero point, by constants that are no larger.
+bool multiplies_short_integers(const Graph& graph, const Node& node) {
+  if (node.op != Op::Conv || node.type.dtype != DType::I32) return false;
+  const Node& x = graph[node.operands[0]];
+  const Node& weights = graph[node.operands[1]];
+  return x.op == Op::Dequantize && size_of(graph[x.operands[0]].type.dtype) == 1 &&
+         graph[x.operands[1]].tensor == Tensor::scalar(DType::I32, 1.0) &&
+         weights.op == Op::Constant &&
+         std::ranges::all_of(weights.tensor.elements<int32_t>(), std::in_range<int16_t, int32_t>);
+}
 
 class SlidingWindow {
  public:
@@ -26,6 +38,7 @@ class SlidingWindow {
         width_(second_last(node_.type.shape)),
         is_stored_(job.program.is_stored(node_.operands[0]) && element_count(input_) != 1),
         depth_(node_.op == Op::Conv ? second_last(writer_.operand_type(1).shape) : 1) {
+    takes_pairs_ = job.machine.multiplies_pairs() && multiplies_short_integers(writer_.graph(), node_);
     // A row of taps is unrolled where its weights fit in registers beside a useful tile.
     const int64_t registers = job.machine.vector_registers - 2;
     unrolled_taps_ = sliding_.sizes.back() <= registers / 2 ? sliding_.sizes.back() : 1;
@@ -145,12 +158,18 @@ class SlidingWindow {
           Index weight = tap;
           weight.back() = tap.back() + t;
           weight.insert(weight.end(), {depth, channel});
-          total = is_conv ? b_.compute(Op::MulAdd, {padded, writer_.read_operand(1, weight), total})
+          total = is_conv ? multiply_add(padded, writer_.read_operand(1, weight), total)
                           : b_.compute(combiner_, {total, padded});
         }
         totals.set(x, 0, total);
       }
     });
+  }
+
+  loop::Value multiply_add(loop::Value x, loop::Value weight, loop::Value total) {
+    if (!takes_pairs_) return b_.compute(Op::MulAdd, {x, weight, total});
+    const loop::Value alone = b_.compute(Op::And, {weight, b_.literal(DType::I32, int64_t{0xffff})});
+    return sdk::multiply_add(b_, sdk::Words::Pairs, x, alone, total);
   }
 
   Dim input_channel(const Dim& channel, const Dim& depth) const {
@@ -181,6 +200,8 @@ class SlidingWindow {
   int64_t unrolled_taps_ = 1;
   int64_t tile_ = 1;
   bool prefetches_ = false;
+  // x86 multiplies 16-bit integers faster than 32-bit ones.
+  bool takes_pairs_ = false;
 };
 
 }  // namespace

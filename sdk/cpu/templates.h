@@ -53,6 +53,8 @@ void write_packed_float_product(const Job& job);
 void write_packed_integer_product(const Job& job);
 
 void write_matmul(const Job& job);
+// Of a matmul for which there is a sparse layout.
+void write_sparse_product(const Job& job);
 // The convolution must have no padding.
 void write_conv(const Job& job);
 bool suits_winograd(const Graph& graph, const Node& conv);

@@ -115,7 +115,7 @@ std::vector<Variation> variations_of(const Node& node, const GemmShape& shape,
   variations.push_back(
       switching(has_weights ? &GemmTiling::prefetch_weights : &GemmTiling::pack_right));
   variations.push_back(switching(&GemmTiling::prefetch_results));
-  if (node.op == Op::MatMul && shape.per_word == 1) {
+  if (node.op == Op::MatMul && shape.words == sdk::Words::None) {
     variations.push_back(switching(&GemmTiling::pack_left));
   }
   return variations;

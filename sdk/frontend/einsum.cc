@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "tenon/sdk/frontend/contraction_order.h"
+#include "tenon/sdk/frontend/sparse.h"
 #include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::frontend {
@@ -195,6 +196,7 @@ Value einsum(std::string equation, const std::vector<Value>& operands) {
 }
 
 Value product_of(Value a, Value b) {
+  if (const std::optional<Value> sparse = product_by_entries(a, b)) return *sparse;
   const Value product =
       matmul(a.rank() == 1 ? unsqueeze(a, {0}) : a, b.rank() == 1 ? unsqueeze(b, {1}) : b);
   Ints added;

@@ -50,6 +50,9 @@ struct Limits {
   // Whether the language converts between F16 and F32, as its Dialect then says. Otherwise that is
   // spelled out, as it always is for BF16.
   bool converts_float16 = false;
+  // Whether there are the intrinsics kDotSignedBytes and kDotBits of word_products.h.
+  bool dots_bytes = false;
+  bool dots_bits = false;
   // Of one load or store: 4, or 8 if that many 16-bit floats move at once.
   int64_t max_vector_elements = 4;
   // Whether there are the intrinsics of async_copies.h.

@@ -74,7 +74,7 @@ void write_product(const Job& job, const Product& product, const GemmTiling& til
     result.groups.b.serial("step", pipeline.steps(), [&](const Dim& step) {
       pipeline.await();
       const TilePipeline::Pending next = pipeline.start_refill(step);
-      sums.add_product(pipeline.left(step), pipeline.right(step));
+      sums.add_product(pipeline.left(step), pipeline.right(step), shape.words);
       pipeline.finish_refill(step, next);
     });
     pipeline.drain();
@@ -96,8 +96,11 @@ void write_product(const Job& job, const Product& product, std::monostate) {
        [&](KernelWriter& writer, const Dim& result, const Dim& k) {
          const Index at = product.from_result(unflatten_index(result, job.subject().type.shape));
          const Index batch = leading(at, 2);
-         return writer.compute(Op::Mul, {product.left(batch).read(writer, second_last(at), k, {}),
-                                         product.right(batch).read(writer, at.back(), k, {})});
+         const loop::Value left = product.left(batch).read(writer, second_last(at), k, {});
+         const loop::Value right = product.right(batch).read(writer, at.back(), k, {});
+         if (shape.words == Words::None) return writer.compute(Op::Mul, {left, right});
+         loop::Builder& b = writer.builder();
+         return multiply_add(b, shape.words, left, right, b.literal(DType::I32, int64_t{0}));
        },
        widest_vector(shape.factors, job.limits)});
 }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "tenon/sdk/gpu/tiling.h"
+#include "tenon/sdk/word_products.h"
 
 namespace tenon::sdk::gpu {
 
@@ -16,6 +17,8 @@ struct GemmShape {
   Dim depth;
   // What both factors were before they were widened to `dtype`; else that.
   DType factors = dtype;
+  // If they are words, the depth counts those.
+  Words words = Words::None;
 };
 
 // Whether so few rows or columns are better done as a reduction.

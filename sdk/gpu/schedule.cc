@@ -43,6 +43,10 @@ bool matmul_reads_once(const Graph& graph, const Node& node, size_t operand,
   return operand == 0 ? most(shape.columns) <= tile.columns : most(shape.rows) <= tile.rows;
 }
 
+bool is_packed_into_words(const Graph& graph, const Node& product) {
+  return elements_per_word(words_of(graph, product)) > 1;
+}
+
 bool slides(const Graph& graph, const Node& node) {
   return (node.op == Op::MaxPool || node.op == Op::SumPool || is_depthwise(graph, node)) &&
          has_small_window(graph, node);
@@ -56,8 +60,13 @@ Templates gpu_templates(const Limits& limits, const wire::BuildOptions& options,
     };
   };
   const auto matmul_use = [&tilings](const Graph& graph, const Node& node, size_t operand) {
+    if (operand == 0 && is_packed_into_words(graph, node)) return OperandUse::StoredNarrow;
     return matmul_reads_once(graph, node, operand, tilings) ? OperandUse::Once
                                                             : OperandUse::Repeated;
+  };
+  const auto conv_use = [](const Graph& graph, const Node& node, size_t operand) {
+    return operand == 0 && is_packed_into_words(graph, node) ? OperandUse::StoredNarrow
+                                                             : OperandUse::Repeated;
   };
   const auto resident = [&limits](Op op) {
     return [op, &limits](const Graph&, const Node& node) {
@@ -90,7 +99,7 @@ Templates gpu_templates(const Limits& limits, const wire::BuildOptions& options,
   return {
       {"matmul", matching(Op::MatMul), by(write_matmul), Fusing::Anchor, matmul_use},
       {"sliding-window", slides, by(write_sliding_window), Fusing::Anchor, repeatedly},
-      {"conv", matching(Op::Conv), by(write_conv), Fusing::Anchor, repeatedly},
+      {"conv", matching(Op::Conv), by(write_conv), Fusing::Anchor, conv_use},
       {"attention", is_tiled_attention, by(write_attention), Fusing::Anchor,
        reads_only_the_first_once},
       {"decoding-attention", decodes, by(write_decoding_attention), Fusing::Anchor, decoding_use},
@@ -108,7 +117,12 @@ Templates gpu_templates(const Limits& limits, const wire::BuildOptions& options,
   };
 }
 
-Graph in_canonical_forms(const Graph& graph) {
+Graph in_canonical_forms(Graph graph, const Limits& limits, const wire::BuildOptions& options) {
+  // Words are read from the narrow tensor, so the cast that widens it must not be a kernel.
+  if (runs_pass(options, "fuse", 1) && runs_pass(options, "integer-products", 1)) {
+    graph = lower_integer_products(graph, {.bytes = limits.dots_bytes ? Words::SignedBytes : Words::None,
+                                           .has_bits = limits.dots_bits});
+  }
   return rewrite(graph, [](Value value, NodeId) {
     return merge_batch_into_rows(pointwise_conv_as_matmul(value));
   });
@@ -134,7 +148,7 @@ ProgramBuilder write_program(const Graph& region, const Limits& limits,
   ProgramBuilder program = run_schedule(split_off_decoding(region, limits),
                                         {.templates = gpu_templates(limits, options, tilings),
                                          .merges_projections = true,
-                                         .lower = in_canonical_forms,
+                                         .lower = [&](Graph graph) { return in_canonical_forms(std::move(graph), limits, options); },
                                          .max_inputs = most_inputs(limits)},
                                         options, edit);
   program.limit_reaches();

@@ -42,7 +42,7 @@ Dim Sums::column(const Dim& j) const {
   return spread(j, tile_.thread_columns, across_, tile_.threads_across());
 }
 
-void Sums::add_product(const SharedTile& left, const SharedTile& right) const {
+void Sums::add_product(const SharedTile& left, const SharedTile& right, Words words) const {
   constexpr int64_t kMostUnrolledProducts = 1024;
   loop::Builder& b = groups_.b;
   const int64_t depth = left.depth / tile_.slices;
@@ -59,7 +59,7 @@ void Sums::add_product(const SharedTile& left, const SharedTile& right) const {
       for (int64_t i = 0; i < tile_.thread_rows; ++i) {
         const loop::Value factor = b.load(left.buffer, left.position(b, row(i), k));
         for (int64_t j = 0; j < tile_.thread_columns; ++j) {
-          set(i, j, b.compute(Op::MulAdd, {factor, columns[j], get(i, j)}));
+          set(i, j, multiply_add(b, words, factor, columns[j], get(i, j)));
         }
       }
     }

@@ -116,6 +116,17 @@ bool uses(const std::vector<loop::Kernel>& kernels, DType dtype) {
       kernels, [&](const loop::Kernel& kernel) { return dtypes_of(kernel).contains(dtype); });
 }
 
+bool calls(std::span<const loop::Kernel> kernels, std::string_view intrinsic) {
+  bool found = false;
+  for (const loop::Kernel& kernel : kernels) {
+    loop::for_each_statement(kernel.body, [&](const loop::Statement& statement) {
+      const auto* call = std::get_if<loop::Intrinsic>(&statement);
+      found |= call != nullptr && call->name == intrinsic;
+    });
+  }
+  return found;
+}
+
 std::optional<std::string> excess_of(DType dtype, const Limits& limits) {
   const auto missing = limits.missing_dtypes.find(memory_dtype(dtype));
   if (missing == limits.missing_dtypes.end()) return std::nullopt;

@@ -28,6 +28,7 @@ int64_t shared_bytes(const loop::Kernel& kernel);
 int64_t aligned_bytes(const loop::Buffer& buffer);
 // Whether one of the kernels has a buffer or a value of the type.
 bool uses(const std::vector<loop::Kernel>& kernels, DType dtype);
+bool calls(std::span<const loop::Kernel> kernels, std::string_view intrinsic);
 // The most that one thread can run. The test that ends a loop counts as one.
 int64_t loop_iterations(const loop::Kernel& kernel);
 

@@ -91,7 +91,8 @@ struct Dialect {
   std::string shuffle;    // {value} and {distance}, which is a U32.
   std::string set_fault;  // A statement that atomically sets the fault flag {name}.
   // By name: a loop::Intrinsic's result, or its results as one vector, or else a statement without
-  // its semicolon. The {operands} stand between commas, after the addresses of its places.
+  // its semicolon. The {operands} stand between commas, after the addresses of its places. The
+  // first three are also {0}, {1} and {2}.
   std::map<std::string, std::string> intrinsics;
   // If not empty, the type of those results, with the {type} and {count} of its elements, which
   // subscripts select. Otherwise there are at most four, in a vector as above.

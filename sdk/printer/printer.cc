@@ -252,8 +252,10 @@ class Printer {
       operands.push_back(is_split(buffer) ? array(buffer, index) : '&' + element(buffer, index));
     }
     for (const Value operand : intrinsic.operands) operands.push_back(spell(operand));
-    const std::string call = fill(pattern->second, arg("offset", offset),
-                                  arg("operands", fmt::to_string(fmt::join(operands, ", "))));
+    const std::string all = fmt::to_string(fmt::join(operands, ", "));
+    operands.resize(3);
+    const std::string call = fill(pattern->second, operands[0], operands[1], operands[2],
+                                  arg("offset", offset), arg("operands", all));
     if (results.empty()) return line("{};", call);
     if (results.size() == 1) return define(results[0], call);
     const Dialect::Type& element_type = type_in(dialect_, results[0].dtype);

@@ -8,6 +8,7 @@ add_library(tenon_conformance STATIC
   kit.cc
   library_checks.cc
   model_checks.cc
+  number_forms.cc
   operation_checks.cc
   operator_samples.cc
   sample.cc

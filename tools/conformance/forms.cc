@@ -5,6 +5,7 @@
 #include <iterator>
 
 #include "tenon/abi/error.h"
+#include "tenon/conformance/number_forms.h"
 #include "tenon/ir/ops.h"
 #include "tenon/ir/ordering.h"
 #include "tenon/ir/te/schedule.h"
@@ -16,15 +17,6 @@ namespace {
 using Forms = std::vector<Form>;
 
 Value relu(Value x) { return operation(Op::Max, {x, scalar_like(x, int64_t{0})}); }
-
-Value number(Sampler& s, DType dtype, Scalar value) {
-  return s.graph().add_constant(Tensor::scalar(dtype, value));
-}
-
-// The scale is a power of two, so that no result hangs on how a division rounds.
-Value rescaled(Sampler& s, Op op, Value x, DType scale, DType zero_point) {
-  return operation(op, {x, number(s, scale, 1.0 / 32), number(s, zero_point, int64_t{3})});
-}
 
 // The executor runs control flow itself. Named composites are checked through their hooks.
 bool is_offered_to_targets(Op op) {
@@ -218,7 +210,7 @@ void add_row_functions(Forms& forms) {
   add(Op::Softmax, "", [](Sampler&, Value x) { return softmax(x, 2); });
   add(Op::Softmax, "outer-axis", [](Sampler&, Value x) { return softmax(x, 1); });
   add(Op::LayerNorm, "", [](Sampler& s, Value x) {
-    return layer_norm(x, number(s, arithmetic_dtype(s.dtype()), 1e-2));
+    return layer_norm(x, s.scalar(arithmetic_dtype(s.dtype()), 1e-2));
   });
   add(Op::Gelu, "", [](Sampler&, Value x) { return gelu(x, false); });
   add(Op::Gelu, "tanh", [](Sampler&, Value x) { return gelu(x, true); });
@@ -230,7 +222,7 @@ void add_row_functions(Forms& forms) {
                        const Value v = s.input({2, 19, 8});
                        std::optional<Value> mask;
                        if (is_masked) mask = s.input({s.n(), 19});
-                       return attention(q, k, v, number(s, arithmetic_dtype(s.dtype()), 0.25),
+                       return attention(q, k, v, s.scalar(arithmetic_dtype(s.dtype()), 0.25),
                                         mask);
                      }});
   }
@@ -277,23 +269,6 @@ void add_orderings(Forms& forms) {
   }
 }
 
-void add_quantization(Forms& forms) {
-  for (const DType to : {DType::I8, DType::U8, DType::I16}) {
-    forms.push_back({Op::Quantize, fmt::format("to-{}", info(to).numpy_name), [to](Sampler& s) {
-                       return rescaled(s, Op::Quantize, s.extremes(s.dtype(), 0), s.dtype(), to);
-                     }});
-  }
-  const auto dequantize = [](Sampler& s, Value q) {
-    return rescaled(s, Op::Dequantize, q, DType::F32, s.dtype());
-  };
-  forms.push_back(
-      {Op::Dequantize, "", [=](Sampler& s) { return dequantize(s, s.extremes(s.dtype(), 0)); }});
-  forms.push_back({Op::MatMul, "quantized", [=](Sampler& s) {
-                     const Value x = dequantize(s, s.input({s.n(), 33}));
-                     return matmul(x, dequantize(s, s.constant({33, 17})));
-                   }});
-}
-
 // A product in ragged tiles, with a shared block of the right factor and sums in registers.
 Value scheduled_product(Sampler& s) {
   if (s.dtype() != DType::F32 && s.dtype() != DType::I32) fail("two types are enough");
@@ -330,7 +305,7 @@ std::vector<Form> all_forms() {
   add_sliding_windows(known);
   add_row_functions(known);
   add_orderings(known);
-  add_quantization(known);
+  std::ranges::move(number_forms(), std::back_inserter(known));
   known.push_back({Op::Kernel, "", scheduled_product});
 
   Forms forms;

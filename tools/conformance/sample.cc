@@ -95,8 +95,15 @@ Value Sampler::input(const Shape& shape) {
 }
 
 Value Sampler::constant(const Ints& shape) {
-  return graph().add_constant(
-      filled(dtype_, shape, [&](int64_t) { return draw(constant_random_, dtype_); }));
+  return constant(shape, [&](int64_t) { return draw(constant_random_, dtype_); });
+}
+
+Value Sampler::constant(const Ints& shape, const std::function<Scalar(int64_t)>& element) const {
+  return graph().add_constant(filled(dtype_, shape, element));
+}
+
+Value Sampler::scalar(DType dtype, Scalar value) const {
+  return graph().add_constant(Tensor::scalar(dtype, value));
 }
 
 Value Sampler::extremes(DType dtype, size_t operand) {

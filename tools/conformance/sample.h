@@ -47,6 +47,8 @@ class Sampler {
   Value constant(const Ints& shape);
   // `element` gives the value at each row-major position.
   Value input(DType dtype, const Shape& shape, const std::function<Scalar(int64_t)>& element);
+  Value constant(const Ints& shape, const std::function<Scalar(int64_t)>& element) const;
+  Value scalar(DType dtype, Scalar value) const;
   // For an elementwise operation: the first two operands start with every pair of extreme values.
   Value extremes(DType dtype, size_t operand);
   // Valid along an axis of `extent`; some are negative.

@@ -11,12 +11,17 @@ namespace {
 
 using Floats = std::vector<float>;
 
-// Raises the small ones to a share of the root mean square, and scales that to 1. A channel that
-// was quiet in the samples may not stay so.
+// Raises the small ones to a share of the typical size, and scales that to 1. A channel that was
+// quiet in the samples may not stay so.
 Floats with_floor(Floats sizes, float share) {
   double squares = 0;
   for (const double size : sizes) squares += size * size;
-  const auto typical = static_cast<float>(std::sqrt(squares / static_cast<double>(sizes.size())));
+  auto typical = static_cast<float>(std::sqrt(squares / static_cast<double>(sizes.size())));
+  // A few outliers must not pass for the typical size.
+  Floats sorted = sizes;
+  std::ranges::sort(sorted);
+  if (const float usual = sorted[sorted.size() * 9 / 10]; usual > 0)
+    typical = std::min(typical, 1.5F * usual);
   for (float& size : sizes) size = std::isnormal(typical) ? std::max(size / typical, share) : 1;
   return sizes;
 }

@@ -5,6 +5,7 @@
 #include "architecture.h"
 #include "codegen/tensor_cores.h"
 #include "tenon/sdk/gpu/usage.h"
+#include "tenon/sdk/word_products.h"
 
 namespace tenon::cuda {
 namespace {
@@ -36,6 +37,9 @@ sdk::Dialect dialect_for(const loop::Kernel& kernel) {
   // Unless it is told that one resident block will do, ptxas spills to make room for more. Kernels
   // that only stream memory do want more.
   const std::string bounds = loops_over_tiles(kernel) ? "{threads}, 1" : "{threads}";
+  std::map<std::string, std::string> intrinsics = tensor_core_intrinsics();
+  intrinsics[sdk::kDotSignedBytes] = "__dp4a({operands})";
+  intrinsics[sdk::kDotBits] = "(__popc({0} & {1}) + {2})";
   return {
       .types = {{DType::Bool, {"bool"}},
                 {DType::I8, {"signed char"}},
@@ -70,7 +74,7 @@ sdk::Dialect dialect_for(const loop::Kernel& kernel) {
       .barrier = "__syncthreads();",
       .shuffle = "__shfl_xor_sync(0xffffffffu, {value}, {distance})",
       .set_fault = "atomicOr({name}, 1u);",
-      .intrinsics = tensor_core_intrinsics(),
+      .intrinsics = std::move(intrinsics),
   };
 }
 

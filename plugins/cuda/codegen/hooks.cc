@@ -23,6 +23,9 @@ namespace {
 
 using sdk::KernelImages;
 
+// The first with dp4a.
+constexpr int kDotProductCapability = 61;
+
 // Those of every GPU, so that one source serves all architectures.
 sdk::gpu::Limits limits_of(const wire::Target& target) {
   sdk::gpu::Limits limits = sdk::gpu::limits_of(target);
@@ -98,6 +101,8 @@ int64_t unit_shared_bytes(int capability) {
 sdk::gpu::Limits limits_of(const wire::Target& target, const Hardware& hardware) {
   sdk::gpu::Limits limits = limits_of(target);
   const int oldest = *hardware.capabilities.begin();
+  limits.dots_bytes = oldest >= kDotProductCapability;
+  limits.dots_bits = true;
   limits.unit_shared_bytes = unit_shared_bytes(oldest);
   if (oldest >= kTensorCoreCapability) {
     // What sm_86, sm_89 and sm_120 allow. PTX for any earlier one must run there too.

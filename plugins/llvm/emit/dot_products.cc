@@ -55,25 +55,50 @@ llvm::Type* vector_of_bytes(IrBuilder& ir, const Machine& machine) {
   return llvm::FixedVectorType::get(ir.getInt8Ty(), machine.vector_bytes);
 }
 
-llvm::Value* dot_by_fields(IrBuilder& ir, bool is_bytes, llvm::Value* a, llvm::Value* b,
+llvm::Value* dot_by_fields(IrBuilder& ir, std::string_view name, llvm::Value* a, llvm::Value* b,
                            llvm::Value* sum) {
-  const uint64_t bits = is_bytes ? 8 : 16;
+  const uint64_t bits = name == sdk::kDotPairs ? 16 : 8;
   for (uint64_t above = 0; above < 32; above += bits) {
     llvm::Value* raised = ir.CreateShl(a, above);
-    llvm::Value* left =
-        is_bytes ? ir.CreateLShr(raised, 32 - bits) : ir.CreateAShr(raised, 32 - bits);
+    llvm::Value* left = name == sdk::kDotBytes ? ir.CreateLShr(raised, 32 - bits)
+                                               : ir.CreateAShr(raised, 32 - bits);
     sum = ir.CreateAdd(sum, ir.CreateMul(left, ir.CreateAShr(ir.CreateShl(b, above), 32 - bits)));
   }
   return sum;
 }
 
+bool fills_register(llvm::Value* x, const Machine& machine) {
+  return x->getType()->getPrimitiveSizeInBits() == 8 * machine.vector_bytes;
+}
+
+llvm::Value* dot_product(IrBuilder& ir, std::string_view name, llvm::Value* a, llvm::Value* b,
+                         llvm::Value* sum, const Machine& machine);
+
+// Without an instruction for words, the counts of their bytes are added by a dot product.
+llvm::Value* dot_bits(IrBuilder& ir, llvm::Value* a, llvm::Value* b, llvm::Value* sum,
+                      const Machine& machine) {
+  llvm::Value* common = ir.CreateAnd(a, b);
+  const bool adds_bytes = machine.multiplies_bytes() || machine.multiplies_signed_bytes;
+  if (machine.has("avx512vpopcntdq") || !adds_bytes || !fills_register(sum, machine))
+    return ir.CreateAdd(sum, ir.CreateUnaryIntrinsic(llvm::Intrinsic::ctpop, common));
+  llvm::Value* counts = ir.CreateUnaryIntrinsic(
+      llvm::Intrinsic::ctpop, ir.CreateBitCast(common, vector_of_bytes(ir, machine)));
+  return dot_product(ir, machine.multiplies_signed_bytes ? sdk::kDotSignedBytes : sdk::kDotBytes,
+                     counts, llvm::ConstantInt::get(counts->getType(), 1), sum, machine);
+}
+
 llvm::Value* dot_product(IrBuilder& ir, std::string_view name, llvm::Value* a, llvm::Value* b,
                          llvm::Value* sum, const Machine& machine) {
-  const bool is_bytes = name == kDotBytes;
-  if (!is_bytes && name != kDotPairs) bug("llvm has no intrinsic '{}'", name);
-  const bool fills_register = sum->getType()->getPrimitiveSizeInBits() == 8 * machine.vector_bytes;
-  if (!fills_register || !(is_bytes ? machine.multiplies_bytes() : machine.multiplies_pairs())) {
-    return dot_by_fields(ir, is_bytes, a, b, sum);
+  if (name == sdk::kDotBits) return dot_bits(ir, a, b, sum, machine);
+  const bool is_bytes = name == sdk::kDotBytes;
+  const bool is_signed = name == sdk::kDotSignedBytes;
+  if (!is_bytes && !is_signed && name != sdk::kDotPairs) bug("llvm has no intrinsic '{}'", name);
+  const bool has_instruction =
+      is_signed || (is_bytes ? machine.multiplies_bytes() : machine.multiplies_pairs());
+  if (!has_instruction || !fills_register(sum, machine)) return dot_by_fields(ir, name, a, b, sum);
+  if (is_signed) {
+    return call(ir, llvm::Intrinsic::aarch64_neon_sdot,
+                {sum->getType(), vector_of_bytes(ir, machine)}, {sum, a, b});
   }
   if (machine.has_vnni())
     return call_x86(ir, is_bytes ? kVpdpbusd : kVpdpwssd, {sum, a, b}, machine);
@@ -147,32 +172,52 @@ void multiply_with_sdot(IrBuilder& ir, const Tile& tile, Values& sums, const Mac
   }
 }
 
-// Each instruction multiplies two rows by two lanes, over two words. Until the end, the sums of a
-// pair's first row hold both rows for the first two lanes, and those of the second for the others.
+// It multiplies two rows by two lanes, over two words. `rows` has those of one row and then of the
+// other. The sums of `half` 0 hold both rows for the first two lanes, and those of 1 for the others.
+llvm::Value* smmla(IrBuilder& ir, llvm::Value* sums, llvm::Value* rows, llvm::Value* first,
+                   llvm::Value* second, int half, const Machine& machine) {
+  const int lane = 2 * half;
+  llvm::Value* lanes = ir.CreateShuffleVector(first, second, {lane, lane + 4, lane + 1, lane + 5});
+  return call(ir, llvm::Intrinsic::aarch64_neon_smmla,
+              {sums->getType(), vector_of_bytes(ir, machine)}, {sums, rows, lanes});
+}
+
+llvm::Value* row_of_halves(IrBuilder& ir, llvm::Value* first, llvm::Value* second, int row) {
+  const int at = 2 * row;
+  return ir.CreateShuffleVector(first, second, {at, at + 1, at + 4, at + 5});
+}
+
+Values dot_matrices(IrBuilder& ir, Values operands, const Machine& machine) {
+  llvm::Value* rows = llvm::PoisonValue::get(llvm::FixedVectorType::get(ir.getInt32Ty(), 4));
+  for (uint64_t i = 0; i < 4; ++i) {
+    llvm::Value* word = operands[i];
+    if (word->getType()->isVectorTy()) word = ir.CreateExtractElement(word, uint64_t{0});
+    rows = ir.CreateInsertElement(rows, word, i);
+  }
+  operands.push_back(rows);
+  unify(ir, operands);
+  return {smmla(ir, operands[6], rows, operands[4], operands[5], 0, machine),
+          smmla(ir, operands[7], rows, operands[4], operands[5], 1, machine)};
+}
+
 void multiply_with_smmla(IrBuilder& ir, const Tile& tile, Values& sums, const Machine& machine) {
   llvm::Type* type = sums[0]->getType();
   for (int word = 0; word < tile.words; word += 2) {
     for (int i = 0; i < std::ssize(sums); ++i) {
       const int row = i / tile.vectors;
       const int at = word % 4;
-      const int lane = row % 2 * 2;
       llvm::Value* upper = tile.load_bytes(ir, type, row & ~1, word - at);
       llvm::Value* rows = ir.CreateShuffleVector(
           upper, tile.load_bytes(ir, type, row | 1, word - at), {at, at + 1, at + 4, at + 5});
-      llvm::Value* first = tile.weights(word, i % tile.vectors);
-      llvm::Value* lanes = ir.CreateShuffleVector(first, tile.weights(word + 1, i % tile.vectors),
-                                                  {lane, lane + 4, lane + 1, lane + 5});
-      sums[i] = call(ir, llvm::Intrinsic::aarch64_neon_smmla, {type, vector_of_bytes(ir, machine)},
-                     {sums[i], rows, lanes});
+      sums[i] = smmla(ir, sums[i], rows, tile.weights(word, i % tile.vectors),
+                      tile.weights(word + 1, i % tile.vectors), row % 2, machine);
     }
   }
   const Values paired = sums;
   for (int i = 0; i < std::ssize(sums); ++i) {
     const int lower = i / tile.vectors % 2;
     const int first = i - (lower * tile.vectors);
-    const int at = 2 * lower;
-    sums[i] = ir.CreateShuffleVector(paired[first], paired[first + tile.vectors],
-                                     {at, at + 1, at + 4, at + 5});
+    sums[i] = row_of_halves(ir, paired[first], paired[first + tile.vectors], lower);
   }
 }
 
@@ -236,7 +281,12 @@ Values emit_intrinsic(IrBuilder& ir, std::string_view name, Values operands, con
   if (name == kDotQuads) return dot_quads(ir, operands, places.at(0), machine);
   if (name == kDotTile) return dot_tile(ir, operands, places, machine);
   if (name == kLookUpBytes) return {look_up_bytes(ir, operands, machine)};
+  if (name == kDotMatrices) return dot_matrices(ir, operands, machine);
   unify(ir, operands);
+  if (name == kSeparateRows) {
+    return {row_of_halves(ir, operands[0], operands[1], 0),
+            row_of_halves(ir, operands[0], operands[1], 1)};
+  }
   return {dot_product(ir, name, operands.at(0), operands.at(1), operands.at(2), machine)};
 }
 

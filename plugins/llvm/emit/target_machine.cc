@@ -131,6 +131,9 @@ Machine describe_machine(const wire::Target& target) {
   } else {
     describe_aarch64(*subtarget(machine.tune_cpu, features), machine);
   }
+  machine.multiplies_signed_bytes = machine.has("dotprod");
+  machine.multiplies_matrices = machine.has("dotprod") && machine.has("i8mm");
+  machine.counts_bits = true;
   machine.rounds_activations = target.get<std::string>("activations") != "float" &&
                                (machine.multiplies_bytes() || machine.has("dotprod"));
   return machine;

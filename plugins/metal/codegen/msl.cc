@@ -4,6 +4,7 @@
 #include "tenon/sdk/gpu/usage.h"
 #include "tenon/sdk/kernel_images.h"
 #include "tenon/sdk/printer/printer.h"
+#include "tenon/sdk/word_products.h"
 
 namespace tenon::metal {
 namespace {
@@ -53,6 +54,7 @@ sdk::Dialect msl(const loop::Kernel& kernel) {
       .barrier = "threadgroup_barrier(mem_flags::mem_threadgroup);",
       .shuffle = "simd_shuffle_xor({value}, (ushort){distance})",
       .set_fault = "atomic_store_explicit({name}, 1u, memory_order_relaxed);",
+      .intrinsics = {{sdk::kDotBits, "(popcount({0} & {1}) + {2})"}},
   };
 }
 

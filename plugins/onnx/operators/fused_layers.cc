@@ -180,6 +180,7 @@ constexpr Operator kFusedLayerOperators[] = {
     {"com.microsoft.FusedConv", import_fused_conv},
     {"com.microsoft.FusedGemm", import_fused_gemm},
     {"com.microsoft.FusedMatMul", import_fused_matmul},
+    {"com.microsoft.SparseToDenseMatMul", import_fused_matmul},
     {"com.microsoft.Gelu", import_bias_gelu},
     {"com.microsoft.GemmFastGelu", import_gemm_fast_gelu},
     {"com.microsoft.GroupNorm", import_group_norm},

@@ -5,6 +5,7 @@
 #include "tenon/ir/ordering.h"
 #include "tenon/sdk/frontend/control.h"
 #include "tenon/sdk/frontend/einsum.h"
+#include "tenon/sdk/frontend/sparse.h"
 #include "tenon/sdk/frontend/tensor_ops.h"
 
 namespace tenon::onnx {
@@ -106,7 +107,20 @@ Results import_det(Call& call) {
 
 Results import_einsum(Call& call) { return einsum(call.text("equation"), call.inputs()); }
 
+Results import_sparse_matmul(Call& call) {
+  return sparse_matmul({call.input(0), call.input(1), call.input(2)}, call.input(3));
+}
+
+// Its fourth input has a row for each of the matrix's columns, as the product's does.
+Results import_sparse_transpose(Call& call) {
+  const auto [values, columns, starts] = sparse_transpose(
+      {call.input(0), call.input(1), call.input(2)}, require_rank(call.input(3), 1).shape()[0]);
+  return std::vector{values, columns, starts};
+}
+
 constexpr Operator kMatrixOperators[] = {
+    {"tenon.SparseMatMul", import_sparse_matmul},
+    {"tenon.SparseTranspose", import_sparse_transpose},
     {"Det", import_det},       {"Einsum", import_einsum},
     {"Gemm", import_gemm},     {"GroupedMatMul", import_grouped_matmul},
     {"MatMul", import_matmul},

@@ -2,6 +2,7 @@
 
 #include "tenon/sdk/kernel_images.h"
 #include "tenon/sdk/printer/printer.h"
+#include "tenon/sdk/word_products.h"
 
 namespace tenon::rocm {
 namespace {
@@ -37,6 +38,17 @@ __device__ inline void barrier() {
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "workgroup");
   __builtin_amdgcn_s_barrier();
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "workgroup");
+}
+
+__device__ inline int dot_signed_bytes(int a, int b, int sum) {
+#if __has_builtin(__builtin_amdgcn_sudot4)
+  return __builtin_amdgcn_sudot4(true, a, true, b, sum, false);
+#elif __has_builtin(__builtin_amdgcn_sdot4)
+  return __builtin_amdgcn_sdot4(a, b, sum, false);
+#else
+  for (int shift = 0; shift < 32; shift += 8) sum += (signed char)(a >> shift) * (signed char)(b >> shift);
+  return sum;
+#endif
 }
 
 template <typename T> __device__ inline T shuffle_xor(T value, unsigned distance) {
@@ -86,6 +98,8 @@ sdk::Dialect hip() {
       .barrier = "barrier();",
       .shuffle = "shuffle_xor({value}, {distance})",
       .set_fault = "__atomic_store_n({name}, 1u, __ATOMIC_RELAXED);",
+      .intrinsics = {{sdk::kDotSignedBytes, "dot_signed_bytes({operands})"},
+                     {sdk::kDotBits, "(__builtin_popcount({0} & {1}) + {2})"}},
   };
 }
 

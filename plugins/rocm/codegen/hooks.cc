@@ -43,7 +43,7 @@ Limits limits_of(const wire::Target& target) {
   limits.architecture = fmt::to_string(fmt::join(chips_of(target), ","));
   // AMD's is bitcode that comes with ROCm, which compiling must not need.
   limits.has_math_library = false;
-  limits.converts_float16 = true;
+  limits.converts_float16 = limits.dots_bytes = limits.dots_bits = true;
   limits.max_vector_elements = 8;
   limits.matrix_unit = matrix_cores_of(chips_of(target)).unit;
   return limits;

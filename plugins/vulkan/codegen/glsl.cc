@@ -4,6 +4,7 @@
 #include "tenon/sdk/gpu/usage.h"
 #include "tenon/sdk/printer/exact_arithmetic.h"
 #include "tenon/sdk/printer/printer.h"
+#include "tenon/sdk/word_products.h"
 
 namespace tenon::vulkan {
 namespace {
@@ -17,6 +18,13 @@ constexpr const char* kPreamble = R"(#version 450
 #extension GL_EXT_shader_explicit_arithmetic_types_int64 : require
 #extension GL_KHR_shader_subgroup_shuffle : require
 
+)";
+
+// OpSDot, whose last operand says that the others are four packed bytes. GLSL's own name for it
+// needs a newer glslang than Debian 12's.
+constexpr const char* kDotProduct = R"(#extension GL_EXT_spirv_intrinsics : require
+spirv_instruction(extensions = ["SPV_KHR_integer_dot_product"], capabilities = [6018, 6019], id = 4450)
+int dot_signed_bytes(int a, int b, spirv_literal int format);
 )";
 
 // Vulkan asks no more of a double's quotient or root than of a float's. Each of Newton's steps here
@@ -108,6 +116,8 @@ sdk::Dialect glsl() {
       .barrier = "barrier();",
       .shuffle = "subgroupShuffleXor({value}, {distance})",
       .set_fault = "atomicOr({name}, 1u);",
+      .intrinsics = {{sdk::kDotSignedBytes, "(dot_signed_bytes({0}, {1}, 0) + {2})"},
+                     {sdk::kDotBits, "(bitCount({0} & {1}) + {2})"}},
   };
 }
 
@@ -124,6 +134,7 @@ std::string print_glsl(const loop::Kernel& kernel, const Signature& signature) {
         fmt::format("(gl_SubgroupID * {}u + gl_SubgroupInvocationID)", signature.subgroup_size);
   }
   std::string source = kPreamble;
+  if (sdk::gpu::calls({&kernel, 1}, sdk::kDotSignedBytes)) source += kDotProduct;
   if (sdk::gpu::divides_or_takes_roots(kernel, DType::F32)) {
     source += sdk::exact_arithmetic_prelude(dialect);
   }

@@ -22,6 +22,8 @@ sdk::gpu::Limits limits_of(const wire::Target& target) {
   limits.has_math_library = false;
   // Without that type, packHalf2x16 may round toward zero, and unpackHalf2x16 flush small numbers.
   limits.converts_float16 = target.get<bool>("fp16");
+  limits.dots_bytes = target.get<bool>("integer-dot");
+  limits.dots_bits = true;
   return limits;
 }
 

@@ -82,6 +82,8 @@ std::vector<std::string> features_of(const Spirv& code) {
       case spirv::CapabilityInt64: features.emplace_back("int64"); break;
       case spirv::CapabilityStorageBuffer16BitAccess: features.emplace_back("int16"); break;
       case spirv::CapabilityStorageBuffer8BitAccess: features.emplace_back("int8"); break;
+      case spirv::CapabilityDotProduct: features.emplace_back("integer-dot"); break;
+      case spirv::CapabilityDotProductInput4x8BitPacked:
       case spirv::CapabilityShader:
       // These two go with the signature's subgroup size.
       case spirv::CapabilityGroupNonUniform:

@@ -39,6 +39,11 @@ VkDevice create_device(const PhysicalDevice& physical) {
     extensions.push_back(FloatControls2::kExtension);
     float_controls2.next = std::exchange(chain, &float_controls2);
   }
+  VkPhysicalDeviceShaderIntegerDotProductFeaturesKHR dot_products = physical.dot_products;
+  if (dot_products.shaderIntegerDotProduct) {
+    extensions.push_back(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME);
+    dot_products.pNext = std::exchange(chain, &dot_products);
+  }
   // A device that offers this one must be given it.
   constexpr const char* kPortabilitySubset = "VK_KHR_portability_subset";
   if (physical.offers(kPortabilitySubset)) extensions.push_back(kPortabilitySubset);

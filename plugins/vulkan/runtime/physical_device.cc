@@ -55,6 +55,8 @@ PhysicalDevice::PhysicalDevice(VkPhysicalDevice device) : handle(device) {
   void* chain = &features11;
   if (offers(FloatControls2::kExtension))
     float_controls2.next = std::exchange(chain, &float_controls2);
+  if (offers(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME))
+    dot_products.pNext = std::exchange(chain, &dot_products);
   VkPhysicalDeviceProperties2 all_properties{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
                                              &properties11};
   vkGetPhysicalDeviceProperties2(handle, &all_properties);

@@ -53,6 +53,8 @@ struct PhysicalDevice {
   VkPhysicalDeviceSubgroupSizeControlFeaturesEXT subgroup_control{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SUBGROUP_SIZE_CONTROL_FEATURES_EXT};
   FloatControls2 float_controls2;
+  VkPhysicalDeviceShaderIntegerDotProductFeaturesKHR dot_products{
+      VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES_KHR};
 };
 
 struct DeviceChoice {

@@ -46,6 +46,10 @@ void require_feature(const PhysicalDevice& device, std::string_view name) {
     if (converts_float16_exactly(device)) return;
     unavailable("{} does not convert float16 exactly; compile with -fp16=false", device.name());
   }
+  if (name == "integer-dot") {
+    if (device.dot_products.shaderIntegerDotProduct) return;
+    unavailable("{} lacks integer dot products; compile with -integer-dot=false", device.name());
+  }
   const Feature features[] = {
       {"fp64", "64-bit floats",
        device.features.shaderFloat64 && offered.shaderSignedZeroInfNanPreserveFloat64 &&

@@ -373,6 +373,28 @@ def update_slice(
     return _added(x, _handle(x).update_slice(starts, new, _axis(x, axis), bool(wraps)))
 
 
+# Sparse matrices are in compressed rows, as SciPy's (data, indices, indptr).
+
+
+def sparse_matmul(matrix: Sequence[Operand], dense: Value) -> Value:
+    """Multiplies (values, columns, starts) by a dense matrix."""
+    values, columns, starts = _sparse_beside(dense, matrix, dense.dtype)
+    return _added(dense, values.sparse_matmul(columns, starts, _handle(dense)))
+
+
+def sparse_transpose(matrix: Sequence[Operand], columns: Size) -> tuple[Value, ...]:
+    """Returns (values, columns, starts) of the transpose of a matrix with so many columns."""
+    x = first_value(matrix)
+    values, indices, starts = _sparse_beside(x, matrix, "float32")
+    results = values.sparse_transpose(indices, starts, dim_handle(columns))
+    return tuple(_added(x, each) for each in results)
+
+
+def _sparse_beside(x: Value, matrix: Sequence[Operand], like: str) -> list[_native.Value]:
+    values, columns, starts = matrix
+    return [_beside(x, values, like), _beside(x, columns, "int64"), _beside(x, starts, "int64")]
+
+
 def _handle(x: Value) -> _native.Value:
     return checked_value(x)._handle
 

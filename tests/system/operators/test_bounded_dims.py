@@ -12,7 +12,7 @@ from support.oracle import assert_outputs_match
 
 TYPES = {getattr(TensorProto, name) for name in ("FLOAT", "INT32", "INT64", "UINT8", "BOOL")}
 # In their cases, each size is tied to a weight's, or to the values or the length of a list.
-TIED = {"Col2Im", "DeformConv", "GatherND", "Reshape", "ReverseSequence"}
+TIED = {"Col2Im", "ConstantOfShape", "DeformConv", "GatherND", "Reshape", "ReverseSequence"}
 
 
 def sizes_of(port):

@@ -1,4 +1,4 @@
-"""The CPU's integer matmuls and convolutions: their exact results, and their instructions."""
+"""Integer matmuls and convolutions: their exact results, and their instructions."""
 
 import platform
 import re
@@ -8,8 +8,9 @@ import onnx
 import pytest
 
 from support.integer_cases import conv_integer, integers, matmul_integer
+from support.machines import Machine, on_every_machine
 from support.onnx_models import make_model, node, random_tensor
-from support.oracle import run_tenon
+from support.oracle import assert_outputs_match, run_onnxruntime, run_tenon
 
 U8, I8 = np.uint8, np.int8
 X86 = "llvm -mtriple=x86_64-linux-gnu"
@@ -37,7 +38,7 @@ on_weights = pytest.mark.parametrize(
 )
 
 
-def check_exact(tenon, products, given, *options, shapes=None):
+def check_exact(tenon, products, given, *options, shapes=None, machine=None):
     """Runs several products as one model, which saves starting the compiler for each."""
     nodes, inputs, constants, expected = [], {}, {}, {}
     for number, ((product,), operands, y) in enumerate(products):
@@ -48,9 +49,7 @@ def check_exact(tenon, products, given, *options, shapes=None):
             (inputs if name in given else constants)[f"{name}{number}"] = value
         expected[f"y{number}"] = y
     model = make_model(nodes, inputs, list(expected), constants=constants, shapes=shapes)
-    onnx.save(model, tenon.directory / "products.onnx")
-    tenon.ok("compile", "products.onnx", *options)
-    actual = run_tenon(tenon, "products.tenon", inputs)
+    actual = (machine or Machine("llvm")).run(tenon, model, inputs, *options)
     for name, y in expected.items():
         np.testing.assert_array_equal(actual[name], y, strict=True, err_msg=name)
 
@@ -69,7 +68,7 @@ def test_a_matmul_is_exact(tenon, target, dtype, limit, shifted, given):
         a, b = integers(left_type, *left), integers(dtype, *right, seed=1, limit=limit)
         b_zero = integers(dtype, right[-1], seed=2) * dtype(shifted)
         products.append(matmul_integer(a, b, integers(left_type, *left_zero, seed=3), b_zero))
-    check_exact(tenon, products, given, "--target", target)
+    check_exact(tenon, products, given, machine=Machine(target))
 
 
 @on_cpus
@@ -86,7 +85,38 @@ def test_a_convolution_is_exact(tenon, target, dtype, limit, shifted, given):
         a, b = integers(image_type, 2, channels, 9, 7), integers(dtype, *filters, limit=limit)
         b_zero = integers(dtype, filters[0], seed=2) * dtype(shifted)
         products.append(conv_integer(a, b, np.array(37, image_type), b_zero, **attributes))
-    check_exact(tenon, products, given, "--target", target)
+    check_exact(tenon, products, given, machine=Machine(target))
+
+
+@on_every_machine
+def test_constant_weights_are_exact_everywhere(tenon, machine):
+    def weights(*shape):
+        return integers(I8, *shape, seed=1), np.array(37, U8), np.array(0, I8)
+
+    products = [
+        matmul_integer(integers(U8, 13, 70), *weights(70, 35)),
+        matmul_integer(integers(U8, 2, 1, 1, 9), *weights(3, 9, 17)),
+        conv_integer(integers(U8, 2, 8, 9, 7), *weights(9, 8, 3, 2), pad=2, dilation=2),
+        conv_integer(integers(U8, 1, 15, 9, 7), *weights(6, 5, 3, 3), pad=1, group=3, stride=2),
+        conv_integer(integers(U8, 1, 19, 9, 7), *weights(19, 1, 3, 3), pad=1, group=19),
+    ]
+    check_exact(tenon, products, ["a"], machine=machine, shapes={"a0": ["n", 70]})
+
+
+@on_every_machine
+def test_pools_and_floats_by_bytes(tenon, machine):
+    nodes = [
+        node("DequantizeLinear", ["q", "scale", "zero"], ["a"]),
+        node("AveragePool", ["a"], ["pooled"], kernel_shape=[3, 3], pads=[1] * 4),
+        node("GlobalAveragePool", ["a"], ["mean"]),
+        node("DequantizeLinear", ["w", "w_scale"], ["b"], axis=0),
+        node("Conv", ["pooled", "b"], ["y"], pads=[1] * 4),
+    ]
+    inputs = {"q": integers(U8, 1, 12, 6, 5)}
+    constants = {"scale": np.float32(0.1), "zero": U8(100), "w": integers(I8, 20, 12, 3, 3)}
+    constants["w_scale"] = np.linspace(0.01, 0.02, 20, dtype=np.float32)
+    model = make_model(nodes, inputs, ["pooled", "mean", "y"], constants=constants)
+    assert_outputs_match(machine.run(tenon, model, inputs), run_onnxruntime(model, inputs))
 
 
 @pytest.mark.parametrize("options", [["-O0"], ["--disable-pass", "integer-products"], []])
@@ -144,6 +174,22 @@ def test_a_quantised_layer_multiplies_integers(tenon, cpu, limit, instructions):
     inner_loop = max(blocks, key=lambda block: len(re.findall(multiply, block)))
     assert set(re.findall(multiply, inner_loop)) == instructions
     assert not re.search(r"%[yz]mm.*\(%rsp\)", inner_loop)
+
+
+@pytest.mark.parametrize(
+    ("target", "files", "instruction"),
+    [
+        ("llvm -mtriple=aarch64-linux-gnu -mcpu=neoverse-n1", "*.s", "sdot"),
+        ("llvm -mtriple=aarch64-linux-gnu -mcpu=neoverse-v1", "*.s", "smmla"),
+        ("opencl", "*.cl", "dot_signed_bytes"),
+        ("vulkan -integer-dot", "*.comp", "dot_signed_bytes"),
+    ],
+)
+def test_other_targets_multiply_packed_bytes(tenon, target, files, instruction):
+    onnx.save(dense_layer(integers(I8, 256, 384)), tenon.directory / "dense.onnx")
+    tenon.ok("compile", "dense.onnx", "--target", target, "--dump-code", "code")
+    code = "".join(path.read_text() for path in (tenon.directory / "code").rglob(files))
+    assert code.count(instruction) >= 16
 
 
 def test_a_sum_too_long_for_int32_is_still_right(tenon):

@@ -12,6 +12,7 @@ from selenium.webdriver import ActionChains, Keys
 
 from support.control_cases import CONTROL_CASES
 from support.onnx_models import make_model, node, random_tensor
+from support.small_networks import convolutional
 
 EXAMPLES = Path(__file__).resolve().parents[3] / "examples"
 DIGITS = EXAMPLES / "demo" / "digits.onnx"
@@ -275,3 +276,16 @@ def test_a_report_in_a_bad_place_is_refused_and_changes_nothing(tenon, arguments
     assert process.returncode == 1
     assert message in process.stderr
     assert {path: path.read_bytes() for path in tenon.directory.iterdir()} == before
+
+
+def test_each_layers_error_is_a_bar(tenon, open_report):
+    convolutional().save(tenon.directory)
+    tenon.ok("quantize", "model.onnx", "--samples", "samples", "--goal", "size", *REPORT)
+    errors = [layer["error"] for layer in data_of(tenon)["compilation"]["layers"]]
+    page = open_report()
+    page.open_tab("Quantisation")
+    assert page.texts(".layers td:first-child") == ["stem", "depthwise", "pointwise", "last"]
+    widths = np.array(page.each(".layers .bar span", "e.getBoundingClientRect().width"))
+    assert widths / widths.max() == pytest.approx(np.array(errors) / max(errors), abs=0.02)
+    page.all(".layers tbody tr")[1].click()
+    assert "depthwise" in page.one("#details").text

@@ -8,6 +8,7 @@ const kViews = new Map([
   ["Memory", memoryView],
   ["Roofline", rooflineView],
   ["Code", codeView],
+  ["Quantisation", layersView],
 ]);
 
 const byId = (id) => document.getElementById(id);
@@ -23,7 +24,9 @@ class Page {
 
     byId("title").textContent = data.title || "Graph";
     document.title = `${byId("title").textContent} – Tenon report`;
-    show(byId("tabs"), [...kViews.keys()].map((name) =>
+    const tabs = [...kViews.keys()].filter((name) =>
+      name !== "Quantisation" || data.compilation?.layers);
+    show(byId("tabs"), tabs.map((name) =>
       html("button", { role: "tab", onclick: () => this.openTab(name) }, name)));
     show(byId("variant"), this.variants.map(({ targets, variant }, index) => html("option", {},
       `Variant ${variant ?? index}: ${targets.map((target) => target.name).join(", ")}`)));

@@ -38,6 +38,13 @@ inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x
 inline double __longlong_as_double(long long x) { return __builtin_bit_cast(double, x); }
 inline long long __double_as_longlong(double x) { return __builtin_bit_cast(long long, x); }
 
+inline int __popc(unsigned x) { return __builtin_popcount(x); }
+inline int __dp4a(int a, int b, int sum) {
+  for (int shift = 0; shift < 32; shift += 8)
+    sum += static_cast<signed char>(a >> shift) * static_cast<signed char>(b >> shift);
+  return sum;
+}
+
 inline unsigned atomicOr(unsigned* address, unsigned bits) {
   return __atomic_fetch_or(address, bits, __ATOMIC_RELAXED);
 }
