@@ -1,6 +1,6 @@
 # The parts of `make bench`.
 
-BENCHMARKS = models open cold applications provider pytorch language int8 opencl kernels calls cache plugins
+BENCHMARKS = models open cold applications provider pytorch language int8 quantize opencl kernels calls cache plugins
 
 .PHONY: $(addprefix benchmark-,$(BENCHMARKS))
 
@@ -31,6 +31,10 @@ benchmark-language: build-tests .venv-bench/installed
 
 benchmark-int8: build .venv-bench/installed
 	@.venv-bench/bin/python -m bench.int8 $(ARGS)
+
+benchmark-quantize: build-tests .venv-bench/peers-installed
+	@scripts/install-packages samples
+	@PYTHONPATH=build/python .venv-bench/bin/python -m bench.quantize $(ARGS)
 
 benchmark-opencl: build .venv/installed
 	@scripts/install-packages clblast

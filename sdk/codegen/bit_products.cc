@@ -2,8 +2,8 @@
 //
 //   sum(x * w) = dw * (dx * sum(a * b) + x0 * sum(b)) + w0 * sum(x)
 //
-// and sum(a * b) is a product of words for each pair of their bits. The other two sums are taken
-// of the numbers themselves, so a NaN still reaches every result that it should.
+// and sum(a * b) is a product of words for each pair of their bits. Floats are summed themselves
+// for sum(x), so a NaN still reaches every result that it should.
 #include "tenon/sdk/bit_products.h"
 
 #include <algorithm>
@@ -103,41 +103,58 @@ std::optional<Levels> levels_of_columns(Value constant) {
   return Levels::on(constant, grids);
 }
 
-// One bit of each count along `axis`, as U32 words. In a long axis a word takes elements that are
-// far apart, so that packing adds whole vectors.
-Value packed_bits(Value counts, int bit, int64_t axis) {
+// A NaN gives any bits, since the result is NaN anyway. It must not take a saturating cast.
+Value bit_of(Value counts, int bit, int bits) {
+  const Value one = frontend::one_like(counts);
+  if (bit == 1) return frontend::less(one, counts);
+  const Value is_one = frontend::equal(counts, one);
+  return bits == 1 ? is_one : frontend::operator|(is_one, frontend::less(one + one, counts));
+}
+
+// Bools along `axis`, as U32 words. In a long axis a word takes elements that are far apart, so
+// that packing adds whole vectors.
+Value packed_bits(Value is_set, int64_t axis) {
   constexpr int64_t kLeastWordsToSpread = 8;
-  const Dim words = ceil_div(counts.shape()[axis], kWordBits);
+  const Dim words = ceil_div(is_set.shape()[axis], kWordBits);
   const int64_t bit_axis = axis + (words.constant() >= kLeastWordsToSpread ? 0 : 1);
-  Shape shape = counts.shape();
+  Shape shape = is_set.shape();
   shape[axis] = words;
   Shape split = shape;
   split.insert(split.begin() + bit_axis, kWordBits);
-  // A NaN gives any bits, since the result is NaN anyway. It must not take a saturating cast.
-  const Value one = frontend::one_like(counts);
-  const Value is_high = frontend::less(one, counts);
-  const Value is_set =
-      bit == 1 ? is_high
-               : frontend::operator|(frontend::equal(counts, one), frontend::less(one + one, counts));
   const Value padded = reshape(frontend::resized_axis(is_set, axis, words * kWordBits), split);
   const Value places =
-      frontend::positions(counts.graph(), DType::U32, kWordBits, bit_axis, std::ssize(split));
+      frontend::positions(is_set.graph(), DType::U32, kWordBits, bit_axis, std::ssize(split));
   const Value bits = operation(Op::ShiftLeft, {cast(padded, DType::U32), places});
   return reshape(reduce(Op::ReduceSum, bits, {bit_axis}), shape);
 }
 
+// Of each U32, by adding ever wider fields.
+Value ones_in(Value words) {
+  for (int width = 1; width < kWordBits; width *= 2) {
+    const Value mask = scalar_like(words, int64_t{0xFFFFFFFF} / ((int64_t{1} << width) + 1));
+    const Value upper = frontend::shift_right(words, width);
+    words = operation(Op::And, {words, mask}) + operation(Op::And, {upper, mask});
+  }
+  return words;
+}
+
 class BitProduct {
  public:
-  BitProduct(Value product, Value weights, Levels left, Levels right)
+  BitProduct(Value product, Value weights, Levels left, Levels right, bool takes_bytes)
       : product_(product),
         x_(product.operand(0)),
         left_(left),
         right_(right),
         b_(folded_whole(right.count(weights))),
-        is_conv_(product.op() == Op::Conv) {}
+        is_conv_(product.op() == Op::Conv),
+        // Four products of bits cost more than one of bytes.
+        by_bytes_(takes_bytes && left.bits == 2 && right.bits == 2) {
+    for (int i = 0; i < left.bits && !by_bytes_; ++i)
+      planes_.push_back(packed_bits(bit_of(left.count(x_), i, left.bits), x_.rank() - 1));
+  }
 
   Value lower() const {
-    const Value counts = cast(common_bits(), product_.dtype());
+    const Value counts = cast(by_bytes_ ? byte_product() : common_bits(), product_.dtype());
     return (counts * left_.step + folded_whole(left_.base * sums_of_b())) * right_.step +
            right_.base * sums_of_x();
   }
@@ -145,15 +162,22 @@ class BitProduct {
  private:
   Sliding sliding() const { return sliding_of(product_.graph(), product_.node()); }
 
+  Value byte_product() const {
+    const Value a = cast(cast(left_.count(x_), DType::U8), DType::I32);
+    const Value b = cast(folded(cast(b_, DType::I8)), DType::I32);
+    return is_conv_ ? conv(a, b, sliding(), 1) : matmul(a, b);
+  }
+
   Value common_bits() const {
     std::vector<Value> terms;
     for (int i = 0; i < left_.bits; ++i) {
-      Value left = packed_bits(left_.count(x_), i, x_.rank() - 1);
+      Value left = planes_[i];
       if (is_conv_) left = pad_image(left, sliding(), 0.0);
       left = as_words(left, Words::Bits);
       for (int j = 0; j < right_.bits; ++j) {
-        const Value right = folded_whole(cast(packed_bits(b_, j, b_.rank() - 2), DType::I32));
-        terms.push_back(frontend::shift_left(multiply(left, right), i + j));
+        const Value words = packed_bits(bit_of(b_, j, right_.bits), b_.rank() - 2);
+        const Value term = multiply(left, folded_whole(cast(words, DType::I32)));
+        terms.push_back(i + j == 0 ? term : frontend::shift_left(term, i + j));
       }
     }
     return frontend::fold(Op::Add, terms);
@@ -178,7 +202,14 @@ class BitProduct {
   }
 
   Value sums_of_x() const {
-    const Value by_pixel = reduce(Op::ReduceSum, x_, {x_.rank() - 1});
+    const Ints depth{x_.rank() - 1};
+    Value by_pixel = reduce(Op::ReduceSum, x_, depth);
+    if (!is_float(x_.dtype()) && !by_bytes_) {
+      Value ones = ones_in(planes_[0]);
+      if (planes_.size() > 1) ones = ones + frontend::shift_left(ones_in(planes_[1]), 1);
+      by_pixel = cast(reduce(Op::ReduceSum, ones, depth), x_.dtype()) * left_.step +
+                 left_.base * scalar_like(x_, x_.shape().back().constant());
+    }
     return is_conv_ ? pool(Op::SumPool, by_pixel, sliding()) : by_pixel;
   }
 
@@ -188,11 +219,14 @@ class BitProduct {
   Levels right_;
   Value b_;
   bool is_conv_;
+  bool by_bytes_;
+  // The words of each bit of a.
+  std::vector<Value> planes_;
 };
 
 }  // namespace
 
-std::optional<Value> as_bit_product(Value product) {
+std::optional<Value> as_bit_product(Value product, bool takes_bytes) {
   // With fewer, packing and the sums cost more than the product saves.
   constexpr int64_t kLeastDepth = 64;
   constexpr int64_t kLeastColumns = 16;
@@ -215,7 +249,7 @@ std::optional<Value> as_bit_product(Value product) {
   const std::optional<Levels> right =
       weights.op() == Op::Constant ? levels_of_columns(weights) : levels_of_tensor(weights);
   if (!right) return std::nullopt;
-  return BitProduct(product, weights, *left, *right).lower();
+  return BitProduct(product, weights, *left, *right, takes_bytes).lower();
 }
 
 }  // namespace tenon::sdk

@@ -61,6 +61,21 @@ bool is_dequantized_bytes(Value x) {
          x.operand(0).shape() == x.shape();
 }
 
+bool fits_bytes(Value x) {
+  return x.op() == Op::Constant &&
+         std::ranges::all_of(x.node().tensor.elements<int32_t>(), std::in_range<int8_t, int32_t>);
+}
+
+// I32s that are known to be bytes are dequantised ones too.
+Value as_dequantized(Value x) {
+  if (x.dtype() != DType::I32) return x;
+  const bool is_widened = x.op() == Op::Cast && size_of(x.operand(0).dtype()) == 1 &&
+                          x.operand(0).dtype() != DType::Bool;
+  if (!is_widened && !fits_bytes(x)) return x;
+  const Value bytes = is_widened ? x.operand(0) : folded(cast(x, DType::I8));
+  return operation(Op::Dequantize, {bytes, scalar_like(x, 1.0), scalar_like(bytes, 0.0)});
+}
+
 // Less its zero point, but not scaled.
 Value centred(Value dequantized) {
   const Value one = dequantized.graph().add_constant(Tensor::scalar(DType::I32, 1.0));
@@ -98,8 +113,8 @@ class IntegerProduct {
  public:
   IntegerProduct(Value product, const WordUnit& unit)
       : product_(product),
-        left_(product.operand(0)),
-        right_(product.operand(1)),
+        left_(as_dequantized(product.operand(0))),
+        right_(as_dequantized(product.operand(1))),
         is_conv_(product.op() == Op::Conv),
         is_depthwise_(is_depthwise(product.graph(), product.node())),
         unit_(unit) {}
@@ -136,12 +151,6 @@ class IntegerProduct {
   bool is_one_for_each_sum(Value parameter) const {
     if (parameter.rank() == 0) return true;
     return is_conv_ ? element_count(parameter.shape()) == 1 : parameter.shape().back() == 1;
-  }
-
-  static bool fits_bytes(Value weights) {
-    return weights.op() == Op::Constant &&
-           std::ranges::all_of(weights.node().tensor.elements<int32_t>(),
-                               std::in_range<int8_t, int32_t>);
   }
 
   // Floats times constant bytes. The template widens those as it reads them, and the scale follows.
@@ -234,14 +243,15 @@ Value summed_as_integers(Value sum) {
 }  // namespace
 
 Graph lower_integer_products(const Graph& graph, const WordUnit& unit) {
-  const Graph lowered =
-      rewrite(with_activations_as(graph, activation_dtype(unit)), [&](Value value, NodeId) {
-        if (value.op() == Op::SumPool || value.op() == Op::ReduceSum)
-          return summed_as_integers(value);
-        if (value.op() != Op::MatMul && value.op() != Op::Conv) return value;
-        const std::optional<Value> of_bits = unit.has_bits ? as_bit_product(value) : std::nullopt;
-        return of_bits ? *of_bits : IntegerProduct(value, unit).lower();
-      });
+  const auto is_product = [](Value x) { return x.op() == Op::MatMul || x.op() == Op::Conv; };
+  Graph lowered = rewrite(graph, [&](Value value, NodeId) {
+    if (!unit.has_bits || !is_product(value)) return value;
+    return as_bit_product(value, unit.bytes != Words::None).value_or(value);
+  });
+  lowered = rewrite(with_activations_as(lowered, activation_dtype(unit)), [&](Value value, NodeId) {
+    if (value.op() == Op::SumPool || value.op() == Op::ReduceSum) return summed_as_integers(value);
+    return is_product(value) ? IntegerProduct(value, unit).lower() : value;
+  });
   // Biases and depthwise filters are small, and are read too often to dequantise each time.
   constexpr int64_t kMostFolded = int64_t{1} << 16;
   return rewrite(lowered, [](Value value, NodeId) {

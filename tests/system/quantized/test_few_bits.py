@@ -27,6 +27,8 @@ ACTIVATIONS = {
 }
 WEIGHTS = {"where": [-1, 1], "bool": [0, 1], "sign": [-1, 0, 1], "larq": [-2, -1, 0, 1]}
 WEIGHTS["clipped"] = [0, 2, 6]
+# Two bits by two are multiplied as bytes, where the target can.
+BY_BYTES = ("sign", "clipped")
 
 
 def drawn(levels, *shape):
@@ -51,9 +53,12 @@ def with_zeros(x):
     return np.where(abs(x) < 0.2, 0, 2 * x).astype(F32)
 
 
+def dumped_ir(tenon):
+    return "".join(path.read_text() for path in tenon.directory.glob("ir/**/*") if path.is_file())
+
+
 def counted_products(tenon):
-    text = "".join(path.read_text() for path in (tenon.directory / "ir").rglob("*") if path.is_file())
-    return "dot_bits" in text
+    return "dot_bits" in dumped_ir(tenon)
 
 
 def assert_exact(actual, expected):
@@ -90,7 +95,8 @@ def test_each_activation_is_found_and_keeps_its_nans(tenon, activation):
     weights = drawn(WEIGHTS[activation], 96, 20)
     model, inputs = layers([(activation, "MatMul", x, weights, {})])
     actual = Machine("llvm").run(tenon, model, inputs, "--dump-ir", "ir")
-    assert counted_products(tenon)
+    assert counted_products(tenon) != (activation in BY_BYTES)
+    assert "dot_" in dumped_ir(tenon)
     plain = Machine("llvm").run(tenon, model, inputs, "--disable-pass", "integer-products")
     assert_exact(actual, plain)
 
@@ -109,6 +115,23 @@ def test_other_weights_are_multiplied_as_they_are(tenon, levels):
     actual = Machine("llvm").run(tenon, model, inputs, "--dump-ir", "ir")["y0"]
     assert not counted_products(tenon)
     np.testing.assert_allclose(actual, run_onnxruntime(model, inputs)["y0"], atol=1e-4)
+
+
+@pytest.mark.parametrize("operator", ["MatMul", "ConvInteger"])
+def test_integers(tenon, operator):
+    is_conv = operator == "ConvInteger"
+    x = drawn(range(256), *((2, 70, 4, 5) if is_conv else (9, 70))).astype(np.uint8)
+    weights = drawn([-1, 1], *((20, 70, 3, 3) if is_conv else (70, 20)))
+    nodes = [node("BitwiseAnd", ["x", "mask"], ["m"]), node("Add", ["m", "mask"], ["a"])]
+    if is_conv:
+        nodes += [node(operator, ["a", "w"], ["y"], pads=[1, 0, 1, 2])]
+    else:
+        nodes += [node("Cast", ["a"], ["b"], to=TensorProto.INT32), node(operator, ["b", "w"], ["y"])]
+    constants = {"mask": np.uint8(3), "w": weights.astype(np.int8 if is_conv else np.int32)}
+    model = make_model(nodes, {"x": x}, constants=constants)
+    actual = Machine("llvm").run(tenon, model, {"x": x}, "--dump-ir", "ir")
+    assert counted_products(tenon)
+    assert_exact(actual, run_onnxruntime(model, {"x": x}))
 
 
 def test_two_inputs_and_types_of_two_bits(tenon):
