@@ -46,7 +46,9 @@ def measure(model: Trained, target: str, rounds: int) -> tuple[float, float]:
         "static": on_onnxruntime(peers.quantized_by(peers.by_onnxruntime, model)),
     }
     if model.is_transformer:
-        runs["dynamic"] = on_onnxruntime(peers.quantized_by(peers.by_onnxruntime_dynamically, model))
+        runs["dynamic"] = on_onnxruntime(
+            peers.quantized_by(peers.by_onnxruntime_dynamically, model)
+        )
 
     tests = [load_tensors(path) for path in model.sample_paths("test")]
     by_nncf = on_onnxruntime(peers.quantized_by(peers.by_nncf, model))

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <cstdlib>
-#include <memory>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <vector>

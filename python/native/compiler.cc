@@ -23,10 +23,11 @@ nb::object to_numpy(const std::string& input, nb::handle value, const std::strin
   });
 }
 
-std::vector<std::string> compile_file(
-    Context& context, const nb::bytes& model, const nb::bytes& artifact,
-    const std::map<std::string, Ints>& shapes, const Ranges& dims, const nb::dict& bound,
-    const nb::dict& samples, compiler::CompileOptions options) {
+std::vector<std::string> compile_file(Context& context, const nb::bytes& model,
+                                      const nb::bytes& artifact,
+                                      const std::map<std::string, Ints>& shapes, const Ranges& dims,
+                                      const nb::dict& bound, const nb::dict& samples,
+                                      compiler::CompileOptions options) {
   wire::ImportRequest request{.path = model.c_str(),
                               .shapes = shapes,
                               .bound = to_tensors(bound),
@@ -73,16 +74,16 @@ std::map<std::string, Tensor> to_tensors(const nb::dict& arrays) {
 
 void bind_compiler(nb::module_& module) {
   nb::class_<compiler::CompileOptions>(module, "CompileOptions")
-      .def("__init__", [](compiler::CompileOptions* self, const nb::bytes& tuning,
-                          const nb::bytes& report,
-                          const std::vector<std::pair<std::string, std::string>>& state,
-                          const std::string& weights, const nb::bytes& recipe) {
-        new (self) compiler::CompileOptions{.report = report.c_str(),
-                                            .tuning = tuning.c_str(),
-                                            .state = state,
-                                            .weights = weights,
-                                            .recipe = recipe.c_str()};
-      });
+      .def("__init__",
+           [](compiler::CompileOptions* self, const nb::bytes& tuning, const nb::bytes& report,
+              const std::vector<std::pair<std::string, std::string>>& state,
+              const std::string& weights, const nb::bytes& recipe) {
+             new (self) compiler::CompileOptions{.report = report.c_str(),
+                                                 .tuning = tuning.c_str(),
+                                                 .state = state,
+                                                 .weights = weights,
+                                                 .recipe = recipe.c_str()};
+           });
   module.def("to_numpy", to_numpy, nb::arg(), nb::arg().none(), nb::arg());
   module.def("compile", compile_file);
   module.def("describe_model", describe_model_file);

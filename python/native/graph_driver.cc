@@ -71,8 +71,9 @@ wire::Imported differentiated(wire::Imported model, const std::string& of,
   return model;
 }
 
-std::vector<std::string> compile_built_graph(
-    Context& context, wire::Imported model, const nb::bytes& artifact, compiler::CompileOptions options) {
+std::vector<std::string> compile_built_graph(Context& context, wire::Imported model,
+                                             const nb::bytes& artifact,
+                                             compiler::CompileOptions options) {
   require_whole_model(model.graph);
   const std::string destination = artifact.c_str();
   return Interruption().watch([&](const TenonCancellation* cancellation) {

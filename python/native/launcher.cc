@@ -75,7 +75,8 @@ struct Launch {
     return shapes;
   }
 
-  void run(const std::vector<uintptr_t>& addresses, int threads, uintptr_t stream, bool waits) const {
+  void run(const std::vector<uintptr_t>& addresses, int threads, uintptr_t stream,
+           bool waits) const {
     if (addresses.size() != operands.size()) bug("a launch needs an address for each tensor");
     std::vector<TenonNamedTensor> tensors;
     tensors.reserve(operands.size());

@@ -82,7 +82,13 @@ def digest(address: int, size: int, /) -> bytes:
 
 class CompileOptions:
     def __init__(
-        self, tuning: bytes, report: bytes, state: list[tuple[str, str]], weights: str, recipe: bytes, /
+        self,
+        tuning: bytes,
+        report: bytes,
+        state: list[tuple[str, str]],
+        weights: str,
+        recipe: bytes,
+        /,
     ) -> None: ...
 
 def compile(

@@ -67,7 +67,8 @@ struct Levels {
       return is_uniform ? scalar_like(x, numbers[0])
                         : x.graph().add_constant(frontend::vector_of(x.dtype(), numbers));
     };
-    return Levels{constant(bases), constant(steps), static_cast<int>(std::bit_width<uint64_t>(top))};
+    return Levels{constant(bases), constant(steps),
+                  static_cast<int>(std::bit_width<uint64_t>(top))};
   }
 
   // The whole number of steps, in the type of `x`.

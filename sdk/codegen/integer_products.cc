@@ -105,8 +105,8 @@ bool is_same_along(Value parameter, int64_t rank, const Ints& axes) {
 
 // A sum of int32 wraps alike in any form. One that stands for floats must not wrap at all.
 bool sums_fit(Value result, int64_t terms) {
-  return terms > 0 &&
-         (result.dtype() == DType::I32 || terms <= std::numeric_limits<int32_t>::max() / (255 * 255));
+  return terms > 0 && (result.dtype() == DType::I32 ||
+                       terms <= std::numeric_limits<int32_t>::max() / (255 * 255));
 }
 
 class IntegerProduct {

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <utility>
 #include <map>
+#include <utility>
 
 #include "tenon/ir/ops.h"
 #include "tenon/ir/rewrite.h"

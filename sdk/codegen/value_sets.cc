@@ -77,9 +77,9 @@ class Analysis {
     // Doubles do not hold every integer of 64 bits.
     Elements own = steps < kMostSteps && size_of(x.dtype()) < 8 ? derive(x, steps + 1) : Elements();
     if (own.list.empty() && !is_float(x.dtype())) {
-      own = Elements::between(std::max(own.least, as_double(lowest(x.dtype()))),
-                              std::min(own.greatest, as_double(highest(x.dtype()))), true,
-                              x.dtype());
+      own =
+          Elements::between(std::max(own.least, as_double(lowest(x.dtype()))),
+                            std::min(own.greatest, as_double(highest(x.dtype()))), true, x.dtype());
     }
     return known_[x.id()] = std::move(own);
   }
@@ -99,7 +99,8 @@ class Analysis {
     if (x.op() == Op::Select) return either({of(x.operand(1), steps), of(x.operand(2), steps)});
     if (class_of(x.op()) != OpClass::Elementwise) return {};
     std::vector<Elements> operands;
-    for (size_t i = 0; i < x.node().operands.size(); ++i) operands.push_back(of(x.operand(i), steps));
+    for (size_t i = 0; i < x.node().operands.size(); ++i)
+      operands.push_back(of(x.operand(i), steps));
     Elements tried = try_all(x, operands);
     return tried.list.empty() ? bound(x, operands) : tried;
   }

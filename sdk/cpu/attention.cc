@@ -309,7 +309,7 @@ class Attention {
       const RegisterTile sums(b_, DType::F32, rows_, vectors);
       unrolled(b_, depth, kUnroll, [&](const Dim& k) {
         sums.add_products([&](int64_t row) { return left(row, k); },
-            [&](int64_t vector) { return right(k, vector * lanes_ + lane); });
+                          [&](int64_t vector) { return right(k, vector * lanes_ + lane); });
       });
       sums.for_each([&](int64_t row, int64_t vector) {
         finish(row, vector * lanes_ + lane, sums.get(row, vector));

@@ -107,7 +107,8 @@ class DecodingAttention {
         const RegisterTile sums(b_, DType::F32, rows_, keys);
         unrolled(b_, problem_.key_size / lanes_, 4, [&](const Dim& vector) {
           const Dim k = vector * lanes_ + lane;
-          sums.add_products([&](int64_t row) { return b_.load(staged_, row * problem_.key_size + k); },
+          sums.add_products(
+              [&](int64_t row) { return b_.load(staged_, row * problem_.key_size + k); },
               [&](int64_t i) {
                 const Dim key = first_key_ + min(step * keys + i, key_count_ - 1);
                 return problem_.read(writer_, Problem::Keys, batch_, key, k);
@@ -185,10 +186,10 @@ class DecodingAttention {
           const RegisterTile sums(b_, DType::F32, rows_, vectors.constant());
           b_.serial("key", key_count_, [&](const Dim& key) {
             sums.add_products([&](int64_t row) { return b_.load(scores_, row * kBlockKeys + key); },
-                [&](int64_t vector) {
-                  return problem_.read(writer_, Problem::Contents, batch_, first_key_ + key,
-                                       column(vector));
-                });
+                              [&](int64_t vector) {
+                                return problem_.read(writer_, Problem::Contents, batch_,
+                                                     first_key_ + key, column(vector));
+                              });
           });
           sums.for_each([&](int64_t row, int64_t vector) {
             const Dim at = row * problem_.value_size + column(vector);

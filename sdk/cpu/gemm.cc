@@ -369,12 +369,12 @@ class Gemm {
         };
         const auto weights = [&](int64_t vector, int64_t step) {
           const Dim start = tile.panel_start + flat_k(k_at(inner, step)) * layout_.columns + lane;
-          return b_.convert(Op::Cast, b_.load(right_, start + vector * tiling_.lanes), shape_.dtype);
+          return b_.convert(Op::Cast, b_.load(right_, start + vector * tiling_.lanes),
+                            shape_.dtype);
         };
         if (by_twos) return sums.add_matrices(element, weights);
-        sums.add_products(
-            [&](int64_t row) { return element(row, 0); },
-            [&](int64_t vector) { return weights(vector, 0); }, shape_.words);
+        sums.add_products([&](int64_t row) { return element(row, 0); },
+                          [&](int64_t vector) { return weights(vector, 0); }, shape_.words);
       };
       unrolled(b_, floor_div(tile.depth.back(), stride), unroll_, multiply_add,
                [&](const Dim& inner) { prefetch_panel(tile, flat_k(k_at(inner, 0))); });

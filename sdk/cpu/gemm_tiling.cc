@@ -135,7 +135,8 @@ GemmTiling fit_tiling(const GemmShape& shape, const Machine& machine) {
   }
   // Otherwise each block of rows would pack the same panels again.
   tiling.pack_right = tiles > tiling.block_tiles && right_bytes > machine.l2_bytes / 8;
-  tiling.pack_left = shape.words == sdk::Words::None && shape.depth.size() == 1 && tiles >= kLeastTilesToPack &&
+  tiling.pack_left = shape.words == sdk::Words::None && shape.depth.size() == 1 &&
+                     tiles >= kLeastTilesToPack &&
                      typical_length(shape.columns) >= kLeastColumnsToPack &&
                      typical_length(shape.depth[0]) >= kLeastDepthToPack;
   tiling.prefetch_results = typical_length(element_count(shape.depth)) >= kLeastDepthToPrefetch;

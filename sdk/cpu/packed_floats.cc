@@ -63,7 +63,8 @@ class FloatProduct {
       };
       const RegisterTile tile(b_, DType::F32, rows_, vectors_);
       unrolled(b_, depth, kUnroll, [&](const Dim& k) {
-        tile.add_products([&](int64_t row) { return left(min(first_row + row, task_.rows - 1), first_k + k); },
+        tile.add_products(
+            [&](int64_t row) { return left(min(first_row + row, task_.rows - 1), first_k + k); },
             [&](int64_t vector) { return b_.load(decoded, place(k, vector)); });
       });
       tile.for_each([&](int64_t row, int64_t vector) {

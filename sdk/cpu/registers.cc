@@ -14,7 +14,8 @@ RegisterTile::RegisterTile(loop::Builder& b, DType dtype, int64_t rows, int64_t 
 }
 
 void RegisterTile::add_products(const std::function<loop::Value(int64_t)>& left,
- const std::function<loop::Value(int64_t)>& right, sdk::Words words) const {
+                                const std::function<loop::Value(int64_t)>& right,
+                                sdk::Words words) const {
   std::vector<loop::Value> across(vectors_);
   for (int64_t vector = 0; vector < vectors_; ++vector) across[vector] = right(vector);
   for (int64_t row = 0; row < rows_; ++row) {
@@ -49,8 +50,8 @@ void RegisterTile::add_matrices(const AtStep& left, const AtStep& right) const {
 void RegisterTile::separate_rows() const {
   for_each([&](int64_t row, int64_t vector) {
     if (row % 2 == 0) return;
-    const std::vector<loop::Value> sums = b_.intrinsic(
-        kSeparateRows, {DType::I32, DType::I32}, {get(row - 1, vector), get(row, vector)});
+    const std::vector<loop::Value> sums = b_.intrinsic(kSeparateRows, {DType::I32, DType::I32},
+                                                       {get(row - 1, vector), get(row, vector)});
     set(row - 1, vector, sums[0]);
     set(row, vector, sums[1]);
   });

@@ -13,7 +13,8 @@ class RegisterTile {
 
   // One step along K.
   void add_products(const std::function<loop::Value(int64_t row)>& left,
-                    const std::function<loop::Value(int64_t vector)>& right, sdk::Words words = sdk::Words::None) const;
+                    const std::function<loop::Value(int64_t vector)>& right,
+                    sdk::Words words = sdk::Words::None) const;
 
   // Two steps of signed bytes. The sums are in the target's order until their rows are separated.
   using AtStep = std::function<loop::Value(int64_t index, int64_t step)>;

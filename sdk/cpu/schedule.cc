@@ -65,12 +65,12 @@ class CpuTarget {
       : machine_(machine), options_(options), tuning_(tuning) {}
 
   sdk::ProgramBuilder schedule(const Graph& region, const sdk::TemplateEdit& edit) const {
-    sdk::ProgramBuilder program =
-        sdk::run_schedule(skips_zeros() ? frontend::with_sparse_weights_spelled_out(region) : region,
-                          {.templates = templates(),
-                           .merges_projections = true,
-                           .lower = [this](Graph graph) { return lower(std::move(graph)); }},
-                          options_, edit);
+    sdk::ProgramBuilder program = sdk::run_schedule(
+        skips_zeros() ? frontend::with_sparse_weights_spelled_out(region) : region,
+        {.templates = templates(),
+         .merges_projections = true,
+         .lower = [this](Graph graph) { return lower(std::move(graph)); }},
+        options_, edit);
     program.set_record_use(tuning_.record_use());
     return program;
   }

@@ -38,7 +38,8 @@ class SlidingWindow {
         width_(second_last(node_.type.shape)),
         is_stored_(job.program.is_stored(node_.operands[0]) && element_count(input_) != 1),
         depth_(node_.op == Op::Conv ? second_last(writer_.operand_type(1).shape) : 1) {
-    takes_pairs_ = job.machine.multiplies_pairs() && multiplies_short_integers(writer_.graph(), node_);
+    takes_pairs_ =
+        job.machine.multiplies_pairs() && multiplies_short_integers(writer_.graph(), node_);
     // A row of taps is unrolled where its weights fit in registers beside a useful tile.
     const int64_t registers = job.machine.vector_registers - 2;
     unrolled_taps_ = sliding_.sizes.back() <= registers / 2 ? sliding_.sizes.back() : 1;
@@ -168,7 +169,8 @@ class SlidingWindow {
 
   loop::Value multiply_add(loop::Value x, loop::Value weight, loop::Value total) {
     if (!takes_pairs_) return b_.compute(Op::MulAdd, {x, weight, total});
-    const loop::Value alone = b_.compute(Op::And, {weight, b_.literal(DType::I32, int64_t{0xffff})});
+    const loop::Value alone =
+        b_.compute(Op::And, {weight, b_.literal(DType::I32, int64_t{0xffff})});
     return sdk::multiply_add(b_, sdk::Words::Pairs, x, alone, total);
   }
 

@@ -115,10 +115,13 @@ std::optional<SparseLayout> choose_sparse_layout(const Graph& graph, const Node&
   const int64_t most_sums = model.vector_registers * 3 / 4;
   std::vector<SparseLayout> layouts;
   for (const int64_t width : {1, 2, 4})
-    layouts.push_back({width, true, lanes * std::min({parts(rows, lanes), most_sums / width / 2 * 2, int64_t{4}})});
+    layouts.push_back(
+        {width, true,
+         lanes * std::min({parts(rows, lanes), most_sums / width / 2 * 2, int64_t{4}})});
   // The widths of vectors differ among the CPUs that share a layout.
   for (int64_t vectors = 1; vectors <= 2 && !machine.has_common_layout; ++vectors)
-    layouts.push_back({vectors * lanes, false, even_size(rows, std::min(most_sums / vectors, kMostRows))});
+    layouts.push_back(
+        {vectors * lanes, false, even_size(rows, std::min(most_sums / vectors, kMostRows))});
 
   const SparseCosts costs(weights, rows, model);
   std::optional<SparseLayout> best;
@@ -149,7 +152,8 @@ SparseBlocks sparse_blocks(const Tensor& weights, int64_t width, int64_t groups)
   // One more, which no group has, since a buffer cannot be empty.
   depths.push_back(0);
   values.resize(depths.size() * width);
-  return {tensor_of(DType::I32, starts), tensor_of(DType::I32, depths), tensor_of(DType::F32, values)};
+  return {tensor_of(DType::I32, starts), tensor_of(DType::I32, depths),
+          tensor_of(DType::F32, values)};
 }
 
 }  // namespace tenon::cpu

@@ -79,15 +79,17 @@ class SparseProduct {
       });
     });
     b_.store(writer_.output(checks_), tile,
-             combine_lanes(b_, check, lanes_,
-                           [&](loop::Value x, loop::Value y) { return b_.compute(Op::Add, {x, y}); }));
+             combine_lanes(b_, check, lanes_, [&](loop::Value x, loop::Value y) {
+               return b_.compute(Op::Add, {x, y});
+             }));
     if (!layout_.is_across_rows) return;
     const auto read = [&](const Dim& k, const Dim& row, loop::Predicate inside) {
       return left(tile, row, k, inside);
     };
     copy_matrix(b_, lanes_, {DType::F32, depth_, height_, read, true},
                 [&](const Dim& k, const Dim& row, loop::Value x, loop::Predicate inside) {
-                  b_.store(writer_.output(transposed_), (tile * depth_ + k) * height_ + row, x, inside);
+                  b_.store(writer_.output(transposed_), (tile * depth_ + k) * height_ + row, x,
+                           inside);
                 });
   }
 
@@ -103,8 +105,8 @@ class SparseProduct {
     with_tile_size(b_, chunk, kChunkColumns, columns_, [&](const Dim& width) {
       copy_matrix(b_, lanes_, {DType::F32, rows_in(tile), width, read, layout_.is_across_rows},
                   [&](const Dim& row, const Dim& column, loop::Value sum, loop::Predicate inside) {
-                    writer_.write_result({tile * height_ + row, chunk * kChunkColumns + column}, sum,
-                                         inside);
+                    writer_.write_result({tile * height_ + row, chunk * kChunkColumns + column},
+                                         sum, inside);
                   });
     });
   }
@@ -119,9 +121,7 @@ class SparseProduct {
     return {b_.bind("first", first, {0, blocks_ - 1}),
             b_.bind("count", b_.compute(Op::Sub, {end, first}), {0, depth_})};
   }
-  Dim depth_of(const Dim& block) {
-    return b_.bind("k", number(depths_, block), {0, depth_ - 1});
-  }
+  Dim depth_of(const Dim& block) { return b_.bind("k", number(depths_, block), {0, depth_ - 1}); }
 
   // The register tile's rows are the numbers that are broadcast: weights, or else inputs.
   void sum_group(const Dim& tile, const Dim& chunk, const Dim& group) {
@@ -135,18 +135,19 @@ class SparseProduct {
         const auto weight = [&](const Dim& column) {
           return b_.load(writer_.input(values_), (first + block) * layout_.width + column);
         };
-        sums.add_products(
-            [&](int64_t i) { return is_across ? weight(i) : left(tile, i, k); },
-            [&](int64_t vector) {
-              const Dim along = vector * lanes_ + lane;
-              if (!is_across) return weight(along);
-              return b_.load(writer_.input(transposed_), (tile * depth_ + k) * height_ + along);
-            });
+        sums.add_products([&](int64_t i) { return is_across ? weight(i) : left(tile, i, k); },
+                          [&](int64_t vector) {
+                            const Dim along = vector * lanes_ + lane;
+                            if (!is_across) return weight(along);
+                            return b_.load(writer_.input(transposed_),
+                                           (tile * depth_ + k) * height_ + along);
+                          });
       });
       sums.for_each([&](int64_t i, int64_t vector) {
         const Dim along = vector * lanes_ + lane;
         const Dim column = group * layout_.width;
-        b_.store(sums_, is_across ? place_of_sum(along, column + i) : place_of_sum(i, column + along),
+        b_.store(sums_,
+                 is_across ? place_of_sum(along, column + i) : place_of_sum(i, column + along),
                  sums.get(i, vector));
       });
     });
@@ -159,7 +160,8 @@ class SparseProduct {
       const RegisterTile total(b_, DType::I32, 1, 1, int64_t{0});
       b_.serial("i", count, [&](const Dim& i) {
         const loop::Value is_odd = is_nan(zero_if_finite(left(tile, row, depth(i))));
-        total.set(0, 0, b_.compute(Op::Add, {total.get(0, 0), b_.convert(Op::Cast, is_odd, DType::I32)}));
+        total.set(0, 0,
+                  b_.compute(Op::Add, {total.get(0, 0), b_.convert(Op::Cast, is_odd, DType::I32)}));
       });
       return total.get(0, 0);
     };

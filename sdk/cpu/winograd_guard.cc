@@ -93,7 +93,8 @@ void TileGuard::convolve(const Index& pixel) const {
     const RegisterTile sum(b_, DType::F32, 1, 1);
     b_.serial("k", sdk::leading(weights, 1), [&](const Index& k) {
       const Dim position = flatten_index(sdk::extended(k, {filter}), weights);
-      sum.add_products([&](int64_t) {
+      sum.add_products(
+          [&](int64_t) {
             return read_padded_input(writer_, {pixel[0], pixel[1] + k[0], pixel[2] + k[1], k[2]});
           },
           [&](int64_t) { return b_.load(writer_.input(filters_.taps), position); });

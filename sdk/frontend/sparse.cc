@@ -31,7 +31,8 @@ Dim rows_of(const SparseMatrix& matrix) { return max(matrix.starts.shape()[0] - 
 
 // I64, for each entry.
 Value row_indices(const SparseMatrix& matrix) {
-  const Value ends = slice_axis(matrix.starts, 0, matrix.starts.shape()[0] - rows_of(matrix), rows_of(matrix));
+  const Value ends =
+      slice_axis(matrix.starts, 0, matrix.starts.shape()[0] - rows_of(matrix), rows_of(matrix));
   return search_sorted(cast(ends, DType::I64),
                        positions(ends.graph(), DType::I64, matrix.values.shape()[0]));
 }
@@ -77,15 +78,16 @@ SparseMatrix sparse_transpose(const SparseMatrix& matrix, const Dim& columns) {
   const SparseMatrix own = as_inputs(body, matrix);
   // These gathers resolve negative indices, and check all.
   const Value keys = gather(positions(body, DType::I64, columns), cast(own.columns, DType::I64), 0);
-  const Value rows = gather(positions(body, own.columns.dtype(), rows_of(own)), row_indices(own), 0);
+  const Value rows =
+      gather(positions(body, own.columns.dtype(), rows_of(own)), row_indices(own), 0);
   const Value order = arg_sort(keys, 0, keys.shape()[0], false);
   const Value starts =
       search_sorted(gather(keys, order, 0), positions(body, DType::I64, columns + 1) + -1.0);
   body.add_output("values", gather(own.values, order, 0).id());
   body.add_output("columns", gather(rows, order, 0).id());
   body.add_output("starts", cast(starts, own.starts.dtype()).id());
-  const std::vector<Value> results = add_composite(
-      matrix.values.graph(), std::move(transposition), {matrix.values, matrix.columns, matrix.starts});
+  const std::vector<Value> results = add_composite(matrix.values.graph(), std::move(transposition),
+                                                   {matrix.values, matrix.columns, matrix.starts});
   return {results[0], results[1], results[2]};
 }
 
@@ -140,7 +142,8 @@ Graph with_sparse_weights_spelled_out(const Graph& graph) {
     });
   };
   return rewrite(graph, [&](Value value, NodeId original) {
-    const bool applies = is_sparse_constant(value.node()) && value.operand(0).op() == Op::Constant &&
+    const bool applies = is_sparse_constant(value.node()) &&
+                         value.operand(0).op() == Op::Constant &&
                          value.operand(1).op() == Op::Constant && !graph.is_output(original) &&
                          element_count(value.shape()).constant() <= kMostDecodedElements &&
                          is_only_multiplied(original);

@@ -16,7 +16,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Limits, max_threads, max_shared_
                                                 subgroup_size, compute_units, architecture,
                                                 has_math_library, converts_float16, max_registers,
                                                 unit_shared_bytes, max_vector_elements,
-                                                copies_asynchronously, matrix_unit, dots_bytes, dots_bits)
+                                                copies_asynchronously, matrix_unit, dots_bytes,
+                                                dots_bits)
 
 namespace {
 

@@ -91,18 +91,18 @@ void write_product(const Job& job, const Product& product, std::monostate) {
   const bool contiguous = lies_along_depth(
       job, product, typical_length(shape.rows) > typical_length(shape.columns) ? 0 : 1);
   write_reduction(
-      job,
-      {Op::Add, shape.depth, contiguous,
-       [&](KernelWriter& writer, const Dim& result, const Dim& k) {
-         const Index at = product.from_result(unflatten_index(result, job.subject().type.shape));
-         const Index batch = leading(at, 2);
-         const loop::Value left = product.left(batch).read(writer, second_last(at), k, {});
-         const loop::Value right = product.right(batch).read(writer, at.back(), k, {});
-         if (shape.words == Words::None) return writer.compute(Op::Mul, {left, right});
-         loop::Builder& b = writer.builder();
-         return multiply_add(b, shape.words, left, right, b.literal(DType::I32, int64_t{0}));
-       },
-       widest_vector(shape.factors, job.limits)});
+      job, {Op::Add, shape.depth, contiguous,
+            [&](KernelWriter& writer, const Dim& result, const Dim& k) {
+              const Index at =
+                  product.from_result(unflatten_index(result, job.subject().type.shape));
+              const Index batch = leading(at, 2);
+              const loop::Value left = product.left(batch).read(writer, second_last(at), k, {});
+              const loop::Value right = product.right(batch).read(writer, at.back(), k, {});
+              if (shape.words == Words::None) return writer.compute(Op::Mul, {left, right});
+              loop::Builder& b = writer.builder();
+              return multiply_add(b, shape.words, left, right, b.literal(DType::I32, int64_t{0}));
+            },
+            widest_vector(shape.factors, job.limits)});
 }
 
 }  // namespace tenon::sdk::gpu

@@ -21,8 +21,8 @@ class PackedOperands {
     const Factors factors(writer);
     if (!factors.is_packed()) return;
     weights_ = job.program.add_constant(factors.weights().value());
-    shape_ = extended(factors.in_units(leading(job.operand_shape(1), 1)),
-                      {job.operand_shape(1).back()});
+    shape_ =
+        extended(factors.in_units(leading(job.operand_shape(1), 1)), {job.operand_shape(1).back()});
   }
 
   explicit operator bool() const { return weights_.has_value(); }
@@ -50,10 +50,11 @@ void write_packed_matmul(const Job& job, const PackedOperands& packed) {
   };
   product.right = [&](const Index& batch) {
     const Index own = broadcast_index(batch, leading(packed.shape(), 2));
-    return Matrix{shape.columns, shape.depth, false,
-                  [&, own](KernelWriter& writer, const Dim& column, const Dim& k, Predicate predicate) {
-                    return packed.weight(writer, extended(own, {k, column}), predicate);
-                  }};
+    return Matrix{
+        shape.columns, shape.depth, false,
+        [&, own](KernelWriter& writer, const Dim& column, const Dim& k, Predicate predicate) {
+          return packed.weight(writer, extended(own, {k, column}), predicate);
+        }};
   };
   write_chosen(job, product);
 }
@@ -98,7 +99,7 @@ void write_conv(const Job& job) {
                    filters,
                    element_count(taps),
                    factors_of(job.graph(), node, 2),
-words_of(job.graph(), node)}};
+                   words_of(job.graph(), node)}};
   const GemmShape& shape = product.shape;
   product.left = [&](const Index& group) {
     const auto read = [&, group](KernelWriter& writer, const Dim& row, const Dim& k,

@@ -120,8 +120,9 @@ Templates gpu_templates(const Limits& limits, const wire::BuildOptions& options,
 Graph in_canonical_forms(Graph graph, const Limits& limits, const wire::BuildOptions& options) {
   // Words are read from the narrow tensor, so the cast that widens it must not be a kernel.
   if (runs_pass(options, "fuse", 1) && runs_pass(options, "integer-products", 1)) {
-    graph = lower_integer_products(graph, {.bytes = limits.dots_bytes ? Words::SignedBytes : Words::None,
-                                           .has_bits = limits.dots_bits});
+    graph = lower_integer_products(graph,
+                                   {.bytes = limits.dots_bytes ? Words::SignedBytes : Words::None,
+                                    .has_bits = limits.dots_bits});
   }
   return rewrite(graph, [](Value value, NodeId) {
     return merge_batch_into_rows(pointwise_conv_as_matmul(value));
@@ -145,12 +146,13 @@ ProgramBuilder write_program(const Graph& region, const Limits& limits,
     }
   }
   TunedTilings tilings(limits, tuning);
-  ProgramBuilder program = run_schedule(split_off_decoding(region, limits),
-                                        {.templates = gpu_templates(limits, options, tilings),
-                                         .merges_projections = true,
-                                         .lower = [&](Graph graph) { return in_canonical_forms(std::move(graph), limits, options); },
-                                         .max_inputs = most_inputs(limits)},
-                                        options, edit);
+  ProgramBuilder program = run_schedule(
+      split_off_decoding(region, limits),
+      {.templates = gpu_templates(limits, options, tilings),
+       .merges_projections = true,
+       .lower = [&](Graph graph) { return in_canonical_forms(std::move(graph), limits, options); },
+       .max_inputs = most_inputs(limits)},
+      options, edit);
   program.limit_reaches();
   program.set_record_use(tuning.record_use());
   return program;

@@ -26,7 +26,8 @@ class Sums {
     sums_.set((i * tile_.thread_columns) + j, value);
   }
 
-  void add_product(const SharedTile& left, const SharedTile& right, Words words = Words::None) const;
+  void add_product(const SharedTile& left, const SharedTile& right,
+                   Words words = Words::None) const;
 
   // Visits the sums that lie in a matrix of `extents`, where the tile starts at `origin`.
   void for_each(const Index& origin, const Shape& extents, const VisitSum& visit) const;

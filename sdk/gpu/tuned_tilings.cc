@@ -77,11 +77,11 @@ const TunedTilings::Attentions& TunedTilings::ranked(const AttentionShape& shape
 std::variant<std::monostate, GemmTiling, UnitGemmTiling> TunedTilings::gemm(
     const Graph& graph, const Node& node, const GemmShape& shape) {
   const auto& [on_unit, plain] = ranked(shape);
-  const std::string problem = fmt::format(
-      "{} {} batch={} rows={} columns={} depth={}", name_of(node.op),
-      shape.words == Words::None ? info(shape.factors).name : "words",
-      describe_sizes({element_count(shape.batch)}), describe_sizes({shape.rows}),
-      describe_sizes({shape.columns}), describe_sizes({shape.depth}));
+  const std::string problem =
+      fmt::format("{} {} batch={} rows={} columns={} depth={}", name_of(node.op),
+                  shape.words == Words::None ? info(shape.factors).name : "words",
+                  describe_sizes({element_count(shape.batch)}), describe_sizes({shape.rows}),
+                  describe_sizes({shape.columns}), describe_sizes({shape.depth}));
   if (!on_unit.empty()) {
     return choose_among(tuning_, {graph, node, problem + kOnUnit}, on_unit, kUnitGemmParameters);
   }

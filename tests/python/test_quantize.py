@@ -83,5 +83,7 @@ def test_an_artifact_needs_no_encoder_and_stays_encoded(name):
 
 def test_an_encoding_that_decodes_to_another_shape_is_refused():
     ir.encoding("flipped")(lambda graph, weights: graph.constant(weights.T.copy()))
-    with pytest.raises(tenon.Error, match=r"'flipped' must decode constants to one f32\[512, 128\]"):
+    with pytest.raises(
+        tenon.Error, match=r"'flipped' must decode constants to one f32\[512, 128\]"
+    ):
         tenon.compile(perceptron().model, weights="flipped")

@@ -44,7 +44,10 @@ CPUS = [
 GPUS = [
     _machine("opencl", Machine("opencl"), is_slow=True),
     _machine("vulkan", Machine("vulkan")),
-    *(_machine(name, Machine(mock=name), is_slow=True) for name in ("cuda", "rocm-wave64", "metal")),
+    *(
+        _machine(name, Machine(mock=name), is_slow=True)
+        for name in ("cuda", "rocm-wave64", "metal")
+    ),
 ]
 on_every_machine = pytest.mark.parametrize("machine", [*CPUS, *GPUS])
 

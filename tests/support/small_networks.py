@@ -56,7 +56,9 @@ def perceptron(channel_scales=1, dtype=np.float32):
         "w2": weights(70, 512, depth=512),
     }
     constants = {name: each.astype(dtype) for name, each in constants.items()}
-    return Network(make_model(nodes, sample(0), constants=constants, shapes={"x": ["n", 128]}), sample)
+    return Network(
+        make_model(nodes, sample(0), constants=constants, shapes={"x": ["n", 128]}), sample
+    )
 
 
 def convolutional():
@@ -93,7 +95,9 @@ def tied_embedding():
         node("MatMul", ["h", "t"], ["y"], name="head"),
     ]
     constants = {"table": weights(1000, 128, depth=4)}
-    return Network(make_model(nodes, sample(0), constants=constants, shapes={"ids": [1, "t"]}), sample)
+    return Network(
+        make_model(nodes, sample(0), constants=constants, shapes={"ids": [1, "t"]}), sample
+    )
 
 
 def recurrent():
@@ -102,7 +106,9 @@ def recurrent():
 
     nodes = [node("LSTM", ["x", "w", "r"], ["y"], name="lstm", hidden_size=128)]
     constants = {"w": weights(1, 512, 96, depth=96), "r": weights(1, 512, 128, depth=128)}
-    return Network(make_model(nodes, sample(0), constants=constants, shapes={"x": ["t", 1, 96]}), sample)
+    return Network(
+        make_model(nodes, sample(0), constants=constants, shapes={"x": ["t", 1, 96]}), sample
+    )
 
 
 NETWORKS = {each.__name__: each for each in (perceptron, convolutional, tied_embedding, recurrent)}

@@ -167,9 +167,12 @@ class Parser {
     add_repeated(command, "--dim", "NAME=N|MIN..MAX", "Fix or bound a named dim", flags, add_dim);
     add_repeated(command, "--bind", "NAME=FILE.npy", "Make an input a constant", flags,
                  add_binding);
-    command.add_option("--weights", flags.weights, "Quantise them: int8, int4, float16, or an encoding")
+    command
+        .add_option("--weights", flags.weights,
+                    "Quantise them: int8, int4, float16, or an encoding")
         ->type_name("FORMAT");
-    command.add_option("--recipe", flags.recipe, "Quantise as `tenon quantize --save-recipe` wrote")
+    command
+        .add_option("--recipe", flags.recipe, "Quantise as `tenon quantize --save-recipe` wrote")
         ->type_name("FILE");
     command.add_option("--tuning", flags.tuning, "Use the records that `tenon tune` wrote")
         ->type_name("FILE");
@@ -220,7 +223,8 @@ class Parser {
     CLI::App& command =
         add_command(app_, "quantize", "Compile a model with smaller numbers", quantize_command);
     CLI::Option* samples =
-        command.add_option("--samples", flags.samples, "Inputs to calibrate on: files, or a folder")
+        command
+            .add_option("--samples", flags.samples, "Inputs to calibrate on: files, or a folder")
             ->type_name("FILE");
     command
         .add_option("--max-error", flags.max_error,

@@ -62,8 +62,8 @@ compiler::CompileOptions compile_options(const Options& options, const UsedFiles
           .tuning = options.compile.tuning,
           .state = options.compile.state,
           .gradient = gradient,
-.weights = options.compile.weights,
-.recipe = options.compile.recipe};
+          .weights = options.compile.weights,
+          .recipe = options.compile.recipe};
 }
 
 void print_diagnostics(const compiler::Summary& summary, const Options& options) {

@@ -69,8 +69,8 @@ void expand_paths(Options& options) {
                                   &options.depfile,
                                   &options.export_folder,
                                   &options.compile.tuning,
-&options.compile.recipe,
-&options.quantize.saved_recipe,
+                                  &options.compile.recipe,
+                                  &options.quantize.saved_recipe,
                                   &options.compile.dump_ir,
                                   &options.compile.dump_code,
                                   &options.check.junit};

@@ -222,8 +222,7 @@ void add_row_functions(Forms& forms) {
                        const Value v = s.input({2, 19, 8});
                        std::optional<Value> mask;
                        if (is_masked) mask = s.input({s.n(), 19});
-                       return attention(q, k, v, s.scalar(arithmetic_dtype(s.dtype()), 0.25),
-                                        mask);
+                       return attention(q, k, v, s.scalar(arithmetic_dtype(s.dtype()), 0.25), mask);
                      }});
   }
 }

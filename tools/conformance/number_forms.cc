@@ -14,7 +14,9 @@ namespace {
 Sliding padded_3x3() { return {{3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}}; }
 
 // Without a short period, and the same in every run.
-int64_t scattered(int64_t position, int64_t count) { return position * position * 7 % 1009 % count; }
+int64_t scattered(int64_t position, int64_t count) {
+  return position * position * 7 % 1009 % count;
+}
 
 void only_float32(const Sampler& s) {
   if (s.dtype() != DType::F32) fail("one type is enough");
@@ -57,7 +59,8 @@ void add_quantized(std::vector<Form>& forms) {
                      }});
   }
   for (const Op op : {Op::MaxPool, Op::SumPool}) {
-    forms.push_back({op, "quantized", [=](Sampler& s) { return pool(op, image(s), padded_3x3()); }});
+    forms.push_back(
+        {op, "quantized", [=](Sampler& s) { return pool(op, image(s), padded_3x3()); }});
   }
 }
 
@@ -67,7 +70,8 @@ Value times_packed(Sampler& s, int64_t bits) {
   int64_t position = 0;
   const auto fill = [&](int64_t, frontend::UnpackedRow& row) {
     for (uint8_t& code : row.codes) code = scattered(++position, 1 << bits);
-    for (float& scale : row.scales[0]) scale = static_cast<float>(1 + scattered(++position, 7)) / 64;
+    for (float& scale : row.scales[0])
+      scale = static_cast<float>(1 + scattered(++position, 7)) / 64;
   };
   const Value x = s.input({s.n(), packing.depth});
   return frontend::PackedWeights(s.graph(), frontend::pack_codes(packing, fill)).multiply(x, false);

@@ -67,7 +67,8 @@ std::vector<double> shares_of_cost(const Workbench& bench) {
   const double all_flops = std::reduce(flops.begin(), flops.end());
   std::vector<double> shares;
   for (size_t i = 0; i < bytes.size(); ++i)
-    shares.push_back((bytes[i] / all_bytes) + (wants_speed ? kWorthOfTime * flops[i] / all_flops : 0));
+    shares.push_back((bytes[i] / all_bytes) +
+                     (wants_speed ? kWorthOfTime * flops[i] / all_flops : 0));
   return shares;
 }
 
@@ -115,7 +116,8 @@ Retreat::Retreat(const Workbench& bench, const Judge& judge, Options& options,
   constexpr size_t kWantedRuns = 500;
   size_t count = 1;
   std::vector<size_t> all_float;
-  for (const std::vector<recipe::Choice>& own : options) count += all_float.emplace_back(own.size());
+  for (const std::vector<recipe::Choice>& own : options)
+    count += all_float.emplace_back(own.size());
   const size_t samples = std::min(std::max<size_t>(kWantedRuns / count, 2), judge.samples());
   for (size_t layer = 0; layer < options.size(); ++layer) {
     bench.request.progress("measuring each layer's error", static_cast<int64_t>(layer),
@@ -134,7 +136,9 @@ void Retreat::rank_steps(const std::vector<bool>& is_pinned) {
   for (size_t layer = 0; layer < options_.size(); ++layer) {
     if (is_pinned[layer]) continue;
     const std::vector<recipe::Choice>& own = options_[layer];
-    const auto square = [&](size_t i) { return i < own.size() ? std::pow(own[i].error.value_or(0), 2) : 0; };
+    const auto square = [&](size_t i) {
+      return i < own.size() ? std::pow(own[i].error.value_or(0), 2) : 0;
+    };
     const auto cost = [&](size_t i) {
       return shares[layer] * (i < own.size() ? relative_cost(own[i]) : 1);
     };
@@ -174,7 +178,8 @@ std::vector<size_t> Retreat::positions_after(size_t steps) const {
 double Retreat::error_at(const std::vector<size_t>& positions, size_t samples) {
   std::vector<Scalar> switches;
   for (size_t layer = 0; layer < positions.size(); ++layer)
-    switches.emplace_back(static_cast<int64_t>((positions[layer] + 1) % (options_[layer].size() + 1)));
+    switches.emplace_back(
+        static_cast<int64_t>((positions[layer] + 1) % (options_[layer].size() + 1)));
   const Inputs extra{
       {std::string(recipe::kSwitches), Tensor::of(DType::I32, {std::ssize(switches)}, switches)}};
   return judge_.worst(judge_.errors(switched_, samples, extra));

@@ -35,8 +35,10 @@ void refuse_infinity(const Inputs& sample, const std::string& name) {
   for (const auto& [input, tensor] : sample) {
     for (int64_t i = 0; is_float(tensor.dtype()) && i < tensor.size(); ++i) {
       if (!std::isinf(std::get<double>(tensor.at(i)))) continue;
-      fail("{}: the input '{}' holds infinity, first at element {}; mend the sample, or leave it out",
-           name, input, i);
+      fail(
+          "{}: the input '{}' holds infinity, first at element {}; mend the sample, or leave it "
+          "out",
+          name, input, i);
     }
   }
 }
@@ -127,7 +129,8 @@ class Calibration {
     if (format == recipe::kInt8) return;
 
     std::vector<recipe::Weights> weights;
-    for (const size_t reader : each.readers) weights.emplace_back(bench_.graph, bench_.layers[reader]);
+    for (const size_t reader : each.readers)
+      weights.emplace_back(bench_.graph, bench_.layers[reader]);
     if (!rounds_inputs_) {
       fitted.deviation = to_four_digits(each.statistics.deviations());
       fitted.smoothing = to_four_digits(choose_smoothing(

@@ -83,9 +83,9 @@ class Quantizer {
       if (positions[i] < own.size()) choices[i] = own[positions[i]];
       if (positions[i] == 0) continue;
       const Choice& last = own[positions[i] - 1];
-      choices[i].reason = fmt::format("as {}{} its error is {:.2g}", last.describe(),
-                                      last.shares_input ? ", sharing its input," : "",
-                                      last.error.value_or(0));
+      choices[i].reason =
+          fmt::format("as {}{} its error is {:.2g}", last.describe(),
+                      last.shares_input ? ", sharing its input," : "", last.error.value_or(0));
       if (choices[i].is_float()) choices[i].error = last.error;
     }
     return choices;

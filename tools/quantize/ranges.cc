@@ -64,8 +64,8 @@ double divergence(const Counts& counts, Window window) {
     const int end = (step + 1) * width / kSteps;
     const std::span<const double> own = std::span(clipped).subspan(first, end - first);
     const auto used = static_cast<double>(std::ssize(own) - std::ranges::count(own, 0));
-    const double spread = std::max(
-        std::reduce(at(window.first + first), at(window.first + end)) / used, kLeastCount);
+    const double spread =
+        std::max(std::reduce(at(window.first + first), at(window.first + end)) / used, kLeastCount);
     for (const double count : own) {
       if (count > 0) sum += count / total * std::log(count / total / (spread / kept));
     }
@@ -112,9 +112,10 @@ recipe::Range choose_range(const Histogram& histogram, RangeMethod method) {
   if (method == RangeMethod::Headroom)
     return {low * headroom(histogram.peaks()[0]), high * headroom(histogram.peaks()[1])};
   const float width = (high - low) / kBins;
-  const Window window = method == RangeMethod::Percentile
-                            ? by_percentile(counts)
-                            : by_divergence(counts, std::clamp(static_cast<int>(-low / width), 0, kBins));
+  const Window window =
+      method == RangeMethod::Percentile
+          ? by_percentile(counts)
+          : by_divergence(counts, std::clamp(static_cast<int>(-low / width), 0, kBins));
   return {std::min(low + (static_cast<float>(window.first) * width), 0.0F),
           std::max(low + (static_cast<float>(window.end) * width), 0.0F)};
 }

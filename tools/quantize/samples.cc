@@ -25,7 +25,8 @@ void refuse_nan(const std::string& name, const Tensor& tensor) {
   if (!is_float(tensor.dtype())) return;
   visit_dtype(tensor.dtype(), [&]<typename T>(T) {
     const std::span<const T> all = tensor.elements<T>();
-    const auto found = std::ranges::find_if(all, [](T x) { return std::isnan(static_cast<double>(x)); });
+    const auto found =
+        std::ranges::find_if(all, [](T x) { return std::isnan(static_cast<double>(x)); });
     if (found == all.end()) return;
     fail("the input '{}' holds NaN, first at element {}; mend the sample, or leave it out", name,
          found - all.begin());

@@ -90,7 +90,8 @@ class NoiseModel {
       double& variance = variances[first / width];
       variance += std::pow(deviations_[channel] / factor, 2);
       if ((row + 1) % block != 0 && row + 1 < weights.rows()) return;
-      for (int64_t i = first; i < end; ++i) total += variance * std::pow(std::exchange(extremes[i], 0), 2);
+      for (int64_t i = first; i < end; ++i)
+        total += variance * std::pow(std::exchange(extremes[i], 0), 2);
       variance = 0;
     });
     return total / std::pow(4.0, rounding_.weight_bits - 1);

@@ -67,7 +67,8 @@ std::vector<bool> find_slower_layers(const Workbench& bench, Trial& exact, Trial
       before += times[0][origin];
       after += times[1][origin];
     }
-    is_slower.push_back(layer.kind != recipe::Layer::Kind::Table && before > 0 && after > kLeastRatio * before &&
+    is_slower.push_back(layer.kind != recipe::Layer::Kind::Table && before > 0 &&
+                        after > kLeastRatio * before &&
                         after - before > std::max(kLeastShareOfRun * total, kLeastNanoseconds));
   }
   return is_slower;

@@ -29,10 +29,12 @@ std::string target_that_runs_here(const driver::Environment& environment) {
   std::vector<compiler::TargetStatus> working = compiler::target_statuses(environment.context);
   std::erase_if(working, [](const auto& each) { return !each.can_compile || !each.can_run; });
   if (working.empty()) unavailable("no installed target runs here, and calibration needs one");
-  return std::ranges::max(working, {}, [&](const compiler::TargetStatus& each) {
-           const driver::TargetKind& kind = environment.kinds.at(each.kind);
-           return std::pair(kind.device == "cpu", kind.passes.size());
-         }).name;
+  return std::ranges::max(working, {},
+                          [&](const compiler::TargetStatus& each) {
+                            const driver::TargetKind& kind = environment.kinds.at(each.kind);
+                            return std::pair(kind.device == "cpu", kind.passes.size());
+                          })
+      .name;
 }
 
 }  // namespace

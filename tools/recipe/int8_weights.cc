@@ -36,7 +36,8 @@ void balance_errors(std::span<float> codes, std::span<float> errors) {
   const float total = std::rint(std::reduce(errors.begin(), errors.end()));
   const float step = total > 0 ? -1 : 1;
   for (auto left = static_cast<int>(std::abs(total)); left > 0; --left) {
-    const auto worst = step < 0 ? std::ranges::max_element(errors) : std::ranges::min_element(errors);
+    const auto worst =
+        step < 0 ? std::ranges::max_element(errors) : std::ranges::min_element(errors);
     codes[worst - errors.begin()] += step;
     *worst += step;
   }

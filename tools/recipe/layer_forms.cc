@@ -75,7 +75,8 @@ Value halved(Value weights, const Layer& layer) {
   if (weights.op() != Op::Constant)
     return clone(weights.graph(), weights.node(), {halved(weights.operand(0), layer)});
   Graph& graph = weights.graph();
-  const Tensor halves = evaluate_node(graph, cast(weights, DType::F16).node(), {weights.node().tensor});
+  const Tensor halves =
+      evaluate_node(graph, cast(weights, DType::F16).node(), {weights.node().tensor});
   if (std::ranges::any_of(halves.elements<Float16>(), [](float x) { return std::isinf(x); })) {
     fail("the layer '{}' has weights that are too large for float16; use int8, or a recipe",
          layer.name);
@@ -93,8 +94,8 @@ RoundedInput round_input(Value x, const Layer& layer, const Choice& choice) {
   if (choice.input == Input::Dynamic) {
     x = over_smoothing(x, choice);
     const Ints axes = frontend::axes_from(layer.kind == Kind::Conv ? 0 : x.rank() - 1, x.rank());
-    const Value scale = frontend::maximum(reduce(Op::ReduceMax, frontend::abs(x), axes) * (1.0 / 127),
-                                          scalar_like(x, kLeastScale));
+    const Value scale = frontend::maximum(
+        reduce(Op::ReduceMax, frontend::abs(x), axes) * (1.0 / 127), scalar_like(x, kLeastScale));
     const Value zero = byte_beside(x, DType::U8, 128);
     return {operation(Op::Quantize, {x, scale, zero}), scale, zero};
   }
@@ -164,8 +165,8 @@ Value LayerForms::on_floats(Value copy, const Layer& layer, const Choice& choice
 Value LayerForms::from_blocks(Value copy, const Layer& layer, const Choice& choice, int64_t bits) {
   const Weights weights(prepared_, layer);
   const NodeId constant = constant_of(prepared_, layer);
-  const bool is_by_row = layer.kind == Kind::Table ||
-                         prepared_[prepared_[layer.node].operands[1]].op == Op::Transpose;
+  const bool is_by_row =
+      layer.kind == Kind::Table || prepared_[prepared_[layer.node].operands[1]].op == Op::Transpose;
   const bool is_plain = choice.smoothing.empty() && choice.mean.empty() && choice.deviation.empty();
   // What a layer has fitted to its own input is no other's.
   const std::tuple key{is_plain ? constant : layer.node, is_by_row, weights.columns, bits};

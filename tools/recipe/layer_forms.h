@@ -31,7 +31,8 @@ class LayerForms {
 
   const Graph& prepared_;
   const driver::Environment& environment_;
-  // By their Constant, its orientation, the columns and the bits, so that a tied embedding is stored once.
+  // By their Constant, its orientation, the columns and the bits, so that a tied embedding is
+  // stored once.
   std::map<std::tuple<NodeId, bool, int64_t, int64_t>, frontend::PackedWeights> packed_;
 };
 

@@ -156,7 +156,8 @@ std::string to_toml(const Recipe& recipe) {
   for (const Choice& choice : recipe) {
     text += fmt::format("\n[[layer]]\nname = {}\nweights = {}\n", as_toml_string(choice.layer),
                         as_toml_string(choice.weights));
-    if (choice.input != Input::Float) text += fmt::format("input = \"{}\"\n", name_of(choice.input));
+    if (choice.input != Input::Float)
+      text += fmt::format("input = \"{}\"\n", name_of(choice.input));
     if (choice.error) text += fmt::format("error = {:#.2g}\n", *choice.error);
     if (!choice.reason.empty()) text += fmt::format("reason = {}\n", as_toml_string(choice.reason));
     if (choice.input == Input::Int8 || choice.range != Range())

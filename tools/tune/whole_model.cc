@@ -108,7 +108,11 @@ Json survey_in_child(const Workshop& workshop, const std::vector<compiler::Tunin
 Json compare_in_child(const Workshop& workshop, const std::vector<compiler::TuningEntry>& records,
                       const driver::Announce& announce) {
   const compiler::MemoryFile artifact;
-  const CompiledModel compiled(workshop, {.progress = announce, .records = records, .weights = workshop.request.compile.weights, .recipe = workshop.request.compile.recipe},
+  const CompiledModel compiled(workshop,
+                               {.progress = announce,
+                                .records = records,
+                                .weights = workshop.request.compile.weights,
+                                .recipe = workshop.request.compile.recipe},
                                artifact.path());
 
   announce("running it");

@@ -173,7 +173,8 @@ void multiply_with_sdot(IrBuilder& ir, const Tile& tile, Values& sums, const Mac
 }
 
 // It multiplies two rows by two lanes, over two words. `rows` has those of one row and then of the
-// other. The sums of `half` 0 hold both rows for the first two lanes, and those of 1 for the others.
+// other. The sums of `half` 0 hold both rows for the first two lanes, and those of 1 for the
+// others.
 llvm::Value* smmla(IrBuilder& ir, llvm::Value* sums, llvm::Value* rows, llvm::Value* first,
                    llvm::Value* second, int half, const Machine& machine) {
   const int lane = 2 * half;

@@ -121,8 +121,10 @@ Results import_sparse_transpose(Call& call) {
 constexpr Operator kMatrixOperators[] = {
     {"tenon.SparseMatMul", import_sparse_matmul},
     {"tenon.SparseTranspose", import_sparse_transpose},
-    {"Det", import_det},       {"Einsum", import_einsum},
-    {"Gemm", import_gemm},     {"GroupedMatMul", import_grouped_matmul},
+    {"Det", import_det},
+    {"Einsum", import_einsum},
+    {"Gemm", import_gemm},
+    {"GroupedMatMul", import_grouped_matmul},
     {"MatMul", import_matmul},
 };
 

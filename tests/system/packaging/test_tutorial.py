@@ -33,6 +33,10 @@ def test_the_tutorial(installed):
     installed.ok("compile", "digits.onnx", "--target", "acme-blas, llvm")
     assert installed.json("inspect", "digits.tenon")["placement"]["acme-blas"] > 0
 
+    installed.ok("compile", "digits.onnx")
+    short, whole = (installed.json("inspect", f"{name}.tenon") for name in ("short", "digits"))
+    assert short["constant_bytes"] < 0.6 * whole["constant_bytes"]
+
     x = random_tensor(3, 5)
     call = node("ScaledTanh", ["x"], ["y"], domain="com.acme", scale=3.0)
     outputs = run_tenon(installed, make_model([call], {"x": x}), {"x": x}, "--target", "acme")

@@ -126,7 +126,10 @@ def test_integers(tenon, operator):
     if is_conv:
         nodes += [node(operator, ["a", "w"], ["y"], pads=[1, 0, 1, 2])]
     else:
-        nodes += [node("Cast", ["a"], ["b"], to=TensorProto.INT32), node(operator, ["b", "w"], ["y"])]
+        nodes += [
+            node("Cast", ["a"], ["b"], to=TensorProto.INT32),
+            node(operator, ["b", "w"], ["y"]),
+        ]
     constants = {"mask": np.uint8(3), "w": weights.astype(np.int8 if is_conv else np.int32)}
     model = make_model(nodes, {"x": x}, constants=constants)
     actual = Machine("llvm").run(tenon, model, {"x": x}, "--dump-ir", "ir")

@@ -64,7 +64,9 @@ def test_an_infinity_that_meets_a_zero_gives_nan(tenon):
     ("share", "options"), [(0.45, []), (0.05, ["--disable-pass", "sparse-products"])]
 )
 def test_the_dense_product_stays_where_it_should(tenon, share, options):
-    model, inputs, expected = dense_layers([(random_tensor(64, 256), pruned(256, 128, share=share))])
+    model, inputs, expected = dense_layers(
+        [(random_tensor(64, 256), pruned(256, 128, share=share))]
+    )
     assert_outputs_match(LLVM.run(tenon, model, inputs, *options), expected)
     assert sparse_kernels(tenon) == 0
 
@@ -80,7 +82,9 @@ def test_a_sparse_initializer_stays_sparse(tenon, machine):
     nodes = [
         node("MatMul", ["x", "w"], ["right"]),
         node("Gemm", ["right", "w"], ["transposed"], transB=1),
-        node("SparseToDenseMatMul", ["v", "x"], ["left"], domain="com.microsoft", transA=1, transB=1),
+        node(
+            "SparseToDenseMatMul", ["v", "x"], ["left"], domain="com.microsoft", transA=1, transB=1
+        ),
         node("Gather", ["v", "at"], ["rows"]),
     ]
     inputs = {"x": x, "at": np.array([7, 500])}
@@ -99,7 +103,9 @@ def test_a_matrix_too_large_to_be_dense(tenon):
     x, rows = random_tensor(size, 2), np.arange(0, size, 7)
     nodes = [node("MatMul", ["a", "x"], ["y"]), node("Gemm", ["x", "a"], ["z"], transA=1, transB=1)]
     model = make_model(nodes, {"x": x}, ["y", "z"])
-    add_sparse(model, "a", [size, size], np.stack([rows, rows[::-1]], 1), np.full(len(rows), 3, "f"))
+    add_sparse(
+        model, "a", [size, size], np.stack([rows, rows[::-1]], 1), np.full(len(rows), 3, "f")
+    )
     y = np.zeros_like(x)
     y[rows] = 3 * x[rows[::-1]]
     assert_outputs_match(LLVM.run(tenon, model, {"x": x}), {"y": y, "z": y.T})
