@@ -1,6 +1,7 @@
-"""Measures the quantiser beside those of ONNX Runtime and NNCF, and the kernels for small numbers."""
+"""Measures the quantiser beside those of ONNX Runtime and NNCF, and the integer kernels."""
 
 import argparse
+import logging
 
 from bench.machine import processor_name
 from bench.options import positive_integer
@@ -16,6 +17,8 @@ def main() -> None:
     parser.add_argument("--rounds", type=positive_integer, default=7, help="default: %(default)s")
     arguments = parser.parse_args()
 
+    # ONNX Runtime's tools advise on every model, through the root logger.
+    logging.getLogger().setLevel(logging.ERROR)
     print(f"{processor_name()}, `{arguments.target}`\n")
     if arguments.only != "kernels":
         models = [MODELS[name] for name in arguments.models]

@@ -1,6 +1,5 @@
 """A quantised recurrence, pruned weights and few-bit products, each against what it replaces."""
 
-import logging
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -37,12 +36,10 @@ def recurrence(target: str, steps: int, batch: int, width: int) -> Case:
         [numpy_helper.from_array(*each) for each in zip(weights, "wr", strict=True)],
     )
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=8)
-    # The tool advises on every model, through the root logger.
-    logging.getLogger().setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as folder:
         quantization.quantize_dynamic(model, path := Path(folder) / "lstm.onnx")
         runs = on_tenon(tenon.compile(path, target, threads=THREADS)), on_onnxruntime(path)
-    title = f"`DynamicQuantizeLSTM`, {steps} steps of {batch}×{width}, against ONNX Runtime"
+    title = f"`DynamicQuantizeLSTM`, {steps} steps of {batch} by {width}, against ONNX Runtime"
     return title, *runs, {"x": x}, 0.03
 
 
@@ -61,7 +58,7 @@ def pruned_minilm(target: str, height: int, width: int) -> Case:
         on_tenon(tenon.compile(model, target, threads=THREADS, disable_passes=passes))
         for passes in ([], ["sparse-products"])
     )
-    title = f"MiniLM-L6, {PRUNED_SHARE:.0%} pruned in {height}×{width} blocks, against dense"
+    title = f"MiniLM-L6, {PRUNED_SHARE:.0%} pruned in blocks of {height} by {width}, against dense"
     return title, sparse, dense, load_tensors(source.sample_paths("test")[0]), 1e-5
 
 

@@ -20,8 +20,6 @@ def _calibration(model: Trained) -> list[Tensors]:
 
 def by_onnxruntime(model: Trained, path: Path) -> None:
     """With a scale for each channel. Of a transformer, only the products, as its docs advise."""
-    # The tools advise on every model, through the root logger.
-    logging.getLogger().setLevel(logging.ERROR)
     quantize_static(
         model.onnx_path,
         path,

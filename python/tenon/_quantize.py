@@ -94,7 +94,8 @@ def quantize(
         found = _native.plan_quantization(context, model._handle, count, read, progress, *wishes)
     for message in found.pop("warnings"):
         warn(message)
-    quantization = Quantization(**found | {"errors": dict(found["errors"])})
+    found["errors"] = dict(found["errors"])
+    quantization = Quantization(**found)
     if save_recipe:
         _native.write_file(encode_path(save_recipe), quantization.recipe.encode())
     with memory_file("recipe.toml") as path:

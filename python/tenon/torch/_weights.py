@@ -63,11 +63,11 @@ def watchable(tensors: Sequence[torch.Tensor]) -> list[bool]:
 
 def _has_aliases(tensor: torch.Tensor) -> bool:
     # Its storage's Python object is one use, and so are the tensor and what it is a view of.
-    return torch._C._storage_Use_Count(_storage_of(tensor)) > 2 + tensor._is_view()
+    return bool(torch._C._storage_Use_Count(_storage_of(tensor)) > 2 + tensor._is_view())
 
 
 def _storage_of(tensor: torch.Tensor) -> int:
-    return tensor.untyped_storage()._cdata
+    return int(tensor.untyped_storage()._cdata)
 
 
 def _live_objects(*kinds: type) -> list[Any]:
@@ -86,13 +86,13 @@ def _lent_storages(tensors: Sequence[torch.Tensor]) -> set[int]:
 
 def _is_held(tensor: torch.Tensor, views: int) -> bool:
     """By anything but Python, its views, or the autograd graph of an earlier call."""
-    uses = tensor._use_count()
+    uses: int = tensor._use_count()
     if uses <= 1 + views or not (tensor.requires_grad and tensor.is_leaf):
         return uses > 1 + views
     # This is the node that such a graph has for the tensor. If it is new, it is one more use.
     with torch.inference_mode(False):
         _accumulator = torch.autograd.graph.get_gradient_edge(tensor)
-    return tensor._use_count() > uses
+    return bool(tensor._use_count() > uses)
 
 
 def _is_pytorchs_own(tensor: torch.Tensor) -> bool:
