@@ -1,6 +1,6 @@
 # The parts of `make bench`.
 
-BENCHMARKS = models open cold applications provider pytorch language int8 quantize opencl kernels calls cache plugins
+BENCHMARKS = models open cold applications provider pytorch language int8 quantize operators opencl kernels calls cache plugins
 
 .PHONY: $(addprefix benchmark-,$(BENCHMARKS))
 
@@ -35,6 +35,9 @@ benchmark-int8: build .venv-bench/installed
 benchmark-quantize: build-tests .venv-bench/peers-installed
 	@scripts/install-packages samples
 	@PYTHONPATH=build/python .venv-bench/bin/python -m bench.quantize $(ARGS)
+
+benchmark-operators: build-tests
+	@PYTHONPATH=build/python .venv/bin/python -m bench.operators $(ARGS)
 
 benchmark-opencl: build .venv/installed
 	@scripts/install-packages clblast

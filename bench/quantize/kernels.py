@@ -11,10 +11,11 @@ from onnx import helper, numpy_helper
 from onnxruntime import quantization
 
 import tenon
+from bench.quantize.engines import THREADS, Run, on_onnxruntime, on_tenon
 from bench.quantize.models import MODELS
-from bench.quantize.timing import THREADS, Run, median_ms, on_onnxruntime, on_tenon
 from bench.quantize.trained import error
 from bench.tensors import Tensors, load_tensors
+from bench.turns import median_ms
 from tenon import ir
 
 # A title, the new way and the old, their inputs, and how far apart their results may be.

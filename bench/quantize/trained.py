@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 import tenon
 from bench.quantize import peers
+from bench.quantize.engines import THREADS, on_onnxruntime, on_tenon
 from bench.quantize.models import MAIN_MODELS, Trained
-from bench.quantize.timing import THREADS, median_ms, on_onnxruntime, on_tenon
 from bench.tensors import load_tensors
+from bench.turns import median_ms
 
 # An input is clear if float32's two likeliest classes differ in probability by this much.
 CLEAR_MARGIN = 0.2

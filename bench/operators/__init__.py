@@ -1,0 +1,1 @@
+"""Each operator alone, beside ONNX Runtime."""
