@@ -19,6 +19,7 @@ add_library(tenon_sdk STATIC
   codegen/integer_products.cc
   codegen/kernel_writer.cc
   codegen/math.cc
+  codegen/usual_math.cc
   codegen/packed_products.cc
   codegen/packed_reader.cc
   codegen/packing.cc
@@ -49,6 +50,7 @@ add_library(tenon_sdk STATIC
   cpu/rows.cc
   cpu/schedule.cc
   cpu/sliding_window.cc
+  cpu/sorting.cc
   cpu/sparse_layout.cc
   cpu/sparse_product.cc
   cpu/tasks.cc
@@ -93,6 +95,7 @@ add_library(tenon_sdk STATIC
   frontend/sizes.cc
   frontend/sparse.cc
   frontend/state.cc
+  frontend/suppression.cc
   frontend/symbolic.cc
   frontend/tensor_ops.cc
   frontend/transformers.cc

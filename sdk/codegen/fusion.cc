@@ -12,6 +12,7 @@ namespace {
 constexpr size_t kMaxEpilogueNodes = 64;
 constexpr int kMaxInlineDepth = 48;
 constexpr size_t kMaxReadsOfView = 64;
+constexpr size_t kMaxRecomputations = 3;
 
 // One way in which a kernel reads a node. Reads with the same `path` are of the same element.
 struct Read {
@@ -109,7 +110,22 @@ class Fuser {
     if (is_view(op) || is_widening || class_of(op) == OpClass::Source) {
       return reads.size() <= kMaxReadsOfView;
     }
-    return reads.size() == 1 && reads[0].use == OperandUse::Once;
+    const auto is_once = [](const Read& read) { return read.use == OperandUse::Once; };
+    return std::ranges::all_of(reads, is_once) &&
+           (reads.size() == 1 || (reads.size() <= kMaxRecomputations && is_free_to_repeat(id)));
+  }
+
+  // Whether a reader gets the node as cheaply from the one large tensor that it is made of, which
+  // is in memory anyway. A product is not: it might be rounded in one reader, and fused in another.
+  bool is_free_to_repeat(NodeId id, int steps = 2) const {
+    const Node& node = graph_[id];
+    if (steps == 0 || (node.op != Op::Add && node.op != Op::Sub && node.op != Op::Equal))
+      return false;
+    std::vector<NodeId> large = node.operands;
+    std::erase_if(large, [&](NodeId each) { return graph_[each].type.shape != node.type.shape; });
+    if (large.size() != 1 || element_count(node.type.shape) == 1) return false;
+    return graph_[large[0]].op == Op::Input || group_at_[large[0]] ||
+           is_free_to_repeat(large[0], steps - 1);
   }
 
   void pass_reads_to_operands(NodeId id) {

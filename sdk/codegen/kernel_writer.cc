@@ -7,6 +7,7 @@
 #include "tenon/ir/semantics.h"
 #include "tenon/sdk/indices.h"
 #include "tenon/sdk/math.h"
+#include "tenon/sdk/usual_math.h"
 
 namespace tenon::sdk {
 
@@ -103,7 +104,7 @@ loop::Value KernelWriter::evaluate(NodeId id, const Index& index, Predicate pred
                                    Elements& known) {
   computed_.insert(id);
   const Node& node = graph()[id];
-  if (math_ == Math::Polynomial && is_exp_plus_one(id)) {
+  if ((math_ == Math::Polynomial || math_ == Math::Usual) && is_exp_plus_one(id)) {
     const Node& exp = graph()[node.operands[0]];
     computed_.insert(node.operands[0]);
     const loop::Value x = read(exp.operands[0], index, predicate, known);
@@ -116,7 +117,7 @@ loop::Value KernelWriter::evaluate(NodeId id, const Index& index, Predicate pred
       const Index at = broadcast_index(index, graph()[operand].type.shape);
       operands.push_back(read(operand, at, predicate, known));
     }
-    return spell_out(builder_, node.op, operands);
+    return compute(node.op, operands);
   }
   const Index place =
       node.op == Op::Reshape ? abbreviated(builder_, index, node.type.shape) : index;
@@ -216,6 +217,8 @@ KernelWriter KernelWriter::take() {
 }
 
 loop::Value KernelWriter::compute(Op op, const std::vector<loop::Value>& operands) {
+  if (math_ == Math::Usual && has_usual_form(op, operands[0].dtype))
+    return usual_form(builder_, op, operands);
   return spells_out(op, operands[0].dtype) ? spell_out(builder_, op, operands)
                                            : builder_.compute(op, operands);
 }
@@ -230,6 +233,7 @@ bool KernelWriter::is_exp_plus_one(NodeId id) const {
 }
 
 bool KernelWriter::spells_out(Op op, DType dtype) const {
+  if (math_ == Math::Usual) return has_polynomial(op, dtype) || has_usual_form(op, dtype);
   if (math_ == Math::Polynomial) return has_polynomial(op, dtype);
   return math_ == Math::SpelledOut && can_spell_out(op, dtype);
 }

@@ -11,8 +11,8 @@
 namespace tenon::sdk {
 
 // Which functions on f32 become plain arithmetic (math.h): none, those that have a polynomial, or
-// all.
-enum class Math : uint8_t { Native, Polynomial, SpelledOut };
+// all. Usual adds to the polynomials the forms of usual_math.h.
+enum class Math : uint8_t { Native, Polynomial, Usual, SpelledOut };
 
 class KernelWriter {
  public:

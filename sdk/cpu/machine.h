@@ -31,6 +31,8 @@ struct Machine {
   bool multiplies_signed_bytes = false;
   bool multiplies_matrices = false;
   bool counts_bits = false;
+  // Whether it emits the intrinsics of sdk::kRarely.
+  bool has_rare_calls = false;
 
   // The machine for which every choice that shapes the packed weights is made.
   Machine layout_model() const {

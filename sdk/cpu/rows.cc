@@ -141,9 +141,10 @@ void write_reduction(const Job& job) {
   const Shape& shape = job.program.graph()[node.operands[0]].type.shape;
   const Ints axes = node.ints("axes");
   const auto is_trailing = [&](int64_t axis) { return node.type.shape[axis] == 1; };
-  const int64_t first = axes.empty() ? 0 : axes.front();
+  const auto longer = std::ranges::find_if(axes, [&](int64_t axis) { return shape[axis] != 1; });
+  const int64_t first = longer == axes.end() ? 0 : *longer;
   const Ints all = identity_permutation(std::ssize(shape));
-  if (axes.empty() || !std::all_of(all.begin() + first, all.end(), is_trailing) ||
+  if (longer == axes.end() || !std::all_of(all.begin() + first, all.end(), is_trailing) ||
       element_count(permute(shape, axes)).bounds().max < job.machine.lanes(node.type.dtype)) {
     write_map(job);
     return;

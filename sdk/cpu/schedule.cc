@@ -53,10 +53,6 @@ Value reduce_in_two_stages(Value value) {
   return value;
 }
 
-bool is_softmax_of_rows(const Graph&, const Node& node) {
-  return node.op == Op::Softmax && node.integer("axis") == std::ssize(node.type.shape) - 1;
-}
-
 bool is_packed_product(const Graph&, const Node& node) { return !sdk::packed_parts(node).empty(); }
 
 class CpuTarget {
@@ -114,6 +110,11 @@ class CpuTarget {
     };
     const auto rounds_once = [](const Graph&, const Node&, size_t operand) {
       return operand == 0 ? OperandUse::Once : OperandUse::Stored;
+    };
+    // The decomposition has several short rows in a vector.
+    const auto is_softmax_of_rows = [this](const Graph&, const Node& node) {
+      return node.op == Op::Softmax && node.integer("axis") == std::ssize(node.type.shape) - 1 &&
+             !provably_at_most(node.type.shape.back(), machine_.lanes(DType::F32) / 4);
     };
     const auto first_once = sdk::reads_only_the_first_once;
     const auto is_sparse = [this](const Graph& graph, const Node& node) {

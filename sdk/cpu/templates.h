@@ -14,7 +14,9 @@ struct Job {
   sdk::Tuning& tuning;
 
   const Node& subject() const { return program.graph()[group.subject()]; }
-  sdk::KernelWriter writer() const { return {program, group, sdk::Math::Polynomial}; }
+  sdk::KernelWriter writer() const {
+    return {program, group, machine.has_rare_calls ? sdk::Math::Usual : sdk::Math::Polynomial};
+  }
   GemmTiling tiling(const GemmShape& shape) const {
     return tuned_tiling(program.graph(), subject(), shape, machine, tuning);
   }

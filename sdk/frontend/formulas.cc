@@ -1,19 +1,28 @@
 #include "tenon/sdk/frontend/formulas.h"
 
+#include <array>
 #include <numbers>
 
 namespace tenon::frontend {
 namespace {
 
-// The angle of the point (x, y), where neither is negative. A guess that is within 0.004 is refined
-// by steps that each cube the error.
+// Of a slope from 0 to 1. For float32 this is a minimax fit, within 2e-8.
+Value angle_of_slope(Value slope) {
+  constexpr std::array kHighestFirst{0.00292068453, -0.0163678984, 0.0432118147, -0.0755221056,
+                                     0.10666003,    -0.142110549,  0.199937728,  -0.333331527};
+  const Value square = slope * slope;
+  Value series = square * kHighestFirst[0];
+  for (const double each : std::span(kHighestFirst).subspan(1)) series = (series + each) * square;
+  const Value angle = slope * series + slope;
+  if (slope.dtype() != DType::F64) return angle;
+  // This step cubes the error.
+  const Value tangent = tan(angle);
+  return angle + (slope - tangent) / (slope * tangent + 1.0);
+}
+
+// The angle of the point (x, y), where neither is negative.
 Value first_quadrant_angle(Value y, Value x) {
-  const Value slope = minimum(x, y) / maximum(x, y);
-  Value angle = slope * (slope * -0.273 + (std::numbers::pi / 4 + 0.273));
-  for (int step = 0; step < (x.dtype() == DType::F32 ? 1 : 2); ++step) {
-    const Value tangent = tan(angle);
-    angle = angle + (slope - tangent) / (slope * tangent + 1.0);
-  }
+  const Value angle = angle_of_slope(minimum(x, y) / maximum(x, y));
   return select(less(x, y), -angle + std::numbers::pi / 2, angle);
 }
 

@@ -1,8 +1,10 @@
 #include "emit/arithmetic.h"
 
+#include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "tenon/abi/error.h"
@@ -132,6 +134,20 @@ Value* saturate_to_small_integer(IrBuilder& ir, Value* x, DType to, llvm::Type* 
   return ir.CreateTrunc(ir.CreateFPToSI(x, type->getWithNewBitWidth(32)), type);
 }
 
+// The plain conversion is poison out of range, where the selects do not take it.
+Value* saturate_to_wide_integer(IrBuilder& ir, Value* x, DType to, llvm::Type* type) {
+  const int value_bits = static_cast<int>(8 * size_of(to)) - (is_signed(to) ? 1 : 0);
+  const auto real = [&](double value) { return llvm::ConstantFP::get(x->getType(), value); };
+  const auto whole = [&](Scalar value) {
+    return llvm::ConstantInt::get(type, std::get<int64_t>(value), is_signed(to));
+  };
+  const double end = std::ldexp(1, value_bits);
+  Value* y = is_signed(to) ? ir.CreateFPToSI(x, type) : ir.CreateFPToUI(x, type);
+  y = ir.CreateSelect(ir.CreateFCmpOGT(x, real(is_signed(to) ? -end : 0)), y, whole(lowest(to)));
+  y = ir.CreateSelect(ir.CreateFCmpOGE(x, real(end)), whole(highest(to)), y);
+  return ir.CreateSelect(ir.CreateFCmpORD(x, x), y, whole(int64_t{0}));
+}
+
 Value* cast(IrBuilder& ir, Value* x, DType from, DType to, llvm::Type* type) {
   llvm::Type* half = type->getWithNewType(ir.getHalfTy());
   if (from == DType::F16) return ir.CreateFPExt(ir.CreateBitCast(x, half), type);
@@ -142,10 +158,7 @@ Value* cast(IrBuilder& ir, Value* x, DType from, DType to, llvm::Type* type) {
   }
   if (is_float(from) && is_float(to)) return ir.CreateFPCast(x, type);
   if (is_float(from) && size_of(to) <= 2) return saturate_to_small_integer(ir, x, to, type);
-  if (is_float(from)) {
-    return ir.CreateIntrinsic(is_signed(to) ? intrinsic::fptosi_sat : intrinsic::fptoui_sat,
-                              {type, x->getType()}, {x});
-  }
+  if (is_float(from)) return saturate_to_wide_integer(ir, x, to, type);
   if (is_float(to)) return is_signed(from) ? ir.CreateSIToFP(x, type) : ir.CreateUIToFP(x, type);
   return ir.CreateIntCast(x, type, is_signed(from));
 }
@@ -235,6 +248,38 @@ Value* emit_operation(IrBuilder& ir, Op op, std::vector<Value*> operands, DType 
       return is_float(from) ? float_operation(ir, op, operands)
                             : integer_operation(ir, op, operands, is_signed(from));
   }
+}
+
+Value* emit_rare_operation(IrBuilder& ir, Op op, std::vector<Value*> operands) {
+  const bool has_lanes = std::ranges::any_of(operands, is_vector);
+  if (!has_lanes) operands[0] = ir.CreateVectorSplat(1, operands[0]);
+  unify(ir, operands);
+  llvm::BasicBlock* before = ir.GetInsertBlock();
+  auto* rare = llvm::BasicBlock::Create(ir.getContext(), "rare", before->getParent());
+  auto* after = llvm::BasicBlock::Create(ir.getContext(), "usual", before->getParent());
+  ir.CreateCondBr(ir.CreateOrReduce(operands[0]), rare, after,
+                  llvm::MDBuilder(ir.getContext()).createUnlikelyBranchWeights());
+
+  ir.SetInsertPoint(rare);
+  llvm::PHINode* lane = ir.CreatePHI(ir.getInt32Ty(), 2);
+  llvm::PHINode* so_far = ir.CreatePHI(operands[1]->getType(), 2);
+  std::vector<Value*> arguments(operands.begin() + 2, operands.end());
+  for (Value*& argument : arguments) argument = ir.CreateExtractElement(argument, lane);
+  Value* called = ir.CreateInsertElement(so_far, float_operation(ir, op, arguments), lane);
+  // No lane's result may depend on its neighbours.
+  Value* mended = ir.CreateSelect(operands[0], called, so_far);
+  Value* next = ir.CreateAdd(lane, ir.getInt32(1));
+  ir.CreateCondBr(ir.CreateICmpULT(next, ir.getInt32(lanes_of(so_far))), rare, after);
+  lane->addIncoming(ir.getInt32(0), before);
+  lane->addIncoming(next, rare);
+  so_far->addIncoming(operands[1], before);
+  so_far->addIncoming(mended, rare);
+
+  ir.SetInsertPoint(after);
+  llvm::PHINode* result = ir.CreatePHI(so_far->getType(), 2);
+  result->addIncoming(operands[1], before);
+  result->addIncoming(mended, rare);
+  return has_lanes ? result : ir.CreateExtractElement(result, uint64_t{0});
 }
 
 Value* emit_dim(IrBuilder& ir, const Dim& dim, const SymbolValues& symbols) {

@@ -27,6 +27,8 @@ llvm::Value* emit_literal(IrBuilder& ir, DType dtype, Scalar value);
 // `from` is the type of the last operand.
 llvm::Value* emit_operation(IrBuilder& ir, Op op, std::vector<llvm::Value*> operands, DType from,
                             DType to);
+// As sdk::kRarely describes.
+llvm::Value* emit_rare_operation(IrBuilder& ir, Op op, std::vector<llvm::Value*> operands);
 llvm::Value* emit_dim(IrBuilder& ir, const Dim& dim, const SymbolValues& symbols);
 
 }  // namespace tenon::cpu

@@ -14,6 +14,7 @@
 #include "tenon/abi/error.h"
 #include "tenon/abi/execution.h"
 #include "tenon/sdk/cpu/scratch.h"
+#include "tenon/sdk/usual_math.h"
 
 namespace tenon::cpu {
 namespace {
@@ -103,6 +104,11 @@ class KernelEmitter {
   void emit(const loop::Intrinsic& s) {
     std::vector<Value*> operands;
     for (const loop::Value& operand : s.operands) operands.push_back(values_[operand.id]);
+    if (s.name.starts_with(sdk::kRarely)) {
+      const Op op = find_op(s.name.substr(sdk::kRarely.size())).value();
+      values_[s.results[0].id] = emit_rare_operation(ir_, op, operands);
+      return;
+    }
     std::vector<Value*> places;
     for (const auto& [buffer, index] : s.places)
       places.push_back(address_of_first_lane(buffer, index));

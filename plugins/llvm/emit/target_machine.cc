@@ -133,7 +133,7 @@ Machine describe_machine(const wire::Target& target) {
   }
   machine.multiplies_signed_bytes = machine.has("dotprod");
   machine.multiplies_matrices = machine.has("dotprod") && machine.has("i8mm");
-  machine.counts_bits = true;
+  machine.counts_bits = machine.has_rare_calls = true;
   machine.rounds_activations = target.get<std::string>("activations") != "float" &&
                                (machine.multiplies_bytes() || machine.has("dotprod"));
   return machine;

@@ -84,11 +84,28 @@ Value ClassLabels::of_greatest(Value scores) const {
   return of_indices(position_of_extreme(Op::ReduceMax, scores, 1, false));
 }
 
+namespace {
+
+// Keys that are small whole numbers index a table, whose ends stand for all other numbers.
+std::optional<Value> look_up_directly(Value x, const Tensor& keys, const Tensor& values,
+                                      Scalar otherwise) {
+  if (x.dtype() != DType::I64 || keys.dtype() != DType::I64) return std::nullopt;
+  const auto [least, greatest] = std::ranges::minmax(keys.elements<int64_t>());
+  if (least < 0 || greatest > 16 * keys.size()) return std::nullopt;
+  std::vector<Scalar> table(greatest + 3, otherwise);
+  for (int64_t i = 0; i < keys.size(); ++i) table[keys.elements<int64_t>()[i] + 1] = values.at(i);
+  const Value place = clamp(x, scalar_like(x, int64_t{-1}), scalar_like(x, greatest + 1)) + 1.0;
+  return gather(x.graph().add_constant(Tensor::of(values.dtype(), {greatest + 3}, table)), place, 0);
+}
+
+}  // namespace
+
 Value look_up(Value x, const Tensor& keys, const Tensor& values, Scalar otherwise) {
   require_count("the values", values.size(), keys.size());
   Graph& graph = x.graph();
   const Value fallback = graph.add_constant(Tensor::scalar(values.dtype(), otherwise));
   if (keys.size() == 0) return broadcast(fallback, x.shape());
+  if (const std::optional<Value> direct = look_up_directly(x, keys, values, otherwise)) return *direct;
   const Value given = cast(graph.add_constant(keys.reshaped({keys.size()})), x.dtype());
   const Value order = arg_sort(given, 0, keys.size(), false);
   const Value sorted = gather(given, order, 0);

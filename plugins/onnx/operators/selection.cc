@@ -3,6 +3,7 @@
 #include "tenon/ir/ordering.h"
 #include "tenon/sdk/frontend/control.h"
 #include "tenon/sdk/frontend/indexing.h"
+#include "tenon/sdk/frontend/suppression.h"
 
 namespace tenon::onnx {
 namespace {
@@ -78,66 +79,6 @@ Results import_unique(Call& call) {
   return std::vector{gather(x, firsts, axis), firsts, inverse, counts};
 }
 
-// The edges of boxes along one axis of the image.
-struct Extent {
-  Value low;
-  Value high;
-};
-using Boxes = std::array<Extent, 2>;
-
-// Of shape [batches, boxes].
-Boxes read_boxes(Value boxes, bool centred) {
-  Boxes extents;
-  for (int64_t axis = 0; axis < 2; ++axis) {
-    const Value a = row_at(boxes, 2, axis);
-    const Value b = row_at(boxes, 2, axis + 2);
-    extents[axis] =
-        centred ? Extent{a - b * 0.5, a + b * 0.5} : Extent{minimum(a, b), maximum(a, b)};
-  }
-  return extents;
-}
-
-Boxes map_edges(Boxes boxes, const std::function<Value(Value)>& change) {
-  for (Extent& extent : boxes) extent = {change(extent.low), change(extent.high)};
-  return boxes;
-}
-
-Value area_of(const Boxes& boxes) {
-  return (boxes[0].high - boxes[0].low) * (boxes[1].high - boxes[1].low);
-}
-
-// Whether the intersection over the union exceeds `threshold`.
-Value overlap_beyond(const Boxes& a, const Boxes& b, Value threshold) {
-  Boxes both;
-  for (size_t axis = 0; axis < 2; ++axis) {
-    const Value low = maximum(a[axis].low, b[axis].low);
-    both[axis] = {low, maximum(minimum(a[axis].high, b[axis].high), low)};
-  }
-  return less(threshold, area_of(both) / (area_of(a) + area_of(b) - area_of(both)));
-}
-
-// Each pass picks the best box that is left in every class at once, and drops those that overlap
-// it. Gives the picks as [passes, batches, classes], with the number of boxes for none.
-Value pick_boxes(const Boxes& boxes, Value scores, Value candidates, Value threshold,
-                 const Dim& most) {
-  const Dim count = scores.shape()[2];
-  const Boxes all = map_edges(boxes, [](Value edges) { return unsqueeze(edges, {1}); });
-  const auto pass = [&](const Dim&, const std::vector<Value>& carried) {
-    const Value left = carried[0];
-    const Value box = positions(scores.graph(), DType::I64, count);
-    const Value keys = select(left, scores, scalar_like(scores, lowest(scores.dtype())));
-    const Value is_best = left & !less(keys, reduce(Op::ReduceMax, keys, {2}));
-    const Value pick = reduce(Op::ReduceMin, select(is_best, box, dim_like(box, count)), {2});
-    const Value index = squeeze(minimum(pick, dim_like(box, count - 1)), {2});
-    const Boxes picked = map_edges(
-        boxes, [&](Value edges) { return unsqueeze(gather_elements(edges, index, 1), {2}); });
-    const Value next = left & !(equal(box, pick) | overlap_beyond(all, picked, threshold));
-    return LoopPass{
-        {next}, {squeeze(pick, {2})}, as_condition(reduce(Op::ReduceMax, next, {0, 1, 2}))};
-  };
-  return repeat(scores.graph(), {min(most, count), {candidates}}, pass).stacked[0];
-}
-
 Results import_non_max_suppression(Call& call) {
   const Value boxes = call.float_input(0);
   const Value scores = call.float_input(1);
@@ -147,22 +88,12 @@ Results import_non_max_suppression(Call& call) {
   require_same_size(boxes.shape()[0], scores.shape()[0], "the boxes and scores differ in batches");
   require_same_size(boxes.shape()[1], count, "the boxes and scores differ in number");
   require_same_size(boxes.shape()[2], 4, "a box must have four numbers");
-  const Boxes edges = read_boxes(boxes, call.flag("center_point_box"));
-  const Dim most = call.has_elements(2) ? call.input_dim_within(2, {0, count.most()}) : 0;
-  const Value threshold = call.has_elements(3) ? call.scalar_input(3) : zero_like(boxes);
-  const Value candidates = call.has_elements(4)
-                               ? less(call.scalar_input(4), scores)
-                               : broadcast(cast(one_like(scores), DType::Bool), scores.shape());
-  if (most == 0 || element_count(scores.shape()) == 0) {
-    return call.graph().add_constant(Tensor::of(DType::I64, {0, 3}, {}));
-  }
-
-  const Value picks = move_axis(pick_boxes(edges, scores, candidates, threshold, most), 0, 2);
-  const Value flat = flatten_from(picks, 0);
-  const Value found = true_positions(call.known(), call.name(), less(flat, dim_like(flat, count)));
-  std::vector<Value> columns = coordinates_of(found, picks.shape());
-  columns[2] = gather(flat, found, 0);
-  return stack(columns, 1);
+  const Suppression method{
+      .is_centred = call.flag("center_point_box"),
+      .most = call.has_elements(2) ? call.input_dim_within(2, {0, count.most()}) : 0,
+      .overlap = call.has_elements(3) ? call.scalar_input(3) : zero_like(boxes),
+      .least_score = call.has_elements(4) ? std::optional(call.scalar_input(4)) : std::nullopt};
+  return suppress_boxes(call.known(), call.name(), boxes, scores, method);
 }
 
 constexpr Operator kSelectionOperators[] = {
