@@ -44,10 +44,13 @@ Dim Sums::column(const Dim& j) const {
 
 void Sums::add_product(const SharedTile& left, const SharedTile& right, Words words) const {
   constexpr int64_t kMostUnrolledProducts = 1024;
+  // A compiler may load all the factors first.
+  constexpr int64_t kMostUnrolledFactors = 256;
   loop::Builder& b = groups_.b;
   const int64_t depth = left.depth / tile_.slices;
   const int64_t width = vector_width(depth);
-  const bool unrolls = depth * tile_.thread_rows * tile_.thread_columns <= kMostUnrolledProducts;
+  const bool unrolls = depth * tile_.thread_rows * tile_.thread_columns <= kMostUnrolledProducts &&
+                       depth * (tile_.thread_rows + tile_.thread_columns) <= kMostUnrolledFactors;
   const auto kind = unrolls ? loop::LoopKind::Unrolled : loop::LoopKind::Serial;
   b.loop(kind, "k", depth / width, [&](const Dim& vector) {
     for (int64_t lane = 0; lane < width; ++lane) {
