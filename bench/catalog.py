@@ -72,6 +72,12 @@ HELD_OUT_MODELS = [
     Model("held-out.convnext-t", "ConvNeXt-T"),
     Model("held-out.swin-t", "Swin-T"),
     Model("held-out.whisper-encoder", "Whisper-tiny encoder"),
+    Model("held-out.efficientnet-v2-s", "EfficientNetV2-S"),
+    Model("held-out.inception-v3", "Inception-v3"),
+    Model("held-out.poolformer-s12", "PoolFormer-S12"),
+    Model("held-out.rexnet-100", "ReXNet-1.0"),
+    Model("held-out.fcn-resnet50", "FCN-ResNet-50"),
+    Model("held-out.mc3-18", "MC3-18"),
 ]
 
 

@@ -1,6 +1,6 @@
 # The parts of `make bench`.
 
-BENCHMARKS = models open cold applications provider pytorch language int8 quantize operators opencl kernels calls cache plugins
+BENCHMARKS = models open cold applications provider pytorch language int8 quantize operators cores opencl kernels calls cache plugins
 
 .PHONY: $(addprefix benchmark-,$(BENCHMARKS))
 
@@ -38,6 +38,9 @@ benchmark-quantize: build-tests .venv-bench/peers-installed
 
 benchmark-operators: build-tests
 	@PYTHONPATH=build/python .venv/bin/python -m bench.operators $(ARGS)
+
+benchmark-cores: build .venv-bench/installed
+	@.venv-bench/bin/python -m bench.many_cores $(ARGS)
 
 benchmark-opencl: build .venv/installed
 	@scripts/install-packages clblast

@@ -41,7 +41,8 @@ suite-vulkan: build-tests
 	$(PYTEST) tests/plugins/vulkan -m slow $(ARGS)
 
 suite-operators: build-tests arm-test-build
-	$(PYTEST) tests/system/operators tests/system/quantized tests/plugins/cuda tests/sdk -m slow $(ARGS)
+	$(PYTEST) tests/system/operators tests/system/quantized tests/tools/quantize \
+	  tests/plugins/cuda tests/sdk -m slow $(ARGS)
 
 suite-libraries: build-tests arm-test-build
 	$(PYTEST) tests/plugins/libraries tests/plugins/llvm -m slow $(ARGS)

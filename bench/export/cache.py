@@ -31,6 +31,12 @@ NETWORKS: dict[str, Callable[[], Network]] = {
     "held-out.convnext-t": partial(vision.torchvision_classifier, "convnext_tiny"),
     "held-out.swin-t": partial(vision.torchvision_classifier, "swin_t"),
     "held-out.whisper-encoder": speech.whisper_encoder,
+    "held-out.efficientnet-v2-s": partial(vision.torchvision_classifier, "efficientnet_v2_s"),
+    "held-out.inception-v3": partial(vision.timm_classifier, "inception_v3"),
+    "held-out.poolformer-s12": partial(vision.timm_classifier, "poolformer_s12"),
+    "held-out.rexnet-100": partial(vision.timm_classifier, "rexnet_100"),
+    "held-out.fcn-resnet50": partial(vision.segmenter, "fcn_resnet50"),
+    "held-out.mc3-18": partial(vision.video_classifier, "mc3_18"),
 }
 
 STACKED_NETWORKS: dict[str, Callable[[int], Network]] = {

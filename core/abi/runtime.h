@@ -275,7 +275,8 @@ TENON_EXPORT TenonStatus tenon_session_result_shapes(TenonSession* session,
 
 /* Runs as tenon_session_run does, but waits for each step and times it. Every step has an entry,
  * with the totals over the times that it ran. An output with a size of -1 is dropped.
- *   [{"kind", "label", "origin", "target", "runs", "nanoseconds", "flops", "bytes"}] */
+ *   [{"kind", "label", "origin", "target", "runs", "nanoseconds", "flops", "bytes", "tasks"}]
+ * The tasks are a CPU's, or a GPU's workgroups. */
 TENON_EXPORT TenonStatus tenon_session_profile(TenonSession* session,
                                                const TenonNamedTensor* inputs, size_t input_count,
                                                const TenonNamedTensor* outputs, size_t output_count,

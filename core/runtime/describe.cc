@@ -217,6 +217,7 @@ Json describe_profile(const ProgramT& program, std::span<const StepCost> costs) 
     steps.back()["runs"] = costs[i].runs;
     steps.back()["nanoseconds"] = costs[i].nanoseconds;
     steps.back()["bytes"] = costs[i].bytes;
+    steps.back()["tasks"] = costs[i].tasks;
   }
   return steps;
 }

@@ -154,8 +154,11 @@ int64_t Session::measure(const artifact::StepT& step, StepCost& cost) {
   const auto bytes_of = [&](uint32_t slice) { return dims()[program_.slices[slice].bytes()]; };
   if (const artifact::CopyT* copy = step.action.AsCopy()) cost.bytes += 2 * bytes_of(copy->source);
   const artifact::LaunchT* launch = step.action.AsLaunch();
-  if (launch != nullptr &&
-      std::ranges::all_of(launch->grid, [&](uint32_t size) { return dims()[size] > 0; })) {
+  int64_t tasks = launch != nullptr ? 1 : 0;
+  for (size_t axis = 0; tasks > 0 && axis < launch->grid.size(); ++axis)
+    tasks *= dims()[launch->grid[axis]];
+  if (tasks > 0) {
+    cost.tasks += tasks;
     for (const artifact::Argument& access : launch->arguments)
       cost.bytes += bytes_of(access.slice());
   }

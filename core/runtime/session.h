@@ -19,6 +19,8 @@ struct StepCost {
   int64_t nanoseconds = 0;
   int64_t flops = 0;
   int64_t bytes = 0;
+  // The points of its grid.
+  int64_t tasks = 0;
 };
 
 struct RunOptions {

@@ -29,7 +29,8 @@ install_headers(${CMAKE_INSTALL_INCLUDEDIR}/tenon ${headers})
 set(sdk_sources "")
 if(TARGET tenon_sdk)
   file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${source_folder})
-  set(archives tenon_compile tenon_compiler tenon_driver tenon_ir tenon_passes tenon_report tenon_sdk)
+  set(archives tenon_compile tenon_compiler tenon_driver tenon_ir tenon_passes tenon_recipe
+               tenon_report tenon_sdk)
   set_target_properties(${archives} PROPERTIES
     ARCHIVE_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
   install(TARGETS ${archives})

@@ -35,7 +35,7 @@ if(TENON_LINKS_INSTALLED_SDK)
 
   # The compiler is not installed as source, so only this kind of toolchain has it.
   add_library(Tenon::compiler INTERFACE IMPORTED)
-  foreach(part compiler compile driver passes report)
+  foreach(part compiler compile recipe driver passes report)
     target_link_libraries(Tenon::compiler INTERFACE "${_tenon_libraries}/libtenon_${part}.a")
   endforeach()
   target_link_libraries(Tenon::compiler INTERFACE Tenon::sdk Tenon::runtime ${_tenon_compiler_needs})

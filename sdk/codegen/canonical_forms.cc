@@ -24,6 +24,30 @@ Value pointwise_conv_as_matmul(Value value) {
   return reshape(matmul(pixels, as_matrix(value.operand(1))), value.shape());
 }
 
+Value conv_of_planes(Value value) {
+  if (value.op() != Op::Conv || value.rank() != 5 || value.node().integer("groups") != 1)
+    return value;
+  const Sliding whole = sliding_of(value.graph(), value.node());
+  const Value x = pad(value.operand(0), scalar_like(value, 0.0), {0, whole.low[0], 0, 0, 0},
+                      {0, whole.high[0], 0, 0, 0});
+  Shape shape = x.shape();
+  shape[1] = value.shape()[1];
+  std::vector<Value> planes;
+  for (int64_t tap = 0; tap < whole.sizes[0]; ++tap) {
+    planes.push_back(
+        slice(x, {0, tap * whole.dilations[0], 0, 0, 0}, shape, {1, whole.strides[0], 1, 1, 1}));
+  }
+  const Dim channels = shape[4] * whole.sizes[0];
+  const Value images =
+      reshape(concat(planes, 4), {shape[0] * shape[1], shape[2], shape[3], channels});
+  const Value weights = reshape(transpose(value.operand(1), {1, 2, 0, 3, 4}),
+                                {whole.sizes[1], whole.sizes[2], channels, value.shape()[4]});
+  const auto rest = [](const auto& all) { return std::vector(all.begin() + 1, all.end()); };
+  const Sliding sliding{rest(whole.sizes), rest(whole.strides), rest(whole.dilations),
+                        rest(whole.low), rest(whole.high)};
+  return reshape(conv(images, weights, sliding, 1), value.shape());
+}
+
 Value merge_batch_into_rows(Value value) {
   if (value.op() != Op::MatMul || value.rank() == 2) return value;
   const Value right = value.operand(1);

@@ -9,6 +9,10 @@ namespace tenon::sdk {
 // A convolution whose window is one pixel, without padding or groups, as a matmul.
 Value pointwise_conv_as_matmul(Value value);
 
+// A convolution of volumes as the reshaped one of their planes, whose channels are those of all the
+// planes that a filter reaches. It must have no groups.
+Value conv_of_planes(Value value);
+
 // A matmul whose right operand has no batch, as one of two matrices.
 Value merge_batch_into_rows(Value value);
 

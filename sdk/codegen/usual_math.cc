@@ -72,8 +72,9 @@ class UsualForms {
         op(Op::And, is_normal, op(Op::Less, b_.compute(Op::Abs, {rough}), kLargestExponent));
     const loop::Value is_zero = op(Op::And, op(Op::Equal, x, 0), at_least(y, 0x1p-126));
     const loop::Value sign = op(Op::And, bits(x), op(Op::ShiftLeft, parity, 31));
-    return {flipped_by(select(is_zero, base, power), sign),
-            op(Op::And, op(Op::Or, is_in_range, is_zero), op(Op::Or, is_whole, at_least(bits(x), 0)))};
+    return {
+        flipped_by(select(is_zero, base, power), sign),
+        op(Op::And, op(Op::Or, is_in_range, is_zero), op(Op::Or, is_whole, at_least(bits(x), 0)))};
   }
 
   // In f64, a quotient this small never rounds to a whole number, and its product is exact.
@@ -142,7 +143,8 @@ class UsualForms {
 
 bool has_usual_form(Op op, DType dtype) {
   if (dtype != DType::F32 && dtype != DType::F64) return false;
-  return op == Op::Sin || op == Op::Cos || (dtype == DType::F32 && (op == Op::Pow || op == Op::Rem));
+  return op == Op::Sin || op == Op::Cos ||
+         (dtype == DType::F32 && (op == Op::Pow || op == Op::Rem));
 }
 
 loop::Value usual_form(loop::Builder& builder, Op op, const std::vector<loop::Value>& operands) {

@@ -80,7 +80,7 @@ class Attention {
     block_keys_ = rounded_up(
         keys_.is_open() ? std::max(fit, lanes_) : even_size(most(keys_), std::max(fit, lanes_)),
         vectors_ * lanes_);
-    const int64_t blocks = parts(kWantedTasks / 4, typical_count(element_count(batch_shape())));
+    const int64_t blocks = parts(kWantedTasks / 2, typical_count(element_count(batch_shape())));
     const int64_t shared = std::max(parts(typical_length(queries_), blocks), kLeastQueries);
     block_queries_ =
         rounded_up(even_size(typical_length(queries_), std::min(shared, 2 * fit)), rows_);

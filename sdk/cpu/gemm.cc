@@ -64,7 +64,10 @@ class Gemm {
         layout_(shape, tiling),
         packs_left_(tiling.pack_left && shape.depth.size() == 1),
         stages_left_(operands.stage_left && !packs_left_),
-        block_rows_(tiling.block_tiles * tiling.tile_rows),
+        task_tiles_(operands.weights && !operands.is_within_task
+                        ? std::min(tiling.task_tiles, tiling.block_tiles)
+                        : tiling.block_tiles),
+        block_rows_(task_tiles_ * tiling.tile_rows),
         tiles_(ceil_div(shape.rows, tiling.tile_rows)) {
     // LLVM regroups a chain of integer additions, and then runs out of registers.
     if (shape.words == sdk::Words::None) unroll_ = packs_left_ || stages_left_ ? kDepthRun : 4;
@@ -84,13 +87,13 @@ class Gemm {
     right_bytes_ = size_of(right ? right->dtype : shape_.dtype);
 
     const Shape tasks = sdk::extended(shape_.batch, {ceil_div(layout_.panels, tiling_.block_panels),
-                                                     ceil_div(tiles_, tiling_.block_tiles)});
+                                                     ceil_div(tiles_, task_tiles_)});
     const auto kind = operands_.is_within_task ? loop::LoopKind::Serial : loop::LoopKind::Parallel;
     b_.loop(kind, "task", element_count(tasks), [&](const Dim& task) {
       const Index at = unflatten_index(task, tasks);
       write_task({.batch = sdk::leading(at, 2),
                   .first_panel = second_last(at) * tiling_.block_panels,
-                  .first_tile = at.back() * tiling_.block_tiles});
+                  .first_tile = at.back() * task_tiles_});
     });
   }
 
@@ -437,11 +440,17 @@ class Gemm {
     const auto share_of = [&](int64_t height) {
       return shape_.rows.is_constant()
                  ? ceil_div(columns, max(min(tiles_, tiling_.block_tiles), 1))
-                 : ceil_div(columns * height, max(min(shape_.rows, block_rows_), height));
+                 : ceil_div(columns * height,
+                            max(min(shape_.rows, tiling_.block_tiles * tiling_.tile_rows), height));
     };
     const Dim share = share_of(tile.rows);
-    const Dim next = tile.panel_start + layout_.panel_size +
-                     tile.index * (layout_.panel_size / columns) * share_of(tiling_.tile_rows) +
+    // Where several tasks share a block, each goes through all its panels, and they fetch the next.
+    const bool is_shared = task_tiles_ < tiling_.block_tiles;
+    const Dim ahead_panels = is_shared ? layout_.chunks * tiling_.block_panels : 1;
+    const Dim place =
+        is_shared ? mod(tile.first_tile + tile.index, tiling_.block_tiles) : tile.index;
+    const Dim next = tile.panel_start + ahead_panels * layout_.panel_size +
+                     place * (layout_.panel_size / columns) * share_of(tiling_.tile_rows) +
                      k * share +
                      (layout_.panel_size / columns) * floor_div(tile.skipped, tile.rows) * share;
     // Prefetches at constant offsets need no registers of their own, so their number is fixed. For
@@ -472,9 +481,7 @@ class Gemm {
   Index left_batch(const GemmTask& at) const {
     return broadcast_index(at.batch, operands_.left_batch);
   }
-  Dim block_tiles(const GemmTask& at) const {
-    return min(tiles_ - at.first_tile, tiling_.block_tiles);
-  }
+  Dim block_tiles(const GemmTask& at) const { return min(tiles_ - at.first_tile, task_tiles_); }
   Dim first_k(const GemmChunk& at) const { return at.chunk * tiling_.depth_chunk; }
   Dim first_column(const GemmPanel& at) const {
     return (at.first_panel + at.panel) * layout_.columns;
@@ -496,6 +503,7 @@ class Gemm {
   // A kernel of its own packs the left operand, or each task stages its block, or neither happens.
   const bool packs_left_;
   const bool stages_left_;
+  const int64_t task_tiles_;
   const int64_t block_rows_;
   const Dim tiles_;
   int64_t unroll_ = 1;

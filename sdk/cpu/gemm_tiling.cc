@@ -46,6 +46,9 @@ int64_t spare_registers(sdk::Words words, const Machine& machine) {
   return machine.has("avx512vpopcntdq") ? 3 : 7;
 }
 
+// Of weights that neighbouring tasks find in the cache, beside the next ones.
+int64_t shared_bytes(const Machine& machine) { return machine.l2_bytes * 5 / 8; }
+
 void choose_register_tile(const GemmShape& shape, const Machine& machine, GemmTiling& tiling) {
   // No tile can be chosen to divide an open size, so this stands for it, which they all divide.
   constexpr int64_t kWholeTiles = 840;
@@ -58,6 +61,12 @@ void choose_register_tile(const GemmShape& shape, const Machine& machine, GemmTi
   const int64_t widest =
       machine.has_common_layout ? fewest : std::min(kMaxTileVectors, all_vectors);
   for (int64_t vectors = fewest; vectors <= widest; ++vectors) {
+    // Tasks share a panel only if it stays in the cache, which is worth a narrower tile.
+    const int64_t bytes = typical_length(element_count(shape.depth)) * machine.vector_bytes;
+    if (vectors > 2 && !machine.has_common_layout && shape.depth.size() > 1 &&
+        2 * bytes <= shared_bytes(machine) && vectors * bytes > shared_bytes(machine)) {
+      break;
+    }
     const int64_t fit = (machine.vector_registers - vectors - spare) / vectors;
     for (int64_t rows = 1; rows <= std::min({fit, kMaxTileRows, all_rows}); ++rows) {
       if (tiling.takes_matrices && rows % 2 == 1 && rows < all_rows) continue;
@@ -143,6 +152,19 @@ GemmTiling fit_tiling(const GemmShape& shape, const Machine& machine) {
   return tiling;
 }
 
+int64_t tiles_of_a_task(const GemmShape& shape, const GemmTiling& tiling, const Machine& machine) {
+  const int64_t depth = typical_length(element_count(shape.depth));
+  const int64_t panels = parts(typical_length(shape.columns), tiling.panel_columns());
+  const int64_t block_panels = std::min(tiling.block_panels, panels);
+  const int64_t bytes = block_panels * tiling.panel_columns() * depth * size_of(shape.dtype);
+  if (bytes > shared_bytes(machine)) return tiling.task_tiles;
+  const int64_t tiles = parts(typical_length(shape.rows), tiling.tile_rows);
+  const int64_t blocks = typical_count(element_count(shape.batch)) * parts(panels, block_panels);
+  const int64_t least = parts(kMinVectorFmasPerTask / 2,
+                              tiling.tile_rows * tiling.tile_vectors * block_panels * depth);
+  return std::max(tiles / parts(kTasksOfManyCores, blocks), least);
+}
+
 }  // namespace
 
 GemmTiling choose_tiling(const GemmShape& shape, const Machine& machine) {
@@ -151,6 +173,7 @@ GemmTiling choose_tiling(const GemmShape& shape, const Machine& machine) {
   const GemmTiling layout = fit_tiling(shape, machine.layout_model());
   tiling.depth_chunk = layout.depth_chunk;
   tiling.block_panels = layout.block_panels;
+  tiling.task_tiles = tiles_of_a_task(shape, tiling, machine);
   return tiling;
 }
 

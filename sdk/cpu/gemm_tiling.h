@@ -1,6 +1,8 @@
 // The parameters of the matrix-product template, and the model of the CPU that picks them.
 #pragma once
 
+#include <limits>
+
 #include "tenon/ir/shape.h"
 #include "tenon/sdk/cpu/machine.h"
 
@@ -39,6 +41,9 @@ struct GemmTiling {
   bool pack_right = false;
   // Whether steps are taken two at a time, by kDotMatrices.
   bool takes_matrices = false;
+  // With constant weights, a task takes at most so many of a block's tiles. A thread that runs
+  // neighbouring tasks finds their panels in its cache, so few threads lose nothing by that.
+  int64_t task_tiles = std::numeric_limits<int64_t>::max();
 
   int64_t panel_columns() const { return tile_vectors * lanes; }
 };

@@ -76,7 +76,12 @@ class Row {
     };
   }
 
-  loop::Value reduce(Op combiner, const Element& element) {
+  // With `drops_nan`, a maximum may ignore a NaN, which takes a third of the operations.
+  loop::Value reduce(Op combiner, const Element& element, bool drops_nan = false) {
+    const auto combine = [&](loop::Value x, loop::Value y) {
+      return drops_nan ? b.compute(Op::Select, {b.compute(Op::Less, {x, y}), y, x})
+                       : b.compute(combiner, {x, y});
+    };
     const auto start = [&] {
       const loop::BufferId totals = b.allocate(loop::Scope::Register, dtype, lanes_);
       b.vector(lanes_, lanes_, [&](const Dim& lane) {
@@ -85,7 +90,7 @@ class Row {
       return totals;
     };
     const auto accumulate = [&](loop::BufferId totals, const Dim& lane, loop::Value value) {
-      b.store(totals, lane, b.compute(combiner, {b.load(totals, lane), value}));
+      b.store(totals, lane, combine(b.load(totals, lane), value));
     };
     // A long row is summed in runs, so that no total grows far beyond what is added to it.
     const int64_t run_length = 256 * lanes_;
@@ -102,8 +107,7 @@ class Row {
       b.vector(lanes_, lanes_,
                [&](const Dim& lane) { accumulate(whole, lane, b.load(totals, lane)); });
     });
-    return combine_lanes(b, whole, lanes_,
-                         [&](loop::Value x, loop::Value y) { return b.compute(combiner, {x, y}); });
+    return combine_lanes(b, whole, lanes_, combine);
   }
 
   loop::Value mean(const Element& element) {
@@ -162,7 +166,8 @@ void write_softmax(const Job& job) {
   Row row(job, last_axis(job));
   loop::Builder& b = row.b;
   const auto normalize = [&] {
-    const loop::Value largest = row.reduce(Op::Max, row.changed());
+    // A NaN reaches every result through the sum.
+    const loop::Value largest = row.reduce(Op::Max, row.changed(), true);
     const loop::Value sum = row.reduce(Op::Add, row.changed([&](loop::Value x) {
       return row.writer.compute(Op::Exp, {b.compute(Op::Sub, {x, largest})});
     }));

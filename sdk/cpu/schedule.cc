@@ -160,6 +160,20 @@ class CpuTarget {
     return tuned_winograd_tile(graph, conv, machine_, tuning_);
   }
 
+  std::optional<Value> winograd_on_planes(Value volumes) const {
+    // Each of the planes that a filter reaches is copied.
+    constexpr int64_t kMostPlanes = 3;
+    if (volumes.op() != Op::Conv || volumes.rank() != 5 || volumes.dtype() != DType::F32 ||
+        volumes.node().integer("groups") != 1 || volumes.shape()[1] == 0 ||
+        !provably_at_most(volumes.operand(1).shape()[0], kMostPlanes)) {
+      return std::nullopt;
+    }
+    const Value planes = sdk::conv_of_planes(volumes);
+    const bool pays = planes.op() == Op::Reshape && planes.operand(0).op() == Op::Conv &&
+                      winograd_tile(planes.graph(), planes.operand(0).node()) != 0;
+    return pays ? std::optional(planes) : std::nullopt;
+  }
+
   OperandUse operand_use_of_product(const Graph& graph, const Node& node, size_t operand) const {
     if (operand == 1) return node.op == Op::Conv ? OperandUse::Repeated : OperandUse::Once;
     if (const sdk::Words words = sdk::words_of(graph, node); words != sdk::Words::None)
@@ -178,6 +192,7 @@ class CpuTarget {
     return rewrite(graph, [&](Value value, NodeId) {
       value = sdk::merge_batch_into_rows(sdk::pointwise_conv_as_matmul(value));
       value = reduce_in_two_stages(value);
+      if (const std::optional<Value> planes = winograd_on_planes(value)) return *planes;
       const bool is_direct_conv = value.op() == Op::Conv && !slides(value.graph(), value.node()) &&
                                   winograd_tile(value.graph(), value.node()) == 0;
       return is_direct_conv ? pad_before_conv(value) : value;

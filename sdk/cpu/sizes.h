@@ -10,6 +10,8 @@ namespace tenon::cpu {
 // Enough for the threads of a common machine to share evenly. The artifact does not know how many
 // there will be.
 inline constexpr int64_t kWantedTasks = 32;
+// Where smaller tasks cost next to nothing.
+inline constexpr int64_t kTasksOfManyCores = 128;
 
 using sdk::typical_count;
 using sdk::typical_length;

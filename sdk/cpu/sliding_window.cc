@@ -10,6 +10,7 @@
 #include "tenon/sdk/cpu/sizes.h"
 #include "tenon/sdk/cpu/tasks.h"
 #include "tenon/sdk/cpu/templates.h"
+#include "tenon/sdk/indices.h"
 
 namespace tenon::cpu {
 namespace {
@@ -54,10 +55,23 @@ class SlidingWindow {
 
   void write() && {
     const Shape& shape = node_.type.shape;
-    const Dim row_cycles =
-        width_ * depth_ * ceil_div(shape.back(), lanes_) * element_count(to_dims(sliding_.sizes));
-    for_each_point(b_, {shape.begin(), shape.end() - 2}, typical_count(row_cycles),
-                   [&](const Index& row) { write_row(row); });
+    const Shape rows(shape.begin(), shape.end() - 2);
+    const int64_t vector_cycles =
+        typical_count(width_ * depth_ * element_count(to_dims(sliding_.sizes)));
+    // A small image has too few rows for many threads, so tasks share its channels too.
+    constexpr int64_t kLeastVectors = 8;
+    const Dim vectors = ceil_div(shape.back(), lanes_);
+    const int64_t wanted = kWantedTasks * 2 / typical_count(element_count(rows));
+    const bool is_cut = vectors.is_constant() && wanted > 1 && vectors != 0;
+    part_vectors_ =
+        is_cut ? even_size(most(vectors), std::max(parts(most(vectors), wanted), kLeastVectors))
+               : vectors;
+    const Dim cuts = is_cut ? ceil_div(vectors, part_vectors_) : 1;
+    for_each_point(b_, sdk::extended(rows, {cuts}), vector_cycles * typical_count(part_vectors_),
+                   [&](const Index& point) {
+                     first_vector_ = point.back() * part_vectors_;
+                     write_row(sdk::leading(point, 1));
+                   });
     launch(std::move(writer_));
   }
 
@@ -90,25 +104,26 @@ class SlidingWindow {
     const DType dtype = node_.type.dtype;
     const Dim& channels = node_.type.shape.back();
     const int64_t pixels = min(width_ - first_column, tile_).bounds().max;
-    b_.serial("c", ceil_div(channels, lanes_), [&](const Dim& chunk) {
-      vector_at(b_, chunk, lanes_, channels, [&](const Dim& channel) {
-        const RegisterTile totals(b_, dtype, pixels, 1, identity_of(combiner_, dtype));
-        if (prefetches_) prefetch_next_row(row, first_column, pixels, channel);
-        Shape taps = to_dims(sliding_.sizes);
-        taps.back() = floor_div(taps.back(), unrolled_taps_);
-        b_.serial("tap", taps, [&](const Index& tap) {
-          b_.serial("depth", depth_, [&](const Dim& depth) {
-            accumulate(totals, pixels, row, first_column, channel, tap, depth);
-          });
-        });
-        totals.for_each([&](int64_t x, int64_t) {
-          Index index = row;
-          index.insert(index.end(), {first_column + x, channel});
-          b_.branch(b_.less(first_column + x, width_),
-                    [&] { writer_.write_result(index, totals.get(x, 0)); });
-        });
-      });
-    });
+    b_.serial("c", min(ceil_div(channels, lanes_) - first_vector_, part_vectors_),
+              [&](const Dim& chunk) {
+                vector_at(b_, first_vector_ + chunk, lanes_, channels, [&](const Dim& channel) {
+                  const RegisterTile totals(b_, dtype, pixels, 1, identity_of(combiner_, dtype));
+                  if (prefetches_) prefetch_next_row(row, first_column, pixels, channel);
+                  Shape taps = to_dims(sliding_.sizes);
+                  taps.back() = floor_div(taps.back(), unrolled_taps_);
+                  b_.serial("tap", taps, [&](const Index& tap) {
+                    b_.serial("depth", depth_, [&](const Dim& depth) {
+                      accumulate(totals, pixels, row, first_column, channel, tap, depth);
+                    });
+                  });
+                  totals.for_each([&](int64_t x, int64_t) {
+                    Index index = row;
+                    index.insert(index.end(), {first_column + x, channel});
+                    b_.branch(b_.less(first_column + x, width_),
+                              [&] { writer_.write_result(index, totals.get(x, 0)); });
+                  });
+                });
+              });
   }
 
   // A tile moves along its pixels' channels, in more streams than the hardware's prefetcher
@@ -201,6 +216,9 @@ class SlidingWindow {
   Dim depth_;
   int64_t unrolled_taps_ = 1;
   int64_t tile_ = 1;
+  // The vectors of channels that a task takes.
+  Dim first_vector_;
+  Dim part_vectors_;
   bool prefetches_ = false;
   // x86 multiplies 16-bit integers faster than 32-bit ones.
   bool takes_pairs_ = false;

@@ -1,5 +1,6 @@
 // ArgSort, with a row in each task. Keys become unsigned ranks, and the sizes choose among three
-// ways: picking the least again and again, inserting into a list of the best so far, and a radix sort.
+// ways: picking the least again and again, inserting into a list of the best so far, and a radix
+// sort.
 #include <algorithm>
 
 #include "tenon/ir/type_rules.h"
@@ -93,8 +94,8 @@ class RowSort {
     }
     const Dim has_many = min(max(count_ - kMostInserted, 0), 1);
     const Dim longest = min(length_, count_ * kShareForInserting);
-    const loop::Value is_dense = b_.compute(
-        Op::And, {b_.less(length_, count_ * kShareForInserting), b_.less(kShortestRadixRow, length_)});
+    const loop::Value is_dense = b_.compute(Op::And, {b_.less(length_, count_ * kShareForInserting),
+                                                      b_.less(kShortestRadixRow, length_)});
     b_.branch(
         b_.compute(Op::Or, {b_.less(kMostInserted, count_), is_dense}),
         [&] { sort_by_digits(max(longest, has_many * length_)); }, [&] { insert_each(); });
@@ -102,8 +103,7 @@ class RowSort {
 
   Ranked read(const Dim& position) {
     const loop::Value key = writer_.read_operand(0, sdk::extended(row_, {position}));
-    return {rank_of(b_, key, job_.subject().integer("descending") != 0),
-            position_of(position)};
+    return {rank_of(b_, key, job_.subject().integer("descending") != 0), position_of(position)};
   }
   loop::Value position_of(const Dim& position) {
     return b_.convert(Op::Cast, b_.index_value(position), position_dtype_);
@@ -176,7 +176,8 @@ class RowSort {
     const Dim count = min(count_, kMostInserted);
     const int64_t room = lanes_ + rounded_up(most(count), lanes_);
     const loop::BufferId ranks = b_.allocate(loop::Scope::Scratch, dtype_, room);
-    const RankedList list{b_, ranks, b_.allocate(loop::Scope::Scratch, position_dtype_, room), lanes_};
+    const RankedList list{b_, ranks, b_.allocate(loop::Scope::Scratch, position_dtype_, room),
+                          lanes_};
     list.put(-1, {b_.literal(dtype_, int64_t{0}), b_.literal(position_dtype_, int64_t{0})});
     b_.vectorized(lanes_, room - lanes_, [&](const Dim& i, const Dim&) {
       list.put(i, {b_.literal(dtype_, highest(dtype_)), b_.literal(position_dtype_, int64_t{0})});
@@ -221,7 +222,8 @@ class RowSort {
       return writer_.output(job_.program.add_temporary(dtype, element_count(rows_) * 2 * longest));
     };
     const loop::BufferId ranks = temporary(dtype_);
-    RankedList list{b_, ranks, temporary(position_dtype_), flatten_index(row_, rows_) * 2 * length_};
+    RankedList list{b_, ranks, temporary(position_dtype_),
+                    flatten_index(row_, rows_) * 2 * length_};
     b_.vectorized(lanes_, length_, [&](const Dim& i, const Dim&) { list.put(i, read(i)); });
     const loop::BufferId places = b_.allocate(loop::Scope::Scratch, DType::I64, kDigits);
     const loop::BufferId half = b_.allocate(loop::Scope::Register, DType::I64, 1);
@@ -235,13 +237,16 @@ class RowSort {
       const Dim from = b_.bind("half", b_.load(half, 0), {0, 1});
       const auto digit_of = [&](const Dim& i) {
         const loop::Value shift = b_.convert(Op::Cast, b_.index_value(8 * byte), dtype_);
-        const loop::Value low = b_.compute(Op::ShiftRight, {list.at(from * length_ + i).rank, shift});
-        return b_.bind("digit", b_.convert(Op::Cast, b_.convert(Op::Cast, low, DType::U8), DType::I64),
+        const loop::Value low =
+            b_.compute(Op::ShiftRight, {list.at(from * length_ + i).rank, shift});
+        return b_.bind("digit",
+                       b_.convert(Op::Cast, b_.convert(Op::Cast, low, DType::U8), DType::I64),
                        {0, kDigits - 1});
       };
       const loop::Value one = b_.index_value(1);
-      b_.vectorized(lanes_, kDigits,
-                    [&](const Dim& digit, const Dim&) { b_.store(places, digit, b_.index_value(0)); });
+      b_.vectorized(lanes_, kDigits, [&](const Dim& digit, const Dim&) {
+        b_.store(places, digit, b_.index_value(0));
+      });
       b_.serial("count", length_, [&](const Dim& i) { take(places, digit_of(i), one); });
       b_.branch(b_.compute(Op::Less, {b_.load(places, digit_of(0)), b_.index_value(length_)}), [&] {
         const loop::BufferId total = b_.allocate(loop::Scope::Register, DType::I64, 1);

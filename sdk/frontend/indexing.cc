@@ -19,11 +19,13 @@ Value pad_from_itself(Value x, int64_t axis, const Dim& low, const Dim& high,
   const Dim size = x.shape()[axis];
   if (size == 0) fail("cannot pad the empty axis {} in mode '{}'", axis, mode);
   // A gather along rows would read one element at a time.
-  if (axis == x.rank() - 1 && is_constant(Shape{low, size, high}) && provably_at_most(0, min(low, high)) &&
-      provably_less(max(low, high), size)) {
-    const auto border = [&](const Dim& count, const Dim& edge, const Dim& mirrored, const Dim& wrapped) {
+  if (axis == x.rank() - 1 && is_constant(Shape{low, size, high}) &&
+      provably_at_most(0, min(low, high)) && provably_less(max(low, high), size)) {
+    const auto border = [&](const Dim& count, const Dim& edge, const Dim& mirrored,
+                            const Dim& wrapped) {
       if (mode != "edge")
-        return mode == "wrap" ? slice_axis(x, axis, wrapped, count) : slice_axis(x, axis, mirrored, count, -1);
+        return mode == "wrap" ? slice_axis(x, axis, wrapped, count)
+                              : slice_axis(x, axis, mirrored, count, -1);
       return broadcast(slice_axis(x, axis, edge, 1), dims_between(x, 0, axis) + Shape{count});
     };
     return concat({border(low, 0, low, size - low), x, border(high, size - 1, size - 2, 0)}, axis);

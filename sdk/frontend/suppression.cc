@@ -1,6 +1,6 @@
-// The candidates of each class that has any are sorted once. A loop then takes a block of them in all
-// those classes at once. So the work does not depend on the boxes that score too low, and the number
-// of passes does not depend on how many stay.
+// The candidates of each class that has any are sorted once. A loop then takes a block of them in
+// all those classes at once. So the work does not depend on the boxes that score too low, and the
+// number of passes does not depend on how many stay.
 #include "tenon/sdk/frontend/suppression.h"
 
 #include "tenon/ir/ordering.h"
@@ -29,13 +29,15 @@ Value measures_of(Value boxes, bool is_centred) {
 // The I32 `places` [R, K] of each row, as [R, 5, K].
 Value measures_at(Value measures, Value places) {
   const Value indices = unsqueeze(cast(places, DType::I64), {1});
-  return gather_elements(measures, broadcast(indices, {places.shape()[0], 5, places.shape()[1]}), 2);
+  return gather_elements(measures, broadcast(indices, {places.shape()[0], 5, places.shape()[1]}),
+                         2);
 }
 
 // [R, A, B].
 Value overlap_beyond(Value a, Value b, Value threshold) {
   const auto both = [&](Op op, int64_t measure) {
-    return operation(op, {unsqueeze(row_at(a, 1, measure), {2}), unsqueeze(row_at(b, 1, measure), {1})});
+    return operation(
+        op, {unsqueeze(row_at(a, 1, measure), {2}), unsqueeze(row_at(b, 1, measure), {1})});
   };
   const auto common = [&](int64_t axis) {
     const Value low = both(Op::Max, axis);
@@ -54,12 +56,13 @@ Dim where_any(Value flags) {
   return as_condition(reduce(Op::ReduceMax, flags, identity_permutation(flags.rank())));
 }
 
-// A box stays if it is free and no better one that stays overlaps it. After n rounds that is settled
-// for the first n boxes, and usually for all after a few.
+// A box stays if it is free and no better one that stays overlaps it. After n rounds that is
+// settled for the first n boxes, and usually for all after a few.
 Value settle_block(Value block, Value is_free, Value threshold) {
   Graph& graph = block.graph();
   const Dim size = block.shape()[2];
-  const Value is_better = less(positions(graph, DType::I32, size, 0, 2), positions(graph, DType::I32, size));
+  const Value is_better =
+      less(positions(graph, DType::I32, size, 0, 2), positions(graph, DType::I32, size));
   const Value overlaps = overlap_beyond(block, block, threshold) & is_better;
   const auto round = [&](const Dim&, const std::vector<Value>& stays) {
     const Value next = is_free & is_spared(overlaps, stays[0]);
@@ -80,7 +83,8 @@ std::vector<Value> pick_places(Value measures, Value counts, const Suppression& 
     const Value taken = carried[1];
     const auto number = [&](const Dim& dim) { return dim_like(taken, dim); };
     const Dim before = min(set_dim(maximum(reduce(Op::ReduceMax, taken, {0}), number(0)),
-                                   new_size(graph, "boxes_so_far", most)), most);
+                                   new_size(graph, "boxes_so_far", most)),
+                           most);
     const Value places = broadcast(positions(graph, DType::I32, size) + number(index * kBlockBoxes),
                                    {taken.shape()[0], size});
     const Value block = measures_at(measures, minimum(places, number(width - 1)));
@@ -92,13 +96,16 @@ std::vector<Value> pick_places(Value measures, Value counts, const Suppression& 
 
     const Value totals = running_total(Op::RunningSum, cast(stays, DType::I32), 1) + taken;
     const Value slots = select(stays, minimum(totals + -1.0, number(most)), number(most));
-    const Value next = minimum(reduce(Op::ReduceSum, cast(stays, DType::I32), {1}) + taken, number(most));
-    return LoopPass{{scatter(Op::Scatter, kept, cast(slots, DType::I64), places, 1), next},
-                    {},
-                    where_any(less(next, number(most)) & less(number((index + 1) * kBlockBoxes), counts))};
+    const Value next =
+        minimum(reduce(Op::ReduceSum, cast(stays, DType::I32), {1}) + taken, number(most));
+    return LoopPass{
+        {scatter(Op::Scatter, kept, cast(slots, DType::I64), places, 1), next},
+        {},
+        where_any(less(next, number(most)) & less(number((index + 1) * kBlockBoxes), counts))};
   };
   const Value zero = zero_like(counts);
-  const std::vector start{broadcast(zero, {counts.shape()[0], most + 1}), broadcast(zero, counts.shape())};
+  const std::vector start{broadcast(zero, {counts.shape()[0], most + 1}),
+                          broadcast(zero, counts.shape())};
   return repeat(graph, {ceil_div(width, kBlockBoxes), start}, pass).last;
 }
 
@@ -136,7 +143,8 @@ Value suppress_boxes(KnownValues& values, const std::string& source, Value boxes
   const Value order = arg_sort(keys, 1, width, true);
   const Value first_boxes = unsqueeze(rows / dim_like(rows, all[1]) * dim_like(rows, all[2]), {1});
   const Value sorted = gather(merge_leading_axes(boxes, 2), first_boxes + order, 0);
-  const std::vector<Value> picks = pick_places(measures_of(sorted, method.is_centred), counts, method);
+  const std::vector<Value> picks =
+      pick_places(measures_of(sorted, method.is_centred), counts, method);
 
   const Shape slots{picks[0].shape()[0], picks[0].shape()[1] - 1};
   const Value is_used = less(positions(graph, DType::I32, slots[1]), picks[1]);
@@ -144,7 +152,8 @@ Value suppress_boxes(KnownValues& values, const std::string& source, Value boxes
   const Value row = coordinates_of(found, slots)[0];
   const Value place = cast(gather(flatten_from(picks[0], 0), found + row, 0), DType::I64);
   std::vector<Value> columns = coordinates_of(gather(rows, row, 0), {all[0], all[1]});
-  columns.push_back(gather(flatten_from(order, 0), row * dim_like(row, order.shape()[1]) + place, 0));
+  columns.push_back(
+      gather(flatten_from(order, 0), row * dim_like(row, order.shape()[1]) + place, 0));
   return stack(columns, 1);
 }
 

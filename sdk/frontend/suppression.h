@@ -16,8 +16,9 @@ struct Suppression {
   std::optional<Value> least_score;
 };
 
-// From boxes [batches, N, 4] and scores [batches, classes, N], an I64 row of (batch, class, box) for
-// each box that stays, the best of a class first. Their number is a dim that is named by `source`.
+// From boxes [batches, N, 4] and scores [batches, classes, N], an I64 row of (batch, class, box)
+// for each box that stays, the best of a class first. Their number is a dim that is named by
+// `source`.
 Value suppress_boxes(KnownValues& values, const std::string& source, Value boxes, Value scores,
                      const Suppression& method);
 

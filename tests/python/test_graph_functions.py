@@ -105,6 +105,14 @@ FUNCTIONS = {
         lambda x: ir.scatter(x, ir.broadcast(x.graph.constant(PICKS[:1]), x.shape), -x, 2, "sum"),
         X + np.take_along_axis(-X, np.argsort(PICKS[:1], 2), 2),
     ),
+    "sparse_matmul": (
+        lambda x: ir.sparse_matmul(([2, 3], [1, 0], [0, 0, 2]), ir.reduce_sum(x, 0)),
+        np.float32([[0, 0, 0], [3, 2, 0]]) @ X.sum(0),
+    ),
+    "sparse_transpose": (
+        lambda x: ir.sparse_transpose((x.graph.constant(W[0, :3]), [2, 0, 1], [0, 1, 3]), 3)[0],
+        W[0, [1, 2, 0]],
+    ),
     "update_slice": (
         lambda x: ir.update_slice(x, 1, ir.slice_axis(-x, 2, 0, 2), 2),
         np.concatenate([X[..., :1], -X[..., :2], X[..., 3:]], 2),
@@ -140,7 +148,8 @@ def assert_all_agree(outputs):
 
 
 def test_every_function_has_a_case():
-    others = {"Composite", "Dim", "Graph", "Size", "Value", "graph_pass", "load", "operator"}
+    others = {"Composite", "Dim", "Graph", "Size", "Value"}
+    others |= {"encoding", "graph_pass", "load", "operator"}
     assert set(ir.__all__) - set(CASES) - others == {"max_size", "min_size"}
 
 

@@ -2,12 +2,36 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "terminal.h"
 #include "timing.h"
 
 namespace tenon::cli {
+namespace {
+
+void print_most_to_gain(const Json& steps) {
+  constexpr size_t kListed = 8;
+  std::vector<std::pair<double, size_t>> ranked;
+  for (size_t i = 0; i < steps.size(); ++i) {
+    if (const double ms = steps[i].value("ms_to_gain", 0.0); ms > 0) ranked.emplace_back(ms, i);
+  }
+  if (ranked.empty()) return;
+  std::ranges::sort(ranked, std::greater());
+  ranked.resize(std::min(ranked.size(), kListed));
+  print_line("\nMost left to gain, against the nearer peak:");
+  Table table(">>><<");
+  table.add({"Step", "To gain", "Time", "Kernel", "Node"});
+  for (const auto& [ms, i] : ranked) {
+    table.add({std::to_string(i), format_seconds(ms * 1e-3),
+               format_seconds(steps[i].at("median_ms").get<double>() * 1e-3), steps[i].at("label"),
+               steps[i].at("origin")});
+  }
+  table.print();
+}
+
+}  // namespace
 
 Json profile(const std::function<std::string()>& run, size_t runs, const Json& peaks) {
   Json steps;
@@ -35,9 +59,12 @@ Json profile(const std::function<std::string()>& run, size_t runs, const Json& p
     const Json& target = step.at("target");
     if (target.is_null() || !peaks.contains(target)) continue;
     Json shares = Json::object();
+    double nearest = 0;
     for (const auto& [rate, peak] : peaks.at(target.get<std::string>()).items()) {
       shares[rate] = ratio(step.at(rate), peak);
+      nearest = std::max(nearest, shares[rate].get<double>());
     }
+    step["ms_to_gain"] = medians[i] * 1e3 * std::max(1 - nearest, 0.0);
     step["share_of_peak"] = std::move(shares);
   }
   return steps;
@@ -70,6 +97,7 @@ void print_profile(const Json& steps, const Json& peaks) {
         "Measured peak of {}: {:.1f} GFLOP/s in float32, {:.1f} GB/s from memory", target,
         peak.at("gflop_per_s").get<double>(), peak.at("gb_per_s").get<double>()));
   }
+  print_most_to_gain(steps);
 }
 
 }  // namespace tenon::cli

@@ -95,7 +95,8 @@ std::optional<Value> look_up_directly(Value x, const Tensor& keys, const Tensor&
   std::vector<Scalar> table(greatest + 3, otherwise);
   for (int64_t i = 0; i < keys.size(); ++i) table[keys.elements<int64_t>()[i] + 1] = values.at(i);
   const Value place = clamp(x, scalar_like(x, int64_t{-1}), scalar_like(x, greatest + 1)) + 1.0;
-  return gather(x.graph().add_constant(Tensor::of(values.dtype(), {greatest + 3}, table)), place, 0);
+  return gather(x.graph().add_constant(Tensor::of(values.dtype(), {greatest + 3}, table)), place,
+                0);
 }
 
 }  // namespace
@@ -105,7 +106,8 @@ Value look_up(Value x, const Tensor& keys, const Tensor& values, Scalar otherwis
   Graph& graph = x.graph();
   const Value fallback = graph.add_constant(Tensor::scalar(values.dtype(), otherwise));
   if (keys.size() == 0) return broadcast(fallback, x.shape());
-  if (const std::optional<Value> direct = look_up_directly(x, keys, values, otherwise)) return *direct;
+  if (const std::optional<Value> direct = look_up_directly(x, keys, values, otherwise))
+    return *direct;
   const Value given = cast(graph.add_constant(keys.reshaped({keys.size()})), x.dtype());
   const Value order = arg_sort(given, 0, keys.size(), false);
   const Value sorted = gather(given, order, 0);

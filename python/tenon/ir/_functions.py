@@ -378,7 +378,7 @@ def update_slice(
 
 def sparse_matmul(matrix: Sequence[Operand], dense: Value) -> Value:
     """Multiplies (values, columns, starts) by a dense matrix."""
-    values, columns, starts = _sparse_beside(dense, matrix, dense.dtype)
+    values, columns, starts = _sparse_beside(dense, matrix, checked_value(dense).dtype)
     return _added(dense, values.sparse_matmul(columns, starts, _handle(dense)))
 
 

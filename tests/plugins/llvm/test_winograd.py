@@ -5,8 +5,8 @@ import onnx
 import pytest
 
 from support.layers import Layers
-from support.onnx_models import random_tensor
-from support.oracle import run_tenon
+from support.onnx_models import make_model, node, random_tensor
+from support.oracle import assert_outputs_match, run_onnxruntime, run_tenon
 from support.outlier_cases import Outliers
 
 
@@ -30,6 +30,23 @@ def test_an_output_depends_on_its_own_window_alone(tenon, channels, filters, sid
     options = ("--dim", "side=8..40", "--target", "llvm -check-bounds") if open_size else ()
     assert "conv" in labels_of(tenon, model, *options)
     m.check(run_tenon(tenon, "model.tenon", m.inputs)["y"])
+
+
+@pytest.mark.parametrize(
+    ("planes", "attributes"),
+    [
+        (1, {"pads": [0, 1, 1] * 2}),
+        (3, {"pads": [1, 1, 0, 2, 1, 1]}),
+        (2, {"strides": [2, 1, 1], "dilations": [3, 1, 1], "pads": [1] * 6}),
+    ],
+)
+def test_a_volume_is_convolved_by_planes(tenon, planes, attributes):
+    inputs = {"x": random_tensor(2, 40, 5, 17, 18)}
+    nodes = [node("Conv", ["x", "w"], ["c"], name="conv", **attributes), node("Relu", ["c"], ["y"])]
+    weights = {"w": random_tensor(48, 40, planes, 3, 3, seed=1)}
+    model = make_model(nodes, inputs, constants=weights, shapes={"x": [2, 40, "frames", 17, 18]})
+    assert "conv" in labels_of(tenon, model)
+    assert_outputs_match(run_tenon(tenon, "model.tenon", inputs), run_onnxruntime(model, inputs))
 
 
 def test_designed_filters_are_applied_directly(tenon):

@@ -42,20 +42,29 @@ def with_ties_and_extremes(length, dtype):
         usual = random.integers(*extremes, (3, length), dtype)
     # The rows have no extremes, a few, and almost nothing else.
     is_extreme = random.random((3, length)) < [[0], [0.02], [0.99]]
-    return np.where(is_extreme, random.choice(np.array(extremes, dtype), (3, length)), usual.astype(dtype))
+    return np.where(
+        is_extreme, random.choice(np.array(extremes, dtype), (3, length)), usual.astype(dtype)
+    )
 
 
-@pytest.mark.parametrize("target", ["llvm -check-bounds=true", pytest.param("c", marks=pytest.mark.slow)])
-@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.float64, np.int8, np.uint32, np.int64])
+@pytest.mark.parametrize(
+    "target", ["llvm -check-bounds=true", pytest.param("c", marks=pytest.mark.slow)]
+)
+@pytest.mark.parametrize(
+    "dtype", [np.float32, np.float16, np.float64, np.int8, np.uint32, np.int64]
+)
 def test_each_way_of_sorting_is_stable(tenon, target, dtype):
     sizes = [(37, 5), (100, 100), (3001, 17), (3001, 700), (20_000, 512), (20_000, 513)]
     inputs = {f"x{i}": with_ties_and_extremes(n, dtype) for i, (n, _) in enumerate(sizes)}
     nodes = [
-        node("TopK", [f"x{i}", f"k{i}"], [f"y{i}", f"at{i}"], largest=i % 2) for i in range(len(sizes))
+        node("TopK", [f"x{i}", f"k{i}"], [f"y{i}", f"at{i}"], largest=i % 2)
+        for i in range(len(sizes))
     ]
     counts = {f"k{i}": np.array([k]) for i, (_, k) in enumerate(sizes)}
     shapes = {"x3": [3, "n"], "x4": ["m", "length"]}
-    model = make_model(nodes, inputs, [each.output[1] for each in nodes], constants=counts, shapes=shapes)
+    model = make_model(
+        nodes, inputs, [each.output[1] for each in nodes], constants=counts, shapes=shapes
+    )
     onnx.save(model, tenon.directory / "model.onnx")
     tenon.ok("compile", "model.onnx", "--target", target)
     outputs = run_tenon(tenon, "model.tenon", inputs)
@@ -81,7 +90,9 @@ def test_suppression_among_many_boxes(tenon, target):
     tenon.ok("compile", "model.onnx", "--target", target)
     for most, least in [(2**40, -1), (70, 0.1), (3, 0.9), (100, 5)]:
         inputs |= {"most": np.array([most]), "least": np.float32([least])}
-        assert_outputs_match(run_tenon(tenon, "model.tenon", inputs), run_onnxruntime(model, inputs))
+        assert_outputs_match(
+            run_tenon(tenon, "model.tenon", inputs), run_onnxruntime(model, inputs)
+        )
 
 
 @on_each_target

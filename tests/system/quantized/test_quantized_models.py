@@ -89,7 +89,7 @@ def test_only_integers_pass_between_layers(tenon):
     path = quantize(tenon.directory, "qdq")
     tenon.ok("compile", path, "--dump-ir", "ir")
     kernels = [each.read_text() for each in (tenon.directory / "ir").rglob("*kernel_*.tir")]
-    assert sum("dot_bytes" in text or "dot_pairs" in text for text in kernels) == 4
+    assert sum("dot_bytes" in text or "dot_pairs" in text for text in kernels) == 5
     assert any(re.search(r"u8 = max\(", text) for text in kernels)
     # One kernel for each of the model's outputs.
     assert sum("output f32" in text for text in kernels) == 3

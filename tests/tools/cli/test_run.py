@@ -99,7 +99,15 @@ def test_bench_profile(tenon, dense):
         assert step["gflop_per_s"] * nanoseconds == pytest.approx(step["flops"])
         assert step["gb_per_s"] * nanoseconds == pytest.approx(step["bytes"])
     text = tenon.ok(*arguments).stdout
-    for word in ("GFLOP/s", "GB/s", "Of peak", "Measured peak of llvm", "/dense/MatMul", "Median"):
+    for word in (
+        "GFLOP/s",
+        "GB/s",
+        "Of peak",
+        "Measured peak of llvm",
+        "To gain",
+        "/dense/MatMul",
+        "Median",
+    ):
         assert word in text
 
 
@@ -112,6 +120,8 @@ def test_a_profile_gives_shares_of_the_measured_peaks(tenon, dense):
     for step in result["profile"]:
         shares = {rate: step[rate] / peak for rate, peak in peaks.items()}
         assert step["share_of_peak"] == pytest.approx(shares)
+        left = step["median_ms"] * max(1 - max(shares.values()), 0)
+        assert step["ms_to_gain"] == pytest.approx(left)
     # No three cores reach these, unless the compiler has removed the measuring loops.
     assert 0 < peaks["gflop_per_s"] < 3000
     assert 0 < peaks["gb_per_s"] < 1000
