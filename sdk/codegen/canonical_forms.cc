@@ -48,6 +48,30 @@ Value conv_of_planes(Value value) {
   return reshape(conv(images, weights, sliding, 1), value.shape());
 }
 
+PhasedConv conv_of_phases(Value value) {
+  const Sliding sliding = sliding_of(value.graph(), value.node());
+  const Value x = value.operand(0);
+  const Shape& shape = value.shape();
+  const auto [down, across] = std::pair(sliding.dilations[0], sliding.dilations[1]);
+  const Dim rows = ceil_div(shape[1], down);
+  const Dim columns = ceil_div(shape[2], across);
+  const Dim height = rows + (sliding.sizes[0] - 1);
+  const Dim width = columns + (sliding.sizes[1] - 1);
+  const Value padded =
+      pad(x, scalar_like(x, 0.0), {0, sliding.low[0], sliding.low[1], 0},
+          {0, sliding.high[0] + mod(-shape[1], down), sliding.high[1] + mod(-shape[2], across), 0});
+  const Value split = reshape(padded, {shape[0], height, down, width, across, x.shape()[3]});
+  const Value images = reshape(transpose(split, {0, 2, 4, 1, 3, 5}),
+                               {shape[0] * down * across, height, width, x.shape()[3]});
+  const Value phases =
+      conv(images, value.operand(1), {sliding.sizes, {1, 1}, {1, 1}, {0, 0}, {0, 0}},
+           value.node().integer("groups"));
+  const Value apart = reshape(phases, {shape[0], down, across, rows, columns, shape[3]});
+  const Value whole = reshape(transpose(apart, {0, 3, 1, 4, 2, 5}),
+                              {shape[0], rows * down, columns * across, shape[3]});
+  return {phases, slice(whole, Shape(4), shape, Ints(4, 1))};
+}
+
 Value merge_batch_into_rows(Value value) {
   if (value.op() != Op::MatMul || value.rank() == 2) return value;
   const Value right = value.operand(1);

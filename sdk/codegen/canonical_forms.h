@@ -13,6 +13,14 @@ Value pointwise_conv_as_matmul(Value value);
 // planes that a filter reaches. It must have no groups.
 Value conv_of_planes(Value value);
 
+// A dilated convolution of images, with strides of 1, as the plain one of a batch of their phases:
+// the pixels that are a dilation apart.
+struct PhasedConv {
+  Value phases;
+  Value result;
+};
+PhasedConv conv_of_phases(Value value);
+
 // A matmul whose right operand has no batch, as one of two matrices.
 Value merge_batch_into_rows(Value value);
 

@@ -174,6 +174,22 @@ class CpuTarget {
     return pays ? std::optional(planes) : std::nullopt;
   }
 
+  std::optional<Value> winograd_on_phases(Value dilated) const {
+    if (dilated.op() != Op::Conv || dilated.rank() != 4 || !is_constant(dilated.shape()))
+      return std::nullopt;
+    const Sliding sliding = sliding_of(dilated.graph(), dilated.node());
+    if (sliding.sizes != Ints{3, 3} || sliding.strides != Ints{1, 1} ||
+        sliding.dilations == Ints{1, 1} || element_count(dilated.shape()) == 0) {
+      return std::nullopt;
+    }
+    const auto [phases, result] = sdk::conv_of_phases(dilated);
+    // Phases are padded to one size, and their smaller tiles would gain too little for the copies.
+    const bool pays =
+        provably_at_most(4 * element_count(phases.shape()), 5 * element_count(dilated.shape())) &&
+        phases.op() == Op::Conv && winograd_tile(phases.graph(), phases.node()) == 4;
+    return pays ? std::optional(result) : std::nullopt;
+  }
+
   OperandUse operand_use_of_product(const Graph& graph, const Node& node, size_t operand) const {
     if (operand == 1) return node.op == Op::Conv ? OperandUse::Repeated : OperandUse::Once;
     if (const sdk::Words words = sdk::words_of(graph, node); words != sdk::Words::None)
@@ -193,6 +209,7 @@ class CpuTarget {
       value = sdk::merge_batch_into_rows(sdk::pointwise_conv_as_matmul(value));
       value = reduce_in_two_stages(value);
       if (const std::optional<Value> planes = winograd_on_planes(value)) return *planes;
+      if (const std::optional<Value> phases = winograd_on_phases(value)) return *phases;
       const bool is_direct_conv = value.op() == Op::Conv && !slides(value.graph(), value.node()) &&
                                   winograd_tile(value.graph(), value.node()) == 0;
       return is_direct_conv ? pad_before_conv(value) : value;

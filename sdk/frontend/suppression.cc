@@ -114,7 +114,7 @@ std::vector<Value> pick_places(Value measures, Value counts, const Suppression& 
 Value suppress_boxes(KnownValues& values, const std::string& source, Value boxes, Value scores,
                      const Suppression& method) {
   Graph& graph = boxes.graph();
-  const Shape all = scores.shape();
+  const Shape& all = scores.shape();
   if (method.most == 0 || element_count(all) == 0)
     return graph.add_constant(Tensor::of(DType::I64, {0, 3}, {}));
 

@@ -49,6 +49,19 @@ def test_a_volume_is_convolved_by_planes(tenon, planes, attributes):
     assert_outputs_match(run_tenon(tenon, "model.tenon", inputs), run_onnxruntime(model, inputs))
 
 
+@pytest.mark.parametrize(
+    "attributes",
+    [{"dilations": [2, 2], "pads": [2] * 4}, {"dilations": [4, 3], "pads": [1, 0, 2, 4]}],
+)
+def test_a_dilated_filter_is_applied_to_phases(tenon, attributes):
+    inputs = {"x": random_tensor(2, 64, 36, 38)}
+    inputs["x"][0, 3, 20, 21] = np.inf
+    nodes = [node("Conv", ["x", "w"], ["c"], name="conv", **attributes), node("Neg", ["c"], ["y"])]
+    model = make_model(nodes, inputs, constants={"w": random_tensor(72, 64, 3, 3, seed=1)})
+    assert "conv" in labels_of(tenon, model)
+    assert_outputs_match(run_tenon(tenon, "model.tenon", inputs), run_onnxruntime(model, inputs))
+
+
 def test_designed_filters_are_applied_directly(tenon):
     trained = random_tensor(32, 32, 3, 3)
     one_whole, dead, pruned = trained.copy(), trained.copy(), trained * (np.abs(trained) > 1)
