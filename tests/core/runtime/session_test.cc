@@ -273,7 +273,8 @@ TEST_F(Sessions, AProfileWaitsForEachStep) {
   ASSERT_EQ(steps.size(), 5);
   EXPECT_EQ(steps[2].erase("nanoseconds"), 1);
   EXPECT_EQ(steps[2], Json::parse(R"({"kind": "launch", "label": "add", "origin": "/node",
-                                      "target": "gpu", "runs": 1, "flops": 2, "bytes": 24})"));
+                                      "target": "gpu", "runs": 1, "flops": 2, "bytes": 24,
+                                      "tasks": 2})"));
 }
 
 }  // namespace
