@@ -7,7 +7,7 @@ PYTHON ?= /usr/bin/python3
 export CMAKE_PREFIX_PATH := $(CURDIR)/.cache/onnxruntime$(addprefix :,$(CMAKE_PREFIX_PATH))
 PYTEST = .venv/bin/pytest --numprocesses auto --dist worksteal
 
-.PHONY: build build-tests build-aarch64 demo test test-full lint format bench
+.PHONY: build build-tests build-aarch64 build-riscv64 demo test test-full lint format bench
 .PHONY: packages wheel bundle-gpu
 .NOTPARALLEL:
 
@@ -28,6 +28,11 @@ build-aarch64: .cache/aarch64/unpacked
 	@scripts/install-packages product aarch64
 	cmake --preset aarch64
 	cmake --build --preset aarch64
+
+build-riscv64: .cache/riscv64/unpacked
+	@scripts/install-packages product riscv64
+	cmake --preset riscv64
+	cmake --build --preset riscv64
 
 demo: build
 	@scripts/install-packages demo
@@ -65,7 +70,13 @@ bundle-gpu: build .venv/installed
 # What the targets above install
 
 .cache/aarch64/unpacked: scripts/packages/aarch64-libraries.txt
-	@scripts/fetch-aarch64-libraries $(@D)
+	@scripts/fetch-cross-libraries aarch64-libraries arm64 $(@D)
+	@touch $@
+
+# Debian 12 has no riscv64.
+.cache/riscv64/unpacked: scripts/packages/riscv64-libraries.txt
+	@scripts/fetch-cross-libraries riscv64-libraries riscv64 $(@D) trixie
+	@ln -sfn usr/lib $(@D)/lib
 	@touch $@
 
 .cache/onnxruntime/fetched:

@@ -1,4 +1,4 @@
-# Debian's cross compiler for 64-bit Arm, with the libraries that scripts/fetch-aarch64-libraries
+# Debian's cross compiler for 64-bit Arm, with the libraries that scripts/fetch-cross-libraries
 # unpacks. Libraries that are headers alone come from this machine's own packages.
 
 set(CMAKE_SYSTEM_NAME Linux)

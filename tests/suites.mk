@@ -3,7 +3,7 @@
 SUITES = models applications language onnx opencl vulkan operators libraries tuning conformance packaging wheel python \
   pytorch bundle random asan tsan fuzz
 
-.PHONY: arm-test-build asan-build tsan-build $(addprefix suite-,$(SUITES))
+.PHONY: arm-test-build riscv-test-build asan-build tsan-build $(addprefix suite-,$(SUITES))
 
 suite-%:
 	$(error there is no part '$*'; the parts are $(SUITES))
@@ -12,6 +12,12 @@ arm-test-build: .cache/aarch64/unpacked
 	@scripts/install-packages product aarch64
 	cmake --preset aarch64-tests
 	cmake --build --preset aarch64-tests
+
+riscv-test-build: build-riscv64 .cache/qemu/unpacked
+
+.cache/qemu/unpacked: scripts/packages/qemu.txt
+	@scripts/fetch-cross-libraries qemu $$(dpkg --print-architecture) $(@D) trixie
+	@touch $@
 
 asan-build tsan-build: %-build:
 	@scripts/install-packages product tests bundle sanitizers
@@ -40,11 +46,11 @@ suite-opencl: build-tests
 suite-vulkan: build-tests
 	$(PYTEST) tests/plugins/vulkan -m slow $(ARGS)
 
-suite-operators: build-tests arm-test-build
+suite-operators: build-tests arm-test-build riscv-test-build
 	$(PYTEST) tests/system/operators tests/system/quantized tests/tools/quantize \
 	  tests/plugins/cuda tests/sdk -m slow $(ARGS)
 
-suite-libraries: build-tests arm-test-build
+suite-libraries: build-tests arm-test-build riscv-test-build
 	$(PYTEST) tests/plugins/libraries tests/plugins/llvm -m slow $(ARGS)
 
 suite-conformance: build-tests

@@ -38,6 +38,7 @@ Program build(const wire::Target& target, const Graph& region, const wire::Build
   payload.text(link_library(codes, machine, files_to_link(region, target)));
   program.payload = std::move(payload).finish();
   program.features = machine.features;
+  if (machine.has("sve")) program.features.push_back(sve_length_feature(machine.vector_bytes));
   for (size_t i = 0; options.dump_code && i < codes.size(); ++i) {
     program.code_dumps.emplace_back(fmt::format("{}{}.ll", kKernelPrefix, i),
                                     std::move(codes[i].llvm_ir));

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 namespace tenon::cpu {
 
@@ -41,5 +42,24 @@ using KernelFunction = bool (*)(const void* slices, const int64_t* dims, void* s
   X("fullfp16", AT_HWCAP, HWCAP_ASIMDHP); \
   X("dotprod", AT_HWCAP, HWCAP_ASIMDDP);  \
   X("i8mm", AT_HWCAP2, HWCAP2_I8MM)
+
+// Those that code uses only where an attribute asks for them.
+#define TENON_X86_OPTIONS(X) \
+  X("avx512bf16");           \
+  X("avx512fp16")
+#define TENON_AARCH64_OPTIONS(X)     \
+  X("bf16", AT_HWCAP2, HWCAP2_BF16); \
+  X("sve", AT_HWCAP, HWCAP_SVE)
+
+// SVE code is for vectors of exactly one length, which it requires by this name.
+inline std::string sve_length_feature(int64_t bytes) {
+  return std::to_string(8 * bytes) + "-bit sve";
+}
+
+// RISC-V code needs RV64GC. It may use "v", and then vectors of at least one of these lengths.
+inline std::string riscv_length_feature(int64_t bytes) {
+  return "zvl" + std::to_string(8 * bytes) + "b";
+}
+inline constexpr int64_t kWidestVectorBytes = 64;
 
 }  // namespace tenon::cpu

@@ -82,23 +82,6 @@ Value centred(Value dequantized) {
   return folded(operation(Op::Dequantize, {dequantized.operand(0), one, dequantized.operand(2)}));
 }
 
-// Rounds `axis` up to whole words, in each of its `groups`.
-Value pad_to_words(Value x, int64_t axis, int64_t groups, int64_t per_word) {
-  const Dim length = floor_div(x.shape()[axis], groups);
-  const Dim missing = mod(-length, per_word);
-  if (missing == 0) return x;
-  Shape shape = x.shape();
-  Shape split = shape;
-  split[axis] = length;
-  split.insert(split.begin() + axis, groups);
-  Shape high(split.size());
-  high[axis + 1] = missing;
-  shape[axis] = (length + missing) * groups;
-  const Value padded =
-      pad(folded(reshape(x, split)), scalar_like(x, 0.0), Shape(high.size()), high);
-  return folded(reshape(folded(padded), shape));
-}
-
 bool is_same_along(Value parameter, int64_t rank, const Ints& axes) {
   return element_count(permute(broadcast_shapes(parameter.shape(), Shape(rank, 1)), axes)) == 1;
 }
@@ -202,9 +185,8 @@ class IntegerProduct {
 
   // `border` stands for the zeros around an image.
   Value multiply(Value x, Value border, Value weights, Words words) const {
-    const int64_t per_word = elements_per_word(words);
     Node node = product_.node();
-    x = pad_to_words(x, x.rank() - 1, is_conv_ ? node.integer("groups") : 1, per_word);
+    x = pad_to_words(x, x.rank() - 1, is_conv_ ? node.integer("groups") : 1, words);
     if (is_conv_) {
       const auto take_padding = [&](const char* side) {
         Shape padding(x.rank());
@@ -214,7 +196,7 @@ class IntegerProduct {
       };
       x = pad(x, reshape(border, {}), take_padding("low"), take_padding("high"));
     }
-    const Value right = cast(pad_to_words(weights, weights.rank() - 2, 1, per_word), DType::I32);
+    const Value right = cast(pad_to_words(weights, weights.rank() - 2, 1, words), DType::I32);
     return clone(x.graph(), node, {as_words(x, words), right});
   }
 

@@ -3,7 +3,9 @@
 #include <cstring>
 
 #include "tenon/ir/ops.h"
+#include "tenon/ir/rewrite.h"
 #include "tenon/sdk/indices.h"
+#include "tenon/sdk/value_sets.h"
 
 namespace tenon::sdk {
 namespace {
@@ -11,12 +13,12 @@ namespace {
 // On the cast that gives a product's left operand, since rewrites make new product nodes.
 constexpr const char* kWordsAttribute = "words";
 
-// [..., depth, columns] of I8 or I16, as the I32 [... * depth / per_word, columns].
-Tensor pack_words(const Tensor& weights, int64_t columns) {
+// [..., depth, columns] of 8 or 16 bits, as the words [... * depth / per_word, columns].
+Tensor pack_words(const Tensor& weights, int64_t columns, DType dtype) {
   const int64_t width = size_of(weights.dtype());
-  const int64_t per_word = size_of(DType::I32) / width;
+  const int64_t per_word = size_of(dtype) / width;
   const int64_t rows = weights.size() / columns;
-  return Tensor::make(DType::I32, {rows / per_word, columns}, [&](void* memory) {
+  return Tensor::make(dtype, {rows / per_word, columns}, [&](void* memory) {
     const std::byte* from = weights.bytes().data();
     for (int64_t row = 0; row < rows; ++row) {
       const int64_t first = (row / per_word * columns * per_word) + (row % per_word);
@@ -28,7 +30,37 @@ Tensor pack_words(const Tensor& weights, int64_t columns) {
   });
 }
 
+// An F32 as a 16-bit float. The rounding goes before any padding, where it joins the producer's
+// kernel.
+Value narrowed(Value x, DType dtype) {
+  if (x.op() == Op::Cast && x.operand(0).dtype() == dtype) return x.operand(0);
+  if (x.op() != Op::Reshape && x.op() != Op::Pad) return folded_whole(cast(x, dtype));
+  std::vector<Value> operands;
+  for (size_t i = 0; i < x.node().operands.size(); ++i)
+    operands.push_back(narrowed(x.operand(i), dtype));
+  return folded(clone(x.graph(), x.node(), operands));
+}
+
+bool is_float_constant(Value x) {
+  while (x.op() == Op::Reshape || x.op() == Op::Transpose || x.op() == Op::Cast) x = x.operand(0);
+  return x.op() == Op::Constant && is_float(x.dtype());
+}
+
 }  // namespace
+
+Value with_short_operands(Value product, Words words) {
+  if ((product.op() != Op::MatMul && product.op() != Op::Conv) || product.dtype() != DType::F32 ||
+      !is_float_constant(product.operand(1)) || element_count(product.operand(1).shape()) == 0) {
+    return product;
+  }
+  const DType dtype = words == Words::BFloats ? DType::BF16 : DType::F16;
+  const int64_t groups = product.op() == Op::Conv ? product.node().integer("groups") : 1;
+  Value x = narrowed(product.operand(0), dtype);
+  x = pad_to_words(x, x.rank() - 1, groups, words);
+  Value weights = folded_whole(narrowed(product.operand(1), dtype));
+  weights = pad_to_words(weights, weights.rank() - 2, 1, words);
+  return clone(x.graph(), product.node(), {as_words(x, words), cast(weights, DType::F32)});
+}
 
 Words words_of(const Graph& graph, const Node& product) {
   const Node* left = &graph[product.operands[0]];
@@ -39,24 +71,46 @@ Words words_of(const Graph& graph, const Node& product) {
 
 int64_t elements_per_word(Words words) {
   if (words == Words::Bytes || words == Words::SignedBytes) return 4;
-  return words == Words::Pairs ? 2 : 1;
+  return words == Words::None || words == Words::Bits ? 1 : 2;
+}
+
+DType word_dtype(Words words) {
+  return words == Words::BFloats || words == Words::Halves ? DType::F32 : DType::I32;
 }
 
 Value as_words(Value x, Words words) {
   return operation(Op::Cast, {x}, {{kWordsAttribute, {static_cast<int64_t>(words)}}},
-                   {.dtype = DType::I32});
+                   {.dtype = word_dtype(words)});
+}
+
+Value pad_to_words(Value x, int64_t axis, int64_t groups, Words words) {
+  const Dim length = floor_div(x.shape()[axis], groups);
+  const Dim missing = mod(-length, elements_per_word(words));
+  if (missing == 0) return x;
+  Shape shape = x.shape();
+  Shape split = shape;
+  split[axis] = length;
+  split.insert(split.begin() + axis, groups);
+  Shape high(split.size());
+  high[axis + 1] = missing;
+  shape[axis] = (length + missing) * groups;
+  const Value padded =
+      pad(folded(reshape(x, split)), scalar_like(x, 0.0), Shape(high.size()), high);
+  return folded(reshape(folded(padded), shape));
 }
 
 loop::Value multiply_add(loop::Builder& builder, Words words, loop::Value a, loop::Value b,
                          loop::Value sum) {
   const auto call = [&](const char* name) {
-    return builder.intrinsic(name, {DType::I32}, {a, b, sum})[0];
+    return builder.intrinsic(name, {word_dtype(words)}, {a, b, sum})[0];
   };
   switch (words) {
     case Words::Pairs: return call(kDotPairs);
     case Words::Bytes: return call(kDotBytes);
     case Words::SignedBytes: return call(kDotSignedBytes);
     case Words::Bits: return call(kDotBits);
+    case Words::BFloats: return call(kDotBFloats);
+    case Words::Halves: return call(kMultiplyHalves);
     case Words::None: break;
   }
   return builder.compute(Op::MulAdd, {a, b, sum});
@@ -71,7 +125,7 @@ loop::Value Factors::stored_left(const Index& index, loop::Predicate predicate) 
   const Shape shape = in_units(writer_.operand_type(0).shape);
   const Dim position = flatten_index(index, shape);
   if (!is_packed()) return writer_.read_stored_operand(0, position, predicate);
-  const Storage words{writer_.operand_storage(0).buffer, DType::I32, element_count(shape)};
+  const Storage words{writer_.operand_storage(0).buffer, word_dtype(words_), element_count(shape)};
   return writer_.builder().load(writer_.input(words), position, predicate);
 }
 
@@ -96,7 +150,8 @@ std::optional<Tensor> Factors::weights() const {
   if (graph[right].op == Op::Cast && widens(graph, graph[right])) right = graph[right].operands[0];
   if (!is_constant_view(graph, right)) return std::nullopt;
   const Tensor known = value_of_constant_view(graph, right);
-  return is_packed() ? pack_words(known, writer_.operand_type(1).shape.back().constant()) : known;
+  if (!is_packed()) return known;
+  return pack_words(known, writer_.operand_type(1).shape.back().constant(), word_dtype(words_));
 }
 
 }  // namespace tenon::sdk

@@ -18,7 +18,16 @@ inline constexpr const char* kDotSignedBytes = "dot_signed_bytes";
 // 32 bits in each: the population count of their And.
 inline constexpr const char* kDotBits = "dot_bits";
 
-enum class Words : uint8_t { None, Pairs, Bytes, SignedBytes, Bits };
+// These take and give F32, of which a and b are only the bits.
+//
+// Two BF16s in each. The sum is a number: x86's vdpbf16ps, and Arm's bfdot.
+inline constexpr const char* kDotBFloats = "dot_bfloats";
+// Two F16s in each, and in the sum too, which has one for each of the two products.
+inline constexpr const char* kMultiplyHalves = "multiply_halves";
+// (sum): the number that the two F16s of such a sum add up to.
+inline constexpr const char* kAddHalves = "add_halves";
+
+enum class Words : uint8_t { None, Pairs, Bytes, SignedBytes, Bits, BFloats, Halves };
 
 // Which of those a target has.
 struct WordUnit {
@@ -33,12 +42,20 @@ struct WordUnit {
 // of 1-bit and 2-bit values as sums of products of bits.
 Graph lower_integer_products(const Graph& graph, const WordUnit& unit);
 
+// Rounds both operands of an F32 product by constants to 16 bits. `words` is BFloats or Halves, and
+// a convolution has no padding of its own. Any other value is returned as it is.
+Value with_short_operands(Value product, Words words);
+
 // Of a MatMul or a Conv.
 Words words_of(const Graph& graph, const Node& product);
 // How many elements of its operands, as the graph has them, share a word.
 int64_t elements_per_word(Words words);
-// The left operand of a product of `words`, from its I8, U8 or I16 elements, or its U32 words.
+// The type of the sums, and of the words in a kernel.
+DType word_dtype(Words words);
+// The left operand of a product of `words`, from its 8-bit or 16-bit elements, or its U32 words.
 Value as_words(Value x, Words words);
+// Rounds `axis` up to whole words, in each of its `groups`.
+Value pad_to_words(Value x, int64_t axis, int64_t groups, Words words);
 
 // One step of a product: a * b + sum.
 loop::Value multiply_add(loop::Builder& builder, Words words, loop::Value a, loop::Value b,
@@ -58,7 +75,7 @@ class Factors {
   Shape in_units(Shape shape) const;
   // From memory, so the last index may run on into the next row.
   loop::Value stored_left(const Index& index, loop::Predicate predicate = {}) const;
-  // Only constants are packed as bytes, so this reads those from `weights`.
+  // Bytes and floats are packed only as constants, which `weights` gives.
   loop::Value right(Index index, loop::Predicate predicate) const;
   // The right operand, if it is a constant. One that is widened is given as it is stored.
   std::optional<Tensor> weights() const;

@@ -70,7 +70,8 @@ class Gemm {
         block_rows_(task_tiles_ * tiling.tile_rows),
         tiles_(ceil_div(shape.rows, tiling.tile_rows)) {
     // LLVM regroups a chain of integer additions, and then runs out of registers.
-    if (shape.words == sdk::Words::None) unroll_ = packs_left_ || stages_left_ ? kDepthRun : 4;
+    if (shape.words == sdk::Words::None || is_float(shape.dtype))
+      unroll_ = packs_left_ || stages_left_ ? kDepthRun : 4;
   }
 
   void write() {
@@ -383,6 +384,7 @@ class Gemm {
                [&](const Dim& inner) { prefetch_panel(tile, flat_k(k_at(inner, 0))); });
     });
     if (by_twos) sums.separate_rows();
+    if (shape_.words == sdk::Words::Halves) sums.add_halves();
   }
 
   bool streams_weights() const {

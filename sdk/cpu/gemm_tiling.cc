@@ -24,6 +24,8 @@ constexpr int64_t kLeastTilesForAPanel = 7;
 constexpr int64_t kLeastDepthToPrefetch = 64;
 // The one width that is whole vectors on every CPU, and leaves the narrowest enough registers.
 constexpr int64_t kCommonPanelBytes = 64;
+// The rounding of a float16 sum grows with its terms. Chunks are added up in float32.
+constexpr int64_t kMostHalfTerms = 128;
 
 // For one step of the depth, on a core that starts two FMAs and two loads a cycle, and whose FMAs
 // take four. The last term stands for fetching the panel from the second-level cache.
@@ -41,6 +43,8 @@ int64_t spare_registers(sdk::Words words, const Machine& machine) {
     case sdk::Words::Pairs: return machine.has_vnni() ? 1 : 2;
     case sdk::Words::Bytes: return machine.has_vnni() ? 1 : 3;
     case sdk::Words::SignedBytes: return machine.multiplies_matrices ? 8 : 1;
+    case sdk::Words::BFloats:
+    case sdk::Words::Halves: return 1;
     case sdk::Words::Bits: break;
   }
   return machine.has("avx512vpopcntdq") ? 3 : 7;
@@ -98,9 +102,9 @@ GemmTiling fit_tiling(const GemmShape& shape, const Machine& machine) {
   const int64_t inner_depth = typical_length(element_count(std::span(shape.depth).subspan(1)));
 
   // The panel in use and the one being prefetched take at most half of the cache.
-  tiling.depth_chunk =
-      even_size(typical_length(shape.depth[0]),
-                machine.l2_bytes / 4 / (inner_depth * tiling.panel_columns() * element));
+  int64_t most_terms = machine.l2_bytes / 4 / (tiling.panel_columns() * element);
+  if (shape.words == sdk::Words::Halves) most_terms = std::min(most_terms, kMostHalfTerms);
+  tiling.depth_chunk = even_size(typical_length(shape.depth[0]), most_terms / inner_depth);
   if (tiling.depth_chunk < most(shape.depth[0]) && shape.depth.size() == 1) {
     tiling.depth_chunk = rounded_up(tiling.depth_chunk, kDepthRun);
   }

@@ -27,6 +27,9 @@ struct Machine {
   bool has_common_layout = false;
   // Whether products by quantised packed weights round their other operand to 8 bits.
   bool rounds_activations = false;
+  // BFloats or Halves if products by weights round their operands to those. The target emits their
+  // intrinsics.
+  sdk::Words short_products = sdk::Words::None;
   // Whether the target emits kDotSignedBytes as one instruction, kDotMatrices, and kDotBits.
   bool multiplies_signed_bytes = false;
   bool multiplies_matrices = false;

@@ -5,6 +5,7 @@
 #include "tenon/sdk/cpu/templates.h"
 #include "tenon/sdk/cpu/transposition.h"
 #include "tenon/sdk/indices.h"
+#include "tenon/support/labels.h"
 
 namespace tenon::cpu {
 namespace {
@@ -28,6 +29,12 @@ GemmShape matmul_shape(const Graph& graph, const Node& node) {
 bool is_plain_memory(const KernelWriter& writer, size_t operand) {
   const KernelWriter::Accesses accesses = accesses_along(writer, operand, -1);
   return accesses.contiguous && accesses.operations == 0;
+}
+
+void launch_product(KernelWriter writer, sdk::Words words) {
+  std::string& label = launch(std::move(writer)).label;
+  if (words == sdk::Words::BFloats) label += kBFloat16Operands;
+  if (words == sdk::Words::Halves) label += kFloat16Operands;
 }
 
 }  // namespace
@@ -65,7 +72,7 @@ void write_matmul(const Job& job) {
     writer.write_result(extended(batch, {row, column}), sum, predicate);
   };
   write_gemm(writer, shape, job.tiling(shape), operands);
-  launch(std::move(writer));
+  launch_product(std::move(writer), shape.words);
 }
 
 // Rows are output pixels, the depth is the window's taps and channels, and the batch is the groups.
@@ -113,7 +120,7 @@ void write_conv(const Job& job) {
                         sum, predicate);
   };
   write_gemm(writer, shape, job.tiling(shape), operands);
-  launch(std::move(writer));
+  launch_product(std::move(writer), shape.words);
 }
 
 }  // namespace tenon::cpu

@@ -57,6 +57,12 @@ void RegisterTile::separate_rows() const {
   });
 }
 
+void RegisterTile::add_halves() const {
+  for_each([&](int64_t row, int64_t vector) {
+    set(row, vector, b_.intrinsic(sdk::kAddHalves, {DType::F32}, {get(row, vector)})[0]);
+  });
+}
+
 void RegisterTile::for_each(const std::function<void(int64_t, int64_t)>& body) const {
   for (int64_t i = 0; i < rows_ * vectors_; ++i) body(i / vectors_, i % vectors_);
 }

@@ -20,6 +20,8 @@ class RegisterTile {
   using AtStep = std::function<loop::Value(int64_t index, int64_t step)>;
   void add_matrices(const AtStep& left, const AtStep& right) const;
   void separate_rows() const;
+  // Makes numbers of the sums of sdk::Words::Halves.
+  void add_halves() const;
 
   void for_each(const std::function<void(int64_t row, int64_t vector)>& body) const;
   loop::Value get(int64_t row, int64_t vector) const;

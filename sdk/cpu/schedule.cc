@@ -117,12 +117,9 @@ class CpuTarget {
              !provably_at_most(node.type.shape.back(), machine_.lanes(DType::F32) / 4);
     };
     const auto first_once = sdk::reads_only_the_first_once;
-    const auto is_sparse = [this](const Graph& graph, const Node& node) {
-      return skips_zeros() && choose_sparse_layout(graph, node, machine_).has_value();
-    };
     return {
-        {"sparse-matmul", is_sparse, by(write_sparse_product), Fusing::AnchorInPlace,
-         sdk::reads_each_operand(OperandUse::Stored)},
+        {"sparse-matmul", std::bind_front(&CpuTarget::is_sparse, this), by(write_sparse_product),
+         Fusing::AnchorInPlace, sdk::reads_each_operand(OperandUse::Stored)},
         {"matmul", matching(Op::MatMul), by(write_matmul), Fusing::AnchorInPlace, product_use},
         {"sliding-window", std::bind_front(&CpuTarget::slides, this), by(write_sliding_window),
          Fusing::AnchorInPlace, sdk::reads_each_operand(OperandUse::StoredNarrow)},
@@ -149,6 +146,15 @@ class CpuTarget {
   }
 
   bool skips_zeros() const { return sdk::runs_pass(options_, "sparse-products", 2); }
+
+  bool is_sparse(const Graph& graph, const Node& node) const {
+    return skips_zeros() && choose_sparse_layout(graph, node, machine_).has_value();
+  }
+
+  bool is_direct_conv(Value value) const {
+    return value.op() == Op::Conv && !slides(value.graph(), value.node()) &&
+           winograd_tile(value.graph(), value.node()) == 0;
+  }
 
   bool slides(const Graph& graph, const Node& node) const {
     return node.op == Op::MaxPool || node.op == Op::SumPool ||
@@ -201,18 +207,23 @@ class CpuTarget {
 
   Graph lower(Graph graph) const {
     // Words are read from the narrow tensor, so the cast that widens it must not be a kernel.
-    if (sdk::runs_pass(options_, "fuse", 1) && sdk::runs_pass(options_, "integer-products", 1)) {
+    const bool fuses = sdk::runs_pass(options_, "fuse", 1);
+    if (fuses && sdk::runs_pass(options_, "integer-products", 1)) {
       graph = sdk::lower_integer_products(graph, machine_.word_unit());
     }
     if (sdk::runs_pass(options_, "merge-projections", 2)) graph = sdk::merge_packed_products(graph);
-    return rewrite(graph, [&](Value value, NodeId) {
+    graph = rewrite(graph, [&](Value value, NodeId) {
       value = sdk::merge_batch_into_rows(sdk::pointwise_conv_as_matmul(value));
       value = reduce_in_two_stages(value);
       if (const std::optional<Value> planes = winograd_on_planes(value)) return *planes;
       if (const std::optional<Value> phases = winograd_on_phases(value)) return *phases;
-      const bool is_direct_conv = value.op() == Op::Conv && !slides(value.graph(), value.node()) &&
-                                  winograd_tile(value.graph(), value.node()) == 0;
-      return is_direct_conv ? pad_before_conv(value) : value;
+      return is_direct_conv(value) ? pad_before_conv(value) : value;
+    });
+    if (!fuses || machine_.short_products == sdk::Words::None) return graph;
+    return rewrite(graph, [&](Value value, NodeId) {
+      const bool is_gemm = is_direct_conv(value) ||
+                           (value.op() == Op::MatMul && !is_sparse(value.graph(), value.node()));
+      return is_gemm ? sdk::with_short_operands(value, machine_.short_products) : value;
     });
   }
 

@@ -158,8 +158,10 @@ GemmTiling tuned_tiling(const Graph& graph, const Node& node, const GemmShape& s
   using sdk::describe_sizes;
   const GemmTiling standard = choose_tiling(shape, machine);
   const bool has_weights = multiplies_by_weights(graph, node);
+  const bool is_short = shape.words != sdk::Words::None && is_float(shape.dtype);
+  const DType dtype = is_short ? sdk::source_dtype(graph, node.operands[0]) : shape.dtype;
   const std::string problem = fmt::format(
-      "{} {} batch={} rows={} columns={} depth={} {}={}", name_of(node.op), info(shape.dtype).name,
+      "{} {} batch={} rows={} columns={} depth={} {}={}", name_of(node.op), info(dtype).name,
       describe_sizes({element_count(shape.batch)}), describe_sizes({shape.rows}),
       describe_sizes({shape.columns}), describe_sizes(shape.depth),
       has_weights ? "weights" : "right", info(sdk::source_dtype(graph, node.operands[1])).name);

@@ -8,6 +8,7 @@ import pytest
 from support.aarch64 import LLVM_FOR_AARCH64, EmulatedTenon
 from support.emulator import EMULATED
 from support.oracle import run_tenon
+from support.riscv64 import LLVM_FOR_RISCV, RiscvTenon
 
 
 @dataclass(frozen=True)
@@ -21,12 +22,30 @@ class Machine:
         target = EMULATED[self.mock].install(tenon) if self.mock else self.target
         onnx.save(model, tenon.directory / "model.onnx")
         tenon.ok("compile", "model.onnx", "--target", target, *options)
-        runner = EmulatedTenon(tenon, self.qemu_cpu) if self.qemu_cpu else tenon
-        return run_tenon(runner, "model.tenon", inputs)
+        return run_tenon(self.runner(tenon), "model.tenon", inputs)
+
+    def runner(self, tenon):
+        if self.qemu_cpu.startswith("rv64"):
+            return RiscvTenon(tenon, self.qemu_cpu)
+        return EmulatedTenon(tenon, self.qemu_cpu) if self.qemu_cpu else tenon
 
 
 def _arm(cpu):
     return Machine(f"{LLVM_FOR_AARCH64} -mcpu={cpu}", qemu_cpu="max")
+
+
+def sve(bits, attributes=""):
+    target = f"{LLVM_FOR_AARCH64} -mcpu=neoverse-v1 -sve-bits={bits} {attributes}"
+    return Machine(target, qemu_cpu=f"max,sve-default-vector-length={bits // 8}")
+
+
+def riscv(bits):
+    """With vectors of that length, or none."""
+    if bits == 0:
+        return Machine(LLVM_FOR_RISCV, qemu_cpu="rv64")
+    # QEMU can spoil the lanes that an instruction leaves undefined.
+    cpu = f"rv64,v=true,vlen={bits},rvv_ta_all_1s=true,rvv_ma_all_1s=true"
+    return Machine(f"{LLVM_FOR_RISCV} -mattr=+v,+zvl{bits}b", qemu_cpu=cpu)
 
 
 def _machine(name, machine, *, is_slow=False):
@@ -38,6 +57,8 @@ CPUS = [
     _machine("arm-i8mm", _arm("neoverse-v1")),
     _machine("arm-dotprod", _arm("neoverse-n1"), is_slow=True),
     _machine("arm", _arm("cortex-a72"), is_slow=True),
+    _machine("sve", sve(256), is_slow=True),
+    _machine("riscv", riscv(128), is_slow=True),
     _machine("avx2", Machine("llvm -mcpu=haswell"), is_slow=True),
     _machine("sse2", Machine("llvm -mcpu=x86-64"), is_slow=True),
 ]

@@ -74,17 +74,26 @@ void print_placement(const Json& program) {
 
 // A target says so in the labels of its kernels.
 void print_precision(const Json& program) {
-  std::map<std::string, int64_t> rounded;
-  for (const Json& step : program.at("steps")) {
-    if (step.at("label").get<std::string>().ends_with(kInt8Activations))
-      ++rounded[step.at("target")];
-  }
+  constexpr auto kRoundings = std::to_array<std::pair<std::string_view, std::string_view>>({
+      {kInt8Activations, "-activations=float"},
+      {kBFloat16Operands, "-products=float32"},
+      {kFloat16Operands, "-products=float32"},
+  });
   Table table("<<", "  ");
-  for (const auto& [target, count] : rounded) {
-    table.add({target, fmt::format("int8 activations in {}; -activations=float turns that off",
-                                   format_count(count, "kernel"))});
+  bool rounds = false;
+  for (const auto& [suffix, remedy] : kRoundings) {
+    std::map<std::string, int64_t> kernels;
+    for (const Json& step : program.at("steps")) {
+      if (step.at("label").get<std::string>().ends_with(suffix)) ++kernels[step.at("target")];
+    }
+    const std::string_view what = suffix.substr(2, suffix.size() - 3);
+    for (const auto& [target, count] : kernels) {
+      table.add({target, fmt::format("{} in {}; {} turns that off", what,
+                                     format_count(count, "kernel"), remedy)});
+      rounds = true;
+    }
   }
-  if (!rounded.empty()) print_section("Precision", table);
+  if (rounds) print_section("Precision", table);
 }
 
 void print_memory(const Json& program) {

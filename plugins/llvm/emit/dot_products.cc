@@ -5,6 +5,7 @@
 
 #include <array>
 #include <bit>
+#include <span>
 
 #include "tenon/abi/error.h"
 #include "tenon/sdk/cpu/dot_products.h"
@@ -26,6 +27,9 @@ constexpr ByWidth kVpdpwssd{llvm::Intrinsic::x86_avx512_vpdpwssd_128,
 constexpr ByWidth kVpdpbusd{llvm::Intrinsic::x86_avx512_vpdpbusd_128,
                             llvm::Intrinsic::x86_avx512_vpdpbusd_256,
                             llvm::Intrinsic::x86_avx512_vpdpbusd_512};
+constexpr ByWidth kVdpbf16ps{llvm::Intrinsic::x86_avx512bf16_dpbf16ps_128,
+                             llvm::Intrinsic::x86_avx512bf16_dpbf16ps_256,
+                             llvm::Intrinsic::x86_avx512bf16_dpbf16ps_512};
 
 constexpr ByWidth kPshufb{llvm::Intrinsic::x86_ssse3_pshuf_b_128, llvm::Intrinsic::x86_avx2_pshuf_b,
                           llvm::Intrinsic::x86_avx512_pshuf_b_512};
@@ -49,6 +53,37 @@ llvm::Value* call_x86(IrBuilder& ir, const ByWidth& instruction, Values operands
                       const Machine& machine) {
   return call(ir, instruction.at(std::countr_zero<uint64_t>(machine.vector_bytes / 16)), {},
               std::move(operands));
+}
+
+// One instruction, in NEON and in SVE.
+struct ArmInstruction {
+  llvm::Intrinsic::ID neon;
+  llvm::Intrinsic::ID sve;
+};
+constexpr ArmInstruction kSdot{llvm::Intrinsic::aarch64_neon_sdot,
+                               llvm::Intrinsic::aarch64_sve_sdot};
+constexpr ArmInstruction kBfdot{llvm::Intrinsic::aarch64_neon_bfdot,
+                                llvm::Intrinsic::aarch64_sve_bfdot};
+constexpr ArmInstruction kTbl{llvm::Intrinsic::aarch64_neon_tbl1, llvm::Intrinsic::aarch64_sve_tbl};
+
+// The result has the first operand's type. The last two are taken as vectors of `element`.
+llvm::Value* call_arm(IrBuilder& ir, const ArmInstruction& instruction, llvm::Type* element,
+                      Values operands, const Machine& machine) {
+  const auto lanes = 8 * machine.vector_bytes / element->getScalarSizeInBits();
+  llvm::Type* factors = llvm::FixedVectorType::get(element, lanes);
+  for (llvm::Value*& operand : std::span(operands).last(2))
+    operand = ir.CreateBitCast(operand, factors);
+  llvm::Type* result = operands[0]->getType();
+  if (!machine.has("sve")) return ir.CreateIntrinsic(result, instruction.neon, operands);
+  // SVE's intrinsics take types whose length is that of 16 bytes, times the machine's scale.
+  for (llvm::Value*& operand : operands) {
+    llvm::Type* scalar = operand->getType()->getScalarType();
+    llvm::Type* type = llvm::ScalableVectorType::get(scalar, 128 / scalar->getScalarSizeInBits());
+    operand = ir.CreateInsertVector(type, llvm::PoisonValue::get(type), operand, ir.getInt64(0));
+  }
+  return ir.CreateExtractVector(
+      result, ir.CreateIntrinsic(operands[0]->getType(), instruction.sve, operands),
+      ir.getInt64(0));
 }
 
 llvm::Type* vector_of_bytes(IrBuilder& ir, const Machine& machine) {
@@ -96,10 +131,7 @@ llvm::Value* dot_product(IrBuilder& ir, std::string_view name, llvm::Value* a, l
   const bool has_instruction =
       is_signed || (is_bytes ? machine.multiplies_bytes() : machine.multiplies_pairs());
   if (!has_instruction || !fills_register(sum, machine)) return dot_by_fields(ir, name, a, b, sum);
-  if (is_signed) {
-    return call(ir, llvm::Intrinsic::aarch64_neon_sdot,
-                {sum->getType(), vector_of_bytes(ir, machine)}, {sum, a, b});
-  }
+  if (is_signed) return call_arm(ir, kSdot, ir.getInt8Ty(), {sum, a, b}, machine);
   if (machine.has_vnni())
     return call_x86(ir, is_bytes ? kVpdpbusd : kVpdpwssd, {sum, a, b}, machine);
   if (is_bytes) {
@@ -164,10 +196,15 @@ void multiply_with_sdot(IrBuilder& ir, const Tile& tile, Values& sums, const Mac
   llvm::Type* type = sums[0]->getType();
   for (int word = 0; word < tile.words; ++word) {
     for (int i = 0; i < std::ssize(sums); ++i) {
-      llvm::Value* four = tile.load_bytes(ir, type, i / tile.vectors, word / 4 * 4);
-      llvm::Value* x = ir.CreateShuffleVector(four, std::vector(4, word % 4));
-      sums[i] = call(ir, llvm::Intrinsic::aarch64_neon_sdot, {type, vector_of_bytes(ir, machine)},
-                     {sums[i], tile.weights(word, i % tile.vectors), x});
+      const int row = i / tile.vectors;
+      // NEON's instruction picks one of four words itself.
+      llvm::Value* x = machine.has("sve")
+                           ? splat(ir, tile.load_bytes(ir, ir.getInt32Ty(), row, word),
+                                   machine.lanes(DType::I32))
+                           : ir.CreateShuffleVector(tile.load_bytes(ir, type, row, word / 4 * 4),
+                                                    std::vector(4, word % 4));
+      sums[i] = call_arm(ir, kSdot, ir.getInt8Ty(),
+                         {sums[i], tile.weights(word, i % tile.vectors), x}, machine);
     }
   }
 }
@@ -229,9 +266,9 @@ llvm::Type* vector_of_words(IrBuilder& ir, const Machine& machine) {
 Values multiply(IrBuilder& ir, const Tile& tile, const Machine& machine) {
   Values sums(static_cast<size_t>(tile.rows) * tile.vectors,
               llvm::Constant::getNullValue(vector_of_words(ir, machine)));
-  if (!machine.has("dotprod")) {
+  if (!machine.multiplies_signed_bytes) {
     multiply_on_x86(ir, tile, sums, machine);
-  } else if (machine.has("i8mm") && tile.rows % 2 == 0) {
+  } else if (machine.multiplies_matrices && tile.rows % 2 == 0) {
     multiply_with_smmla(ir, tile, sums, machine);
   } else {
     multiply_with_sdot(ir, tile, sums, machine);
@@ -269,10 +306,33 @@ llvm::Value* look_up_bytes(IrBuilder& ir, const Values& operands, const Machine&
   std::vector<llvm::Constant*> words(machine.lanes(DType::I32));
   for (size_t i = 0; i < words.size(); ++i) words[i] = llvm::cast<llvm::Constant>(operands[i % 4]);
   const Values both{llvm::ConstantVector::get(words), operands.back()};
-  llvm::Value* bytes = machine.has("dotprod") ? call(ir, llvm::Intrinsic::aarch64_neon_tbl1,
-                                                     {vector_of_bytes(ir, machine)}, both)
-                                              : call_x86(ir, kPshufb, both, machine);
+  llvm::Value* bytes = machine.multiplies_signed_bytes
+                           ? call_arm(ir, kTbl, ir.getInt8Ty(), both, machine)
+                           : call_x86(ir, kPshufb, both, machine);
   return ir.CreateBitCast(bytes, operands.back()->getType());
+}
+
+llvm::Value* dot_bfloats(IrBuilder& ir, llvm::Value* a, llvm::Value* b, llvm::Value* sum,
+                         const Machine& machine) {
+  return machine.has("bf16") ? call_arm(ir, kBfdot, ir.getBFloatTy(), {sum, a, b}, machine)
+                             : call_x86(ir, kVdpbf16ps, {sum, a, b}, machine);
+}
+
+llvm::Value* multiply_halves(IrBuilder& ir, Values operands, const Machine& machine) {
+  llvm::Type* words = operands[0]->getType();
+  llvm::Type* halves = llvm::FixedVectorType::get(ir.getHalfTy(), machine.vector_bytes / 2);
+  for (llvm::Value*& operand : operands) operand = ir.CreateBitCast(operand, halves);
+  return ir.CreateBitCast(ir.CreateIntrinsic(llvm::Intrinsic::fma, {halves}, operands), words);
+}
+
+llvm::Value* add_halves(IrBuilder& ir, llvm::Value* sums, const Machine& machine) {
+  llvm::Value* words = ir.CreateBitCast(sums, vector_of_words(ir, machine));
+  const auto low_half = [&](llvm::Value* x) {
+    return emit_operation(ir, Op::Cast, {ir.CreateTrunc(x, x->getType()->getWithNewBitWidth(16))},
+                          DType::F16, DType::F32);
+  };
+  llvm::Value* first = low_half(words);
+  return ir.CreateFAdd(first, low_half(ir.CreateLShr(words, 16)));
 }
 
 }  // namespace
@@ -284,6 +344,10 @@ Values emit_intrinsic(IrBuilder& ir, std::string_view name, Values operands, con
   if (name == kLookUpBytes) return {look_up_bytes(ir, operands, machine)};
   if (name == kDotMatrices) return dot_matrices(ir, operands, machine);
   unify(ir, operands);
+  if (name == sdk::kDotBFloats)
+    return {dot_bfloats(ir, operands[0], operands[1], operands[2], machine)};
+  if (name == sdk::kMultiplyHalves) return {multiply_halves(ir, operands, machine)};
+  if (name == sdk::kAddHalves) return {add_halves(ir, operands[0], machine)};
   if (name == kSeparateRows) {
     return {row_of_halves(ir, operands[0], operands[1], 0),
             row_of_halves(ir, operands[0], operands[1], 1)};

@@ -249,11 +249,11 @@ class KernelEmitter {
     });
   }
 
-  // Before AVX-512, a masked store is slow or no instruction. Known first lanes need none.
+  // Without mask registers, a masked store is slow or no instruction. Known first lanes need none.
   void store_masked(Value* value, const Access& access) {
     const auto* mask = llvm::dyn_cast<llvm::Constant>(access.mask);
     unsigned count = 0;
-    bool is_prefix = mask != nullptr && !machine_.has("avx512vl");
+    bool is_prefix = mask != nullptr && !machine_.has("avx512vl") && !machine_.has("sve");
     for (unsigned lane = 0; is_prefix && lane < lanes(); ++lane) {
       if (mask->getAggregateElement(lane)->isOneValue()) is_prefix = lane == count++;
     }
@@ -439,6 +439,10 @@ llvm::Function* create_function(llvm::Module& module, const std::string& name,
   // Without these, LLVM splits 512-bit vectors on the CPUs that it thinks slow down for them.
   function->addFnAttr("prefer-vector-width", std::to_string(8 * machine.vector_bytes));
   function->addFnAttr("min-legal-vector-width", std::to_string(8 * machine.vector_bytes));
+  if (machine.has("sve")) {
+    const auto scale = static_cast<unsigned>(machine.vector_bytes / 16);
+    function->addFnAttr(llvm::Attribute::getWithVScaleRangeArgs(module.getContext(), scale, scale));
+  }
   return function;
 }
 

@@ -27,19 +27,29 @@ const llvm::Target& find_backend(const std::string& triple) {
     LLVMInitializeAArch64Target();
     LLVMInitializeAArch64TargetMC();
     LLVMInitializeAArch64AsmPrinter();
+    LLVMInitializeRISCVTargetInfo();
+    LLVMInitializeRISCVTarget();
+    LLVMInitializeRISCVTargetMC();
+    LLVMInitializeRISCVAsmPrinter();
   });
   const llvm::Triple parsed(triple);
   std::string error;
   const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(triple, error);
-  if (backend == nullptr || !parsed.isOSLinux() ||
-      (parsed.getArch() != llvm::Triple::x86_64 && parsed.getArch() != llvm::Triple::aarch64)) {
-    fail("llvm cannot compile for '{}'; use x86_64-linux-gnu or aarch64-linux-gnu", triple);
+  const bool is_known = parsed.getArch() == llvm::Triple::x86_64 ||
+                        parsed.getArch() == llvm::Triple::aarch64 || parsed.isRISCV64();
+  if (backend == nullptr || !parsed.isOSLinux() || !is_known) {
+    fail(
+        "llvm cannot compile for '{}'; use x86_64-linux-gnu, aarch64-linux-gnu or "
+        "riscv64-linux-gnu",
+        triple);
   }
   return *backend;
 }
 
 std::string baseline_cpu(const std::string& triple) {
-  return llvm::Triple(triple).isX86() ? "x86-64" : "generic";
+  const llvm::Triple parsed(triple);
+  if (parsed.isRISCV()) return "generic-rv64";
+  return parsed.isX86() ? "x86-64" : "generic";
 }
 
 // LLVM would only warn of a name that it does not know, and go on.
@@ -80,7 +90,7 @@ void describe_x86(const llvm::MCSubtargetInfo& cpu, Machine& machine) {
   }
 }
 
-void describe_aarch64(const llvm::MCSubtargetInfo& cpu, Machine& machine) {
+void describe_aarch64(const llvm::MCSubtargetInfo& cpu, int64_t sve_bits, Machine& machine) {
   if (!cpu.checkFeatures("+neon")) fail("AArch64 code needs neon; change -mcpu or -mattr");
 #define TENON_ADD_EXTENSION(name, word, bit) \
   if (cpu.checkFeatures("+" name)) machine.features.emplace_back(name)
@@ -88,6 +98,42 @@ void describe_aarch64(const llvm::MCSubtargetInfo& cpu, Machine& machine) {
   machine.vector_registers = 32;
   machine.has_fma = true;
   machine.l2_bytes = int64_t{512} << 10;
+  machine.multiplies_signed_bytes = machine.has("dotprod") || sve_bits != 0;
+  machine.multiplies_matrices = machine.has("dotprod") && machine.has("i8mm") && sve_bits == 0;
+  if (sve_bits == 0) return;
+  if (!cpu.checkFeatures("+sve"))
+    fail("-sve-bits needs a CPU with SVE; name one with -mcpu, or add -mattr=+sve");
+  machine.features.emplace_back("sve");
+  machine.vector_bytes = sve_bits / 8;
+}
+
+void describe_riscv(const llvm::MCSubtargetInfo& cpu, Machine& machine) {
+  if (!cpu.checkFeatures("+64bit")) fail("riscv64 code needs a 64-bit CPU; change -mcpu");
+  machine.has_fma = true;
+  machine.converts_float16 = false;
+  if (!cpu.checkFeatures("+v")) {
+    // Four of the 32 scalar registers stand for a vector.
+    machine.vector_registers = 8;
+    return;
+  }
+  machine.vector_registers = 32;
+  while (machine.vector_bytes < kWidestVectorBytes &&
+         cpu.checkFeatures("+" + riscv_length_feature(2 * machine.vector_bytes))) {
+    machine.vector_bytes *= 2;
+  }
+  machine.features = {"v", riscv_length_feature(machine.vector_bytes)};
+}
+
+// A CPU without the type keeps float32, so that one setting serves all of an artifact's variants.
+void choose_products(const llvm::MCSubtargetInfo& cpu, std::string_view type, Machine& machine) {
+  const llvm::Triple& triple = cpu.getTargetTriple();
+  const bool is_bfloat16 = type == "bfloat16";
+  if ((!is_bfloat16 && type != "float16") || triple.isRISCV()) return;
+  std::string feature = is_bfloat16 ? "bf16" : "fullfp16";
+  if (triple.isX86()) feature = is_bfloat16 ? "avx512bf16" : "avx512fp16";
+  if (!cpu.checkFeatures("+" + feature)) return;
+  if (!machine.has(feature)) machine.features.push_back(feature);
+  machine.short_products = is_bfloat16 ? sdk::Words::BFloats : sdk::Words::Halves;
 }
 
 }  // namespace
@@ -126,26 +172,36 @@ Machine describe_machine(const wire::Target& target) {
   for (const std::string& attribute : attributes) features += ',' + attribute;
 
   machine.has_common_layout = target.get<std::string>("weight-layout") == "common";
+  const std::unique_ptr<llvm::MCSubtargetInfo> cpu = subtarget(machine.tune_cpu, features);
+  const auto sve_bits = target.get<int64_t>("sve-bits");
+  if (sve_bits != 0 && !triple.isAArch64())
+    fail("-sve-bits is for AArch64; add -mtriple=aarch64-linux-gnu");
   if (triple.isX86()) {
-    describe_x86(*subtarget(machine.tune_cpu, features), machine);
+    describe_x86(*cpu, machine);
+  } else if (triple.isRISCV()) {
+    describe_riscv(*cpu, machine);
   } else {
-    describe_aarch64(*subtarget(machine.tune_cpu, features), machine);
+    describe_aarch64(*cpu, sve_bits, machine);
   }
-  machine.multiplies_signed_bytes = machine.has("dotprod");
-  machine.multiplies_matrices = machine.has("dotprod") && machine.has("i8mm");
+  choose_products(*cpu, target.get<std::string>("products"), machine);
   machine.counts_bits = machine.has_rare_calls = true;
   machine.rounds_activations = target.get<std::string>("activations") != "float" &&
-                               (machine.multiplies_bytes() || machine.has("dotprod"));
+                               (machine.multiplies_bytes() || machine.multiplies_signed_bytes);
   return machine;
 }
 
 std::unique_ptr<llvm::TargetMachine> create_target_machine(const Machine& machine) {
   std::string features;
   for (const std::string& feature : machine.features) features += ",+" + feature;
-  if (machine.vector_bytes == 64) features += ",+evex512";
+  if (machine.has("avx512f")) features += ",+evex512";
+  llvm::TargetOptions options;
+  if (llvm::Triple(machine.triple).isRISCV()) {
+    features += ",+m,+a,+f,+d,+c";
+    options.MCOptions.ABIName = "lp64d";
+  }
   return std::unique_ptr<llvm::TargetMachine>(
       find_backend(machine.triple)
-          .createTargetMachine(machine.triple, baseline_cpu(machine.triple), features, {},
+          .createTargetMachine(machine.triple, baseline_cpu(machine.triple), features, options,
                                llvm::Reloc::PIC_, std::nullopt, llvm::CodeGenOptLevel::Default));
 }
 

@@ -1,5 +1,6 @@
 // The runtime half: loads generated code and spreads its tasks over the thread pool.
 #include <sys/auxv.h>
+#include <sys/prctl.h>
 
 #include <optional>
 #include <vector>
@@ -20,10 +21,22 @@ bool cpu_has([[maybe_unused]] std::string_view feature) {
 #define TENON_CHECK_FEATURE(name) \
   if (feature == (name)) return __builtin_cpu_supports(name)
   TENON_X86_FEATURES(TENON_CHECK_FEATURE);
+  TENON_X86_OPTIONS(TENON_CHECK_FEATURE);
 #elif defined(__aarch64__)
 #define TENON_CHECK_FEATURE(name, word, bit) \
   if (feature == (name)) return (getauxval(word) & (bit)) != 0
   TENON_AARCH64_FEATURES(TENON_CHECK_FEATURE);
+  TENON_AARCH64_OPTIONS(TENON_CHECK_FEATURE);
+  const int sve = prctl(PR_SVE_GET_VL);
+  if (sve >= 0 && feature == sve_length_feature(sve & PR_SVE_VL_LEN_MASK)) return true;
+#elif defined(__riscv)
+  if ((getauxval(AT_HWCAP) & (1UL << ('V' - 'A'))) == 0) return false;
+  // The register vlenb, by a number that the assembler takes without the extension.
+  int64_t bytes = 0;
+  asm volatile("csrr %0, 0xc22" : "=r"(bytes));
+  for (; bytes >= 16; bytes /= 2) {
+    if (feature == "v" || feature == riscv_length_feature(bytes)) return true;
+  }
 #endif
   return false;
 }

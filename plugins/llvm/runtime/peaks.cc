@@ -92,8 +92,10 @@ PeakLoops widest_loops() {
   if (__builtin_cpu_supports("fma")) return TENON_PEAK_LOOPS("fma", 32, 12);
   if (__builtin_cpu_supports("avx")) return TENON_PEAK_LOOPS("avx", 32, 12);
   return TENON_PEAK_LOOPS("sse2", 16, 12);
-#else
+#elif defined(__aarch64__)
   return TENON_PEAK_LOOPS("+simd", 16, 24);
+#else
+  return {Loops<16, 6>::multiply_add, Loops<16, 6>::read};
 #endif
 }
 
