@@ -194,6 +194,8 @@ std::unique_ptr<llvm::TargetMachine> create_target_machine(const Machine& machin
   std::string features;
   for (const std::string& feature : machine.features) features += ",+" + feature;
   if (machine.has("avx512f")) features += ",+evex512";
+  // Tuned for some CPUs, LLVM broadcasts through a second register, and a tile then spills.
+  if (machine.has("sve")) features += ",-no-sve-fp-ld1r";
   llvm::TargetOptions options;
   if (llvm::Triple(machine.triple).isRISCV()) {
     features += ",+m,+a,+f,+d,+c";

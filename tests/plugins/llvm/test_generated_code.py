@@ -3,6 +3,7 @@
 import math
 import platform
 import re
+import subprocess
 
 import numpy as np
 import onnx
@@ -24,28 +25,60 @@ def compile_dense(tenon, target):
     return tenon("compile", "dense.onnx", "--target", target, "--dump-code", "code")
 
 
+def inner_loop(assembly, multiply_add):
+    """The instructions of the block with the most multiplications, up to its branch."""
+    blocks = re.split(r"^\.LBB|^\t(?:j|b\.|bne)\w*\t.*", assembly, flags=re.MULTILINE)
+    block = max(blocks, key=lambda each: len(re.findall(multiply_add, each)))
+    return re.findall(r"^\t([a-z].*)", block, flags=re.MULTILINE)
+
+
+def modelled_cycles(architecture, cpu, instructions):
+    if architecture == "riscv64":
+        instructions = ["vsetvli a0, zero, e32, m1, ta, ma", *instructions]
+    command = ["llvm-mca-19", f"-mtriple={architecture}", f"-mcpu={cpu}"]
+    report = subprocess.check_output(command, input="\n".join(instructions), text=True)
+    return int(re.search(r"Total Cycles:\s+(\d+)", report)[1])
+
+
+YMM = r"vfmadd\w+\s.*%ymm(\d+)(?:\s|$)"
+ZMM = r"v(?:fmadd\w+|dpbf16ps)\s.*%zmm(\d+)(?:\s|$)"
+NEON = r"(?:fmla|bfdot)\s+v(\d+)\."
+SVE = r"fmla\s+z(\d+)\."
+RVV = r"vfma(?:cc|dd)\.vf\s+v(\d+)"
+
+
 @pytest.mark.parametrize(
-    ("target", "multiply_add", "sums", "stack"),
+    ("architecture", "cpu", "attributes", "multiply_add", "sums", "share_of_peak"),
     [
-        (f"{X86} -mcpu=haswell", r"vfmadd\w+ps\s.*%ymm(\d+)(?:\s|$)", 12, r"%ymm.*\(%rsp\)"),
-        (f"{X86} -mcpu=skylake-avx512", r"vfmadd\w+ps\s.*%zmm(\d+)(?:\s|$)", 24, r"%zmm.*\(%rsp\)"),
-        (
-            "llvm -mtriple=aarch64-linux-gnu -mcpu=cortex-a72",
-            r"fmla\s+v(\d+)\.4s",
-            24,
-            r"q\d+, \[sp",
-        ),
+        ("x86_64", "haswell", "", YMM, 12, 0.95),
+        ("x86_64", "skylake-avx512", "", ZMM, 24, 0.95),
+        ("x86_64", "sapphirerapids", "-products=float16", ZMM, 24, 0.95),
+        ("x86_64", "znver4", "-products=bfloat16", ZMM, 24, 0.95),
+        ("aarch64", "cortex-a72", "", NEON, 24, 0.95),
+        ("aarch64", "neoverse-n1", "", NEON, 24, 0.95),
+        ("aarch64", "neoverse-v2", "", NEON, 24, 0.95),
+        # NEON's broadcasts of words take a vector pipe.
+        ("aarch64", "neoverse-n1", "-products=float16", NEON, 24, 0.7),
+        ("aarch64", "neoverse-v1", "-products=bfloat16", NEON, 24, 0.65),
+        ("aarch64", "neoverse-v1", "-sve-bits=256", SVE, 24, 0.95),
+        ("aarch64", "a64fx", "-sve-bits=512", SVE, 24, 0.95),
+        ("riscv64", "sifive-p670", "", RVV, 24, 0.95),
     ],
 )
-def test_the_inner_loop_fills_the_registers_and_spills_none(
-    tenon, target, multiply_add, sums, stack
+def test_the_inner_loop_fills_the_registers_and_the_pipes(
+    tenon, architecture, cpu, attributes, multiply_add, sums, share_of_peak
 ):
+    """The peak is what llvm-mca's model of the CPU gives for the multiplications alone."""
+    target = f"llvm -mtriple={architecture}-linux-gnu -mcpu={cpu} {attributes}"
     assert compile_dense(tenon, target).returncode == 0
-    (assembly,) = (tenon.directory / "code").rglob("*.s")
-    blocks = re.split(r"^\.LBB", assembly.read_text(), flags=re.MULTILINE)
-    inner_loop = max(blocks, key=lambda block: len(re.findall(multiply_add, block)))
-    assert len(set(re.findall(multiply_add, inner_loop))) >= sums
-    assert not re.search(stack, inner_loop)
+    assembly = "".join(path.read_text() for path in (tenon.directory / "code").rglob("*.s"))
+    loop = inner_loop(assembly, multiply_add)
+    products = [each for each in loop if re.search(multiply_add, each)]
+    assert len({re.search(multiply_add, each)[1] for each in products}) >= sums
+    assert not [each for each in loop if re.search(r"\b(?:sp|rsp)\b", each)]
+    assert len(loop) < 2 * len(products)
+    peak = modelled_cycles(architecture, cpu, products)
+    assert peak / modelled_cycles(architecture, cpu, loop) >= share_of_peak
 
 
 @pytest.mark.parametrize(
