@@ -40,6 +40,7 @@ add_library(tenon_sdk STATIC
   cpu/gemm_panels.cc
   cpu/gemm_tiling.cc
   cpu/lane_loops.cc
+  cpu/layer_fusion.cc
   cpu/map.cc
   cpu/ordering.cc
   cpu/packed_floats.cc

@@ -66,10 +66,22 @@ loop::BufferId KernelWriter::parameter(Scope scope, const Storage& storage) {
   return parameters_[key] = builder_.parameter(scope, storage.dtype, storage.size);
 }
 
-loop::BufferId KernelWriter::parameter(Scope scope, NodeId node) {
+KernelWriter::Place KernelWriter::place_of(Scope scope, NodeId node, const Dim& position) {
+  if (const auto found = kept_.find(node); found != kept_.end())
+    return {found->second.buffer, found->second.position + position};
   const TensorType& type = graph()[node].type;
-  return parameter(scope, probing_ ? Storage{node, type.dtype, element_count(type.shape)}
-                                   : program_.storage_of(node));
+  const Storage storage =
+      probing_ ? Storage{node, type.dtype, element_count(type.shape)} : program_.storage_of(node);
+  return {parameter(scope, storage), position};
+}
+
+void KernelWriter::keep_root_in(loop::BufferId buffer, const Dim& start) {
+  kept_.emplace(group_->root, Place{buffer, -start});
+}
+
+void KernelWriter::continue_with(const Group& group) {
+  earlier_subjects_.push_back(group_->subject());
+  group_ = &group;
 }
 
 loop::Value KernelWriter::read(NodeId id, const Index& index, Predicate predicate,
@@ -85,9 +97,9 @@ loop::Value KernelWriter::read(NodeId id, const Index& index, Predicate predicat
     value = builder_.literal(node.type.dtype, int64_t{0});
   } else if (node.op == Op::Constant && node.tensor.size() == 1) {
     value = builder_.literal(node.type.dtype, node.tensor.at(0));
-  } else if (id != group_.root && program_.is_stored(id)) {
-    const loop::BufferId buffer = parameter(Scope::Input, id);
-    const Dim position = flatten_index(index, node.type.shape);
+  } else if (id != group_->root && program_.is_stored(id)) {
+    const auto [buffer, position] =
+        place_of(Scope::Input, id, flatten_index(index, node.type.shape));
     if (prefetching_ &&
         provably_at_most(element_count(subject().type.shape), element_count(node.type.shape))) {
       builder_.prefetch(buffer, position);
@@ -149,17 +161,18 @@ Storage KernelWriter::operand_storage(size_t operand) {
 
 loop::Value KernelWriter::read_stored_operand(size_t operand, const Dim& position,
                                               Predicate predicate) {
-  return builder_.load(parameter(Scope::Input, stored_operand(operand)), position, predicate);
+  const Place place = place_of(Scope::Input, stored_operand(operand), position);
+  return builder_.load(place.buffer, place.position, predicate);
 }
 
 loop::Value KernelWriter::compute_subject(const Index& index, Predicate predicate) {
   Elements known;
-  return evaluate(group_.subject(), index, predicate, known);
+  return evaluate(group_->subject(), index, predicate, known);
 }
 
 void KernelWriter::write_result(Index index, loop::Value value, Predicate predicate) {
   predicate = builder_.both(predicate, {});
-  NodeId from = group_.subject();
+  NodeId from = group_->subject();
   computed_.insert(from);
   const auto advance_to = [&](NodeId to) {
     // Elementwise operations read an axis of size 1 at 0, whatever expression stands for that.
@@ -167,13 +180,13 @@ void KernelWriter::write_result(Index index, loop::Value value, Predicate predic
     Elements known{{from, {index, predicate, value}}};
     value = read(to, index, predicate, known);
   };
-  for (const NodeId id : group_.rearrangements) {
+  for (const NodeId id : group_->rearrangements) {
     const Node& node = graph()[id];
-    const NodeId operand = node.operands[node.op == Op::Concat ? group_.part : 0];
+    const NodeId operand = node.operands[node.op == Op::Concat ? group_->part : 0];
     advance_to(operand);
     if (node.op == Op::Concat) {
       const int64_t axis = node.integer("axis");
-      index[axis] = index[axis] + group_.part_start;
+      index[axis] = index[axis] + group_->part_start;
     } else if (node.op == Op::Pad) {
       for (size_t axis = 0; axis < index.size(); ++axis) {
         index[axis] = node.dims("low")[axis] + index[axis];
@@ -187,9 +200,10 @@ void KernelWriter::write_result(Index index, loop::Value value, Predicate predic
     from = id;
     computed_.insert(id);
   }
-  advance_to(group_.root);
-  store(parameter(Scope::Output, group_.root),
-        flatten_index(index, graph()[group_.root].type.shape), value, predicate);
+  advance_to(group_->root);
+  const Place place =
+      place_of(Scope::Output, group_->root, flatten_index(index, graph()[group_->root].type.shape));
+  store(place.buffer, place.position, value, predicate);
 }
 
 void KernelWriter::prefetch_instead(const std::function<void()>& write) {
@@ -208,7 +222,7 @@ void KernelWriter::store(loop::BufferId buffer, const Dim& index, loop::Value va
 }
 
 KernelWriter KernelWriter::take() {
-  KernelWriter taken(program_, group_, math_);
+  KernelWriter taken(program_, *group_, math_);
   std::swap(taken.builder_, builder_);
   std::swap(taken.buffers_, buffers_);
   std::swap(taken.parameters_, parameters_);
@@ -240,7 +254,7 @@ bool KernelWriter::spells_out(Op op, DType dtype) const {
 
 KernelWriter::Accesses KernelWriter::probe(const Symbol& variable,
                                            const std::function<void(KernelWriter&)>& write) const {
-  KernelWriter trial(program_, group_, math_);
+  KernelWriter trial(program_, *group_, math_);
   trial.probing_ = true;
   write(trial);
   Accesses accesses;
@@ -279,6 +293,8 @@ Program::Launch& KernelWriter::launch(const std::function<loop::Kernel(loop::Ker
   if (step.label.empty()) step.label = label_of(subject());
   step.origin = subject().origin;
   step.flops = count_flops(graph(), subject());
+  for (const NodeId id : earlier_subjects_)
+    step.flops = step.flops + count_flops(graph(), graph()[id]);
   return step;
 }
 

@@ -17,12 +17,12 @@ enum class Math : uint8_t { Native, Polynomial, Usual, SpelledOut };
 class KernelWriter {
  public:
   KernelWriter(ProgramBuilder& program, const Group& group, Math math)
-      : program_(program), group_(group), math_(math) {}
+      : program_(program), group_(&group), math_(math) {}
 
   loop::Builder& builder() { return builder_; }
   ProgramBuilder& program() { return program_; }
   const Graph& graph() const { return program_.graph(); }
-  const Node& subject() const { return graph()[group_.subject()]; }
+  const Node& subject() const { return graph()[group_->subject()]; }
   const TensorType& operand_type(size_t operand) const {
     return graph()[subject().operands[operand]].type;
   }
@@ -64,6 +64,11 @@ class KernelWriter {
   // Gives what has been written so far, and starts another kernel for the same group.
   KernelWriter take();
 
+  // For a kernel that holds several groups, and passes a part of one's root to the next. The root
+  // then lives in `buffer`, from its element `start` on, and is never stored in the program.
+  void keep_root_in(loop::BufferId buffer, const Dim& start);
+  void continue_with(const Group& group);
+
   // Adds the kernel to the program, labelled with the operations that it holds. `lower` must keep
   // the order of its parameters.
   Program::Launch& launch(
@@ -75,6 +80,10 @@ class KernelWriter {
     loop::Predicate predicate;
     loop::Value value;
   };
+  struct Place {
+    loop::BufferId buffer;
+    Dim position;
+  };
   // The elements that one expression has computed so far.
   using Elements = std::multimap<NodeId, Element>;
 
@@ -85,10 +94,10 @@ class KernelWriter {
   loop::Value read(NodeId id, const Index& index, loop::Predicate predicate, Elements& known);
   loop::Value evaluate(NodeId id, const Index& index, loop::Predicate predicate, Elements& known);
   loop::BufferId parameter(loop::Scope scope, const Storage& storage);
-  loop::BufferId parameter(loop::Scope scope, NodeId node);
+  Place place_of(loop::Scope scope, NodeId node, const Dim& position);
 
   ProgramBuilder& program_;
-  const Group& group_;
+  const Group* group_;
   Math math_;
   // A probe adds nothing to the program.
   bool probing_ = false;
@@ -98,6 +107,9 @@ class KernelWriter {
   // By buffer, and by the type as which it is read.
   std::map<std::pair<size_t, DType>, loop::BufferId> parameters_;
   std::set<NodeId> computed_;
+  // Where each kept root has its element 0.
+  std::map<NodeId, Place> kept_;
+  std::vector<NodeId> earlier_subjects_;
 };
 
 // The multiplications and additions of a convolution or a matmul; else one per element read.

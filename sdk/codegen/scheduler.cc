@@ -104,8 +104,11 @@ ProgramBuilder run_schedule(const Graph& region, Schedule schedule,
           },
   };
   ProgramBuilder program(lowered_for(schedule, region, options), policy);
-  for (const Group& group : program.groups()) {
-    choices.of(program.graph(), program.graph()[group.subject()]).write(program, group);
+  for (std::span<const Group> left = program.groups(); !left.empty();) {
+    const size_t written = schedule.write_together ? schedule.write_together(program, left) : 0;
+    if (written == 0)
+      choices.of(program.graph(), program.graph()[left[0].subject()]).write(program, left[0]);
+    left = left.subspan(std::max<size_t>(written, 1));
   }
   return program;
 }

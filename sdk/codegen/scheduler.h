@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -66,6 +67,9 @@ struct Schedule {
   std::function<Graph(Graph)> lower = std::identity();
   // As FusionPolicy's.
   std::optional<size_t> max_inputs;
+  // Is offered the groups that are left, before a template gets the first. It may write some of the
+  // leading ones together, and gives their number.
+  std::function<size_t(ProgramBuilder&, std::span<const Group>)> write_together;
 };
 
 // Whether one of a target's own passes is on.

@@ -31,25 +31,11 @@ bool is_plain_memory(const KernelWriter& writer, size_t operand) {
   return accesses.contiguous && accesses.operations == 0;
 }
 
-void launch_product(KernelWriter writer, sdk::Words words) {
-  std::string& label = launch(std::move(writer)).label;
-  if (words == sdk::Words::BFloats) label += kBFloat16Operands;
-  if (words == sdk::Words::Halves) label += kFloat16Operands;
-}
+// The operands last as long as the call.
+using GemmUse = std::function<void(const GemmShape&, const GemmOperands&)>;
 
-}  // namespace
-
-bool matmul_reads_left_once(const Graph& graph, const Node& node, const Machine& machine,
-                            sdk::Tuning& tuning) {
-  const GemmShape shape = matmul_shape(graph, node);
-  const GemmTiling tiling = tuned_tiling(graph, node, shape, machine, tuning);
-  return tiling.pack_left ||
-         provably_at_most(shape.columns, tiling.block_panels * tiling.panel_columns());
-}
-
-void write_matmul(const Job& job) {
-  KernelWriter writer = job.writer();
-  const GemmShape shape = matmul_shape(writer.graph(), job.subject());
+void describe_matmul(KernelWriter& writer, const GemmUse& use) {
+  const GemmShape shape = matmul_shape(writer.graph(), writer.subject());
   const sdk::Factors factors(writer);
   GemmOperands operands{leading(writer.operand_type(0).shape, 2),
                         leading(writer.operand_type(1).shape, 2)};
@@ -71,15 +57,13 @@ void write_matmul(const Job& job) {
                         Predicate predicate) {
     writer.write_result(extended(batch, {row, column}), sum, predicate);
   };
-  write_gemm(writer, shape, job.tiling(shape), operands);
-  launch_product(std::move(writer), shape.words);
+  use(shape, operands);
 }
 
 // Rows are output pixels, the depth is the window's taps and channels, and the batch is the groups.
 // Patches are read in place: there is no im2col buffer.
-void write_conv(const Job& job) {
-  KernelWriter writer = job.writer();
-  const Node& node = job.subject();
+void describe_conv(KernelWriter& writer, const GemmUse& use) {
+  const Node& node = writer.subject();
   const Sliding sliding = sliding_of(writer.graph(), node);
   const int64_t groups = node.integer("groups");
   const Shape pixels = leading(node.type.shape, 1);
@@ -119,8 +103,49 @@ void write_conv(const Job& job) {
     writer.write_result(extended(unflatten_index(row, pixels), {group[0] * shape.columns + column}),
                         sum, predicate);
   };
-  write_gemm(writer, shape, job.tiling(shape), operands);
-  launch_product(std::move(writer), shape.words);
+  use(shape, operands);
+}
+
+void describe_product(KernelWriter& writer, const GemmUse& use) {
+  (writer.subject().op == Op::Conv ? describe_conv : describe_matmul)(writer, use);
+}
+
+}  // namespace
+
+bool matmul_reads_left_once(const Graph& graph, const Node& node, const Machine& machine,
+                            sdk::Tuning& tuning) {
+  const GemmShape shape = matmul_shape(graph, node);
+  const GemmTiling tiling = tuned_tiling(graph, node, shape, machine, tuning);
+  return tiling.pack_left ||
+         provably_at_most(shape.columns, tiling.block_panels * tiling.panel_columns());
+}
+
+void write_product(const Job& job) {
+  KernelWriter writer = job.writer();
+  describe_product(writer, [&](const GemmShape& shape, const GemmOperands& operands) {
+    write_gemm(writer, shape, job.tiling(shape), operands);
+  });
+  std::string& label = launch(std::move(writer)).label;
+  const sdk::Words words = sdk::words_of(job.program.graph(), job.subject());
+  if (words == sdk::Words::BFloats) label += kBFloat16Operands;
+  if (words == sdk::Words::Halves) label += kFloat16Operands;
+}
+
+void write_product_band(const Job& job, const Band& band) {
+  describe_product(band.writer, [&](GemmShape shape, const GemmOperands& whole) {
+    shape.rows = band.count;
+    GemmOperands operands = whole;
+    operands.left = [&](const Index& batch, const Dim& row, const Index& k) {
+      return whole.left(batch, band.first + row, k);
+    };
+    operands.result = [&](const Index& batch, const Dim& row, const auto&... rest) {
+      whole.result(batch, band.first + row, rest...);
+    };
+    operands.is_within_task = true;
+    GemmTiling tiling = choose_tiling(shape, job.machine);
+    tiling.pack_left = tiling.prefetch_results = false;
+    write_gemm(band.writer, shape, tiling, operands);
+  });
 }
 
 }  // namespace tenon::cpu

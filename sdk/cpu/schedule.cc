@@ -8,6 +8,7 @@
 #include "tenon/sdk/attention_problem.h"
 #include "tenon/sdk/canonical_forms.h"
 #include "tenon/sdk/cpu/custom_kernel.h"
+#include "tenon/sdk/cpu/layer_fusion.h"
 #include "tenon/sdk/cpu/sparse_layout.h"
 #include "tenon/sdk/cpu/templates.h"
 #include "tenon/sdk/frontend/sparse.h"
@@ -61,12 +62,15 @@ class CpuTarget {
       : machine_(machine), options_(options), tuning_(tuning) {}
 
   sdk::ProgramBuilder schedule(const Graph& region, const sdk::TemplateEdit& edit) const {
+    sdk::Schedule schedule{.templates = templates(),
+                           .merges_projections = true,
+                           .lower = [this](Graph graph) { return lower(std::move(graph)); }};
+    // A chain would pass over a plugin's own templates.
+    if (!edit && sdk::runs_pass(options_, "fuse-layers", 2))
+      schedule.write_together = std::bind_front(&CpuTarget::write_layers, this);
     sdk::ProgramBuilder program = sdk::run_schedule(
         skips_zeros() ? frontend::with_sparse_weights_spelled_out(region) : region,
-        {.templates = templates(),
-         .merges_projections = true,
-         .lower = [this](Graph graph) { return lower(std::move(graph)); }},
-        options_, edit);
+        std::move(schedule), options_, edit);
     program.set_record_use(tuning_.record_use());
     return program;
   }
@@ -120,11 +124,11 @@ class CpuTarget {
     return {
         {"sparse-matmul", std::bind_front(&CpuTarget::is_sparse, this), by(write_sparse_product),
          Fusing::AnchorInPlace, sdk::reads_each_operand(OperandUse::Stored)},
-        {"matmul", matching(Op::MatMul), by(write_matmul), Fusing::AnchorInPlace, product_use},
+        {"matmul", matching(Op::MatMul), by(write_product), Fusing::AnchorInPlace, product_use},
         {"sliding-window", std::bind_front(&CpuTarget::slides, this), by(write_sliding_window),
          Fusing::AnchorInPlace, sdk::reads_each_operand(OperandUse::StoredNarrow)},
         {"winograd", is_winograd, by(winograd), Fusing::AnchorInPlace, product_use},
-        {"conv", matching(Op::Conv), by(write_conv), Fusing::AnchorInPlace, product_use},
+        {"conv", matching(Op::Conv), by(write_product), Fusing::AnchorInPlace, product_use},
         {"packed-int8", rounds_activations, by(write_packed_integer_product), Fusing::Anchor,
          rounds_once},
         {"packed-matmul", is_packed_product, by(write_packed_float_product), Fusing::Anchor,
@@ -145,15 +149,35 @@ class CpuTarget {
     };
   }
 
+  // A chain that starts with the first group.
+  size_t write_layers(sdk::ProgramBuilder& program, std::span<const sdk::Group> groups) const {
+    const Graph& graph = program.graph();
+    const auto product_at = [&](size_t i) -> std::optional<Job> {
+      if (i >= groups.size() || !is_gemm(graph, graph[groups[i].subject()])) return std::nullopt;
+      return Job{program, groups[i], machine_, tuning_};
+    };
+    for (const size_t at : {0, 1}) {
+      if (at >= groups.size() || !slides(graph, graph[groups[at].subject()])) continue;
+      const std::optional<LayerChain> chain = plan_chain({at == 1 ? product_at(0) : std::nullopt,
+                                                          {program, groups[at], machine_, tuning_},
+                                                          product_at(at + 1)});
+      if (!chain || (at == 1 && !chain->before)) return 0;
+      write_chain(*chain);
+      return at + (chain->after ? 2 : 1);
+    }
+    return 0;
+  }
+
   bool skips_zeros() const { return sdk::runs_pass(options_, "sparse-products", 2); }
 
   bool is_sparse(const Graph& graph, const Node& node) const {
     return skips_zeros() && choose_sparse_layout(graph, node, machine_).has_value();
   }
 
-  bool is_direct_conv(Value value) const {
-    return value.op() == Op::Conv && !slides(value.graph(), value.node()) &&
-           winograd_tile(value.graph(), value.node()) == 0;
+  // Whether write_product gets the node.
+  bool is_gemm(const Graph& graph, const Node& node) const {
+    if (node.op == Op::MatMul) return !is_sparse(graph, node);
+    return node.op == Op::Conv && !slides(graph, node) && winograd_tile(graph, node) == 0;
   }
 
   bool slides(const Graph& graph, const Node& node) const {
@@ -217,13 +241,13 @@ class CpuTarget {
       value = reduce_in_two_stages(value);
       if (const std::optional<Value> planes = winograd_on_planes(value)) return *planes;
       if (const std::optional<Value> phases = winograd_on_phases(value)) return *phases;
-      return is_direct_conv(value) ? pad_before_conv(value) : value;
+      const bool is_direct_conv = value.op() == Op::Conv && is_gemm(value.graph(), value.node());
+      return is_direct_conv ? pad_before_conv(value) : value;
     });
     if (!fuses || machine_.short_products == sdk::Words::None) return graph;
     return rewrite(graph, [&](Value value, NodeId) {
-      const bool is_gemm = is_direct_conv(value) ||
-                           (value.op() == Op::MatMul && !is_sparse(value.graph(), value.node()));
-      return is_gemm ? sdk::with_short_operands(value, machine_.short_products) : value;
+      if (!is_gemm(value.graph(), value.node())) return value;
+      return sdk::with_short_operands(value, machine_.short_products);
     });
   }
 

@@ -28,8 +28,8 @@ bool multiplies_short_integers(const Graph& graph, const Node& node) {
 
 class SlidingWindow {
  public:
-  explicit SlidingWindow(const Job& job)
-      : writer_(job.writer()),
+  SlidingWindow(const Job& job, sdk::KernelWriter& writer)
+      : writer_(writer),
         b_(writer_.builder()),
         node_(job.subject()),
         input_(writer_.operand_type(0).shape),
@@ -53,6 +53,12 @@ class SlidingWindow {
                   bytes.typical() > 16 * job.machine.l2_bytes;
   }
 
+  void write_band(const Dim& image, const Band& band) && {
+    prefetches_ = false;
+    part_vectors_ = ceil_div(node_.type.shape.back(), lanes_);
+    b_.serial("y", band.count, [&](const Dim& line) { write_row({image, band.first + line}); });
+  }
+
   void write() && {
     const Shape& shape = node_.type.shape;
     const Shape rows(shape.begin(), shape.end() - 2);
@@ -72,7 +78,6 @@ class SlidingWindow {
                      first_vector_ = point.back() * part_vectors_;
                      write_row(sdk::leading(point, 1));
                    });
-    launch(std::move(writer_));
   }
 
  private:
@@ -203,7 +208,7 @@ class SlidingWindow {
     return b_.literal(node_.type.dtype, identity_of(combiner_, node_.type.dtype));
   }
 
-  sdk::KernelWriter writer_;
+  sdk::KernelWriter& writer_;
   loop::Builder& b_;
   const Node& node_;
   const Shape& input_;
@@ -235,6 +240,14 @@ bool conv_slides(const Graph& graph, const Node& conv, const Machine& machine) {
   return groups > 1 && is_float(conv.type.dtype) && filters != 0 && mod(lanes, filters) == 0;
 }
 
-void write_sliding_window(const Job& job) { SlidingWindow(job).write(); }
+void write_sliding_window(const Job& job) {
+  sdk::KernelWriter writer = job.writer();
+  SlidingWindow(job, writer).write();
+  launch(std::move(writer));
+}
+
+void write_sliding_band(const Job& job, const Dim& image, const Band& band) {
+  SlidingWindow(job, band.writer).write_band(image, band);
+}
 
 }  // namespace tenon::cpu

@@ -22,6 +22,14 @@ struct Job {
   }
 };
 
+// Some rows of a result, in a task that the caller has opened in `writer`. Those of a product are
+// its pixels, and those of a sliding window an image's lines.
+struct Band {
+  sdk::KernelWriter& writer;
+  Dim first;
+  int64_t count = 0;
+};
+
 // Any primitive, by its definition, vectorised along the last axes.
 void write_map(const Job& job);
 // One launch for each operand that is not written in place.
@@ -49,16 +57,19 @@ void write_attention(const Job& job);
 bool conv_slides(const Graph& graph, const Node& conv, const Machine& machine);
 // Such a convolution, or a pool.
 void write_sliding_window(const Job& job);
+// Within one image, of two axes.
+void write_sliding_band(const Job& job, const Dim& image, const Band& band);
 
 // Of a node that has sdk::packed_parts.
 void write_packed_float_product(const Job& job);
 void write_packed_integer_product(const Job& job);
 
-void write_matmul(const Job& job);
+// Of a matmul, or a convolution that has no padding.
+void write_product(const Job& job);
+// Of such a convolution, or a matmul of two matrices. The right operand must be constant.
+void write_product_band(const Job& job, const Band& band);
 // Of a matmul for which there is a sparse layout.
 void write_sparse_product(const Job& job);
-// The convolution must have no padding.
-void write_conv(const Job& job);
 bool suits_winograd(const Graph& graph, const Node& conv);
 // For one that suits: the side of the output tile with which Winograd's algorithm is fastest, or 0
 // if it does not pay.
