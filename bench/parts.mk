@@ -1,6 +1,6 @@
 # The parts of `make bench`.
 
-BENCHMARKS = models open cold applications provider pytorch language int8 quantize operators cores opencl kernels calls cache plugins
+BENCHMARKS = models open cold applications provider pytorch language int8 quantize products operators cores opencl kernels calls cache plugins
 
 .PHONY: $(addprefix benchmark-,$(BENCHMARKS))
 
@@ -35,6 +35,9 @@ benchmark-int8: build .venv-bench/installed
 benchmark-quantize: build-tests .venv-bench/peers-installed
 	@scripts/install-packages samples
 	@PYTHONPATH=build/python .venv-bench/bin/python -m bench.quantize $(ARGS)
+
+benchmark-products: build-tests .venv-bench/installed
+	@PYTHONPATH=build/python .venv-bench/bin/python -m bench.short_products $(ARGS)
 
 benchmark-operators: build-tests
 	@PYTHONPATH=build/python .venv/bin/python -m bench.operators $(ARGS)

@@ -128,6 +128,18 @@ class Fuser {
            is_free_to_repeat(large[0], steps - 1);
   }
 
+  // Such rows are quicker transposed once, and then read as runs.
+  bool gathers_strided_rows_often(const Node& node) const {
+    if (node.op != Op::Gather) return false;
+    const Node* source = &graph_[node.operands[0]];
+    const bool takes_rows = node.integer("axis") + 1 < std::ssize(source->type.shape);
+    while (source->op == Op::Reshape) source = &graph_[source->operands[0]];
+    return takes_rows && source->op == Op::Transpose &&
+           source->ints("permutation").back() + 1 != std::ssize(source->type.shape) &&
+           element_count(source->type.shape).typical() <
+               element_count(node.type.shape).typical() / 2;
+  }
+
   void pass_reads_to_operands(NodeId id) {
     const Node& node = graph_[id];
     const bool is_anchor = policy_.is_anchor(graph_, node);
@@ -144,7 +156,7 @@ class Fuser {
         if (!is_elementwise) read.path = ++last_path_;
         if (is_elementwise && read.use == OperandUse::StoredNarrow) read.use = OperandUse::Stored;
         if (repeats) read.use = OperandUse::Repeated;
-        if (node.op == Op::Kernel) {
+        if (node.op == Op::Kernel || (i == 0 && gathers_strided_rows_often(node))) {
           read = {read.path, OperandUse::Stored, 0};
         } else if (is_anchor) {
           read = {read.path, policy_.operand_use(graph_, node, i), 0};

@@ -1,5 +1,7 @@
 #include "tenon/sdk/frontend/sampling.h"
 
+#include "tenon/sdk/frontend/images.h"
+
 namespace tenon::frontend {
 namespace {
 
@@ -36,14 +38,7 @@ Taps grid_taps(Value coordinate, const Dim& size, const GridMethod& method) {
   return taps;
 }
 
-}  // namespace
-
-Taps linear_taps(Value position, const Dim& size) {
-  const Value left = floor(position);
-  return {tap_at(left, left + 1.0 - position, size), tap_at(left + 1.0, position - left, size)};
-}
-
-Value interpolate(Value x, const std::function<Taps(int64_t axis, const Dim& size)>& taps_along) {
+Taps corners_of(Value x, const TapsAlong& taps_along) {
   if (x.rank() - 2 > kMostSampledAxes) fail("it takes at most {} spatial axes", kMostSampledAxes);
   Taps corners = taps_along(0, x.shape()[2]);
   for (int64_t axis = 1; axis < x.rank() - 2; ++axis) {
@@ -58,12 +53,37 @@ Value interpolate(Value x, const std::function<Taps(int64_t axis, const Dim& siz
     }
     corners = product;
   }
+  return corners;
+}
+
+}  // namespace
+
+Taps linear_taps(Value position, const Dim& size) {
+  const Value left = floor(position);
+  return {tap_at(left, left + 1.0 - position, size), tap_at(left + 1.0, position - left, size)};
+}
+
+Value interpolate(Value x, const TapsAlong& taps_along) {
   std::vector<Value> terms;
-  for (const Tap& corner : corners) {
+  for (const Tap& corner : corners_of(x, taps_along)) {
     const Value indices =
         broadcast(corner.index, {x.shape()[0], x.shape()[1], corner.index.shape()[2]});
     const Value pixels = gather_elements(flatten_from(x, 2), indices, 2);
     terms.push_back(select(corner.is_inside, pixels * corner.weight, zero_like(x)));
+  }
+  return fold(Op::Add, terms);
+}
+
+Value interpolate_channels(Value x, const TapsAlong& taps_along) {
+  const Dim area = element_count(dims_between(x, 2, x.rank()));
+  const Value pixels = reshape(channels_last(x), {x.shape()[0] * area, x.shape()[1]});
+  std::vector<Value> terms;
+  for (const Tap& corner : corners_of(x, taps_along)) {
+    const Value image = positions(x.graph(), corner.index.dtype(), x.shape()[0], 0, 2);
+    const Value rows = flatten_from(corner.index, 1) + image * dim_like(image, area);
+    terms.push_back(select(transpose_matrix(corner.is_inside),
+                           gather(pixels, rows, 0) * transpose_matrix(corner.weight),
+                           zero_like(x)));
   }
   return fold(Op::Add, terms);
 }

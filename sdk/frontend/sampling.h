@@ -33,8 +33,11 @@ struct Tap {
 using Taps = std::vector<Tap>;
 
 Taps linear_taps(Value position, const Dim& size);
+using TapsAlong = std::function<Taps(int64_t axis, const Dim& size)>;
 // [N, C, samples], given the taps along each spatial axis. Outside the image it is zero.
-Value interpolate(Value x, const std::function<Taps(int64_t axis, const Dim& size)>& taps_along);
+Value interpolate(Value x, const TapsAlong& taps_along);
+// The same as [N, samples, C], which reads runs of channels where that reads single elements.
+Value interpolate_channels(Value x, const TapsAlong& taps_along);
 
 struct GridMethod {
   // "nearest", or one that ends in "linear" or "cubic".

@@ -28,7 +28,7 @@ Results import_affine_grid(Call& call) {
   return affine_grid(call.float_input(0), call.input_dims(1), call.flag("align_corners"));
 }
 
-// Samples a matrix of patches, and multiplies the filters by it.
+// Samples the patches as the lines of an image, and convolves those.
 Results import_deform_conv(Call& call) {
   const Value image = image_input(call);
   const Value x = call.float_input(0);
@@ -49,7 +49,8 @@ Results import_deform_conv(Call& call) {
   const Value offsets = reshape(call.input(2), {planes, taps, count, pixels});
   const Value grouped = reshape(
       x, Shape{planes, floor_div(x.shape()[1], offset_groups)} + dims_between(x, 2, x.rank()));
-  Value patches = interpolate(grouped, [&](int64_t axis, const Dim& size) {
+  const auto by_pixel = [&](Value by_tap) { return flatten_from(transpose_matrix(by_tap), 1); };
+  Value patches = interpolate_channels(grouped, [&](int64_t axis, const Dim& size) {
     const auto coordinate = [&](const Shape& shape, int64_t step) {
       return flatten_from(iota(call.graph(), {x.dtype(), shape}, axis), 0) *
              static_cast<double>(step);
@@ -57,16 +58,19 @@ Results import_deform_conv(Call& call) {
     const Value regular = unsqueeze(coordinate(kernel, sliding.dilations[axis]), {1}) +
                           coordinate(outputs, sliding.strides[axis]) -
                           dim_like(x, sliding.low[axis]);
-    const Value position = regular + row_at(offsets, 2, axis);
-    return linear_taps(reshape(position, {planes, 1, taps * pixels}), size);
+    return linear_taps(unsqueeze(by_pixel(regular + row_at(offsets, 2, axis)), {1}), size);
   });
-  if (call.has_input(4)) patches = patches * reshape(call.input(4), {planes, 1, taps * pixels});
+  if (call.has_input(4))
+    patches = patches * unsqueeze(by_pixel(reshape(call.input(4), {planes, taps, pixels})), {2});
+  patches = reshape(patches, {batch, offset_groups, pixels * taps, grouped.shape()[1]});
+  patches = reshape(transpose(patches, {0, 2, 1, 3}), {batch, pixels, taps, x.shape()[1]});
 
   const Dim filters = weights.shape()[0];
-  const Dim depth = weights.shape()[1] * taps;
-  const Value product = matmul(reshape(weights, {groups, floor_div(filters, groups), depth}),
-                               reshape(patches, {batch, groups, depth, pixels}));
-  const Value y = reshape(product, Shape{batch, filters} + outputs);
+  const Value line =
+      transpose(reshape(weights, {filters, weights.shape()[1], 1, taps}), {2, 3, 1, 0});
+  const Sliding whole{.strides = {1, 1}, .dilations = {1, 1}, .low = Shape(2), .high = Shape(2)};
+  const Value y = channels_first(
+      reshape(conv(patches, line, whole, groups), Shape{batch} + outputs + Shape{filters}));
   return call.has_input(3) ? y + align_to_axis(call.input(3), 1, y.rank()) : y;
 }
 
