@@ -114,6 +114,7 @@ add_library(tenon_sdk STATIC
   gpu/map.cc
   gpu/matrix.cc
   gpu/normalization.cc
+  gpu/opaque_fragments.cc
   gpu/packed_product.cc
   gpu/product.cc
   gpu/product_tiling.cc

@@ -19,6 +19,11 @@ riscv-test-build: build-riscv64 .cache/qemu/unpacked
 	@scripts/fetch-cross-libraries qemu $$(dpkg --print-architecture) $(@D) trixie
 	@touch $@
 
+# Debian 12's has no cooperative matrices. Without micromamba, their tests are skipped.
+.cache/lavapipe/installed:
+	-micromamba create --quiet --yes --prefix $(CURDIR)/$(@D) --channel conda-forge \
+	  mesa-lavapipe=26.2 vulkan-validation-layers spirv-tools && touch $@
+
 asan-build tsan-build: %-build:
 	@scripts/install-packages product tests bundle sanitizers
 	cmake --preset $*
@@ -43,7 +48,7 @@ suite-opencl: build-tests
 	@scripts/install-packages clblast
 	$(PYTEST) tests/plugins/opencl -m slow $(ARGS)
 
-suite-vulkan: build-tests
+suite-vulkan: build-tests .cache/lavapipe/installed
 	$(PYTEST) tests/plugins/vulkan -m slow $(ARGS)
 
 suite-operators: build-tests arm-test-build riscv-test-build

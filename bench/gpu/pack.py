@@ -32,7 +32,7 @@ from support.oracle import run_onnxruntime
 
 SOURCES = Path(__file__).resolve().parents[2]
 NAME = "tenon-gpu"
-PLUGINS = ("onnx", "cuda", "cublas", "opencl", "vulkan")
+PLUGINS = ("onnx", "gguf", "cuda", "cublas", "opencl", "vulkan")
 
 # A copy of these would need a newer glibc than Tenon does, and be too old for a vendor's library.
 SYSTEM_LIBRARY = re.compile(r"(libc|libm|libdl|libpthread|librt|libgcc_s|libstdc\+\+)\.so")
@@ -136,7 +136,8 @@ def main() -> None:
         copy_scripts(bundle)
         write_cases(bundle)
         for name, product in PRODUCTS.items():
-            write_product(bundle, name, product)
+            if not product.is_language_model:
+                write_product(bundle, name, product)
         with tarfile.open(output, "w:gz", compresslevel=6) as archive:
             archive.add(bundle.root, NAME)
     print(f"{output}: {output.stat().st_size / 1e6:.1f} MB")

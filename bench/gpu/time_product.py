@@ -18,6 +18,7 @@ from bench.engines.tenon import call_tenon
 from bench.engines.tenon_library import RuntimeLibrary, Session
 from bench.gpu.bundle import THIS_BUNDLE
 from bench.gpu.cuda_memory import CudaMemory
+from bench.gpu.decoder import Decoder
 from bench.gpu.replay import replay, require_same
 from bench.gpu.summary import PRODUCT_TIMES
 from bench.gpu.workloads import CHAIN_LAYERS, PRODUCTS, Product, is_cuda
@@ -102,8 +103,35 @@ def time_runs(
     return times
 
 
+def measure_decoder(product: Product, target: str, size: int, rounds: int) -> dict[str, float]:
+    """At the size 4096, `decoding` has the layers of Llama 3.2 1B, and `packed` takes 302 MB."""
+    units = max(size // 256, 1)
+    if product.kind == "decoding":
+        model = Decoder.random(units, 256 * max(units // 2, 1), 8 * size)
+    else:
+        model = Decoder.random(0, 256 * units, 32 * size)
+    file, artifact = Path("decoder.gguf"), Path("decoder.tenon")
+    library = RuntimeLibrary(THIS_BUNDLE.tenon)
+    with ExitStack() as owner:
+        for path in (file, artifact):
+            owner.callback(path.unlink, missing_ok=True)
+        model.write(file)
+        call_tenon(THIS_BUNDLE.tenon, "compile", file, "-o", artifact, "--target", target)
+        session = Session(library, owner, library.load(owner, artifact, {}))
+        inputs = {"tokens": np.array([1], np.int64), "rows": np.array([0], np.int64)}
+        outputs = session.run(inputs)
+        checked_error(outputs, {"logits": model.first_logits(1)[None]}, product.tolerance)
+        times = median_ms({"host_ms": session.bind(inputs, outputs)}, rounds)
+        if is_cuda(target):
+            addresses = {"logits": CudaMemory(owner).upload(outputs["logits"])}
+            times |= median_ms({"gpu_ms": session.bind(inputs, outputs, addresses)}, rounds)
+    return model.work() | times
+
+
 def measure(name: str, target: str, size: int, rounds: int) -> dict[str, float]:
     product = PRODUCTS[name]
+    if product.is_language_model:
+        return measure_decoder(product, target, size, rounds)
     inputs = make_inputs(product, size)
     artifact = Path("product.tenon")
     options = [f"--shape={port}={'x'.join(map(str, x.shape))}" for port, x in inputs.items()]

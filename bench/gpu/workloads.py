@@ -24,14 +24,20 @@ class Product:
     - chain: tanh(...tanh(a·b)...·b), so small that its launches take the time.
     - vector: one row times a matrix of 2n by 2n, which no cache holds; also with it `transposed`.
     - attention: of n queries and keys, also `causal`.
+    - decoding: one token of a language model with 4-bit weights; see decoder.py.
+    - packed: that model's last layer alone, which is one row times 4-bit weights.
     """
 
-    kind: Literal["matmul", "chain", "vector", "attention"]
+    kind: Literal["matmul", "chain", "vector", "attention", "decoding", "packed"]
     dtype: str
     tolerance: float
     transposed: bool = False
     causal: bool = False
     cuda_target: str = ""  # With {} for the plain one.
+
+    @property
+    def is_language_model(self) -> bool:
+        return self.kind in ("decoding", "packed")
 
     def shapes(self, size: int) -> dict[str, tuple[int, ...]]:
         if self.kind == "attention":
@@ -53,6 +59,8 @@ PRODUCTS = {
     "float16-cublas": Product("matmul", "float16", 1e-3, cuda_target=LIBRARY_FIRST + "{}"),
     "vector": Product("vector", "float16", 1e-3),
     "vector-transposed": Product("vector", "float16", 1e-3, transposed=True),
+    "vector-4bit": Product("packed", "float32", 1e-4),
+    "decoding-4bit": Product("decoding", "float32", 5e-3),
     "attention": Product("attention", "float16", 1e-3),
     "attention-causal": Product("attention", "float16", 1e-3, causal=True),
     "chain": Product("chain", "float32", 1e-4),

@@ -3,8 +3,9 @@
 
 namespace tenon {
 
-// It ends the label of a kernel that rounds its activations, which the model did not spell out.
+// These end the label of a kernel that rounds its activations, which the model did not spell out.
 inline constexpr const char* kInt8Activations = " (int8 activations)";
+inline constexpr const char* kBFloat16Activations = " (bfloat16 activations)";
 // And of a product whose operands the user has asked to round.
 inline constexpr const char* kBFloat16Operands = " (bfloat16 operands)";
 inline constexpr const char* kFloat16Operands = " (float16 operands)";

@@ -18,6 +18,7 @@ endif()
 
 target_sources(tenon_rocm_runtime PRIVATE
   runtime/api.cc
+  runtime/batch.cc
   runtime/device.cc
   runtime/hooks.cc
   runtime/module.cc

@@ -46,6 +46,7 @@ if(NOT TENON_COMPILER)
 endif()
 
 target_sources(tenon_vulkan_codegen PRIVATE
+  codegen/cooperative_matrices.cc
   codegen/glsl.cc
   codegen/hooks.cc
   codegen/spirv.cc

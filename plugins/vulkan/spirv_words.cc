@@ -1,5 +1,7 @@
 #include "spirv_words.h"
 
+#include <cstring>
+
 #include "tenon/abi/error.h"
 
 namespace tenon::vulkan::spirv {
@@ -9,16 +11,42 @@ constexpr size_t kHeaderWords = 5;
 // An instruction's first word holds its number of words above its opcode.
 constexpr uint32_t kOpcodeBits = 16;
 
+// Calls `visit(op, position, words)`.
+void for_each_instruction(const Spirv& code, const auto& visit) {
+  for (size_t at = kHeaderWords, words = 0; at < code.size(); at += words) {
+    words = code[at] >> kOpcodeBits;
+    if (words == 0 || words > code.size() - at) fail("the vulkan target's code is damaged");
+    visit(static_cast<Op>(code[at] % (1 << kOpcodeBits)), at, words);
+  }
+}
+
 }  // namespace
 
 std::vector<size_t> find(const Spirv& code, Op op) {
   std::vector<size_t> positions;
-  for (size_t at = kHeaderWords, words = 0; at < code.size(); at += words) {
-    words = code[at] >> kOpcodeBits;
-    if (words == 0 || words > code.size() - at) fail("the vulkan target's code is damaged");
-    if (code[at] % (1 << kOpcodeBits) == op) positions.push_back(at);
-  }
+  for_each_instruction(code, [&](Op found, size_t at, size_t) {
+    if (found == op) positions.push_back(at);
+  });
   return positions;
+}
+
+Spirv words_of(std::string_view text) {
+  Spirv words((text.size() / sizeof(uint32_t)) + 1);
+  std::memcpy(words.data(), text.data(), text.size());
+  return words;
+}
+
+uint32_t new_id(Spirv& code) {
+  constexpr size_t kBound = 3;
+  return code.at(kBound)++;
+}
+
+Spirv edited(const Spirv& code, const std::function<void(Op, Spirv, Spirv&)>& edit) {
+  Spirv result(code.begin(), code.begin() + kHeaderWords);
+  for_each_instruction(code, [&](Op op, size_t at, size_t words) {
+    edit(op, {code.begin() + at + 1, code.begin() + at + words}, result);
+  });
+  return result;
 }
 
 std::vector<uint32_t> float_widths(const Spirv& code) {

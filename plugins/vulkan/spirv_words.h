@@ -4,6 +4,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <string_view>
 #include <vector>
 
 namespace tenon::vulkan {
@@ -19,7 +21,17 @@ enum Op : uint32_t {
   OpExecutionMode = 16,
   OpCapability = 17,
   OpTypeFloat = 22,
+  OpConstantTrue = 41,
+  OpConstant = 43,
   OpDecorate = 71,
+  OpTypeCooperativeMatrixKHR = 4456,
+  OpCooperativeMatrixLoadKHR = 4457,
+  OpCooperativeMatrixStoreKHR = 4458,
+  OpCooperativeMatrixMulAddKHR = 4459,
+  OpTypeCooperativeMatrixNV = 5358,
+  OpCooperativeMatrixLoadNV = 5359,
+  OpCooperativeMatrixStoreNV = 5360,
+  OpCooperativeMatrixMulAddNV = 5361,
 };
 
 enum Capability : uint32_t {
@@ -34,8 +46,11 @@ enum Capability : uint32_t {
   CapabilityDenormPreserve = 4464,
   CapabilitySignedZeroInfNanPreserve = 4466,
   CapabilityRoundingModeRTE = 4467,
+  CapabilityVulkanMemoryModel = 5345,
+  CapabilityCooperativeMatrixNV = 5357,
   CapabilityDotProductInput4x8BitPacked = 6018,
   CapabilityDotProduct = 6019,
+  CapabilityCooperativeMatrixKHR = 6022,
   CapabilityFloatControls2 = 6029,
 };
 
@@ -55,6 +70,13 @@ enum Decoration : uint32_t {
 std::vector<size_t> find(const Spirv& code, Op op);
 // The bits of each float type.
 std::vector<uint32_t> float_widths(const Spirv& code);
+
+// A string as operands.
+Spirv words_of(std::string_view text);
+// Returns an id that the code does not use.
+uint32_t new_id(Spirv& code);
+// Gives each instruction to `edit`, which appends what stands in its place.
+Spirv edited(const Spirv& code, const std::function<void(Op, Spirv operands, Spirv& to)>& edit);
 
 void append(Spirv& code, Op op, const Spirv& operands);
 // Puts `instructions` before the first of a kind, which must be there.

@@ -4,20 +4,31 @@
 
 namespace tenon::sdk {
 
-loop::Value PackedReader::quad(const Place& at, int64_t quad) {
+loop::Value PackedReader::distance(const Dim& bits) {
+  if (bits.is_constant()) return word(bits.constant());
+  return b_.convert(Op::Bitcast, b_.index_value(bits, DType::I32), DType::U32);
+}
+
+loop::Value PackedReader::quad(const Place& at, const Dim& quad) {
   std::optional<loop::Value> codes;
   for (const BitPlane& plane : packing_.planes()) {
     loop::Value bits =
         writer_.read_stored_operand(first_, position_of(Values, at, 0, plane.word_of(quad)));
-    if (const int64_t down = plane.shift_of(quad) - plane.first; down != 0)
-      bits = b_.compute(down > 0 ? Op::ShiftRight : Op::ShiftLeft, {bits, word(std::abs(down))});
+    const auto shift = [&](Op op, const Dim& by) {
+      if (by != 0) bits = b_.compute(op, {bits, distance(by)});
+    };
+    // What the two shifts have in common is left out if it is known.
+    const Dim down = plane.shift_of(quad);
+    const int64_t common = std::min(down.bounds().min, plane.first);
+    shift(Op::ShiftRight, down - common);
+    shift(Op::ShiftLeft, plane.first - common);
     if (plane.bits < 8) bits = b_.compute(Op::And, {bits, word(plane.mask() << plane.first)});
     codes = codes ? b_.compute(Op::Or, {*codes, bits}) : bits;
   }
   return codes.value();
 }
 
-PackedReader::Parameters PackedReader::parameters(const Place& at, int64_t first) {
+PackedReader::Parameters PackedReader::parameters(const Place& at, const Dim& first) {
   const bool has_zero_points = packing_.offset == Packing::Offset::ZeroPoint;
   const auto read = [&](Part part, int64_t kind) {
     return read_float(part, position_of(part, at, first, kind));
@@ -33,9 +44,10 @@ PackedReader::Parameters PackedReader::parameters(const Place& at, int64_t first
   return result;
 }
 
-loop::Value PackedReader::weight(const Place& at, int64_t position) {
+loop::Value PackedReader::weight(const Place& at, const Dim& position) {
   if (packing_.bits == 0) return read_float(Values, position_of(Values, at, 0, position));
-  const auto [scale, zero, minimum] = parameters(at, position - (position % packing_.group()));
+  const auto [scale, zero, minimum] =
+      parameters(at, floor_div(position, packing_.group()) * packing_.group());
   loop::Value value = level(at, position);
   if (b_.literal_of(zero) != Scalar(0.0)) value = b_.compute(Op::Sub, {value, zero});
   return minimum ? b_.compute(Op::MulAdd, {value, scale, *minimum})
@@ -63,7 +75,7 @@ void PackedReader::prefetch(const Dim& panel, const Dim& block) {
 }
 
 // `kind` is the place along the axis before the last.
-Dim PackedReader::position_of(Part part, const Place& at, int64_t first, int64_t kind) const {
+Dim PackedReader::position_of(Part part, const Place& at, const Dim& first, const Dim& kind) const {
   int64_t span = kBlockValues;
   int64_t kinds = packing_.bits == 0 ? kBlockValues : packing_.bits;
   if (part != Values) {
@@ -79,14 +91,15 @@ loop::Value PackedReader::read_float(Part part, const Dim& position) {
   return b_.convert(Op::Cast, writer_.read_stored_operand(first_ + part, position), DType::F32);
 }
 
-loop::Value PackedReader::level(const Place& at, int64_t position) {
+loop::Value PackedReader::level(const Place& at, const Dim& position) {
   const auto byte_at = [&](loop::Value bytes, loop::Value shift) {
     return b_.compute(Op::And, {b_.compute(Op::ShiftRight, {bytes, shift}), word(0xff)});
   };
   const auto as_float = [&](loop::Value byte) {
     return b_.convert(Op::Cast, b_.convert(Op::Bitcast, byte, DType::I32), DType::F32);
   };
-  const loop::Value code = byte_at(quad(at, position / 4), word(position % 4 * 8));
+  const loop::Value code =
+      byte_at(quad(at, floor_div(position, 4)), distance(mod(position, 4) * 8));
   if (packing_.table.empty()) return as_float(code);
 
   constexpr int64_t kBias = 128;

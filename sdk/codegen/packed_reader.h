@@ -30,11 +30,11 @@ class PackedReader {
 
   const Packing& packing() const { return packing_; }
   // A U32.
-  loop::Value quad(const Place& at, int64_t quad);
+  loop::Value quad(const Place& at, const Dim& quad);
   // Of the weights from `first` in the block to the end of their group.
-  Parameters parameters(const Place& at, int64_t first);
+  Parameters parameters(const Place& at, const Dim& first);
   // An F32.
-  loop::Value weight(const Place& at, int64_t position);
+  loop::Value weight(const Place& at, const Dim& position);
   // The table as four U32 words, with `bias` added to each byte.
   std::vector<loop::Value> table_words(int64_t bias);
   // Asks for all that the panel has for a block, which may lie past its end.
@@ -43,10 +43,11 @@ class PackedReader {
  private:
   enum Part : uint8_t { Values, Scales, Factors };
 
-  Dim position_of(Part part, const Place& at, int64_t first, int64_t kind) const;
+  Dim position_of(Part part, const Place& at, const Dim& first, const Dim& kind) const;
   loop::Value read_float(Part part, const Dim& position);
-  loop::Value level(const Place& at, int64_t position);
+  loop::Value level(const Place& at, const Dim& position);
   loop::Value word(int64_t value) { return b_.literal(DType::U32, value); }
+  loop::Value distance(const Dim& bits);
 
   KernelWriter& writer_;
   loop::Builder& b_;

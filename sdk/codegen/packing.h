@@ -40,8 +40,8 @@ struct BitPlane {
   // Among the bits of a code, and also among the words of a block.
   int64_t first = 0;
 
-  int64_t word_of(int64_t quad) const { return first + (quad * bits / 8); }
-  int64_t shift_of(int64_t quad) const { return quad * bits % 8; }
+  Dim word_of(const Dim& quad) const { return first + floor_div(quad * bits, 8); }
+  Dim shift_of(const Dim& quad) const { return mod(quad * bits, 8); }
   uint32_t mask() const { return 0x01010101U * ((1U << bits) - 1); }
 };
 

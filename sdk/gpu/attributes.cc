@@ -25,6 +25,8 @@ Limits limits_of(const wire::Target& target) {
          target.name, limits.subgroup_size);
   }
 
+  limits.rounds_activations = target.get("activations", std::string()) != "float";
+
   const auto allow = [&](const char* attribute, std::initializer_list<DType> dtypes) {
     if (target.get(attribute, true)) return;
     for (const DType dtype : dtypes) {

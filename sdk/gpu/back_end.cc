@@ -9,15 +9,16 @@ namespace tenon::sdk::gpu {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FragmentLayout::Digit, count, rows, columns)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FragmentLayout, by_thread, by_register)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(OpaqueFragments, threads, rows, columns, depth)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(MatrixUnit, factors, left, right, sums,
-                                                loads_blocks)
+                                                loads_blocks, opaque)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Limits, max_threads, max_shared_bytes, max_grid,
                                                 max_buffers, max_buffer_bytes, max_loop_iterations,
                                                 subgroup_size, compute_units, architecture,
                                                 has_math_library, converts_float16, max_registers,
                                                 unit_shared_bytes, max_vector_elements,
                                                 copies_asynchronously, matrix_unit, dots_bytes,
-                                                dots_bits)
+                                                dots_bits, rounds_activations)
 
 namespace {
 

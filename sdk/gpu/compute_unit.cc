@@ -37,6 +37,7 @@ std::vector<int64_t> steps_of_splits(const GemmShape& shape, int64_t tiles, int6
   constexpr int64_t kMostStages = 4;
   if (shape.depth.is_open()) return {std::max(steps, kMostStages)};
   const int64_t fewest = parts(steps, std::max<int64_t>(loop_budget(limits) / iterations, 1));
+  if (shape.is_decoded) return fewest == 1 ? std::vector{steps} : std::vector<int64_t>();
   const int64_t result_bytes =
       typical_count(element_count(shape.batch) * shape.rows * shape.columns *
                     std::max<int64_t>(size_of(shape.dtype), 4));

@@ -36,6 +36,8 @@ Ints thread_lines(const FragmentLayout& layout, size_t axis, int64_t size) {
   return {lines.begin(), lines.end()};
 }
 
+DType sums_dtype(DType factor) { return factor == DType::I32 ? DType::I32 : DType::F32; }
+
 // `places` are lines and words of depth, each of a block.
 Fragments load_blocks(Workgroups& groups, const SharedTile& tile,
                       const std::vector<Index>& places) {
@@ -97,7 +99,7 @@ FragmentSums::FragmentSums(Workgroups& groups, DType factor, int64_t rows, int64
       origin_(place_of(unit_.sums.by_thread, groups.thread)),
       rows_(thread_lines(unit_.sums, 0, rows)),
       columns_(thread_lines(unit_.sums, 1, columns)),
-      sums_(groups.b, DType::F32, thread_rows() * thread_columns(), 0.0) {}
+      sums_(groups.b, sums_dtype(factor), thread_rows() * thread_columns(), 0.0) {}
 
 int64_t FragmentSums::slot(int64_t row, int64_t column) const {
   return ((std::ranges::find(rows_, row) - rows_.begin()) * thread_columns()) +
@@ -134,9 +136,9 @@ void FragmentSums::add_product(const Fragments& left, const Fragments& right,
             slot((i * extents[0]) + place[0], first_column + (j * extents[1]) + place[1]));
         operands.push_back(sums_[slots.back()]);
       }
-      const std::vector<loop::Value> sums =
-          groups_.b.intrinsic(multiply_fragments(factor_), std::vector(slots.size(), DType::F32),
-                              operands, threads_of(unit_));
+      const std::vector<loop::Value> sums = groups_.b.intrinsic(
+          multiply_fragments(factor_), std::vector(slots.size(), sums_dtype(factor_)), operands,
+          threads_of(unit_));
       for (size_t r = 0; r < slots.size(); ++r) sums_.set(slots[r], sums[r]);
     }
   }

@@ -59,6 +59,8 @@ struct Limits {
   bool copies_asynchronously = false;
   // Products and attention of the factors that it takes use it.
   MatrixUnit matrix_unit;
+  // Whether many rows by block-quantised weights may go to that unit as BF16.
+  bool rounds_activations = true;
   // The 32-bit registers of one thread. Products and attention take tiles that are estimated to
   // fit.
   int64_t max_registers = kUnlimited;

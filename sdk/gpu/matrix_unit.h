@@ -28,8 +28,18 @@ struct FragmentLayout {
   std::vector<Digit> by_register;
 };
 
+// Fragments whose layout the language hides, as Vulkan's and Metal's do. Each size is 8 or 16.
+struct OpaqueFragments {
+  // Of a subgroup; 0 if the layouts are known.
+  int64_t threads = 0;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  int64_t depth = 0;
+};
+
 struct MatrixUnit {
-  // Of F16, BF16 and F32, which stands for TF32. Without any, there is no unit.
+  // Of F16, BF16, F32, which stands for TF32, and I32, which stands for four signed bytes. Without
+  // any, there is no unit.
   std::vector<DType> factors;
   // A factor's columns are 32-bit words, each of which holds neighbouring depths, the first in its
   // low bits. The right factor's rows are the columns of the sums.
@@ -38,14 +48,17 @@ struct MatrixUnit {
   FragmentLayout sums;
   // Whether there are the intrinsics kLoadBlocks and kLoadTransposedBlocks.
   bool loads_blocks = false;
+  // Instead of the layouts, for F16 alone. Attention does not use such a unit.
+  OpaqueFragments opaque;
 
+  bool is_opaque() const { return opaque.threads > 0; }
   bool takes(DType factor) const { return std::ranges::count(factors, factor) > 0; }
 };
 
 // A subgroup adds a product to its sums. The operands are the registers of the left and the right
-// factor, as U32, and those of the sums, as F32; the results are the new sums.
+// factor, as U32, and those of the sums, as F32, or as I32 for bytes; the results are the new sums.
 inline std::string multiply_fragments(DType factor) {
-  return "multiply_" + std::string(info(factor).name);
+  return "multiply_" + std::string(factor == DType::I32 ? "bytes" : info(factor).name);
 }
 
 // A subgroup of 32 loads four blocks of 8 rows of 16 bytes from shared memory. The place of thread
@@ -63,5 +76,20 @@ inline std::string narrow_pair(DType factor) {
 inline constexpr const char* kQuickExp2 = "quick_exp2";
 // The larger of two, or the one that is not NaN.
 inline constexpr const char* kLargerNumber = "larger_number";
+
+// An opaque unit has these in place of all the above. They are statements, whose operands are
+// literals. A subgroup's fragments are numbered from 0, and a pitch counts 32-bit words.
+//
+// (left factors, right factors, sums): declares so many fragments of each kind.
+inline constexpr const char* kHoldFragments = "hold_fragments";
+// (number)
+inline constexpr const char* kClearSums = "clear_sums";
+// (number, pitch, whether it lies column by column), from a place in shared memory.
+inline constexpr const char* kLoadLeft = "load_left";
+inline constexpr const char* kLoadRight = "load_right";
+// (left, right, sums)
+inline constexpr const char* kAddProduct = "add_product";
+// (number, pitch), row by row, to a place in shared memory.
+inline constexpr const char* kStoreSums = "store_sums";
 
 }  // namespace tenon::sdk::gpu

@@ -1,5 +1,7 @@
 #include "tenon/sdk/gpu/product.h"
 
+#include "tenon/support/labels.h"
+
 namespace tenon::sdk::gpu {
 namespace {
 
@@ -15,6 +17,7 @@ Dim band_of(const Dim& tiles) {
 }  // namespace
 
 bool lies_along_depth(const Job& job, const Product& product, size_t operand) {
+  if (product.shape.is_decoded) return true;
   const auto& matrix = operand == 0 ? product.left : product.right;
   return oriented(job, matrix(Index(product.shape.batch.size()))).along_depth;
 }
@@ -38,10 +41,11 @@ void launch_tiles(const Job& job, const Product& product, const TileWalk& walk,
                     ceil_div(shape.columns, walk.right.lines)};
   const Dim band = band_of(tiles[fast]);
   const Dim bands = band == tiles[fast] ? 1 : floor_div(tiles[fast], band);
-  const Shape extents = extended(shape.batch, {parts.count(), bands, tiles[1 - fast], band});
+  const Shape extents =
+      extended(shape.batch, {parts.count() * product.is_used, bands, tiles[1 - fast], band});
   Program::Launch& launch = groups.launch(extents, [&](const Index& point) {
     const Index batch = leading(point, 4);
-    const Dim& part = point.end()[-4];
+    const Dim part = parts.count() == 1 ? 0 : point.end()[-4];
     Index origin(2, point.end()[-2]);
     origin[fast] = point.end()[-3] * band + point.back();
     origin = {origin[0] * walk.left.lines, origin[1] * walk.right.lines};
@@ -55,6 +59,10 @@ void launch_tiles(const Job& job, const Product& product, const TileWalk& walk,
                         predicate);
           }});
   });
+  if (shape.is_decoded) {
+    launch.flops = 2 * shape.rows * shape.columns * shape.depth * product.is_used;
+    if (shape.factors == DType::BF16) launch.label += kBFloat16Activations;
+  }
   parts.combine(launch, Op::Add);
 }
 
@@ -69,15 +77,10 @@ void write_product(const Job& job, const Product& product, const GemmTiling& til
   walk.shared_words = std::max((walk.left.size() + walk.right.size()) * tiling.stages,
                                exchange_size(tile, shape.dtype, job.limits));
   launch_tiles(job, product, walk, [&](const ResultTile& result) {
-    const TilePipeline& pipeline = result.pipeline;
     const Sums sums(result.groups, shape.dtype, tile);
-    result.groups.b.serial("step", pipeline.steps(), [&](const Dim& step) {
-      pipeline.await();
-      const TilePipeline::Pending next = pipeline.start_refill(step);
-      sums.add_product(pipeline.left(step), pipeline.right(step), shape.words);
-      pipeline.finish_refill(step, next);
+    result.pipeline.for_each_step([&](const SharedTile& left, const SharedTile& right) {
+      sums.add_product(left, right, shape.words);
     });
-    pipeline.drain();
     const Shape extents{shape.rows, shape.columns};
     if (tile.slices == 1) return sums.for_each(result.origin, extents, result.write);
     result.groups.b.barrier();

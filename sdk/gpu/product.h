@@ -16,6 +16,8 @@ struct Product {
   // The subject's index for [batch..., row, column], and the reverse.
   std::function<Index(const Index&)> to_result = std::identity();
   std::function<Index(const Index&)> from_result = std::identity();
+  // 1, or 0 at the sizes for which a decoded product leaves the result to another kernel.
+  Dim is_used = 1;
 };
 
 // How a workgroup takes its tile of the result through the depth.

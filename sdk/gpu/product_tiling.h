@@ -19,6 +19,9 @@ struct GemmShape {
   DType factors = dtype;
   // If they are words, the depth counts those.
   Words words = Words::None;
+  // Whether the right factor is packed weights, which are decoded along the depth as they are
+  // copied. Such a product's depth is not split among workgroups.
+  bool is_decoded = false;
 };
 
 // Whether so few rows or columns are better done as a reduction.

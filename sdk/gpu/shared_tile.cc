@@ -31,14 +31,15 @@ SharedTile SharedTile::right(const Tile& tile, DType dtype, int64_t depth, bool 
 SharedTile SharedTile::packed(const MatrixUnit& unit, DType factor, int64_t lines, int64_t depth,
                               bool along_depth) {
   const int64_t packing = 4 / size_of(factor);
-  const bool packs_lines = !along_depth && unit.loads_blocks && packing == 2;
+  const bool packs_lines = !along_depth && (unit.loads_blocks || unit.is_opaque()) && packing == 2;
   return {.dtype = factor,
           .lines = lines,
           .depth = depth,
           .along_depth = along_depth,
           .word_lines = packs_lines ? packing : 1,
           .word_depths = packs_lines ? 1 : packing,
-          .is_swizzled = true};
+          .padding = unit.is_opaque() ? Tile::kPadding : 0,
+          .is_swizzled = !unit.is_opaque()};
 }
 
 SharedTile SharedTile::at(loop::BufferId in, const Dim& start) const {
@@ -67,7 +68,7 @@ Dim SharedTile::position(loop::Builder& builder, const Dim& line, const Dim& k) 
 Dim SharedTile::position_in_row(loop::Builder& builder, const Dim& row, const Dim& word) const {
   constexpr int64_t kVectorWords = 4;
   constexpr int64_t kBankVectors = 8;
-  const Dim start = offset + row * (row_words() + padding);
+  const Dim start = offset + row * pitch();
   const int64_t span = std::gcd(row_words() / kVectorWords, kBankVectors);
   if (!is_swizzled || span == 1) return start + word;
 

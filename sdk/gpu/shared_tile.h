@@ -12,7 +12,8 @@ struct SharedTile {
   // For Sums: each word is an element, and rows are padded.
   static SharedTile left(const Tile& tile, DType dtype, int64_t depth, bool along_depth);
   static SharedTile right(const Tile& tile, DType dtype, int64_t depth, bool along_depth);
-  // For a matrix unit: factors are packed into words, and rows are swizzled.
+  // For a matrix unit: factors are packed into words. Rows are swizzled, or padded for an opaque
+  // unit, whose loads take only a pitch.
   static SharedTile packed(const MatrixUnit& unit, DType factor, int64_t lines, int64_t depth,
                            bool along_depth);
 
@@ -34,7 +35,8 @@ struct SharedTile {
 
   int64_t rows() const { return along_depth ? lines : depth / word_depths; }
   int64_t row_words() const { return along_depth ? depth / word_depths : lines / word_lines; }
-  int64_t size() const { return rows() * (row_words() + padding); }
+  int64_t pitch() const { return row_words() + padding; }
+  int64_t size() const { return rows() * pitch(); }
   SharedTile at(loop::BufferId in, const Dim& start) const;
   SharedTile shifted(const Dim& words) const { return at(buffer, offset + words); }
 

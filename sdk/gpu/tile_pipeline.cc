@@ -36,6 +36,17 @@ void TilePipeline::finish(const Dim& step, const Pending& pending) const {
   right_copy_.finish(pending[1], shift(step));
 }
 
+void TilePipeline::for_each_step(
+    const std::function<void(const SharedTile&, const SharedTile&)>& use) const {
+  groups_.b.serial("step", steps_, [&](const Dim& step) {
+    await();
+    const Pending next = start_refill(step);
+    use(left(step), right(step));
+    finish_refill(step, next);
+  });
+  drain();
+}
+
 void TilePipeline::await() const {
   await_copies(groups_, steps_ahead() - 1);
   groups_.b.barrier();

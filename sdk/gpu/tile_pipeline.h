@@ -26,6 +26,10 @@ class TilePipeline {
   SharedTile left(const Dim& step) const { return left_.tile.shifted(shift(step)); }
   SharedTile right(const Dim& step) const { return right_.tile.shifted(shift(step)); }
 
+  // The whole loop, drained. The four below are for a template that writes its own.
+  void for_each_step(
+      const std::function<void(const SharedTile& left, const SharedTile& right)>& use) const;
+
   // Waits for the next step's tiles, and for all threads to be done with the last step's.
   void await() const;
   // Once `step` has been awaited, these two fill the stage of the step before it.

@@ -57,7 +57,8 @@ const TunedTilings::Gemms& TunedTilings::ranked(const GemmShape& shape) {
   const TensorType sizes{shape.dtype,
                          extended(shape.batch, {shape.rows, shape.columns, shape.depth})};
   const auto [entry, is_new] =
-      gemms_.try_emplace(to_string(sizes) + std::string(info(shape.factors).name));
+      gemms_.try_emplace(fmt::format("{} {} {} {}", to_string(sizes), info(shape.factors).name,
+                                     static_cast<int>(shape.words), shape.is_decoded));
   Gemms& gemms = entry->second;
   if (is_new) gemms.on_unit = unit_gemm_tilings(shape, limits_);
   if (is_new && gemms.on_unit.empty()) gemms.plain = gemm_tilings(shape, limits_);
@@ -74,8 +75,14 @@ const TunedTilings::Attentions& TunedTilings::ranked(const AttentionShape& shape
   return attentions;
 }
 
-std::variant<std::monostate, GemmTiling, UnitGemmTiling> TunedTilings::gemm(
-    const Graph& graph, const Node& node, const GemmShape& shape) {
+TunedTilings::AnyGemm TunedTilings::fastest_by_estimate(const GemmShape& shape) {
+  const auto& [on_unit, plain] = ranked(shape);
+  if (!on_unit.empty()) return on_unit.front();
+  return plain.empty() ? AnyGemm() : plain.front();
+}
+
+TunedTilings::AnyGemm TunedTilings::gemm(const Graph& graph, const Node& node,
+                                         const GemmShape& shape) {
   const auto& [on_unit, plain] = ranked(shape);
   const std::string problem =
       fmt::format("{} {} batch={} rows={} columns={} depth={}", name_of(node.op),

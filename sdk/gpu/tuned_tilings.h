@@ -16,9 +16,10 @@ class TunedTilings {
   TunedTilings(const Limits& limits, Tuning& tuning) : limits_(limits), tuning_(tuning) {}
 
   // None for a product that is better done as a reduction.
-  std::variant<std::monostate, GemmTiling, UnitGemmTiling> gemm(const Graph& graph,
-                                                                const Node& node,
-                                                                const GemmShape& shape);
+  using AnyGemm = std::variant<std::monostate, GemmTiling, UnitGemmTiling>;
+  AnyGemm gemm(const Graph& graph, const Node& node, const GemmShape& shape);
+  // For a product that is not tuned.
+  AnyGemm fastest_by_estimate(const GemmShape& shape);
 
   // If not, the decomposition must be used.
   bool can_tile(const AttentionShape& shape);

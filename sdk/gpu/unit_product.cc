@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "tenon/sdk/gpu/fragments.h"
+#include "tenon/sdk/gpu/opaque_fragments.h"
 #include "tenon/sdk/gpu/product.h"
 
 namespace tenon::sdk::gpu {
@@ -17,12 +18,45 @@ class UnitProduct {
         b_(groups_.b),
         unit_(groups_.limits.matrix_unit),
         subgroup_(unflatten_index(floor_div(groups_.thread, threads_of(unit_)),
-                                  Shape{tiling.subgroups_down(), tiling.subgroups_across()})),
-        sums_(groups_, shape.factors, tiling.subgroup_rows, tiling.subgroup_columns) {}
+                                  Shape{tiling.subgroups_down(), tiling.subgroups_across()})) {}
+
+  void write_with_known_layouts(int64_t room) const {
+    const FragmentSums sums(groups_, shape_.factors, tiling_.subgroup_rows,
+                            tiling_.subgroup_columns);
+    add_steps(sums);
+    write(room, [&](int64_t first, int64_t rows, const Dim& position) {
+      const auto own = [&](int64_t count) {
+        return sums.thread_rows() * count / tiling_.subgroup_rows;
+      };
+      for (int64_t i = 0; i < own(rows); ++i) {
+        for (int64_t j = 0; j < sums.thread_columns(); ++j) {
+          b_.store(result_.shared,
+                   position + sums.row(i) * tiling_.exchange_pitch() + sums.column(j),
+                   sums.get(own(first) + i, j));
+        }
+      }
+    });
+  }
+
+  void write_with_opaque_fragments(int64_t room) const {
+    const TilePipeline& pipeline = result_.pipeline;
+    const OpaqueSums sums(groups_, tiling_.subgroup_rows, tiling_.subgroup_columns);
+    pipeline.for_each_step([&](const SharedTile& left, const SharedTile& right) {
+      sums.add_product(left, right, {first_row(), first_column()});
+    });
+    write(room, [&](int64_t first, int64_t rows, const Dim& position) {
+      sums.store(first, rows, {result_.shared, position}, tiling_.exchange_pitch());
+    });
+  }
+
+ private:
+  using Factors = std::array<Fragments, 2>;
+  // Stores so many of the subgroup's rows, from the first, at a position in shared memory.
+  using Deposit = std::function<void(int64_t first, int64_t rows, const Dim& position)>;
 
   // The next slice's fragments are loaded before this slice's are multiplied, also where they are
   // the next step's. So the unit has work while the threads meet at a barrier.
-  void add_steps() const {
+  void add_steps(const FragmentSums& sums) const {
     const TilePipeline& pipeline = result_.pipeline;
     const int64_t slices = tiling_.depth / depth_of(unit_, shape_.factors);
     pipeline.await();
@@ -33,7 +67,7 @@ class UnitProduct {
       const TilePipeline::Pending pending = pipeline.start_refill(step);
       for (int64_t slice = 1; slice < slices; ++slice) {
         Factors next = load(step, slice);
-        sums_.add_product(current[0], current[1]);
+        sums.add_product(current[0], current[1]);
         current = std::move(next);
       }
       if (tiling_.steps > 1) {
@@ -43,30 +77,23 @@ class UnitProduct {
         carried[0].set_all(next[0]);
         carried[1].set_all(next[1]);
       }
-      sums_.add_product(current[0], current[1]);
+      sums.add_product(current[0], current[1]);
     });
     pipeline.drain();
   }
 
   // The sums pass through shared memory, so that neighbouring threads write neighbouring vectors,
   // and the epilogue is a loop. As many of each subgroup's rows as there is room for go at once.
-  void write(int64_t room) const {
+  void write(int64_t room, const Deposit& deposit) const {
     const int64_t pitch = tiling_.exchange_pitch();
     int64_t rows = tiling_.subgroup_rows;
     while (tiling_.subgroups_down() * rows * pitch > room) rows /= 2;
     const int64_t passes = tiling_.subgroup_rows / rows;
-    const int64_t own_rows = sums_.thread_rows() / passes;
     b_.serial("pass", passes, [&](const Dim& pass) {
       b_.barrier();
       for (int64_t each = 0; each < passes; ++each) {
         b_.branch(b_.within(pass - each, 1), [&] {
-          for (int64_t i = 0; i < own_rows; ++i) {
-            const Dim row = subgroup_[0] * rows + sums_.row(i);
-            for (int64_t j = 0; j < sums_.thread_columns(); ++j) {
-              b_.store(result_.shared, row * pitch + first_column() + sums_.column(j),
-                       sums_.get((each * own_rows) + i, j));
-            }
-          }
+          deposit(each * rows, rows, subgroup_[0] * rows * pitch + first_column());
         });
       }
       b_.barrier();
@@ -74,21 +101,19 @@ class UnitProduct {
     });
   }
 
- private:
-  using Factors = std::array<Fragments, 2>;
-
+  Dim first_row() const { return subgroup_[0] * tiling_.subgroup_rows; }
   Dim first_column() const { return subgroup_[1] * tiling_.subgroup_columns; }
 
   Factors load(const Dim& step, int64_t slice) const {
     const TilePipeline& pipeline = result_.pipeline;
-    return {load_fragments(groups_, unit_.left, pipeline.left(step),
-                           subgroup_[0] * tiling_.subgroup_rows, tiling_.subgroup_rows, slice),
+    return {load_fragments(groups_, unit_.left, pipeline.left(step), first_row(),
+                           tiling_.subgroup_rows, slice),
             load_fragments(groups_, unit_.right, pipeline.right(step), first_column(),
                            tiling_.subgroup_columns, slice)};
   }
 
-  // Those from `first_row` of each subgroup's.
-  void write_rows(const Dim& first_row, int64_t rows) const {
+  // Those from `start` of each subgroup's.
+  void write_rows(const Dim& start, int64_t rows) const {
     // The loads of so many elements' epilogues are on their way together.
     constexpr int64_t kBatch = 32;
     const int64_t width = vector_width(shape_.columns);
@@ -103,8 +128,7 @@ class UnitProduct {
         for (int64_t lane = 0; lane < width; ++lane) {
           sums[lane] = b_.load(result_.shared, row * tiling_.exchange_pitch() + column + lane);
         }
-        const Dim tile_row =
-            floor_div(row, rows) * tiling_.subgroup_rows + first_row + mod(row, rows);
+        const Dim tile_row = floor_div(row, rows) * tiling_.subgroup_rows + start + mod(row, rows);
         visit_run(b_, {result_.origin[0] + tile_row, result_.origin[1] + column},
                   {shape_.rows, shape_.columns}, sums, result_.write);
       }
@@ -119,7 +143,6 @@ class UnitProduct {
   const MatrixUnit& unit_;
   // Its row and column among the workgroup's.
   Index subgroup_;
-  FragmentSums sums_;
 };
 
 }  // namespace
@@ -136,9 +159,9 @@ void write_product(const Job& job, const Product& product, const UnitGemmTiling&
                       tiling.stages,
                       tiling.shared_words(unit, factor)};
   launch_tiles(job, product, walk, [&](const ResultTile& result) {
-    const UnitProduct sums(result, product.shape, tiling);
-    sums.add_steps();
-    sums.write(walk.shared_words);
+    const UnitProduct tile(result, product.shape, tiling);
+    unit.is_opaque() ? tile.write_with_opaque_fragments(walk.shared_words)
+                     : tile.write_with_known_layouts(walk.shared_words);
   });
 }
 

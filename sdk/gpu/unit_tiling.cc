@@ -1,6 +1,7 @@
 #include "tenon/sdk/gpu/unit_tiling.h"
 
 #include "tenon/sdk/gpu/compute_unit.h"
+#include "tenon/sdk/gpu/shared_tile.h"
 
 namespace tenon::sdk::gpu {
 namespace {
@@ -23,6 +24,18 @@ int64_t fragment_registers(const FragmentLayout& layout, int64_t lines) {
   return lines / extents_of(layout)[0] * count_of(layout.by_register);
 }
 
+// With known layouts, a thread holds the fragments in use and the next ones. An opaque unit's may
+// each be in two threads.
+int64_t factor_registers(const MatrixUnit& unit, const UnitGemmTiling& tiling, DType factor) {
+  if (unit.is_opaque()) {
+    return 2 *
+           words_of((tiling.subgroup_rows + tiling.subgroup_columns) * unit.opaque.depth, factor) /
+           unit.opaque.threads;
+  }
+  return 2 * (fragment_registers(unit.left, tiling.subgroup_rows) +
+              fragment_registers(unit.right, tiling.subgroup_columns));
+}
+
 // Without asynchronous copies, a tile passes through registers.
 int64_t copy_registers(int64_t words, int64_t threads, bool is_aligned, const Limits& limits) {
   const int64_t each = parts(words, threads);
@@ -36,20 +49,18 @@ bool fits_unit(const Footprint& footprint, const Limits& limits) {
          footprint.shared_bytes <= limits.max_shared_bytes;
 }
 
-bool has_aligned_depth(const GemmShape& shape) {
-  return mod(shape.depth, 16 / size_of(shape.factors)) == 0;
+bool copies_whole_vectors(const GemmShape& shape) {
+  return !shape.is_decoded && mod(shape.depth, 16 / size_of(shape.factors)) == 0;
 }
 
-// A thread holds the fragments in use and the next ones.
 Footprint footprint_of(const GemmShape& shape, const UnitGemmTiling& tiling, const Limits& limits) {
   const MatrixUnit& unit = limits.matrix_unit;
   const int64_t threads = tiling.subgroups() * threads_of(unit);
   const int64_t registers =
       kOtherRegisters + (tiling.rows * tiling.columns / threads) +
-      (2 * (fragment_registers(unit.left, tiling.subgroup_rows) +
-            fragment_registers(unit.right, tiling.subgroup_columns))) +
+      factor_registers(unit, tiling, shape.factors) +
       copy_registers((tiling.rows + tiling.columns) * words_of(tiling.depth, shape.factors),
-                     threads, has_aligned_depth(shape), limits);
+                     threads, copies_whole_vectors(shape), limits);
   return {threads, real(registers), 4 * tiling.shared_words(unit, shape.factors)};
 }
 
@@ -83,7 +94,7 @@ double estimate_cycles(const GemmShape& shape, const UnitGemmTiling& tiling, con
       (1 + (kCopyingShare / resident)) *
           overlapped_cycles(
               {activity.unit, activity.shared + (copied / compute_unit::kSharedWordsPerCycle),
-               copied / kCopiedWordsPerCycle * (has_aligned_depth(shape) ? 1 : 3),
+               copied / kCopiedWordsPerCycle * (copies_whole_vectors(shape) ? 1 : 3),
                compute_unit::kFetchCycles / real(std::max<int64_t>(tiling.stages - 1, 1))});
   // A thread takes some cycles for each of its sums, unless memory is slower.
   const double sums = real(tiling.rows * tiling.columns);
@@ -186,7 +197,7 @@ Ints extents_of(const FragmentLayout& layout) {
 }
 
 int64_t depth_of(const MatrixUnit& unit, DType factor) {
-  return extents_of(unit.left)[1] * 4 / size_of(factor);
+  return unit.is_opaque() ? unit.opaque.depth : extents_of(unit.left)[1] * 4 / size_of(factor);
 }
 
 std::optional<int64_t> pairing_distance(const MatrixUnit& unit) {
@@ -207,13 +218,19 @@ std::optional<int64_t> pairing_distance(const MatrixUnit& unit) {
 }
 
 int64_t UnitGemmTiling::shared_words(const MatrixUnit& unit, DType factor) const {
-  return std::max(stages * (rows + columns) * words_of(depth, factor),
-                  subgroups_down() * extents_of(unit.sums)[0] * exchange_pitch());
+  const auto most_words = [&](int64_t lines) {
+    return std::max(SharedTile::packed(unit, factor, lines, depth, true).size(),
+                    SharedTile::packed(unit, factor, lines, depth, false).size());
+  };
+  const int64_t fragment_rows = unit.is_opaque() ? unit.opaque.rows : extents_of(unit.sums)[0];
+  return std::max(stages * (most_words(rows) + most_words(columns)),
+                  subgroups_down() * fragment_rows * exchange_pitch());
 }
 
 std::vector<UnitGemmTiling> unit_gemm_tilings(const GemmShape& shape, const Limits& limits) {
   constexpr int64_t kLeastDepth = 8;
-  if (shape.dtype != DType::F32 || !limits.matrix_unit.takes(shape.factors) || is_thin(shape) ||
+  const bool has_units_sums = shape.dtype == DType::F32 || shape.words == Words::SignedBytes;
+  if (!has_units_sums || !limits.matrix_unit.takes(shape.factors) || is_thin(shape) ||
       typical_length(shape.depth) < kLeastDepth) {
     return {};
   }
@@ -248,7 +265,7 @@ std::vector<UnitAttentionTiling> unit_attention_tilings(const AttentionShape& sh
                                                         const Limits& limits) {
   const MatrixUnit& unit = limits.matrix_unit;
   if (!may_tile(shape, limits) || !is_short_float(shape.factors) || !unit.takes(shape.factors) ||
-      !pairing_distance(unit) || limits.subgroup_size < threads_of(unit)) {
+      unit.is_opaque() || !pairing_distance(unit) || limits.subgroup_size < threads_of(unit)) {
     return {};
   }
   std::vector<UnitAttentionTiling> tilings;

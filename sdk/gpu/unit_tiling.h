@@ -12,7 +12,9 @@ inline constexpr int64_t kLeastUnitSide = 16;
 int64_t count_of(const std::vector<FragmentLayout::Digit>& digits);
 // A fragment's rows and columns.
 Ints extents_of(const FragmentLayout& layout);
-inline int64_t threads_of(const MatrixUnit& unit) { return count_of(unit.sums.by_thread); }
+inline int64_t threads_of(const MatrixUnit& unit) {
+  return unit.is_opaque() ? unit.opaque.threads : count_of(unit.sums.by_thread);
+}
 // The elements that one of its products takes along the depth.
 int64_t depth_of(const MatrixUnit& unit, DType factor);
 // Sums can become a 16-bit left factor without passing through memory if each thread has the two

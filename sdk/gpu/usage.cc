@@ -88,6 +88,15 @@ int64_t aligned_bytes(const loop::Buffer& buffer) {
 bool has_fault_flag(const loop::Kernel& kernel) { return holds_statement<loop::Require>(kernel); }
 bool has_shuffles(const loop::Kernel& kernel) { return holds_statement<loop::Shuffle>(kernel); }
 
+bool relies_on_subgroups(const loop::Kernel& kernel) {
+  bool found = has_shuffles(kernel);
+  for_each_statement(kernel.body, [&](const loop::Statement& statement) {
+    const auto* call = std::get_if<loop::Intrinsic>(&statement);
+    found |= call != nullptr && call->threads > 1;
+  });
+  return found;
+}
+
 bool divides_or_takes_roots(const loop::Kernel& kernel, DType dtype) {
   bool found = false;
   for_each_statement(kernel.body, [&](const loop::Statement& statement) {

@@ -19,6 +19,8 @@ bool has_fault_flag(const loop::Kernel& kernel);
 std::set<DType> dtypes_of(const loop::Kernel& kernel);
 
 bool has_shuffles(const loop::Kernel& kernel);
+// Whether it has those, or an intrinsic that several threads do together.
+bool relies_on_subgroups(const loop::Kernel& kernel);
 bool divides_or_takes_roots(const loop::Kernel& kernel, DType dtype);
 // The same as a formula, for a kernel that is not yet legal.
 Dim loop_iterations_by_dims(const loop::Kernel& kernel);

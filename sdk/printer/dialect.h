@@ -92,8 +92,10 @@ struct Dialect {
   std::string set_fault;  // A statement that atomically sets the fault flag {name}.
   // By name: a loop::Intrinsic's result, or its results as one vector, or else a statement without
   // its semicolon. The {operands} stand between commas, after the addresses of its places. The
-  // first three are also {0}, {1} and {2}.
+  // first four are also {0} to {3}.
   std::map<std::string, std::string> intrinsics;
+  // If not empty, what stands for a place instead of its address, over {name} and {index}.
+  std::string intrinsic_place;
   // If not empty, the type of those results, with the {type} and {count} of its elements, which
   // subscripts select. Otherwise there are at most four, in a vector as above.
   std::string intrinsic_results;

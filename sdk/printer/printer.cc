@@ -249,13 +249,13 @@ class Printer {
     int64_t offset = 0;
     for (const auto& [buffer, index] : intrinsic.places) {
       if (is_split(buffer)) offset = index.offset() * size_of(kernel_.buffers[buffer].dtype);
-      operands.push_back(is_split(buffer) ? array(buffer, index) : '&' + element(buffer, index));
+      operands.push_back(place(buffer, index));
     }
     for (const Value operand : intrinsic.operands) operands.push_back(spell(operand));
     const std::string all = fmt::to_string(fmt::join(operands, ", "));
-    operands.resize(3);
+    operands.resize(4);
     const std::string call = fill(pattern->second, operands[0], operands[1], operands[2],
-                                  arg("offset", offset), arg("operands", all));
+                                  operands[3], arg("offset", offset), arg("operands", all));
     if (results.empty()) return line("{};", call);
     if (results.size() == 1) return define(results[0], call);
     const Dialect::Type& element_type = type_in(dialect_, results[0].dtype);
@@ -359,6 +359,13 @@ class Printer {
   std::string element(BufferId id, const Dim& index) const {
     return fill(dialect_.element, arg("name", array(id, index)),
                 arg("index", subscript(id, index)));
+  }
+
+  std::string place(BufferId id, const Dim& index) const {
+    if (dialect_.intrinsic_place.empty()) {
+      return is_split(id) ? array(id, index) : '&' + element(id, index);
+    }
+    return fill(dialect_.intrinsic_place, arg("name", buffer_name(id)), arg("index", spell(index)));
   }
 
   // Empty if the elements must move one by one.

@@ -8,6 +8,8 @@ import onnx
 import pytest
 
 from support.amd_code import kernels_in
+from support.gguf_models import RandomModel
+from support.integer_cases import integers
 from support.machine_code import amd_main_loop, nvidia_main_loop
 from support.nvidia_code import local_memory_of_kernels, needs_nvrtc
 from support.onnx_models import make_model, node
@@ -24,14 +26,18 @@ WORK = {
 }
 
 
-def compile_work(tenon, name, target):
+def compiled(tenon, model, target):
     """Returns the dumped files by their extensions."""
+    tenon.ok("compile", model, "--target", target, "--dump-code", "code")
+    return {path.suffix: path for path in (tenon.directory / "code").iterdir()}
+
+
+def compile_work(tenon, name, target):
     operation, shape, dtype = WORK[name]
     inputs = dict.fromkeys(operation.input, np.zeros(1, dtype))
     model = make_model([operation], inputs, shapes=dict.fromkeys(inputs, shape), opset=23)
     onnx.save(model, tenon.directory / "model.onnx")
-    tenon.ok("compile", "model.onnx", "--target", target, "--dump-code", "code")
-    return {path.suffix: path for path in (tenon.directory / "code").iterdir()}
+    return compiled(tenon, "model.onnx", target)
 
 
 @needs_nvrtc
@@ -62,3 +68,40 @@ def test_amds_loops_use_their_matrix_instructions(tenon, name, preset, instructi
     assert sum(count for each, count in loop.items() if each.startswith(instruction)) >= 8
     for kernel in kernels_in(code[".hsaco"]):
         assert kernel["vgpr_spill_count"] == kernel["private_segment_fixed_size"] == 0
+
+
+def write_bytes_product(folder):
+    inputs = {"a": np.zeros((1024, 1024), np.int8)}
+    nodes = [node("MatMulInteger", ["a", "b"], ["y"])]
+    constants = {"b": integers(np.int8, 1024, 1024)}
+    onnx.save(make_model(nodes, inputs, constants=constants), folder / "model.onnx")
+    return "model.onnx"
+
+
+def write_packed_products(folder):
+    return RandomModel(("Q4_0",), width=1024, heads=8, hidden=2048).write(folder / "model.gguf")
+
+
+@pytest.mark.parametrize(
+    ("write", "target", "instruction"),
+    [
+        pytest.param(write_bytes_product, "nvidia/h100", "IMMA", marks=needs_nvrtc),
+        (write_bytes_product, "amd/mi250", "v_mfma_i32"),
+        (write_bytes_product, "amd/mi300x", "v_mfma_i32"),
+        (write_bytes_product, "amd/rx7900xtx", "v_wmma_i32"),
+        pytest.param(
+            write_packed_products, "nvidia/h100", "HMMA", marks=[needs_nvrtc, pytest.mark.slow]
+        ),
+        pytest.param(write_packed_products, "amd/mi300x", "v_mfma", marks=pytest.mark.slow),
+        pytest.param(write_packed_products, "amd/rx7900xtx", "v_wmma", marks=pytest.mark.slow),
+    ],
+)
+def test_quantised_products_use_the_unit_and_do_not_spill(tenon, write, target, instruction):
+    code = compiled(tenon, write(tenon.directory), target)
+    if target.startswith("nvidia"):
+        loop = nvidia_main_loop(code[".cubin"], instruction)
+        assert set(local_memory_of_kernels(code[".log"]).values()) == {(0, 0, 0)}
+    else:
+        loop = amd_main_loop(code[".hsaco"], instruction)
+        assert {kernel["vgpr_spill_count"] for kernel in kernels_in(code[".hsaco"])} == {0}
+    assert sum(count for each, count in loop.items() if each.startswith(instruction)) >= 8

@@ -4,7 +4,9 @@ import numpy as np
 import onnx
 import pytest
 
-from support.emulator import EMULATED
+from support.emulator import EMULATED, Emulated
+from support.integer_cases import conv_integer, integers, matmul_integer
+from support.matrix_products import PRODUCTS, assert_summed_in_float32, product
 from support.onnx_models import make_model, node, random_tensor
 from support.operator_cases import causal_mask
 from support.oracle import assert_outputs_match, run_onnxruntime, run_tenon
@@ -13,15 +15,6 @@ UNITS = {
     "cuda": "sm_80",
     "rocm-wave64": "gfx90a",
     "rocm-wave32": "gfx1100",
-}
-# Each is an operator, its attributes, the shapes of its operands, and the GPU's compute units.
-PRODUCTS = {
-    "large-tiles": ("MatMul", {}, (256, 328), (328, 128), 1),
-    "small-tiles": ("MatMul", {}, (48, 32), (32, 64), 108),
-    "ragged-batch": ("MatMul", {}, (2, 37, 19), (19, 45), 2),
-    "split-depth": ("MatMul", {}, (16, 8192), (8192, 16), 108),
-    "transposed": ("Gemm", {"transA": 1, "transB": 1}, (24, 70), (52, 24), 1),
-    "convolution": ("Conv", {"pads": [1] * 4, "group": 2}, (1, 16, 9, 11), (24, 8, 3, 3), 4),
 }
 
 
@@ -41,20 +34,15 @@ def rounded_to_tf32(x):
     return ((x.view(np.uint32) + np.uint32(0x1000)) & np.uint32(0xFFFFE000)).view(np.float32)
 
 
-def product(name, dtype=np.float32):
-    operator, attributes, left, right, _ = PRODUCTS[name]
-    inputs = {"a": random_tensor(*left), "b": random_tensor(*right, seed=1)}
-    inputs = {key: value.astype(dtype) for key, value in inputs.items()}
-    return make_model([node(operator, ["a", "b"], ["y"], **attributes)], inputs), inputs
-
-
 def target_for(tenon, unit, name):
     return f"{EMULATED[unit].install(tenon)} -compute-units={PRODUCTS[name][-1]}"
 
 
 def source_of(tenon):
     (path,) = (
-        each for each in (tenon.directory / "code").iterdir() if each.suffix in (".cu", ".hip")
+        each
+        for each in (tenon.directory / "code").iterdir()
+        if each.suffix in (".cu", ".hip", ".metal")
     )
     return path.read_text()
 
@@ -74,16 +62,29 @@ def test_by_default_nothing_is_rounded(tenon):
     assert_outputs_match(actual, run_onnxruntime(model, inputs), 5e-6)
 
 
-@sampled(UNITS, PRODUCTS, ["small-tiles", "transposed"])
+@sampled([*UNITS, "metal"], PRODUCTS, ["small-tiles", "transposed"])
 def test_float16_factors_are_summed_in_float32(tenon, unit, name):
     model, inputs = product(name, np.float16)
     options = ("--target", target_for(tenon, unit, name), "--dump-code", "code")
     actual = run_tenon(tenon, model, inputs, *options)["y"]
-    wide = {key: value.astype(np.float32) for key, value in inputs.items()}
-    # One rounding, of the sum.
-    expected = run_onnxruntime(product(name)[0], wide)["y"]
-    np.testing.assert_allclose(actual, expected, rtol=2**-11, atol=1e-3)
-    assert "= multiply_f16(" in source_of(tenon)
+    assert_summed_in_float32(actual, name)
+    instruction = "simdgroup_multiply_accumulate(" if unit == "metal" else "= multiply_f16("
+    assert instruction in source_of(tenon)
+
+
+@sampled([*UNITS, "rocm-gfx942"], ["bytes"], [])
+def test_products_of_bytes_are_exact(tenon, unit, name):
+    zeros = np.array(37, np.uint8), np.array(0, np.int8)
+    emulated = EMULATED.get(unit) or Emulated("rocm -arch=gfx942", "gfx942")
+    for nodes, operands, expected in [
+        matmul_integer(integers(np.uint8, 70, 328), integers(np.int8, 328, 72), *zeros),
+        conv_integer(integers(np.uint8, 1, 14, 9, 7), integers(np.int8, 21, 14, 3, 3), *zeros),
+    ]:
+        inputs = {"a": operands.pop("a")}
+        model = make_model(nodes, inputs, constants=operands)
+        options = ("--target", emulated.install(tenon), "--dump-code", "code")
+        np.testing.assert_array_equal(run_tenon(tenon, model, inputs, *options)["y"], expected)
+        assert "= multiply_bytes(" in source_of(tenon)
 
 
 def run_tiled(tenon, unit, model, inputs, problem, **parameters):

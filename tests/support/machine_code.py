@@ -19,7 +19,7 @@ def _busiest_loop(instructions, jumps, matrix_prefix):
     )
 
 
-def nvidia_main_loop(cubin):
+def nvidia_main_loop(cubin, matrix_prefix="HMMA"):
     """Of the loops in a cubin, the one with the most matrix instructions."""
     (folder,) = importlib.util.find_spec("nvidia").submodule_search_locations
     (disassembler,) = Path(folder).glob("*/bin/nvdisasm")
@@ -32,7 +32,7 @@ def nvidia_main_loop(cubin):
             if found[1] == "BRA" and target and target[0] in labels:
                 jumps.append((len(instructions), labels[target[0]]))
             instructions.append(found[1])
-    return _busiest_loop(instructions, jumps, "HMMA")
+    return _busiest_loop(instructions, jumps, matrix_prefix)
 
 
 def amd_main_loop(code_object, matrix_prefix):

@@ -76,6 +76,7 @@ void print_placement(const Json& program) {
 void print_precision(const Json& program) {
   constexpr auto kRoundings = std::to_array<std::pair<std::string_view, std::string_view>>({
       {kInt8Activations, "-activations=float"},
+      {kBFloat16Activations, "-activations=float"},
       {kBFloat16Operands, "-products=float32"},
       {kFloat16Operands, "-products=float32"},
   });

@@ -80,7 +80,8 @@ class Verifier : compiler::Compiler {
     result.variant = program.at("variant");
     tolerance_.rounds_activations =
         std::ranges::any_of(program.at("steps"), [](const nlohmann::json& step) {
-          return step.at("label").get<std::string>().ends_with(kInt8Activations);
+          const auto label = step.at("label").get<std::string>();
+          return label.ends_with(kInt8Activations) || label.ends_with(kBFloat16Activations);
         });
     const std::vector<Tensor> actual = run_model(loaded, inputs_);
     observe_roundings();

@@ -5,10 +5,10 @@
 namespace tenon::cuda {
 
 // The layouts are the PTX manual's for mma.m16n8k16, which in words are also those of mma.m16n8k8
-// on TF32.
+// on TF32 and of mma.m16n8k32 on bytes.
 sdk::gpu::MatrixUnit tensor_cores(bool uses_tf32) {
   sdk::gpu::MatrixUnit unit{
-      .factors = {DType::F16, DType::BF16},
+      .factors = {DType::F16, DType::BF16, DType::I32},
       .left = {.by_thread = {{4, 0, 1}, {8, 1, 0}}, .by_register = {{2, 8, 0}, {2, 0, 4}}},
       .right = {.by_thread = {{4, 0, 1}, {8, 1, 0}}, .by_register = {{2, 0, 4}}},
       .sums = {.by_thread = {{4, 0, 2}, {8, 1, 0}}, .by_register = {{2, 0, 1}, {2, 8, 0}}},
@@ -23,8 +23,8 @@ std::map<std::string, std::string> tensor_core_intrinsics() {
                                                 {kLargerNumber, "fmaxf({operands})"}};
   for (const std::string& name : std::initializer_list<std::string>{
            multiply_fragments(DType::F16), multiply_fragments(DType::BF16),
-           multiply_fragments(DType::F32), narrow_pair(DType::F16), narrow_pair(DType::BF16),
-           kQuickExp2, kGroupCopies}) {
+           multiply_fragments(DType::F32), multiply_fragments(DType::I32), narrow_pair(DType::F16),
+           narrow_pair(DType::BF16), kQuickExp2, kGroupCopies}) {
     intrinsics[name] = name + "({operands})";
   }
   for (const std::string name : {kLoadBlocks, kLoadTransposedBlocks, kCopy4Bytes, kCopy16Bytes}) {
@@ -93,6 +93,15 @@ INLINE unsigned to_tf32(unsigned word) {
 MULTIPLY(multiply_f16, "m16n8k16", "f16", as_it_is)
 MULTIPLY(multiply_bf16, "m16n8k16", "bf16", as_it_is)
 MULTIPLY(multiply_f32, "m16n8k8", "tf32", to_tf32)
+
+INLINE int4 multiply_bytes(unsigned a0, unsigned a1, unsigned a2, unsigned a3, unsigned b0,
+                           unsigned b1, int c0, int c1, int c2, int c3) {
+  asm volatile("mma.sync.aligned.m16n8k32.row.col.s32.s8.s8.s32 "
+               "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+               : "+r"(c0), "+r"(c1), "+r"(c2), "+r"(c3)
+               : "r"(a0), "r"(a1), "r"(a2), "r"(a3), "r"(b0), "r"(b1));
+  return make_int4(c0, c1, c2, c3);
+}
 
 #define NARROW(name, type) \
   INLINE unsigned name(float low, float high) { \

@@ -1,6 +1,5 @@
 #include "runtime/batch.h"
 
-#include <algorithm>
 #include <bit>
 #include <span>
 #include <utility>
@@ -148,24 +147,11 @@ Owned<GraphExecHandle> Batch::instantiate(const Device& device) {
                        graph.get(), 0);
 }
 
-void GraphCache::submit(Batch& batch, const Device& device, StreamHandle stream) {
-  constexpr size_t kMostEntries = 64;
-  if (batch.size() <= 1) return batch.submit_each(stream);
-
-  auto found = std::ranges::find(entries_, batch, &Entry::batch);
-  const bool recurs = found != entries_.end();
-  if (!recurs) {
-    if (entries_.size() < kMostEntries) entries_.emplace_back();
-    found = entries_.end() - 1;
-    found->graph.reset();
-    found->batch = batch;
-  }
-  std::rotate(entries_.begin(), found, found + 1);
-  if (!recurs) return batch.submit_each(stream);
-
-  Owned<GraphExecHandle>& graph = entries_.front().graph;
-  if (!graph) graph = batch.instantiate(device);
-  check(driver().graph_launch(graph.get(), stream), "launch a graph");
+void Batch::submit(const Device& device, StreamHandle stream, Graphs& graphs) {
+  Owned<GraphExecHandle>* graph = size() > 1 ? graphs.recall(*this) : nullptr;
+  if (graph == nullptr) return submit_each(stream);
+  if (!*graph) *graph = instantiate(device);
+  check(driver().graph_launch(graph->get(), stream), "launch a graph");
 }
 
 }  // namespace tenon::cuda

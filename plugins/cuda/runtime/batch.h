@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runtime/device.h"
+#include "tenon/sdk/recurring_batches.h"
 
 namespace tenon::cuda {
 
@@ -58,9 +59,9 @@ class Batch {
   // Keeps the memory.
   void clear();
 
-  // For these two the device must be current.
-  void submit_each(StreamHandle stream);
-  Owned<GraphExecHandle> instantiate(const Device& device);
+  using Graphs = sdk::RecurringBatches<Batch, Owned<GraphExecHandle>>;
+  // As one CUDA graph, if it recurs. The device must be current.
+  void submit(const Device& device, StreamHandle stream, Graphs& graphs);
 
   bool operator==(const Batch& other) const {
     return dims_ == other.dims_ && pointers_ == other.pointers_ && numbers_ == other.numbers_ &&
@@ -69,6 +70,8 @@ class Batch {
 
  private:
   void for_each(const auto& launch, const auto& copy, const auto& call);
+  void submit_each(StreamHandle stream);
+  Owned<GraphExecHandle> instantiate(const Device& device);
 
   std::vector<Step> steps_;
   std::vector<DevicePointer> pointers_;
@@ -77,24 +80,6 @@ class Batch {
   // Scratch: the addresses of one launch's arguments, and one call's buffers.
   std::vector<void*> parameters_;
   std::vector<TenonSlice> slices_;
-};
-
-// Replays a batch that recurs as one CUDA graph. Making a graph costs more than submitting its
-// steps, so a batch that has not been seen lately is submitted step by step.
-class GraphCache {
- public:
-  // The device must be current.
-  void submit(Batch& batch, const Device& device, StreamHandle stream);
-  void clear() { entries_.clear(); }
-
- private:
-  struct Entry {
-    Batch batch;
-    Owned<GraphExecHandle> graph;
-  };
-
-  // The most recently used come first.
-  std::vector<Entry> entries_;
 };
 
 }  // namespace tenon::cuda

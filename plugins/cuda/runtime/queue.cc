@@ -150,7 +150,7 @@ void Queue::synchronize() {
 }
 
 void Queue::flush() {
-  or_abandon([&] { graphs_.submit(pending_, device_, stream_.get()); });
+  or_abandon([&] { pending_.submit(device_, stream_.get(), graphs_); });
   pending_.clear();
 }
 

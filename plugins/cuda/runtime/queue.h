@@ -50,7 +50,7 @@ class Queue {
   Owned<void*> fault_flag_;
   bool may_have_faulted_ = false;
   Batch pending_;
-  GraphCache graphs_;
+  Batch::Graphs graphs_;
 };
 
 }  // namespace tenon::cuda

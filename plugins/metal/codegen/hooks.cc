@@ -14,6 +14,8 @@ sdk::gpu::Limits limits_of(const wire::Target& target) {
   limits.max_shared_bytes = int64_t{32} << 10;
   limits.max_buffers = kDimsSlot;
   limits.subgroup_size = kSimdWidth;
+  limits.max_registers = 128;
+  limits.matrix_unit = {.factors = {DType::F16}, .opaque = {kSimdWidth, 8, 8, 8}};
   limits.converts_float16 = limits.dots_bits = true;
   limits.missing_dtypes[DType::F64] = "Metal has none, so list a second target such as llvm";
   // Metal's has no erf.

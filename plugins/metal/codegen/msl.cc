@@ -24,10 +24,25 @@ kernel void {name}({parameters},
 {locals}{body}}}
 )";
 
+std::map<std::string, std::string> intrinsics() {
+  using namespace sdk::gpu;
+  const std::string from = "[{1}], (const threadgroup half*){0}, 2 * {2}, ulong2(0, 0), {3})";
+  return {
+      {sdk::kDotBits, "(popcount({0} & {1}) + {2})"},
+      {kHoldFragments, "simdgroup_half8x8 left[{0}], right[{1}]; simdgroup_float8x8 sums[{2}]"},
+      {kClearSums, "sums[{0}] = make_filled_simdgroup_matrix<float, 8, 8>(0.0f)"},
+      {kLoadLeft, "simdgroup_load(left" + from},
+      {kLoadRight, "simdgroup_load(right" + from},
+      {kAddProduct, "simdgroup_multiply_accumulate(sums[{2}], left[{0}], right[{1}], sums[{2}])"},
+      {kStoreSums, "simdgroup_store(sums[{1}], {0}, {2})"},
+  };
+}
+
 sdk::Dialect msl(const loop::Kernel& kernel) {
-  // Which threads share a SIMD-group is up to Metal, so shuffling threads are numbered by it.
+  // Which threads share a SIMD-group is up to Metal, so those that work together are numbered by
+  // it.
   const char* thread =
-      sdk::gpu::has_shuffles(kernel) ? "(simd_index * 32u + lane)" : "thread_index";
+      sdk::gpu::relies_on_subgroups(kernel) ? "(simd_index * 32u + lane)" : "thread_index";
   return {
       .types = {{DType::Bool, {"bool"}},
                 {DType::I8, {"int8_t"}},
@@ -54,7 +69,7 @@ sdk::Dialect msl(const loop::Kernel& kernel) {
       .barrier = "threadgroup_barrier(mem_flags::mem_threadgroup);",
       .shuffle = "simd_shuffle_xor({value}, (ushort){distance})",
       .set_fault = "atomic_store_explicit({name}, 1u, memory_order_relaxed);",
-      .intrinsics = {{sdk::kDotBits, "(popcount({0} & {1}) + {2})"}},
+      .intrinsics = intrinsics(),
   };
 }
 

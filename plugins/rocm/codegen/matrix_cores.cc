@@ -41,6 +41,18 @@ constexpr std::string_view kMfma = R"(
   }
 MULTIPLY(multiply_f16, _Float16, __builtin_amdgcn_mfma_f32_16x16x16f16)
 MULTIPLY(multiply_bf16, short, __builtin_amdgcn_mfma_f32_16x16x16bf16_1k)
+
+__device__ inline Packed<int, 4> multiply_bytes(unsigned a0, unsigned a1, unsigned b0, unsigned b1,
+                                                int c0, int c1, int c2, int c3) {
+  Packed<int, 4> sums{c0, c1, c2, c3};
+#ifdef __gfx90a__
+  sums = __builtin_amdgcn_mfma_i32_16x16x16i8(b0, a0, sums, 0, 0, 0);
+  return __builtin_amdgcn_mfma_i32_16x16x16i8(b1, a1, sums, 0, 0, 0);
+#else
+  const long a = a0 | (unsigned long)a1 << 32, b = b0 | (unsigned long)b1 << 32;
+  return __builtin_amdgcn_mfma_i32_16x16x32_i8(b, a, sums, 0, 0, 0);
+#endif
+}
 )";
 
 // These factors take many registers. Only plain arithmetic may move past a product, or the compiler
@@ -57,6 +69,15 @@ constexpr std::string_view kWmma = R"(
   }
 MULTIPLY(multiply_f16, _Float16, __builtin_amdgcn_wmma_f32_16x16x16_f16_w32)
 MULTIPLY(multiply_bf16, short, __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32)
+
+__device__ inline Packed<int, 8> multiply_bytes(EIGHT(int, a), EIGHT(int, b), EIGHT(int, c)) {
+  const Packed<int, 4> a[]{{a0, a1, a2, a3}, {a4, a5, a6, a7}};
+  const Packed<int, 4> b[]{{b0, b1, b2, b3}, {b4, b5, b6, b7}};
+  Packed<int, 8> sums{EIGHT(, c)};
+  __builtin_amdgcn_sched_barrier(6);
+  sums = __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32(true, b[0], true, a[0], sums, false);
+  return __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32(true, b[1], true, a[1], sums, false);
+}
 )";
 
 // CDNA from its second generation on, and RDNA 3.
@@ -67,7 +88,7 @@ bool has_wmma(const std::string& chip) { return chip.starts_with("gfx11"); }
 
 MatrixCores cores_of(const FragmentLayout& factor, const FragmentLayout& sums,
                      std::string_view instructions) {
-  return {{{DType::F16, DType::BF16}, factor, factor, sums},
+  return {{{DType::F16, DType::BF16, DType::I32}, factor, factor, sums},
           std::string(kCommon) + std::string(instructions)};
 }
 
@@ -91,6 +112,7 @@ void add_matrix_intrinsics(sdk::Dialect& dialect) {
   dialect.intrinsic_results = "Packed<{type}, {count}>";
   dialect.intrinsics[kQuickExp2] = "__builtin_amdgcn_exp2f({operands})";
   dialect.intrinsics[kLargerNumber] = "__builtin_fmaxf({operands})";
+  dialect.intrinsics[multiply_fragments(DType::I32)] = "multiply_bytes({operands})";
   for (const DType factor : {DType::F16, DType::BF16}) {
     for (const std::string& name : {multiply_fragments(factor), narrow_pair(factor)}) {
       dialect.intrinsics[name] = name + "({operands})";

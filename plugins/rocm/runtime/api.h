@@ -8,6 +8,9 @@
 
 // Opaque, and named as HIP names them, so that a test can compare signatures.
 // NOLINTBEGIN(readability-identifier-naming)
+struct hipGraphExec;
+struct hipGraphNode;
+struct ihipGraph;
 struct ihipModule_t;
 struct ihipModuleSymbol_t;
 struct ihipStream_t;
@@ -18,6 +21,9 @@ namespace tenon::rocm {
 using ModuleHandle = ihipModule_t*;
 using FunctionHandle = ihipModuleSymbol_t*;
 using StreamHandle = ihipStream_t*;
+using GraphHandle = ihipGraph*;
+using GraphNodeHandle = hipGraphNode*;
+using GraphExecHandle = hipGraphExec*;
 
 // hipError_t, of which there are many more.
 enum class Status : int32_t {
@@ -35,6 +41,9 @@ enum class Direction : int32_t {
   DeviceToHost = 2,
   DeviceToDevice = 3,
 };
+
+// hipStreamCaptureMode.
+enum class CaptureMode : int32_t { Relaxed = 2 };
 
 inline constexpr unsigned kStreamNonBlocking = 1;
 
@@ -74,6 +83,17 @@ struct Api {
                    unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                    StreamHandle stream, void** parameters,
                    void** extra) = library.find("hipModuleLaunchKernel");
+
+  Status (*begin_capture)(StreamHandle stream,
+                          CaptureMode mode) = library.find("hipStreamBeginCapture");
+  Status (*end_capture)(StreamHandle stream,
+                        GraphHandle* graph) = library.find("hipStreamEndCapture");
+  Status (*destroy_graph)(GraphHandle graph) = library.find("hipGraphDestroy");
+  Status (*instantiate)(GraphExecHandle* executable, GraphHandle graph, GraphNodeHandle* faulty,
+                        char* log, size_t log_bytes) = library.find("hipGraphInstantiate");
+  Status (*destroy_executable)(GraphExecHandle executable) = library.find("hipGraphExecDestroy");
+  Status (*launch_graph)(GraphExecHandle executable,
+                         StreamHandle stream) = library.find("hipGraphLaunch");
 };
 
 // Opens the library on first use; TENON_UNAVAILABLE if there is none.

@@ -55,4 +55,10 @@ void* Device::allocate(uint64_t bytes) const {
   return memory;
 }
 
+Stream create_stream(const Device& device) {
+  StreamHandle stream = nullptr;
+  check(device.call(&Api::create_stream, &stream, kStreamNonBlocking), "create a stream");
+  return {stream, {&device}};
+}
+
 }  // namespace tenon::rocm

@@ -59,4 +59,8 @@ struct Release {
 template <typename Handle, auto Function>
 using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Release<Function>>;
 
+using Stream = Owned<StreamHandle, &Api::destroy_stream>;
+// It is not ordered with the null stream.
+Stream create_stream(const Device& device);
+
 }  // namespace tenon::rocm

@@ -1,5 +1,6 @@
 #include "codegen/glsl.h"
 
+#include "codegen/cooperative_matrices.h"
 #include "tenon/abi/error.h"
 #include "tenon/sdk/gpu/usage.h"
 #include "tenon/sdk/printer/exact_arithmetic.h"
@@ -134,6 +135,8 @@ std::string print_glsl(const loop::Kernel& kernel, const Signature& signature) {
         fmt::format("(gl_SubgroupID * {}u + gl_SubgroupInvocationID)", signature.subgroup_size);
   }
   std::string source = kPreamble;
+  if (sdk::gpu::calls({&kernel, 1}, sdk::gpu::kHoldFragments))
+    source += add_matrix_intrinsics(dialect);
   if (sdk::gpu::calls({&kernel, 1}, sdk::kDotSignedBytes)) source += kDotProduct;
   if (sdk::gpu::divides_or_takes_roots(kernel, DType::F32)) {
     source += sdk::exact_arithmetic_prelude(dialect);

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <set>
 
+#include "codegen/cooperative_matrices.h"
 #include "codegen/glsl.h"
 #include "codegen/spirv.h"
 #include "tenon/abi/cancellation.h"
@@ -24,6 +25,7 @@ sdk::gpu::Limits limits_of(const wire::Target& target) {
   limits.converts_float16 = target.get<bool>("fp16");
   limits.dots_bytes = target.get<bool>("integer-dot");
   limits.dots_bits = true;
+  limits.matrix_unit = matrix_unit_of(target.get<std::string>("matrix-shape"), limits);
   return limits;
 }
 
@@ -38,7 +40,7 @@ Signature signature_of(const loop::Kernel& kernel, const sdk::gpu::Limits& limit
   for (const loop::Buffer& buffer : kernel.buffers) {
     if (buffer.is_parameter()) signature.written.push_back(buffer.scope == loop::Scope::Output);
   }
-  if (sdk::gpu::has_shuffles(kernel)) signature.subgroup_size = limits.subgroup_size;
+  if (sdk::gpu::relies_on_subgroups(kernel)) signature.subgroup_size = limits.subgroup_size;
   return signature;
 }
 
@@ -47,6 +49,13 @@ class Requirements {
  public:
   void add(const loop::Kernel& kernel, const Shader& shader, const sdk::gpu::Limits& limits) {
     for (std::string& feature : features_of(shader.code)) features_.insert(std::move(feature));
+    // Matrices hold float16 without converting it.
+    if (!limits.converts_float16) features_.erase("fp16");
+    if (sdk::gpu::calls({&kernel, 1}, sdk::gpu::kHoldFragments)) {
+      const sdk::gpu::OpaqueFragments& shape = limits.matrix_unit.opaque;
+      features_.insert(
+          fmt::format("matrix-shape={}x{}x{}", shape.rows, shape.columns, shape.depth));
+    }
     for (const loop::Buffer& buffer : kernel.buffers) {
       if (buffer.is_parameter() && !buffer.size.is_open())
         add("max-allocation", buffer.size.bounds().max * size_of(buffer.dtype));
@@ -85,7 +94,7 @@ Program emit(const wire::Target& target, const std::vector<loop::Kernel>& kernel
     const std::string name = fmt::format("kernel_{}", shaders.size());
     Shader& shader = shaders.emplace_back(Shader{signature_of(kernel, limits)});
     const std::string source = print_glsl(kernel, shader.signature);
-    shader.code = compile_glsl(source);
+    shader.code = with_standard_matrices(compile_glsl(source), limits.matrix_unit.opaque);
     requirements.add(kernel, shader, limits);
     if (!options.dump_code) continue;
     dumps.emplace_back(name + ".comp", source);

@@ -85,6 +85,9 @@ std::vector<std::string> features_of(const Spirv& code) {
       case spirv::CapabilityDotProduct: features.emplace_back("integer-dot"); break;
       case spirv::CapabilityDotProductInput4x8BitPacked:
       case spirv::CapabilityShader:
+      // These two go with the shape of the matrices.
+      case spirv::CapabilityCooperativeMatrixKHR:
+      case spirv::CapabilityVulkanMemoryModel:
       // These two go with the signature's subgroup size.
       case spirv::CapabilityGroupNonUniform:
       case spirv::CapabilityGroupNonUniformShuffle: break;

@@ -44,6 +44,11 @@ VkDevice create_device(const PhysicalDevice& physical) {
     extensions.push_back(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME);
     dot_products.pNext = std::exchange(chain, &dot_products);
   }
+  CooperativeMatrices matrices{.is_present = !physical.matrix_shapes.empty()};
+  if (matrices.is_present) {
+    extensions.push_back(CooperativeMatrices::kExtension);
+    matrices.next = std::exchange(chain, &matrices);
+  }
   // A device that offers this one must be given it.
   constexpr const char* kPortabilitySubset = "VK_KHR_portability_subset";
   if (physical.offers(kPortabilitySubset)) extensions.push_back(kPortabilitySubset);
@@ -52,7 +57,10 @@ VkDevice create_device(const PhysicalDevice& physical) {
       .sType = physical.features12.sType,
       .pNext = chain,
       .storageBuffer8BitAccess = physical.features12.storageBuffer8BitAccess,
-      .shaderFloat16 = physical.features12.shaderFloat16};
+      .shaderFloat16 = physical.features12.shaderFloat16,
+      .vulkanMemoryModel = matrices.is_present,
+      // With that model, even the other shaders need this for the fault flag.
+      .vulkanMemoryModelDeviceScope = matrices.is_present};
   const VkPhysicalDeviceVulkan11Features features11{
       .sType = physical.features11.sType,
       .pNext = &features12,
@@ -83,7 +91,7 @@ Device::Device(const std::string& wanted, sdk::CacheSettings cache)
     : cache_(std::move(cache)),
       instance_(create_instance()),
       choice_(choose_device(instance_.get(), wanted)),
-      physical_(choice_.device),
+      physical_(instance_.get(), choice_.device),
       device_(create_device(physical_)),
       allocator_(handle(), physical_) {
   vkGetDeviceQueue(handle(), physical_.queue_family, 0, &queue_);

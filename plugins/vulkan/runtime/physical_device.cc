@@ -1,5 +1,7 @@
 #include "runtime/physical_device.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 #include <optional>
@@ -22,6 +24,40 @@ std::optional<uint32_t> find_compute_family(VkPhysicalDevice device) {
   return std::nullopt;
 }
 
+// VkCooperativeMatrixPropertiesKHR, with the numbers of its enums.
+struct MatrixProperties {
+  static constexpr uint32_t kFloat16 = 0, kFloat32 = 1, kSubgroup = 3;
+
+  uint32_t structure_type = 1000506001;
+  void* next = nullptr;
+  std::array<uint32_t, 3> sizes{};
+  // Of the two factors, of the sums and of the result.
+  std::array<uint32_t, 4> types{};
+  VkBool32 saturates = VK_FALSE;
+  uint32_t scope = 0;
+
+  bool sums_float16_in_float32() const {
+    return types == std::array{kFloat16, kFloat16, kFloat32, kFloat32} && !saturates &&
+           scope == kSubgroup;
+  }
+};
+
+std::vector<std::string> matrix_shapes_of(VkInstance instance, VkPhysicalDevice device) {
+  const auto list = reinterpret_cast<VkResult (*)(VkPhysicalDevice, uint32_t*, MatrixProperties*)>(
+      vkGetInstanceProcAddr(instance, "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"));
+  if (list == nullptr) return {};
+  uint32_t count = 0;
+  check(list(device, &count, nullptr), "list the shapes of matrices");
+  std::vector<MatrixProperties> offered(count);
+  check(list(device, &count, offered.data()), "list the shapes of matrices");
+  std::vector<std::string> shapes;
+  for (const MatrixProperties& each : offered) {
+    if (each.sums_float16_in_float32())
+      shapes.push_back(fmt::to_string(fmt::join(each.sizes, "x")));
+  }
+  return shapes;
+}
+
 // Lower is better.
 ptrdiff_t rank(const VkPhysicalDeviceProperties& device) {
   constexpr std::array kOrder{VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU,
@@ -33,7 +69,7 @@ ptrdiff_t rank(const VkPhysicalDeviceProperties& device) {
 
 }  // namespace
 
-PhysicalDevice::PhysicalDevice(VkPhysicalDevice device) : handle(device) {
+PhysicalDevice::PhysicalDevice(VkInstance instance, VkPhysicalDevice device) : handle(device) {
   vkGetPhysicalDeviceProperties(handle, &properties);
   if (properties.apiVersion < kApiVersion) {
     unavailable(
@@ -57,12 +93,18 @@ PhysicalDevice::PhysicalDevice(VkPhysicalDevice device) : handle(device) {
     float_controls2.next = std::exchange(chain, &float_controls2);
   if (offers(VK_KHR_SHADER_INTEGER_DOT_PRODUCT_EXTENSION_NAME))
     dot_products.pNext = std::exchange(chain, &dot_products);
+  if (offers(CooperativeMatrices::kExtension)) matrices.next = std::exchange(chain, &matrices);
   VkPhysicalDeviceProperties2 all_properties{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
                                              &properties11};
   vkGetPhysicalDeviceProperties2(handle, &all_properties);
   VkPhysicalDeviceFeatures2 all_features{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, chain};
   vkGetPhysicalDeviceFeatures2(handle, &all_features);
   features = all_features.features;
+  // Every shader sets these two modes for each type of float that it names.
+  if (matrices.is_present && features12.vulkanMemoryModel && features12.vulkanMemoryModelDeviceScope && features12.shaderFloat16 &&
+      properties12.shaderSignedZeroInfNanPreserveFloat16 && properties12.shaderRoundingModeRTEFloat16) {
+    matrix_shapes = matrix_shapes_of(instance, handle);
+  }
 }
 
 bool PhysicalDevice::offers(std::string_view extension) const {

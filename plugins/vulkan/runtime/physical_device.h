@@ -19,10 +19,20 @@ struct FloatControls2 {
   VkBool32 is_present = VK_FALSE;
 };
 
+// The same for VkPhysicalDeviceCooperativeMatrixFeaturesKHR.
+struct CooperativeMatrices {
+  static constexpr const char* kExtension = "VK_KHR_cooperative_matrix";
+
+  uint32_t structure_type = 1000506000;
+  void* next = nullptr;
+  VkBool32 is_present = VK_FALSE;
+  VkBool32 has_robust_access = VK_FALSE;
+};
+
 // The structures' pNext members are not to be followed.
 struct PhysicalDevice {
   // A device that is too old, or that has no compute queue, is unavailable.
-  explicit PhysicalDevice(VkPhysicalDevice device);
+  PhysicalDevice(VkInstance instance, VkPhysicalDevice device);
 
   const char* name() const { return properties.deviceName; }
   const VkPhysicalDeviceLimits& limits() const { return properties.limits; }
@@ -55,6 +65,9 @@ struct PhysicalDevice {
   FloatControls2 float_controls2;
   VkPhysicalDeviceShaderIntegerDotProductFeaturesKHR dot_products{
       VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SHADER_INTEGER_DOT_PRODUCT_FEATURES_KHR};
+  CooperativeMatrices matrices;
+  // Each MxNxK in which a subgroup multiplies float16 and sums in float32.
+  std::vector<std::string> matrix_shapes;
 };
 
 struct DeviceChoice {

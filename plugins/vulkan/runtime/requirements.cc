@@ -1,5 +1,7 @@
 #include "runtime/requirements.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <charconv>
 
@@ -76,6 +78,17 @@ void require_subgroups(const PhysicalDevice& device, uint64_t size) {
       size, shuffles && device.has_full_subgroups(offered.subgroupSize) ? offered.subgroupSize : 0);
 }
 
+void require_matrices(const PhysicalDevice& device, std::string_view shape) {
+  const std::vector<std::string>& offered = device.matrix_shapes;
+  if (std::ranges::count(offered, shape) > 0) return;
+  if (offered.empty()) {
+    unavailable("{} lacks cooperative matrices of float16; compile without -matrix-shape",
+                device.name());
+  }
+  unavailable("{} lacks cooperative matrices of {}; compile with -matrix-shape={}", device.name(),
+              shape, fmt::join(offered, " or "));
+}
+
 void require_amount(const PhysicalDevice& device, std::string_view name, uint64_t amount) {
   if (name == "subgroup-size") return require_subgroups(device, amount);
   const VkPhysicalDeviceLimits& offered = device.limits();
@@ -103,12 +116,14 @@ void require_amount(const PhysicalDevice& device, std::string_view name, uint64_
 void require(const PhysicalDevice& device, std::string_view requirement) {
   const size_t equals = requirement.find('=');
   if (equals == std::string_view::npos) return require_feature(device, requirement);
-  uint64_t amount = 0;
+  const std::string_view name = requirement.substr(0, equals);
   const std::string_view digits = requirement.substr(equals + 1);
+  if (name == "matrix-shape") return require_matrices(device, digits);
+  uint64_t amount = 0;
   if (std::from_chars(digits.begin(), digits.end(), amount).ec != std::errc()) {
     reject_unknown(requirement);
   }
-  require_amount(device, requirement.substr(0, equals), amount);
+  require_amount(device, name, amount);
 }
 
 }  // namespace tenon::vulkan

@@ -1,6 +1,5 @@
 #include "runtime/shader_modes.h"
 
-#include <cstring>
 #include <map>
 #include <set>
 
@@ -46,11 +45,8 @@ void preserve_special_floats_in_functions(Spirv& code) {
   }
   insert_before(code, spirv::OpDecorate, modes);
 
-  constexpr std::string_view kName = "SPV_KHR_float_controls2";
-  Spirv name((kName.size() / sizeof(uint32_t)) + 1);
-  std::memcpy(name.data(), kName.data(), kName.size());
   Spirv extension;
-  append(extension, spirv::OpExtension, name);
+  append(extension, spirv::OpExtension, spirv::words_of("SPV_KHR_float_controls2"));
   insert_before(code, spirv::OpExtInstImport, extension);
   add_capability(code, spirv::CapabilityFloatControls2);
 }

@@ -22,10 +22,10 @@ def every_type():
 
 
 def check(tenon, model, target, tolerance, runner=None):
-    """One token takes other kernels than several, and 101 rows fill no whole tile."""
+    """One token takes other kernels than several, and 41 or 101 rows fill no whole tile."""
     model.write(tenon.directory / "model.gguf")
     tenon.ok("compile", "model.gguf", "--target", target, "--dim", "cache_bits=32")
-    for count in (1, 3, 101 if target.startswith("llvm") else 11):
+    for count in (1, 3, 101) if target.startswith("llvm") else (1, 11, 41):
         inputs = {"tokens": random_tokens(count), "rows": np.arange(count)}
         actual = run_tenon(runner or tenon, "model.tenon", inputs)["logits"]
         assert_close(actual, model.logits(inputs["tokens"]), tolerance)
@@ -82,7 +82,20 @@ def test_wider_x86(tenon, every_type, cpu, instruction):
 @pytest.mark.parametrize("name", ["c", "opencl", "vulkan", *EMULATED])
 def test_other_targets(tenon, every_type, name):
     target = EMULATED[name].install(tenon) if name in EMULATED else name
-    check(tenon, every_type, target, EXACT)
+    if name.startswith(("cuda", "rocm")):
+        target += " -activations=float"
+    assert "activations" not in check(tenon, every_type, target, EXACT)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["cuda", "rocm-wave64", "rocm-wave32"])
+def test_many_rows_go_to_a_matrix_unit_and_that_is_shown(tenon, name):
+    model = RandomModel(("Q4_0", "Q8_0", "Q6_K", "IQ4_NL", "Q5_K", "F16"))
+    assert "bfloat16 activations" in check(tenon, model, EMULATED[name].install(tenon), 0.02)
+
+
+def test_many_rows_are_multiplied_in_tiles_on_a_gpu(tenon):
+    check(tenon, RandomModel(("Q4_0", "Q5_K")), "vulkan", EXACT)
 
 
 def test_a_target_without_the_kernels_runs_their_bodies(tenon):

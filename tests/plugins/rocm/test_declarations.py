@@ -19,6 +19,7 @@ using namespace tenon::rocm;
 template <typename T> struct Theirs { using type = T; };
 template <> struct Theirs<Status> { using type = hipError_t; };
 template <> struct Theirs<Direction> { using type = hipMemcpyKind; };
+template <> struct Theirs<CaptureMode> { using type = hipStreamCaptureMode; };
 template <typename R, typename... P> struct Theirs<R (*)(P...)> {
   using type = typename Theirs<R>::type (*)(typename Theirs<P>::type...);
 };
@@ -27,6 +28,8 @@ static_assert(sizeof(Status) == sizeof(hipError_t) && sizeof(Direction) == sizeo
 static_assert(int(Direction::HostToDevice) == hipMemcpyHostToDevice);
 static_assert(int(Direction::DeviceToHost) == hipMemcpyDeviceToHost);
 static_assert(int(Direction::DeviceToDevice) == hipMemcpyDeviceToDevice);
+static_assert(sizeof(CaptureMode) == sizeof(hipStreamCaptureMode));
+static_assert(int(CaptureMode::Relaxed) == hipStreamCaptureModeRelaxed);
 static_assert(kStreamNonBlocking == hipStreamNonBlocking);
 int main() {
   return kLaunchBufferPointer != uintptr_t(HIP_LAUNCH_PARAM_BUFFER_POINTER) ||

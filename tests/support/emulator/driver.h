@@ -144,6 +144,7 @@ class Driver {
   // Of the graph as it is now.
   Work as_one_work(void* graph) const;
   void* instantiate(void* graph) { return executables_.add(as_one_work(graph)); }
+  bool is_queued(void* executable) const { return executables_[executable].use_count() > 1; }
   void destroy_executable(void* executable) { executables_.remove(executable); }
   void launch_graph(void* executable, void* stream);
 

@@ -153,7 +153,8 @@ Status hipModuleLoadData(void** module, const char* bytes) {
     const Image image(is_bundle ? find_in_bundle(bytes, chip) : bytes);
     require(image.architecture == chip, Status::NoBinaryForGpu,
             "an image for {} does not run on {}", image.architecture, chip);
-    *module = on_current_device(driver.load_module(image.source, kHip));
+    const std::string source = fmt::format("#define __{}__ 1\n{}", chip, image.source);
+    *module = on_current_device(driver.load_module(source, kHip));
   });
 }
 
@@ -182,6 +183,34 @@ Status hipModuleLaunchKernel(void* function, unsigned groups_x, unsigned groups_
             Status::InvalidDevice, "the function or the stream is of another device");
     driver.submit(stream, std::move(work));
   });
+}
+
+Status hipStreamBeginCapture(void* stream, Driver::CaptureMode mode) {
+  return guarded(__func__, [&] { driver.begin_capture(stream, mode); });
+}
+
+Status hipStreamEndCapture(void* stream, void** graph) {
+  return guarded(__func__, [&] { *graph = driver.end_capture(stream); });
+}
+
+Status hipGraphDestroy(void* graph) {
+  return guarded(__func__, [&] { driver.destroy_graph(graph); });
+}
+
+Status hipGraphInstantiate(void** executable, void* graph, void** /*faulty_node*/, char* /*log*/,
+                           size_t /*log_bytes*/) {
+  return guarded(__func__, [&] { *executable = driver.instantiate(graph); });
+}
+
+Status hipGraphExecDestroy(void* executable) {
+  return guarded(__func__, [&] {
+    require(!driver.is_queued(executable), Status::IllegalState, "the graph may still be running");
+    driver.destroy_executable(executable);
+  });
+}
+
+Status hipGraphLaunch(void* executable, void* stream) {
+  return guarded(__func__, [&] { driver.launch_graph(executable, stream); });
 }
 
 }  // extern "C"

@@ -157,9 +157,10 @@ def test_one_command_runs_what_the_machine_allows_and_writes_one_archive(run, tm
 
 def test_the_other_kinds_of_product_are_checked(run):
     products = ("float16-cublas", "vector", "vector-transposed", "attention-causal")
+    products += ("vector-4bit", "decoding-4bit")
     small = ("--product-size", "8", "--rounds", "1")
     report = run("--stages", "products", "--products", *products, *small, status=0).stdout
-    assert "products: 4 passed" in report
+    assert "products: 6 passed" in report
 
 
 def test_stages_keep_the_order_given_and_a_run_cut_short_has_its_archive(run, tmp_path):

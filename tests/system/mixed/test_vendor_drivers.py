@@ -2,6 +2,7 @@
 
 import ctypes.util
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -78,6 +79,38 @@ def test_sessions_run_at_once_and_each_keeps_its_own_faults(tenon):
         check=True,
     )
     assert (process.stdout, process.stderr) == ("640 right, 40 refused, 0 wrong\n", "")
+
+
+def test_rocm_replays_a_run_that_recurs_as_one_graph(tenon):
+    tenon.environment |= stand_ins(tenon.binary, CHIPS["rocm"])
+    tenon.environment["EMULATOR_LOG"] = str(tenon.directory / "calls.log")
+    nodes = [
+        node("ReduceSum", ["x"], ["sum"]),
+        node("Add", ["x", "sum"], ["shifted"]),
+        node("Add", ["shifted", "shifted"], ["y"]),
+    ]
+    model = make_model(nodes, {"x": random_tensor(5)}, shapes={"x": ["n"]})
+    onnx.save(model, tenon.directory / "model.onnx")
+    tenon.ok("compile", "model.onnx", "--target", "rocm", "--dim", "n=1..100")
+
+    def calls_for(*sizes):
+        """The program checks each result."""
+        (tenon.directory / "calls.log").write_text("")
+        program = tenon.binary.parent.parent / "tests/plugins/vulkan/vulkan_sessions"
+        command = [program, tenon.directory / "model.tenon", "1", *map(str, sizes)]
+        process = subprocess.run(
+            command, env=tenon.environment, capture_output=True, text=True, check=False
+        )
+        assert (process.returncode, process.stderr) == (0, "")
+        return Counter((tenon.directory / "calls.log").read_text().split())
+
+    once, often = calls_for(70), calls_for(*[70] * 6)
+    assert once["hipGraphLaunch"] == 0
+    assert (often["hipGraphInstantiate"], often["hipGraphLaunch"]) == (1, 5)
+    assert often["hipModuleLaunchKernel"] == 2 * once["hipModuleLaunchKernel"]
+    # More than are kept, so that the first is made again.
+    sizes = [size for size in (*range(70, 0, -1), 70) for _ in range(2)]
+    assert calls_for(*sizes)["hipGraphInstantiate"] == 71
 
 
 @each_target
