@@ -104,12 +104,12 @@ def time_runs(
 
 
 def measure_decoder(product: Product, target: str, size: int, rounds: int) -> dict[str, float]:
-    """At the size 4096, `decoding` has the layers of Llama 3.2 1B, and `packed` takes 302 MB."""
+    """At the size 4096, `decoding` has the layers of Llama 3.2 1B, and `packed` takes 440 MB."""
     units = max(size // 256, 1)
     if product.kind == "decoding":
         model = Decoder.random(units, 256 * max(units // 2, 1), 8 * size)
     else:
-        model = Decoder.random(0, 256 * units, 32 * size)
+        model = Decoder.random(1, 256 * units, 32 * size)
     file, artifact = Path("decoder.gguf"), Path("decoder.tenon")
     library = RuntimeLibrary(THIS_BUNDLE.tenon)
     with ExitStack() as owner:

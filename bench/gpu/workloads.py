@@ -25,7 +25,7 @@ class Product:
     - vector: one row times a matrix of 2n by 2n, which no cache holds; also with it `transposed`.
     - attention: of n queries and keys, also `causal`.
     - decoding: one token of a language model with 4-bit weights; see decoder.py.
-    - packed: that model's last layer alone, which is one row times 4-bit weights.
+    - packed: the same with one wide layer, whose time goes to multiplying a row by 4-bit weights.
     """
 
     kind: Literal["matmul", "chain", "vector", "attention", "decoding", "packed"]
@@ -59,7 +59,7 @@ PRODUCTS = {
     "float16-cublas": Product("matmul", "float16", 1e-3, cuda_target=LIBRARY_FIRST + "{}"),
     "vector": Product("vector", "float16", 1e-3),
     "vector-transposed": Product("vector", "float16", 1e-3, transposed=True),
-    "vector-4bit": Product("packed", "float32", 1e-4),
+    "vector-4bit": Product("packed", "float32", 5e-3),
     "decoding-4bit": Product("decoding", "float32", 5e-3),
     "attention": Product("attention", "float16", 1e-3),
     "attention-causal": Product("attention", "float16", 1e-3, causal=True),

@@ -100,7 +100,8 @@ def test_quantised_products_use_the_unit_and_do_not_spill(tenon, write, target, 
     code = compiled(tenon, write(tenon.directory), target)
     if target.startswith("nvidia"):
         loop = nvidia_main_loop(code[".cubin"], instruction)
-        assert set(local_memory_of_kernels(code[".log"]).values()) == {(0, 0, 0)}
+        # The rotary embedding's sine has a stack frame.
+        assert {sizes[1:] for sizes in local_memory_of_kernels(code[".log"]).values()} == {(0, 0)}
     else:
         loop = amd_main_loop(code[".hsaco"], instruction)
         assert {kernel["vgpr_spill_count"] for kernel in kernels_in(code[".hsaco"])} == {0}

@@ -103,8 +103,9 @@ class Translation {
 sdk::gpu::MatrixUnit matrix_unit_of(const std::string& shape, const sdk::gpu::Limits& limits) {
   if (shape.empty()) return {};
   if (limits.subgroup_size == 0) {
-    fail("the attribute 'matrix-shape' of target vulkan needs the device's -subgroup-size, as in "
-         "'vulkan -matrix-shape=16x16x16 -subgroup-size=32'");
+    fail(
+        "the attribute 'matrix-shape' of target vulkan needs the device's -subgroup-size, as in "
+        "'vulkan -matrix-shape=16x16x16 -subgroup-size=32'");
   }
   for (const int rows : {8, 16}) {
     for (const int columns : {8, 16}) {

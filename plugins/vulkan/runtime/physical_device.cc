@@ -101,8 +101,10 @@ PhysicalDevice::PhysicalDevice(VkInstance instance, VkPhysicalDevice device) : h
   vkGetPhysicalDeviceFeatures2(handle, &all_features);
   features = all_features.features;
   // Every shader sets these two modes for each type of float that it names.
-  if (matrices.is_present && features12.vulkanMemoryModel && features12.vulkanMemoryModelDeviceScope && features12.shaderFloat16 &&
-      properties12.shaderSignedZeroInfNanPreserveFloat16 && properties12.shaderRoundingModeRTEFloat16) {
+  if (matrices.is_present && features12.vulkanMemoryModel &&
+      features12.vulkanMemoryModelDeviceScope && features12.shaderFloat16 &&
+      properties12.shaderSignedZeroInfNanPreserveFloat16 &&
+      properties12.shaderRoundingModeRTEFloat16) {
     matrix_shapes = matrix_shapes_of(instance, handle);
   }
 }

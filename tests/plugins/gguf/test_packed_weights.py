@@ -95,7 +95,8 @@ def test_many_rows_go_to_a_matrix_unit_and_that_is_shown(tenon, name):
 
 
 def test_many_rows_are_multiplied_in_tiles_on_a_gpu(tenon):
-    check(tenon, RandomModel(("Q4_0", "Q5_K")), "vulkan", EXACT)
+    target = f"{EMULATED['cuda'].install(tenon)} -activations=float"
+    check(tenon, RandomModel(("Q4_0", "Q5_K")), target, EXACT)
 
 
 def test_a_target_without_the_kernels_runs_their_bodies(tenon):
