@@ -57,7 +57,8 @@ def _product_table(steps: Sequence[Step]) -> str:
         lines.append(f"| {' | '.join(cells)} |")
     note = (
         "The first two columns say where the inputs and the output lie. The rest are for tensors on"
-        " the GPU, and GB/s counts the inputs, or 4-bit weights. Each time includes a launch and a wait."
+        " the GPU, and GB/s counts the inputs, or 4-bit weights. Each time includes a launch and"
+        " a wait."
     )
     return "\n".join([*lines, "", note])
 

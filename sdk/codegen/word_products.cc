@@ -149,7 +149,7 @@ std::optional<Tensor> Factors::weights() const {
   while (graph[right].op == Op::Reshape) right = graph[right].operands[0];
   if (graph[right].op == Op::Cast && widens(graph, graph[right])) right = graph[right].operands[0];
   if (!is_constant_view(graph, right)) return std::nullopt;
-  const Tensor known = value_of_constant_view(graph, right);
+  Tensor known = value_of_constant_view(graph, right);
   if (!is_packed()) return known;
   return pack_words(known, writer_.operand_type(1).shape.back().constant(), word_dtype(words_));
 }
