@@ -15,8 +15,9 @@ include(TenonPlugin)
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(dlpack REQUIRED)
-find_package(fmt REQUIRED)
+find_package(fmt 9 REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(tomlplusplus REQUIRED)
 
 # Everything that is installed, and nothing that only the tests need.
 add_custom_target(product)

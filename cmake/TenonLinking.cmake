@@ -13,7 +13,7 @@ endfunction()
 function(_tenon_use_fmt target)
   # The symbol of `format` names the standard library. Clang and GCC spell the other's differently.
   _tenon_check_link(TENON_LINKS_INSTALLED_FMT [[
-    #include <fmt/core.h>
+    #include <fmt/format.h>
     int main() {
       std::string text = fmt::format("{}", 0);
       fmt::format_to(std::back_inserter(text), "{}", 1);

@@ -3,7 +3,7 @@
 SUITES = models applications language onnx opencl vulkan operators libraries tuning conformance packaging wheel python \
   pytorch bundle random asan tsan fuzz
 
-.PHONY: arm-test-build riscv-test-build asan-build tsan-build $(addprefix suite-,$(SUITES))
+.PHONY: test-toolchain arm-test-build riscv-test-build asan-build tsan-build $(addprefix suite-,$(SUITES))
 
 suite-%:
 	$(error there is no part '$*'; the parts are $(SUITES))
@@ -23,6 +23,27 @@ riscv-test-build: build-riscv64 .cache/qemu/unpacked
 .cache/lavapipe/installed:
 	-micromamba create --quiet --yes --prefix $(CURDIR)/$(@D) --channel conda-forge \
 	  mesa-lavapipe=26.2 vulkan-validation-layers spirv-tools && touch $@
+
+.cache/toolchain/installed: scripts/packages/conda-forge.txt requirements.txt
+	@command -v micromamba >/dev/null || { echo "micromamba is missing; install it" >&2; exit 1; }
+	micromamba create --quiet --yes --prefix $(CURDIR)/$(@D) --channel conda-forge --file $<
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --requirement requirements.txt
+	@touch $@
+
+# The drivers, the browser and the runtime for AArch64 are still Debian's. The tests that are left
+# out run the build on the system's C++ library, which is too old for it.
+IN_TOOLCHAIN = micromamba run --prefix $(CURDIR)/.cache/toolchain
+test-toolchain: export OCL_ICD_VENDORS = /etc/OpenCL/vendors
+test-toolchain: export TENON_BIN = build-toolchain/bin/tenon
+test-toolchain: .cache/toolchain/installed .cache/onnxruntime/fetched arm-test-build
+	@scripts/install-packages tests bundle
+	$(IN_TOOLCHAIN) cmake --preset toolchain
+	$(IN_TOOLCHAIN) cmake --build --preset toolchain
+	$(IN_TOOLCHAIN) ctest --preset toolchain
+	$(IN_TOOLCHAIN) $(subst .venv/bin/,,$(PYTEST)) -m "not slow" \
+	  --override-ini "pythonpath=. build-toolchain/python tests scripts" \
+	  --ignore tests/system/bench/test_gpu_bundle.py \
+	  --deselect tests/system/packaging/test_provider.py::test_a_c_program_runs_a_model_on_tenon $(ARGS)
 
 asan-build tsan-build: %-build:
 	@scripts/install-packages product tests bundle sanitizers

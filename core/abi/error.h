@@ -1,7 +1,7 @@
 // Errors inside one library. `abi::guard` turns them into values at its boundary.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <stdexcept>
 #include <string>

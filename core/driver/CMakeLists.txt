@@ -1,7 +1,5 @@
 tenon_expose_headers(driver . targets partition link)
 
-pkg_check_modules(tomlplusplus REQUIRED IMPORTED_TARGET tomlplusplus)
-
 add_library(tenon_driver STATIC
   link/artifact_writer.cc
   link/buffer_assignment.cc
@@ -25,7 +23,7 @@ add_library(tenon_driver STATIC
 target_link_libraries(tenon_driver
   PUBLIC tenon_passes Tenon::runtime
   PRIVATE Tenon::artifact nlohmann_json::nlohmann_json
-          PkgConfig::tomlplusplus)
+          tomlplusplus::tomlplusplus)
 
 target_compile_definitions(tenon_driver PRIVATE TENON_VERSION="${PROJECT_VERSION}")
 

@@ -2,6 +2,7 @@
 #include "tenon/passes/passes.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -1,7 +1,5 @@
 tenon_expose_headers(runtime)
 
-pkg_check_modules(tomlplusplus REQUIRED IMPORTED_TARGET tomlplusplus)
-
 add_library(tenon_threads STATIC processors.cc thread_pool.cc)
 target_link_libraries(tenon_threads PUBLIC Tenon::abi Threads::Threads)
 
@@ -40,7 +38,7 @@ target_link_libraries(
   tenon_runtime
   PUBLIC Tenon::abi
   PRIVATE tenon_threads Tenon::artifact nlohmann_json::nlohmann_json
-          PkgConfig::tomlplusplus ${CMAKE_DL_LIBS})
+          tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS})
 
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(tenon_runtime PROPERTIES VERSION 1.1.0 SOVERSION 1 LINK_DEPENDS ${exports})

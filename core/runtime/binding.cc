@@ -1,6 +1,7 @@
 #include "tenon/runtime/binding.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <numeric>

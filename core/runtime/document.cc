@@ -1,6 +1,7 @@
 #include "tenon/runtime/document.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -169,7 +170,8 @@ void Document::check_keys(const Pointer& table,
   for (const Pointer& member : members(table)) {
     if (std::ranges::find(known, member.back()) != known.end()) continue;
     std::string hint = did_you_mean(member.back(), known);
-    if (hint.empty()) hint = fmt::format("; the keys here are {}", fmt::join(known, ", "));
+    if (hint.empty())
+      hint = fmt::format("; the keys here are {}", fmt::join(known.begin(), known.end(), ", "));
     reject(member, "is an unknown key" + hint);
   }
 }

@@ -1,6 +1,7 @@
 #include "tenon/runtime/model.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <nlohmann/json.hpp>
 #include <random>

@@ -1,7 +1,7 @@
 // Which plugins work with which Tenon.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdint>
 #include <string>

@@ -48,6 +48,13 @@ if(TARGET tenon_sdk)
   endforeach()
 endif()
 
+set(compiler_needs ${xxhash_LIBRARIES})
+# Some systems have toml++ as headers alone.
+get_target_property(toml_kind tomlplusplus::tomlplusplus TYPE)
+if(NOT toml_kind STREQUAL INTERFACE_LIBRARY)
+  list(APPEND compiler_needs tomlplusplus)
+endif()
+
 set(built ${PROJECT_BINARY_DIR}/${package_folder})
 configure_package_config_file(TenonConfig.cmake.in ${built}/TenonConfig.cmake
   INSTALL_DESTINATION ${package_folder}

@@ -1,6 +1,7 @@
 #include "families.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "tenon/ir/quote.h"
 

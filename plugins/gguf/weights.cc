@@ -1,6 +1,7 @@
 #include "weights.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cctype>
 

@@ -6,10 +6,11 @@ find_package(Threads REQUIRED)
 
 if(TENON_COMPILER)
   # Debian and its relatives keep each LLVM in a prefix of its own.
-  file(GLOB llvm_prefixes /usr/lib/llvm-19 /usr/lib/llvm-2[0-9])
+  file(GLOB llvm_prefixes /usr/lib/llvm-19 /usr/lib/llvm-22)
   find_package(LLD CONFIG QUIET HINTS ${llvm_prefixes})
-  if(NOT LLD_FOUND OR LLVM_VERSION_MAJOR LESS 19)
-    set(missing "LLVM and lld 19 (llvm-19-dev, liblld-19-dev)")
+  # A release may change an instruction's operands, so an untested one could build and be wrong.
+  if(NOT LLD_FOUND OR NOT LLVM_VERSION_MAJOR MATCHES "^(19|22)$")
+    set(missing "LLVM and lld 19 or 22 (llvm-19-dev, liblld-19-dev)")
   endif()
 endif()
 tenon_plugin_option(llvm enabled MISSING ${missing})

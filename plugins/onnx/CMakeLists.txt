@@ -8,6 +8,8 @@ if(NOT TENON_COMPILER)
   return()
 endif()
 
+# From release 22 on protobuf needs Abseil, which only its own CMake package names.
+set(CMAKE_FIND_PACKAGE_PREFER_CONFIG ON)
 find_package(Protobuf QUIET)
 find_file(ONNX_PROTO onnx/onnx.proto)
 

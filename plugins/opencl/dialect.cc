@@ -1,6 +1,6 @@
 #include "dialect.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "payload.h"
 #include "tenon/sdk/printer/exact_arithmetic.h"

@@ -7,13 +7,21 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 find_package(Vulkan 1.2 QUIET)
-# Debian's CMake package for glslang is a fatal error unless its command is installed too.
-pkg_check_modules(glslang QUIET spirv)
+# Debian's CMake package for glslang is a fatal error unless its command is installed too, and
+# glslang's own releases have nothing else.
+pkg_check_modules(spirv QUIET spirv)
 find_library(glslang_resources glslang-default-resource-limits)
+if(spirv_FOUND)
+  # These static libraries refer to one another.
+  set(glslang "$<LINK_GROUP:RESCAN,${spirv_LINK_LIBRARIES};${glslang_resources}>")
+else()
+  find_package(glslang CONFIG QUIET)
+  set(glslang glslang::SPIRV glslang::glslang-default-resource-limits)
+endif()
 if(NOT Vulkan_FOUND)
   list(APPEND missing "the Vulkan loader (libvulkan-dev)")
 endif()
-if(TENON_COMPILER AND (NOT glslang_FOUND OR NOT glslang_resources))
+if(TENON_COMPILER AND NOT ((spirv_FOUND OR glslang_FOUND) AND glslang_resources))
   list(APPEND missing "glslang and SPIRV-Tools (glslang-dev, spirv-tools)")
 endif()
 tenon_plugin_option(vulkan enabled MISSING ${missing})
@@ -53,7 +61,5 @@ target_sources(tenon_vulkan_codegen PRIVATE
   payload.cc
   spirv_words.cc
 )
-target_include_directories(tenon_vulkan_codegen SYSTEM PRIVATE ${glslang_INCLUDE_DIRS})
-# These static libraries refer to one another.
-target_link_libraries(tenon_vulkan_codegen PRIVATE
-  Tenon::sdk "$<LINK_GROUP:RESCAN,${glslang_LINK_LIBRARIES};${glslang_resources}>")
+target_include_directories(tenon_vulkan_codegen SYSTEM PRIVATE ${spirv_INCLUDE_DIRS})
+target_link_libraries(tenon_vulkan_codegen PRIVATE Tenon::sdk ${glslang})

@@ -1,6 +1,6 @@
 #include "tenon/sdk/packed_products.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <utility>

@@ -1,6 +1,6 @@
 #include "tenon/sdk/program_builder.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <set>
 

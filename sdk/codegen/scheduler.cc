@@ -1,6 +1,7 @@
 #include "tenon/sdk/scheduler.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <ranges>

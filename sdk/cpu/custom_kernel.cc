@@ -1,6 +1,6 @@
 #include "tenon/sdk/cpu/custom_kernel.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "tenon/sdk/gpu/custom_kernel.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tenon/sdk/custom_kernel.h"
 #include "tenon/sdk/gpu/legalize.h"

@@ -1,6 +1,6 @@
 #include "tenon/sdk/gpu/schedule.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

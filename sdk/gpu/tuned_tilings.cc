@@ -1,6 +1,6 @@
 #include "tenon/sdk/gpu/tuned_tilings.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

@@ -1,6 +1,6 @@
 #include "tenon/sdk/gpu/usage.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,7 @@
 #include "tenon/sdk/library/rules.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>

@@ -1,6 +1,6 @@
 #include "tenon/sdk/printer/exact_arithmetic.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "tenon/sdk/printer/expressions.h"
 

@@ -1,6 +1,7 @@
 #include "tenon/sdk/printer/expressions.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <bit>
 #include <cmath>

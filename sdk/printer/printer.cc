@@ -1,6 +1,7 @@
 #include "tenon/sdk/printer/printer.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 #include <utility>
@@ -22,8 +23,8 @@ constexpr std::string_view kFaultFlag = "fault";
 constexpr std::string_view kComponents = "xyzw";
 
 template <typename... Fields>
-std::string fill(const std::string& pattern, const Fields&... fields) {
-  return fmt::vformat(pattern, fmt::make_format_args(fields...));
+std::string fill(const std::string& pattern, Fields... fields) {
+  return fmt::format(fmt::runtime(pattern), std::move(fields)...);
 }
 
 std::string buffer_name(BufferId id) { return fmt::format("b{}", id); }

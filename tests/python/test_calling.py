@@ -198,7 +198,8 @@ def test_a_process_may_fork_and_may_exit_during_calls(python):
     x = random_tensor(256, 256)
     compile_nodes([node("MatMul", ["x", "x"], ["y"])], {"x": x}).save("a.tenon")
     python("""
-        import os, sys, threading, numpy as np, tenon
+        import os, sys, threading, warnings, numpy as np, tenon
+        warnings.filterwarnings("ignore", "This process .* is multi-threaded")  # Python 3.12 on.
         x = np.ones((256, 256), np.float32)
         model = tenon.load("a.tenon", threads=2)
         model(x)

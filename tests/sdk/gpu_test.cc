@@ -224,11 +224,15 @@ TEST_F(Gpu, EveryTemplateFitsASmallDevice) {
             .has_math_library = false};
   const Value image = input({1, 40, 40, 512});
   const Value x = input({300, 70'001});
-  for (const Value result :
-       {matmul(x, transpose_matrix(x)), reduce(Op::ReduceMax, operation(Op::Rem, {x, x}), {0, 1}),
-        softmax(x, 1), transpose_matrix(x), conv(image, input({3, 3, 512, 64}), same(3), 1),
-        conv(image, input({39, 39, 1, 512}), same(39), 512), pool(Op::MaxPool, image, same(39)),
-        attend(64, 5000, 16)}) {
+  const std::vector<Value> results{matmul(x, transpose_matrix(x)),
+                                   reduce(Op::ReduceMax, operation(Op::Rem, {x, x}), {0, 1}),
+                                   softmax(x, 1),
+                                   transpose_matrix(x),
+                                   conv(image, input({3, 3, 512, 64}), same(3), 1),
+                                   conv(image, input({39, 39, 1, 512}), same(39), 512),
+                                   pool(Op::MaxPool, image, same(39)),
+                                   attend(64, 5000, 16)};
+  for (const Value result : results) {
     compile(result);
     for (const loop::Kernel& kernel : kernels) {
       EXPECT_LE(kernel.threads, 32);

@@ -18,7 +18,8 @@ _tenon() {
   if [[ $previous == --target ]]; then
     words=$("${command[0]}" plugins list 2>/dev/null | sed -n 's/^  target  *//p')
   elif [[ $current == -* ]]; then
-    words=$(sed -n 's/^  \(-[^ ]*\).*/\1/p' <<<"$help" | tr , '\n')
+    # Later releases of CLI11 give long options a column of their own.
+    words=$(sed -En 's/, +-/,-/; s/^ {2,10}(-[^ ]*).*/\1/p' <<<"$help" | tr , '\n')
   elif [[ $previous != --config ]]; then
     words=$commands
   fi

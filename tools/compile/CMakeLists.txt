@@ -1,5 +1,4 @@
 tenon_expose_headers(compile)
-pkg_check_modules(tomlplusplus REQUIRED IMPORTED_TARGET tomlplusplus)
 
 add_library(tenon_compile STATIC
   compile.cc
@@ -19,7 +18,7 @@ add_library(tenon_compile STATIC
 )
 target_link_libraries(tenon_compile
   PUBLIC tenon_driver tenon_recipe tenon_sdk
-  PRIVATE tenon_report Tenon::artifact nlohmann_json::nlohmann_json PkgConfig::tomlplusplus)
+  PRIVATE tenon_report Tenon::artifact nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 
 string(TOLOWER "${CMAKE_SYSTEM_PROCESSOR}-${CMAKE_SYSTEM_NAME}" machine)
 string(REGEX REPLACE "-linux$" "-linux-gnu" machine ${machine})

@@ -1,6 +1,7 @@
 #include "tenon/compile/host.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cctype>

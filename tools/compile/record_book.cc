@@ -1,6 +1,7 @@
 #include "tenon/compile/record_book.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 namespace tenon::compiler {
 namespace {

@@ -1,6 +1,7 @@
 #include "tenon/compile/source_export.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <filesystem>
 

@@ -1,6 +1,7 @@
 #include "tenon/compile/summary.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <span>

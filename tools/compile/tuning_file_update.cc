@@ -1,5 +1,6 @@
 // Changes records inside a tuning file's text, which is also its user's.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <filesystem>

@@ -15,8 +15,8 @@ using Handle = std::unique_ptr<void, std::function<void(void*)>>;
 using Bytes = std::vector<uint8_t>;
 
 template <typename Table>
-const Table& table_of(const Subject& subject, const std::string& hook) {
-  return *static_cast<const Table*>(subject.context.call(hook).as_pointer());
+const Table& table_of(const Subject& subject, std::string_view hook) {
+  return *static_cast<const Table*>(subject.context.call(std::string(hook)).as_pointer());
 }
 
 std::string target_without_cache(const Subject& subject) {

@@ -1,6 +1,7 @@
 #include "tenon/conformance/operation_checks.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <future>

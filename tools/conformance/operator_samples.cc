@@ -1,6 +1,7 @@
 #include "tenon/conformance/operator_samples.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <set>
 

@@ -1,6 +1,7 @@
 #include "tenon/quantize/ranges.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,7 @@
 #include "tenon/quantize/samples.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,5 +1,4 @@
 tenon_expose_headers(recipe)
-pkg_check_modules(tomlplusplus REQUIRED IMPORTED_TARGET tomlplusplus)
 
 add_library(tenon_recipe STATIC
   block_rounding.cc
@@ -10,4 +9,4 @@ add_library(tenon_recipe STATIC
   recipe_file.cc
   rewriter.cc
 )
-target_link_libraries(tenon_recipe PUBLIC tenon_driver tenon_sdk PRIVATE PkgConfig::tomlplusplus)
+target_link_libraries(tenon_recipe PUBLIC tenon_driver tenon_sdk PRIVATE tomlplusplus::tomlplusplus)

@@ -1,6 +1,7 @@
 #include "tenon/recipe/custom_encoding.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

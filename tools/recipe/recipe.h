@@ -1,6 +1,7 @@
 // How each layer of a model is quantised. With the model, it settles every number of the result.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>

@@ -1,5 +1,6 @@
 // Recipes as TOML.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>
@@ -106,9 +107,17 @@ std::string as_toml_string(const std::string& text) {
   return stream.str();
 }
 
+// Without a fraction or an exponent, TOML takes a number for an integer.
+std::string as_toml_float(const std::string& number) {
+  return number.find_first_not_of("-0123456789") == std::string::npos ? number + ".0" : number;
+}
+
 // Each reads back as the same float.
 std::string list_entry(const char* key, const std::vector<float>& numbers) {
-  return numbers.empty() ? "" : fmt::format("{} = [{:#}]\n", key, fmt::join(numbers, ", "));
+  std::vector<std::string> items;
+  items.reserve(numbers.size());
+  for (const float number : numbers) items.push_back(as_toml_float(fmt::to_string(number)));
+  return items.empty() ? "" : fmt::format("{} = [{}]\n", key, fmt::join(items, ", "));
 }
 
 }  // namespace
@@ -158,7 +167,8 @@ std::string to_toml(const Recipe& recipe) {
                         as_toml_string(choice.weights));
     if (choice.input != Input::Float)
       text += fmt::format("input = \"{}\"\n", name_of(choice.input));
-    if (choice.error) text += fmt::format("error = {:#.2g}\n", *choice.error);
+    if (choice.error)
+      text += fmt::format("error = {}\n", as_toml_float(fmt::format("{:.2g}", *choice.error)));
     if (!choice.reason.empty()) text += fmt::format("reason = {}\n", as_toml_string(choice.reason));
     if (choice.input == Input::Int8 || choice.range != Range())
       text += list_entry("range", {choice.range.low, choice.range.high});

@@ -1,6 +1,7 @@
 #include "tenon/tune/tuner.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <deque>

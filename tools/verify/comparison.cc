@@ -1,6 +1,7 @@
 #include "tenon/verify/comparison.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,7 @@
 #include "tenon/driver/target.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <ranges>

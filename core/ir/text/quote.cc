@@ -1,6 +1,6 @@
 #include "tenon/ir/quote.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -44,7 +44,7 @@ class Printer {
  private:
   template <typename... Args>
   void write(fmt::format_string<const Args&...> format, const Args&... args) {
-    fmt::vformat_to(std::back_inserter(out_), format, fmt::make_format_args(args...));
+    fmt::format_to(std::back_inserter(out_), format, args...);
   }
 
   size_t number(Value value) { return values_.try_emplace(value.id, values_.size()).first->second; }

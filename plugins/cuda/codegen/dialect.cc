@@ -1,6 +1,6 @@
 #include "codegen/dialect.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "architecture.h"
 #include "codegen/tensor_cores.h"

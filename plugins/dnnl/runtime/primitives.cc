@@ -1,5 +1,7 @@
 #include "runtime/primitives.h"
 
+#include "runtime/releases.h"
+
 namespace tenon::onednn {
 namespace {
 
@@ -12,18 +14,18 @@ bool is_matrix_product(const sdk::LibraryCall& call) {
   return call.function == "dense" || call.function == "matmul";
 }
 
-Descriptor in_any_layout(const Descriptor& tensor) { return {tensor.dims(), kFloat, Tag::any}; }
+Descriptor in_any_layout(const Descriptor& tensor) { return {dims_of(tensor), kFloat, Tag::any}; }
 
 // The caller owns the scratch memory, so that sessions can share a primitive.
 dnnl::primitive_attr attributes_of(const sdk::LibraryCall& call) {
   dnnl::post_ops post_ops;
   if (call.has("residual")) post_ops.append_sum();
-  if (call.has("swish")) post_ops.append_eltwise(1, dnnl::algorithm::eltwise_swish, 1, 0);
+  if (call.has("swish")) append_activation(post_ops, dnnl::algorithm::eltwise_swish, 1);
   if (call.has("gelu_approximate")) {
     const bool with_tanh = call.number("gelu_approximate") != 0;
-    post_ops.append_eltwise(
-        1, with_tanh ? dnnl::algorithm::eltwise_gelu_tanh : dnnl::algorithm::eltwise_gelu_erf, 0,
-        0);
+    append_activation(
+        post_ops,
+        with_tanh ? dnnl::algorithm::eltwise_gelu_tanh : dnnl::algorithm::eltwise_gelu_erf, 0);
   }
   dnnl::primitive_attr attributes;
   attributes.set_post_ops(post_ops);
@@ -45,19 +47,18 @@ dnnl::primitive_desc describe_convolution(const sdk::LibraryCall& call, const De
   }
   Dims gaps = call.integers("dilations");
   for (int64_t& gap : gaps) --gap;
-  const dnnl::convolution_forward::desc convolution(
-      dnnl::prop_kind::forward_inference, dnnl::algorithm::convolution_direct, from,
-      in_any_layout(row_major(call, "weights")), bias_of(call), to, call.integers("strides"), gaps,
-      call.integers("before"), call.integers("after"));
-  return dnnl::convolution_forward::primitive_desc(convolution, attributes_of(call), cpu_engine());
+  return describe<dnnl::convolution_forward>(
+      cpu_engine(), attributes_of(call), dnnl::prop_kind::forward_inference,
+      dnnl::algorithm::convolution_direct, from, in_any_layout(row_major(call, "weights")),
+      bias_of(call), to, call.integers("strides"), gaps, call.integers("before"),
+      call.integers("after"));
 }
 
 dnnl::primitive_desc describe_product(const sdk::LibraryCall& call) {
   const Descriptor weights = row_major(call, "weights");
-  const dnnl::matmul::desc product(row_major(call, "x"),
-                                   call.function == "dense" ? in_any_layout(weights) : weights,
-                                   bias_of(call), row_major(call, "result"));
-  return dnnl::matmul::primitive_desc(product, attributes_of(call), cpu_engine());
+  return describe<dnnl::matmul>(cpu_engine(), attributes_of(call), row_major(call, "x"),
+                                call.function == "dense" ? in_any_layout(weights) : weights,
+                                bias_of(call), row_major(call, "result"));
 }
 
 // The result takes the input's layout.
@@ -67,11 +68,10 @@ dnnl::primitive_desc describe_pool(const sdk::LibraryCall& call, const Descripto
     algorithm = call.number("counts_padding") != 0 ? dnnl::algorithm::pooling_avg_include_padding
                                                    : dnnl::algorithm::pooling_avg_exclude_padding;
   }
-  const Descriptor result(row_major(call, "result").dims(), kFloat, layout_of(x).value().tag);
-  const dnnl::pooling_forward::desc pool(dnnl::prop_kind::forward_inference, algorithm, x, result,
-                                         call.integers("strides"), call.integers("sizes"),
-                                         call.integers("before"), call.integers("after"));
-  return dnnl::pooling_forward::primitive_desc(pool, attributes_of(call), cpu_engine());
+  const Descriptor result(dims_of(row_major(call, "result")), kFloat, layout_of(x).value().tag);
+  return describe<Pool>(cpu_engine(), attributes_of(call), dnnl::prop_kind::forward_inference,
+                        algorithm, x, result, call.integers("strides"), call.integers("sizes"),
+                        Dims{0, 0}, call.integers("before"), call.integers("after"));
 }
 
 }  // namespace
@@ -97,7 +97,7 @@ Descriptor row_major(const sdk::LibraryCall& call, std::string_view operand) {
 }
 
 std::optional<ImageLayout> layout_of(const Descriptor& image) {
-  const Dims dims = image.dims();
+  const Dims dims = dims_of(image);
   for (const ImageLayout layout :
        {ImageLayout{dims[1], Tag::nhwc}, {16, Tag::nChw16c}, {8, Tag::nChw8c}, {1, Tag::nchw}}) {
     if (dims[1] % layout.block == 0 && image == Descriptor(dims, kFloat, layout.tag)) return layout;

@@ -41,12 +41,12 @@ using Values = std::vector<llvm::Value*>;
 
 llvm::Value* call(IrBuilder& ir, llvm::Intrinsic::ID instruction,
                   const std::vector<llvm::Type*>& overloads, Values operands) {
-  llvm::Function* function =
-      llvm::Intrinsic::getDeclaration(ir.GetInsertBlock()->getModule(), instruction, overloads);
+  const llvm::FunctionType* type =
+      llvm::Intrinsic::getType(ir.getContext(), instruction, overloads);
   for (size_t i = 0; i < operands.size(); ++i) {
-    operands[i] = ir.CreateBitCast(operands[i], function->getArg(i)->getType());
+    operands[i] = ir.CreateBitCast(operands[i], type->getParamType(i));
   }
-  return ir.CreateCall(function, operands);
+  return ir.CreateIntrinsic(instruction, overloads, operands);
 }
 
 llvm::Value* call_x86(IrBuilder& ir, const ByWidth& instruction, Values operands,

@@ -7,6 +7,8 @@
 
 #include <bit>
 
+#include "emit/llvm_releases.h"
+
 namespace tenon::cpu {
 
 void define_gathered_addresses(llvm::Function& function) {
@@ -14,7 +16,9 @@ void define_gathered_addresses(llvm::Function& function) {
     auto* gather = llvm::dyn_cast<llvm::IntrinsicInst>(&each);
     if (gather == nullptr || gather->getIntrinsicID() != llvm::Intrinsic::masked_gather) continue;
     const unsigned lanes = llvm::cast<llvm::FixedVectorType>(gather->getType())->getNumElements();
-    const auto* known = llvm::dyn_cast<llvm::Constant>(gather->getArgOperand(2));
+    // The last two operands are the mask, and the values of the lanes that it leaves out.
+    const unsigned mask_place = gather->arg_size() - 2;
+    const auto* known = llvm::dyn_cast<llvm::Constant>(gather->getArgOperand(mask_place));
     if (std::has_single_bit(lanes) && (known == nullptr || known->isAllOnesValue())) continue;
 
     // A pick past the operand's lanes takes a zero.
@@ -30,11 +34,10 @@ void define_gathered_addresses(llvm::Function& function) {
       return ir.CreateShuffleVector(value, llvm::Constant::getNullValue(value->getType()), picks);
     };
     llvm::Value* addresses = widened(0, live);
-    llvm::Value* mask = widened(2, live);
-    llvm::Value* otherwise = widened(3, all);
-    llvm::Value* wide = ir.CreateMaskedGather(
-        otherwise->getType(), addresses,
-        llvm::cast<llvm::ConstantInt>(gather->getArgOperand(1))->getAlignValue(), mask, otherwise);
+    llvm::Value* mask = widened(mask_place, live);
+    llvm::Value* otherwise = widened(mask_place + 1, all);
+    llvm::Value* wide = ir.CreateMaskedGather(otherwise->getType(), addresses,
+                                              alignment_of(*gather), mask, otherwise);
     gather->replaceAllUsesWith(
         ir.CreateShuffleVector(wide, llvm::createSequentialMask(0, lanes, 0)));
     gather->eraseFromParent();

@@ -1,13 +1,13 @@
 #include "emit/link.h"
 
 #include <lld/Common/Driver.h>
-#include <llvm/ADT/ScopeExit.h>
 #include <llvm/Support/Signals.h>
 #include <llvm/Support/raw_ostream.h>
 
 #include <mutex>
 
 #include "emit/address_space.h"
+#include "emit/llvm_releases.h"
 #include "tenon/abi/cancellation.h"
 #include "tenon/sdk/external_tool.h"
 #include "tenon/support/fork_guard.h"
@@ -31,7 +31,7 @@ void run_lld(const std::vector<std::string>& arguments, size_t input_bytes) {
   const ForkGuard no_fork;
   const std::scoped_lock lock(mutex);
   // It installs handlers for fifteen signals, which belong to the application.
-  const auto restore_signals = llvm::make_scope_exit(llvm::sys::unregisterHandlers);
+  const auto restore_signals = at_scope_exit(llvm::sys::unregisterHandlers);
   if (lld::lldMain(command, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0) {
     fail("cannot link the generated code: {}", messages);
   }

@@ -1,7 +1,6 @@
 #include "emit/object_code.h"
 
 #include <llvm-c/Transforms/PassBuilder.h>
-#include <llvm/ADT/ScopeExit.h>
 #include <llvm/ADT/SmallString.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
@@ -16,6 +15,7 @@
 #include "emit/address_space.h"
 #include "emit/gathers.h"
 #include "emit/kernel_emitter.h"
+#include "emit/llvm_releases.h"
 #include "emit/target_machine.h"
 #include "payload.h"
 #include "tenon/abi/cancellation.h"
@@ -75,7 +75,7 @@ class Compiler {
 
   std::unique_ptr<llvm::Module> create_module(const std::string& name) {
     auto module = std::make_unique<llvm::Module>(name, context_);
-    module->setTargetTriple(machine_.triple);
+    module->setTargetTriple(MachineTriple(machine_.triple));
     module->setDataLayout(target_->createDataLayout());
     return module;
   }
@@ -131,7 +131,7 @@ std::vector<ObjectCode> compile_kernels(const std::vector<loop::Kernel>& kernels
   std::atomic<size_t> next = 0;
   const auto work = [&] {
     // A failure stops the other threads too.
-    const auto leave_no_work = llvm::make_scope_exit([&] { next = kernels.size(); });
+    const auto leave_no_work = at_scope_exit([&] { next = kernels.size(); });
     std::unique_ptr<llvm::TargetMachine> target;
     for (size_t i = next++; i < kernels.size(); i = next++) {
       if (is_requested(options.cancellation)) throw_cancelled();

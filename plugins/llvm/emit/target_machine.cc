@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "emit/llvm_releases.h"
 #include "payload.h"
 #include "tenon/support/fork_guard.h"
 
@@ -34,7 +35,7 @@ const llvm::Target& find_backend(const std::string& triple) {
   });
   const llvm::Triple parsed(triple);
   std::string error;
-  const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(triple, error);
+  const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(MachineTriple(triple), error);
   const bool is_known = parsed.getArch() == llvm::Triple::x86_64 ||
                         parsed.getArch() == llvm::Triple::aarch64 || parsed.isRISCV64();
   if (backend == nullptr || !parsed.isOSLinux() || !is_known) {
@@ -166,7 +167,7 @@ Machine describe_machine(const wire::Target& target) {
   const auto attributes = target.get<std::vector<std::string>>("mattr");
   const auto subtarget = [&](const std::string& cpu, const std::string& with) {
     return std::unique_ptr<llvm::MCSubtargetInfo>(
-        backend.createMCSubtargetInfo(machine.triple, cpu, with));
+        backend.createMCSubtargetInfo(MachineTriple(machine.triple), cpu, with));
   };
   check_names(*subtarget("", ""), machine.tune_cpu, attributes);
   for (const std::string& attribute : attributes) features += ',' + attribute;
@@ -193,7 +194,7 @@ Machine describe_machine(const wire::Target& target) {
 std::unique_ptr<llvm::TargetMachine> create_target_machine(const Machine& machine) {
   std::string features;
   for (const std::string& feature : machine.features) features += ",+" + feature;
-  if (machine.has("avx512f")) features += ",+evex512";
+  if (kNeedsEvex512 && machine.has("avx512f")) features += ",+evex512";
   // Tuned for some CPUs, LLVM broadcasts through a second register, and a tile then spills.
   if (machine.has("sve")) features += ",-no-sve-fp-ld1r";
   llvm::TargetOptions options;
@@ -203,8 +204,9 @@ std::unique_ptr<llvm::TargetMachine> create_target_machine(const Machine& machin
   }
   return std::unique_ptr<llvm::TargetMachine>(
       find_backend(machine.triple)
-          .createTargetMachine(machine.triple, baseline_cpu(machine.triple), features, options,
-                               llvm::Reloc::PIC_, std::nullopt, llvm::CodeGenOptLevel::Default));
+          .createTargetMachine(MachineTriple(machine.triple), baseline_cpu(machine.triple),
+                               features, options, llvm::Reloc::PIC_, std::nullopt,
+                               llvm::CodeGenOptLevel::Default));
 }
 
 }  // namespace tenon::cpu

@@ -1,5 +1,6 @@
 // The codegen half's hooks.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>

@@ -1,6 +1,7 @@
 #include "runtime/physical_device.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -1,7 +1,7 @@
 // Starts several sessions of a fresh model at once, each with an input of its own, and prints how
 // many then give what a session gives alone. The model must take "input0" of f32[1, 16, 12, 12],
 // and have one output of float32.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <cmath>

@@ -26,7 +26,9 @@ def bench_log(tenon, runs, threads=2, **env):
     """Returns oneDNN's lines as lists of fields, from the event on."""
     options = ("--repeat", runs, "--threads", threads)
     log = tenon.ok("bench", "model.tenon", *options, env={"DNNL_VERBOSE": 2} | env).stdout
-    return [line.split(",")[1:] for line in log.splitlines() if "_verbose," in line]
+    # oneDNN 3 puts the log's version and the component first.
+    lines = re.findall(r"_verbose,(?:v\d+,)?(?:primitive,)?(.*)", log)
+    return [line.split(",") for line in lines]
 
 
 def test_products_take_their_post_ops(dnnl):
@@ -63,17 +65,19 @@ def test_layouts_change_only_at_a_regions_edges_and_weights_once(dnnl, tenon):
     assert "create" not in events[events.index("exec") :]
 
     def layouts(fields):
-        return re.findall(r"(?:src|dst)_f32:\w*:blocked:(\w+)", fields[5])
+        return re.findall(r"(?:src|dst)[_:]f32:\w*:blocked:(\w+)", fields[5])
 
     calls = [fields for fields in log if fields[0] == "exec"]
     convolutions = [layouts(fields) for fields in calls if fields[2] == "convolution"]
-    assert all(each == ["aBcd8b", "aBcd8b"] for each in convolutions)
+    # With AVX2, oneDNN 2 prefers blocks of channels, and oneDNN 3 the model's own layout.
+    is_blocked = any("oneDNN v2." in field for fields in log for field in fields)
+    assert all(each == ["aBcd8b" if is_blocked else "acdb"] * 2 for each in convolutions)
     runs = len(convolutions) // 4
     assert runs >= 3
     changes = [layouts(fields) for fields in calls if fields[2] == "reorder"]
     changes = [each for each in changes if each[0] != each[1]]
     edges = [each for each in changes if "aBcd8b" in each]
-    assert edges == [["acdb", "aBcd8b"], ["aBcd8b", "acdb"]] * runs
+    assert edges == ([["acdb", "aBcd8b"], ["aBcd8b", "acdb"]] * runs if is_blocked else [])
     assert len(changes) - len(edges) == 4
 
 

@@ -102,7 +102,7 @@ def test_onednn_keeps_the_primitives_of_recent_sizes(dnnl):
 def test_onednn_reorders_weights_once_for_all_sizes(dnnl):
     log = onednn_log(dnnl, largest=20)
     assert len(re.findall(r"create:\w+,cpu,convolution", log)) == 20
-    layouts = re.findall(r"exec,cpu,reorder,.*dst_f32:(\S*?),.*,32x16x3x3,", log)
+    layouts = re.findall(r"exec,cpu,reorder,.*dst[_:]f32:(\S*?),.*,32x16x3x3,", log)
     assert len(layouts) == len(set(layouts)) > 0
 
 

@@ -176,6 +176,8 @@ def test_an_old_cpu_runs_only_the_code_that_it_can(tenon, cpu, status):
     assert compile_dense(tenon, f"llvm -mcpu={cpu}").returncode == 0
     emulator = Tenon("qemu-x86_64", tenon.directory, tenon.directory)
     process = emulator("-cpu", "core2duo", tenon.binary, "bench", "dense.tenon", "--repeat", "1")
+    if "CPU ISA level is lower than required" in process.stderr:
+        pytest.skip("this toolchain's start-up code needs a newer CPU")
     assert process.returncode == status, process.stderr
     assert ("this CPU lacks" in process.stderr) == (status != 0)
 

@@ -1,6 +1,6 @@
 // Runs several sessions of one model at once, and prints how many runs were right, refused and
 // wrong. The model must be y = squares[at] with one index, where squares[i] = i * i for i < 16.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 #include <thread>

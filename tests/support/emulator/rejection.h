@@ -1,7 +1,7 @@
 // How the stand-ins refuse a call, and what they tell the tests.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <stdexcept>
 #include <string>

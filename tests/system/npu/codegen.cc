@@ -1,5 +1,6 @@
 // The codegen half: finds the four layers that the chip has, and hands them to its compiler.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "tenon/ir/ops.h"
 #include "tenon/sdk/external_tool.h"

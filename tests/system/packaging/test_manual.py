@@ -16,8 +16,8 @@ def commands_and_options(tenon, *command):
         yield from commands_and_options(tenon, *command, name)
     if not inner:
         yield " ".join(["tenon", *command])
-    for names in re.findall(r"^  (-\S+)", text, re.MULTILINE):
-        yield from names.split(",")
+    for names in re.findall(r"^ {2,10}(-[\w-]+(?:, *-[\w-]+)*)", text, re.MULTILINE):
+        yield from names.replace(" ", "").split(",")
 
 
 def test_the_man_page_has_every_command_and_option(tenon, prefix):

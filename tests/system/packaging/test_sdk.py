@@ -132,7 +132,7 @@ def test_clang_links_fmt_beside_the_standard_library_of_gcc(prefix, tmp_path):
         "target_link_libraries(main PRIVATE Tenon::abi)\n"
     )
     (tmp_path / "main.cc").write_text(
-        "#include <fmt/core.h>\n"
+        "#include <fmt/format.h>\n"
         "int main(int count, char**) {\n"
         "  std::string text;\n"
         '  fmt::format_to(std::back_inserter(text), "{:03}", count);\n'

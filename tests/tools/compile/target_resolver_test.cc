@@ -72,8 +72,8 @@ class Targets : public testing::Test {
     std::erase_if(environment.unavailable_kinds, is_real);
     TargetResolver resolver(environment);
     resolver.check_tables();
-    return resolver.resolve(text ? std::vector<Located>{{*text, "command line"}}
-                                 : environment.settings.variants.front());
+    if (text) return resolver.resolve({{*text, "command line"}});
+    return resolver.resolve(environment.settings.variants.front());
   }
 
   FakeMachine machine_;
