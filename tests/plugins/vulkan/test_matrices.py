@@ -1,7 +1,6 @@
 """Cooperative matrices and integer dot products, which Debian 12's lavapipe lacks."""
 
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -12,31 +11,15 @@ from support.matrix_products import PRODUCTS, assert_summed_in_float32, product
 from support.onnx_models import make_model
 from support.operator_cases import CASES
 from support.oracle import run_tenon
+from support.vulkan import MATRICES, RECENT, on_a_recent_lavapipe
 
-RECENT = Path(__file__).resolve().parents[3] / ".cache" / "lavapipe"
-MATRICES = "vulkan -subgroup-size=8 -matrix-shape=8x8x8"
 UNAVAILABLE = 3
 
 
 @pytest.fixture
-def validated(tenon, tmp_path):
-    """Runs the test on conda-forge's lavapipe, and requires that its layer finds no fault."""
-    if not RECENT.exists():
-        pytest.skip("conda-forge's lavapipe is absent; `make test-full PART=vulkan` installs it")
-    log = tmp_path / "recent.log"
-    (driver,) = RECENT.glob("share/vulkan/icd.d/lvp_icd*.json")
-    tenon.environment |= {
-        "VK_DRIVER_FILES": str(driver),
-        "LP_NATIVE_VECTOR_WIDTH": "256",
-        "LD_LIBRARY_PATH": str(RECENT / "lib"),
-        "VK_LAYER_PATH": str(RECENT / "share/vulkan/explicit_layer.d"),
-        "VK_INSTANCE_LAYERS": "VK_LAYER_KHRONOS_validation",
-        "VK_KHRONOS_VALIDATION_LOG_FILENAME": str(log),
-        "VK_KHRONOS_VALIDATION_REPORT_FLAGS": "error,warn",
-        "VK_KHRONOS_VALIDATION_VALIDATE_SYNC": "true",
-    }
-    yield
-    assert log.read_text() == ""
+def validated(tenon):
+    with on_a_recent_lavapipe(tenon):
+        yield
 
 
 def compile_product(tenon, target):
