@@ -5,6 +5,8 @@ project(Tenon VERSION 0.1.0 LANGUAGES C CXX
 
 option(TENON_TESTS "Build the tests" ON)
 option(TENON_CCACHE "Compile through ccache where it is installed" OFF)
+option(TENON_WHEEL "The prefix is the folder of the Python package" ${SKBUILD})
+set(TENON_HEADER_LIBRARIES "" CACHE PATH "Take the small libraries from here, as headers alone")
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(GNUInstallDirs)
@@ -12,6 +14,11 @@ include(TenonBuild)
 include(TenonLinking)
 include(TenonPlugin)
 
+if(TENON_HEADER_LIBRARIES)
+  include(TenonHeaderOnly)
+  _tenon_use_headers_in(${TENON_HEADER_LIBRARIES} ${_tenon_sdk_packages} CLI11::CLI11
+                        tomlplusplus::tomlplusplus)
+endif()
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(dlpack REQUIRED)
@@ -22,7 +29,11 @@ find_package(tomlplusplus REQUIRED)
 # Everything that is installed, and nothing that only the tests need.
 add_custom_target(product)
 
-set(parts core/abi core/support core/runtime api sdk tools/report tools/cli config)
+set(parts core/abi core/support core/runtime api sdk config)
+# The command starts processes as POSIX does.
+if(UNIX)
+  list(APPEND parts tools/report tools/serve tools/cli)
+endif()
 if(TENON_COMPILER)
   list(APPEND parts core/ir core/passes core/driver tools/recipe tools/compile tools/verify
                     tools/tune tools/quantize tools/conformance templates)
@@ -45,8 +56,8 @@ endif()
 
 if(TENON_COMPILER)
   add_subdirectory(tools/onnxruntime)
-  add_subdirectory(python)
 endif()
+add_subdirectory(python)
 
 # The tests make their artifacts with the compiler.
 if(TENON_TESTS AND TENON_COMPILER)

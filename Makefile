@@ -7,8 +7,8 @@ PYTHON ?= /usr/bin/python3
 export CMAKE_PREFIX_PATH := $(CURDIR)/.cache/onnxruntime$(addprefix :,$(CMAKE_PREFIX_PATH))
 PYTEST = .venv/bin/pytest --numprocesses auto --dist worksteal
 
-.PHONY: build build-tests build-aarch64 build-riscv64 demo test test-full lint format bench
-.PHONY: packages wheel bundle-gpu
+.PHONY: build build-tests build-aarch64 build-riscv64 build-windows demo test test-full lint format bench
+.PHONY: packages conda-package wheel bundle-gpu
 .NOTPARALLEL:
 
 # Progress goes to standard error, which leaves standard output to the demo and the benchmark.
@@ -29,10 +29,15 @@ build-aarch64: .cache/aarch64/unpacked
 	cmake --preset aarch64
 	cmake --build --preset aarch64
 
-build-riscv64: .cache/riscv64/unpacked
-	@scripts/install-packages product riscv64
+build-riscv64: .cache/riscv64-debian-13/unpacked
+	@scripts/install-packages product clang
 	cmake --preset riscv64
 	cmake --build --preset riscv64
+
+build-windows: .cache/headers/unpacked
+	@scripts/install-packages product windows
+	cmake --preset windows
+	cmake --build --preset windows
 
 demo: build
 	@scripts/install-packages demo
@@ -55,13 +60,18 @@ format: .venv/installed
 
 bench: $(addprefix benchmark-,$(or $(PART),models))
 
-packages: .cache/onnxruntime/fetched
+packages: .venv/installed .cache/onnxruntime/fetched
 	@scripts/install-packages product debian
 	@scripts/build-packages $(ARGS)
 
+conda-package: .venv/installed .cache/rattler-build/installed
+	NANOBIND_FOLDER=$$(.venv/bin/python -m nanobind --cmake_dir)/.. \
+	  .cache/rattler-build/bin/rattler-build build --recipe packaging/conda --channel conda-forge \
+	  --output-dir build-conda $(ARGS)
+
 wheel: .venv/installed .cache/onnxruntime/fetched
-	@scripts/install-packages product wheel
-	.venv/bin/pip wheel --no-deps --wheel-dir dist --config-settings cmake.define.TENON_CCACHE=ON .
+	@scripts/install-packages product portable-wheels
+	@.venv/bin/python scripts/build-wheel $(ARGS)
 
 bundle-gpu: build .venv/installed
 	@scripts/install-packages bundle
@@ -74,9 +84,17 @@ bundle-gpu: build .venv/installed
 	@touch $@
 
 # Debian 12 has no riscv64.
-.cache/riscv64/unpacked: scripts/packages/riscv64-libraries.txt
-	@scripts/fetch-cross-libraries riscv64-libraries riscv64 $(@D) trixie
+.cache/riscv64-debian-13/unpacked: scripts/packages/debian-13-libraries.txt
+	@scripts/fetch-cross-libraries debian-13-libraries riscv64 $(@D) trixie
 	@ln -sfn usr/lib $(@D)/lib
+	@touch $@
+
+.cache/headers/unpacked: scripts/packages/headers.txt
+	@scripts/fetch-cross-libraries headers amd64 $(@D)
+	@touch $@
+
+.cache/rattler-build/installed:
+	micromamba create --quiet --yes --prefix $(CURDIR)/$(@D) --channel conda-forge rattler-build
 	@touch $@
 
 .cache/onnxruntime/fetched:

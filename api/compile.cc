@@ -1,8 +1,8 @@
 #include "tenon/api/compile.h"
 
 #include "tenon/compile/compile.h"
-#include "tenon/compile/memory_file.h"
 #include "tenon/ir/verify.h"
+#include "tenon/support/memory_file.h"
 
 namespace tenon {
 namespace {
@@ -56,7 +56,7 @@ Result<CompileSummary> compile_model(const Context& context, const wire::ImportR
 
 Result<Model> compile_and_load(const Context& context, Graph graph, const CompileOptions& options) {
   return attempt<Model>([&]() -> Result<Model> {
-    const compiler::MemoryFile artifact;
+    const MemoryFile artifact;
     Status status = compile_graph(context, std::move(graph), artifact.path(), options);
     if (!status.ok()) return status;
     return Model::load(context, artifact.path());

@@ -3,7 +3,10 @@
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
-string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+# Only this type of build chooses how to optimise. With None, a packager's flags stand alone.
+if(CMAKE_CXX_FLAGS_RELEASE STREQUAL "-O3 -DNDEBUG")
+  set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+endif()
 
 # Most of a small file's time goes to the standard library's headers, in the compiler and in
 # clang-tidy alike. So a target's sources are compiled in batches, and may not share private names.
@@ -38,6 +41,8 @@ if(TENON_SANITIZE)
   add_link_options(-fsanitize=${TENON_SANITIZE} -shared-libsan -frtlib-add-rpath
                    LINKER:-rpath,${resources}/lib/linux)
 endif()
+
+string(TOLOWER "${CMAKE_SYSTEM_PROCESSOR}-${CMAKE_SYSTEM_NAME}-gnu" TENON_MACHINE_TRIPLE)
 
 # The build tree has the shape of an installation, so the same relative paths hold in both.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR})

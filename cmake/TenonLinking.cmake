@@ -9,6 +9,14 @@ function(_tenon_check_link result source)
   check_cxx_source_compiles("${source}" ${result})
 endfunction()
 
+# Makes the target PkgConfig::xxhash, unless it is there.
+function(tenon_find_xxhash)
+  if(NOT TARGET PkgConfig::xxhash)
+    find_package(PkgConfig REQUIRED)
+    pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
+  endif()
+endfunction()
+
 # Gives the users of `target` the installed fmt if that links, and otherwise its headers alone.
 function(_tenon_use_fmt target)
   # The symbol of `format` names the standard library. Clang and GCC spell the other's differently.

@@ -47,6 +47,10 @@ function(tenon_add_plugin name)
     list(FILTER arg_LIBRARIES INCLUDE REGEX "^runtime$")
   endif()
   set(installed ${TENON_PLUGIN_INSTALL_DIR}/${name})
+  if(SKBUILD AND Tenon_PREFIX)
+    # In a wheel of its own, the package's folder holds the plugin's.
+    set(installed ${name})
+  endif()
   if(arg_DESTINATION)
     set(built ${arg_DESTINATION}/${name})
   elseif(DEFINED TENON_PLUGIN_BUILD_DIR)
@@ -82,6 +86,8 @@ function(tenon_add_plugin name)
       C_VISIBILITY_PRESET hidden
       CXX_VISIBILITY_PRESET hidden
       VISIBILITY_INLINES_HIDDEN ON
+      # So that one manifest serves every system.
+      SUFFIX .so
       # CMake pads a search path that it will rewrite with an empty entry, which stands for the
       # working directory. So the library has its final one from the start.
       BUILD_WITH_INSTALL_RPATH ON

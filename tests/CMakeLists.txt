@@ -16,7 +16,7 @@ endfunction()
 
 # Sources that only projects outside this one build. Listing them here gives clang-tidy their flags.
 file(GLOB outside_sources CONFIGURE_DEPENDS ../templates/*/*.cc ../examples/*/*.c ../examples/*/*.cc
-     system/packaging/application/*.c)
+     system/*/application/*.c)
 if(NOT ONNXRUNTIME_INCLUDE_DIR)
   list(FILTER outside_sources EXCLUDE REGEX onnxruntime_provider)
 endif()

@@ -1,9 +1,9 @@
 # The parts of `make test-full`, and the builds that only tests need.
 
 SUITES = models applications language onnx opencl vulkan operators libraries tuning conformance packaging wheel python \
-  pytorch bundle random asan tsan fuzz
+  pytorch remote windows bundle random asan tsan fuzz
 
-.PHONY: test-toolchain arm-test-build riscv-test-build asan-build tsan-build $(addprefix suite-,$(SUITES))
+.PHONY: test-toolchain arm-test-build arm-debian-13-build riscv-test-build asan-build tsan-build $(addprefix suite-,$(SUITES))
 
 suite-%:
 	$(error there is no part '$*'; the parts are $(SUITES))
@@ -13,10 +13,25 @@ arm-test-build: .cache/aarch64/unpacked
 	cmake --preset aarch64-tests
 	cmake --build --preset aarch64-tests
 
+arm-debian-13-build: .cache/aarch64-debian-13/unpacked
+	@scripts/install-packages product clang
+	cmake --preset aarch64-debian-13
+	cmake --build --preset aarch64-debian-13
+
+.cache/aarch64-debian-13/unpacked: scripts/packages/debian-13-libraries.txt scripts/packages/debian-13-arm.txt
+	@scripts/fetch-cross-libraries debian-13-libraries arm64 $(@D) trixie
+	@scripts/fetch-cross-libraries debian-13-arm arm64 $(@D) trixie
+	@ln -sfn usr/lib $(@D)/lib
+	@touch $@
+
 riscv-test-build: build-riscv64 .cache/qemu/unpacked
 
 .cache/qemu/unpacked: scripts/packages/qemu.txt
 	@scripts/fetch-cross-libraries qemu $$(dpkg --print-architecture) $(@D) trixie
+	@touch $@
+
+.cache/lintian/unpacked: scripts/packages/lintian.txt
+	@scripts/fetch-cross-libraries lintian $$(dpkg --print-architecture) $(@D) trixie
 	@touch $@
 
 # Debian 12's has no cooperative matrices. Without micromamba, their tests are skipped.
@@ -50,7 +65,7 @@ asan-build tsan-build: %-build:
 	cmake --preset $*
 	cmake --build --preset $*
 
-suite-models: build-tests arm-test-build .venv-bench/installed
+suite-models: build-tests arm-test-build .cache/lavapipe/installed .venv-bench/installed
 	.venv-bench/bin/python -m bench.export
 	$(PYTEST) tests/system/models --ignore tests/system/models/test_applications.py $(ARGS)
 
@@ -76,8 +91,10 @@ suite-operators: build-tests arm-test-build riscv-test-build
 	$(PYTEST) tests/system/operators tests/system/quantized tests/tools/quantize \
 	  tests/plugins/cuda tests/sdk -m slow $(ARGS)
 
-suite-libraries: build-tests arm-test-build riscv-test-build
+suite-libraries: build-tests arm-test-build arm-debian-13-build riscv-test-build
 	$(PYTEST) tests/plugins/libraries tests/plugins/llvm -m slow $(ARGS)
+	TENON_AARCH64_BIN=build-aarch64-debian-13/bin/tenon TENON_AARCH64_ROOT=.cache/aarch64-debian-13 \
+	  $(PYTEST) tests/plugins/libraries -k "compute_library" $(ARGS)
 
 suite-conformance: build-tests
 	$(PYTEST) tests/tools/conformance tests/tools/cli tests/plugins/c tests/system/vendor -m slow $(ARGS)
@@ -88,20 +105,30 @@ suite-random: build-tests
 suite-pytorch: build-tests .venv-bench/installed
 	$(subst .venv/,.venv-bench/,$(PYTEST)) tests/pytorch $(ARGS)
 
+suite-remote: build-tests arm-test-build .venv-bench/installed
+	@scripts/install-packages remote
+	.venv-bench/bin/python -m bench.export --models resnet18
+	$(PYTEST) tests/tools/serve -m slow $(ARGS)
+
+suite-windows: build-tests build-windows .venv-bench/installed
+	@scripts/install-packages wine
+	.venv-bench/bin/python -m bench.export --models mobilenet-v2
+	$(PYTEST) tests/system/windows $(ARGS)
+
 # The next five run one test at a time: theirs share a long build, or time kernels.
 suite-tuning: build-tests
 	.venv/bin/pytest tests/tools/tune -m slow $(ARGS)
 
-suite-packaging: build-tests
+suite-packaging: build-tests .cache/lintian/unpacked
 	@scripts/install-packages debian packaging-tests
 	.venv/bin/pytest tests/system/packaging -m slow $(ARGS)
 
 suite-wheel: build-tests
-	@scripts/install-packages wheel
-	.venv/bin/pytest tests/python/test_wheel.py $(ARGS)
+	@scripts/install-packages wheel portable-wheels
+	.venv/bin/pytest tests/python/test_wheel.py tests/python/test_portable_wheels.py $(ARGS)
 
 suite-python: build-tests .venv-bench/installed
-	.venv/bin/pytest tests/python --ignore tests/python/test_wheel.py \
+	.venv/bin/pytest tests/python --ignore-glob "*/test_*wheel*.py" \
 	  --ignore tests/python/test_language_model.py -m slow $(ARGS)
 
 suite-bundle: build-tests .venv-bench/installed

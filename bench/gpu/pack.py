@@ -35,6 +35,8 @@ NAME = "tenon-gpu"
 PLUGINS = ("onnx", "gguf", "cuda", "cublas", "opencl", "vulkan")
 
 # A copy of these would need a newer glibc than Tenon does, and be too old for a vendor's library.
+# Plugins open these. A container that is given a driver often lacks them.
+LOADERS = ("libOpenCL.so.1", "libvulkan.so.1")
 SYSTEM_LIBRARY = re.compile(r"(libc|libm|libdl|libpthread|librt|libgcc_s|libstdc\+\+)\.so")
 
 
@@ -52,6 +54,10 @@ def copy_product(build: Path, bundle: Bundle) -> None:
 
     copies = [bundle.tenon, *libraries.rglob("*.so")]
     needed = needed_libraries([build / path.relative_to(bundle.root) for path in copies])
+    for name in LOADERS:
+        needed[name] = subprocess.check_output(
+            ["cc", f"-print-file-name={name}"], text=True
+        ).strip()
     copies += [Path(shutil.copy(path, libraries / name)) for name, path in needed.items()]
     # With LD_LIBRARY_PATH instead, Python and compute-sanitizer would load these libraries too.
     for path in copies:

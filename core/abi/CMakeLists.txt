@@ -8,7 +8,7 @@ _tenon_use_fmt(tenon_abi)
 
 # Tenon::artifact provides artifact_format.h, for the runtime that reads and the driver that writes.
 find_program(FLATC flatc REQUIRED)
-pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
+tenon_find_xxhash()
 set(generated ${PROJECT_BINARY_DIR}/generated)
 add_custom_command(
   OUTPUT ${generated}/tenon/artifact_generated.h

@@ -12,9 +12,9 @@
 #define TENON_IR_VERSION 2
 
 #ifdef __cplusplus
-#define TENON_EXPORT extern "C" __attribute__((visibility("default")))
+#define TENON_EXPORT extern "C" TENON_VISIBLE
 #else
-#define TENON_EXPORT __attribute__((visibility("default")))
+#define TENON_EXPORT TENON_VISIBLE
 #endif
 
 /* DLPack's code for bool, which its headers lack before 0.8. */
@@ -65,5 +65,12 @@ typedef struct TenonResult {
 /* `context` is null for a plugin's hooks. Functions may be called from several threads at once. */
 typedef TenonStatus (*TenonFunction)(void* context, const TenonValue* arguments, size_t count,
                                      TenonResult* result);
+
+/* How TENON_EXPORT shows a function outside its library. */
+#ifdef _WIN32
+#define TENON_VISIBLE __declspec(dllexport)
+#else
+#define TENON_VISIBLE __attribute__((visibility("default")))
+#endif
 
 #endif

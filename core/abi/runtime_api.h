@@ -22,6 +22,22 @@ inline std::string describe_artifact(const std::string& path) {
   return std::string(invoke(tenon_artifact_describe, path.c_str()).as_bytes());
 }
 
+// Another machine, for which a context compiles and on which the tools run its models.
+class FarSide {
+ public:
+  FarSide() = default;
+  FarSide(const FarSide&) = delete;
+  FarSide& operator=(const FarSide&) = delete;
+  virtual ~FarSide() = default;
+
+  // Its triple.
+  virtual const std::string& host() const = 0;
+  // As tenon_target_probe there.
+  virtual std::string probe(const std::string& target) = 0;
+  // What its hook `runtime.native.KIND` gives for the target of this name, or an empty object.
+  virtual std::string native_attributes(const std::string& kind, const std::string& name) = 0;
+};
+
 // Copies share one context.
 class Context {
  public:
@@ -41,6 +57,7 @@ class Context {
     return std::string(invoke(tenon_function_list, get()).as_bytes());
   }
   std::string probe(const std::string& target) const {
+    if (far_side_) return far_side_->probe(target);
     return std::string(invoke(tenon_target_probe, get(), target.c_str()).as_bytes());
   }
 
@@ -58,8 +75,13 @@ class Context {
 
   TenonContext* get() const { return handle_.get(); }
 
+  // For this copy and those made from it. The Model below still runs here.
+  void set_far_side(std::shared_ptr<FarSide> machine) { far_side_ = std::move(machine); }
+  FarSide* far_side() const { return far_side_.get(); }
+
  private:
   std::shared_ptr<TenonContext> handle_;
+  std::shared_ptr<FarSide> far_side_;
 };
 
 // Copies share one model.

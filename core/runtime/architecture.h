@@ -1,7 +1,9 @@
-// The architecture that the runtime was built for.
+// The architecture and the system that the runtime was built for.
 #pragma once
 
 #include <string_view>
+
+#include "tenon/support/platform.h"
 
 namespace tenon::runtime {
 
@@ -14,6 +16,11 @@ inline bool is_this_architecture(std::string_view triple) {
     return name == "arm64" ? "aarch64" : name;
   };
   return canonical(triple.substr(0, triple.find('-'))) == canonical(kArchitecture);
+}
+
+// Code for other systems is alike as far as the runtime can tell.
+inline bool is_this_system(std::string_view triple) {
+  return (triple.find("-windows") != std::string_view::npos) == platform::kIsWindows;
 }
 
 }  // namespace tenon::runtime

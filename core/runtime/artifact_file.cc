@@ -42,7 +42,9 @@ ArtifactFile::ArtifactFile(std::string path, bool will_not_change)
   } catch (const Error& fault) {
     damaged(fault.what());
   }
-  if (will_not_change || is_immutable(*file_)) mapping_ = Mapping::of_file(*file_);
+  if (will_not_change || platform::is_immutable(file_->descriptor())) {
+    mapping_ = Mapping::of_file(*file_);
+  }
 }
 
 FileHeader ArtifactFile::read_header() const {

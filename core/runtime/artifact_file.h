@@ -8,7 +8,7 @@
 #include <string>
 
 #include "tenon/abi/artifact_format.h"
-#include "tenon/runtime/mapping.h"
+#include "tenon/support/mapping.h"
 
 namespace tenon::runtime {
 

@@ -17,6 +17,8 @@ namespace tenon::runtime {
 namespace {
 
 namespace fs = std::filesystem;
+using platform::environment;
+using platform::is_privileged;
 
 constexpr const char* kPluginPath = "/plugins/path";
 constexpr const char* kCacheDir = "/cache-dir";
@@ -64,7 +66,7 @@ void resolve_folder(Document& layer, const Pointer& where) {
   if (written.empty()) layer.reject(where, "is empty; name a folder");
   const fs::path path = resolve_path(written, layer.origin(where));
   if (!path.is_absolute()) layer.reject(where, "must be an absolute path, not " + written);
-  layer.root.at(where) = path.lexically_normal().string();
+  layer.root.at(where) = path.lexically_normal().generic_string();
 }
 
 // Gathers the layers, from the weakest to the strongest.
@@ -74,13 +76,13 @@ class Layers {
 
   void add_file(const fs::path& path) { add(read(path)); }
   void add_file_if_present(const fs::path& path) {
-    if (file_exists(path)) add_file(path);
+    if (file_exists(path.generic_string())) add_file(path);
   }
 
   // For a file that must not choose which code is loaded, nor where files go. There is one at most.
   void add_untrusted_file(const fs::path& path, const char* why) {
     Document layer = read(path);
-    config_.untrusted = {path, why};
+    config_.untrusted = {path.generic_string(), why};
     untrusted_ = layers_.size();
     ignore(layer, settings_needing_trust(layer, merged()));
     add(std::move(layer));
@@ -121,9 +123,9 @@ class Layers {
 
  private:
   Document read(const fs::path& path) {
-    Document layer = Document::read_toml(path);
+    Document layer = Document::read_toml(path.generic_string());
     check_config(layer);
-    config_.files.push_back(path);
+    config_.files.push_back(path.generic_string());
     return layer;
   }
 
@@ -174,7 +176,7 @@ void add_project_file(Layers& layers, const Document& options) {
   const std::string named = given ? given->get<std::string>() : environment("TENON_CONFIG");
   if (given != nullptr && named.empty()) fail("the config file's name is empty");
   if (named.empty()) {
-    if (folder != nullptr) add_found_file(layers, expand_home(*folder));
+    if (folder != nullptr) add_found_file(layers, expand_home(folder->get<std::string>()));
   } else if (is_privileged()) {
     layers.add_untrusted_file(fs::absolute(expand_home(named)), "in a set-uid process");
   } else {
@@ -188,15 +190,15 @@ void add_environment(Layers& layers) {
   }
   if (const std::string cache = environment("TENON_CACHE_DIR"); !cache.empty()) {
     const fs::path folder = fs::absolute(resolve_path(cache, "TENON_CACHE_DIR"));
-    layers.add_settings({{"cache-dir", folder.string()}}, "TENON_CACHE_DIR");
+    layers.add_settings({{"cache-dir", folder.generic_string()}}, "TENON_CACHE_DIR");
   }
 }
 
 void list_plugin_folders(Config& config) {
   std::istringstream variable(environment("TENON_PLUGIN_PATH"));
-  for (std::string folder; std::getline(variable, folder, ':');) {
+  for (std::string folder; std::getline(variable, folder, platform::kPathListSeparator);) {
     folder = resolve_path(folder, "TENON_PLUGIN_PATH");
-    if (folder.starts_with('/')) {
+    if (is_absolute(folder)) {
       config.plugin_folders.push_back(folder);
     } else if (!folder.empty()) {
       config.warnings.push_back(fmt::format(

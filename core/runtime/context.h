@@ -5,10 +5,10 @@
 #include <mutex>
 
 #include "tenon/runtime/config.h"
-#include "tenon/runtime/processors.h"
 #include "tenon/runtime/registry.h"
 #include "tenon/runtime/thread_pool.h"
 #include "tenon/support/fork_guard.h"
+#include "tenon/support/processors.h"
 
 namespace tenon::runtime {
 
@@ -17,7 +17,7 @@ class Context {
   explicit Context(Config config)
       : config_(std::move(config)),
         registry_(config_),
-        threads_(config_.threads > 0 ? config_.threads : usable_processors()) {}
+        threads_(config_.threads > 0 ? config_.threads : platform::usable_processors()) {}
 
   const Config& config() const { return config_; }
   Registry& registry() { return registry_; }

@@ -1,11 +1,10 @@
 #include "tenon/runtime/library.h"
 
-#include <dlfcn.h>
-
 #include "tenon/abi/error.h"
 #include "tenon/runtime/architecture.h"
 #include "tenon/runtime/locations.h"
 #include "tenon/support/fork_guard.h"
+#include "tenon/support/platform.h"
 
 namespace tenon::runtime {
 
@@ -28,8 +27,9 @@ void* Library::open() const {
   if (void* opened = handle_) return opened;
   if (const std::string why = why_missing(); !why.empty()) unavailable("{}", why);
   // Threads that race here get the same handle.
-  void* opened = dlopen(path_.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-  if (opened == nullptr) unavailable("cannot load {}: {}", path_, dlerror());
+  std::string cause;
+  void* opened = platform::open_library(path_, cause);
+  if (opened == nullptr) unavailable("cannot load {}: {}", path_, cause);
   return handle_ = opened;
 }
 
@@ -37,7 +37,7 @@ TenonFunction Library::resolve(const std::string& symbol) const {
   void* library = open();
   // A fork that waited for open() knows nothing of the library's own guards, so it goes first.
   const ForkGuard no_fork;
-  void* address = dlsym(library, symbol.c_str());
+  void* address = platform::find_symbol(library, symbol.c_str());
   if (address == nullptr) {
     unavailable("{} does not export '{}', which its manifest names; reinstall its plugin", path_,
                 symbol);

@@ -6,17 +6,12 @@
 
 namespace tenon::runtime {
 
-// Set-uid, set-gid or with file capabilities: whoever starts the process must not choose its code.
-bool is_privileged();
-// Empty if the variable is unset, or the process is privileged.
-std::string environment(const char* name);
-
 // These follow the library wherever it is moved.
 std::string installed_data_folder();
 std::string installed_config_folder();
 std::string installed_plugin_folder();
 
-// By the XDG base directory specification; empty if the user has none.
+// Empty if the user has none.
 std::string user_cache_folder();
 std::string user_config_folder();
 std::string user_plugin_folder();

@@ -85,9 +85,11 @@ void Model::check_options(const Options& options) const {
 }
 
 Model::Loaded Model::load(const ProgramT& program, const Options& options) const {
-  if (!is_this_architecture(program.host)) {
-    unavailable("it was compiled for {}, but this machine is {}; compile it again with --host",
-                program.host, kArchitecture);
+  if (!is_this_architecture(program.host) || !is_this_system(program.host)) {
+    unavailable(
+        "it was compiled for {0}, but this machine is {1}; compile it again with --host {2}",
+        program.host, is_this_system(program.host) ? kArchitecture : TENON_MACHINE_TRIPLE,
+        TENON_MACHINE_TRIPLE);
   }
   Loaded loaded;
   loaded.backends.resize(program.targets.size());

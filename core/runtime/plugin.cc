@@ -7,6 +7,7 @@
 #include "tenon/runtime/attributes.h"
 #include "tenon/runtime/document.h"
 #include "tenon/runtime/versions.h"
+#include "tenon/support/paths.h"
 
 namespace tenon::runtime {
 namespace {
@@ -61,7 +62,7 @@ void read_libraries(const Document& manifest, Plugin& plugin) {
     manifest.require(library, Type::Table);
     const std::string file = required_text(manifest, library / "file");
     plugin.libraries.try_emplace(library.back(),
-                                 file.starts_with('/') ? file : plugin.folder + "/" + file,
+                                 is_absolute(file) ? file : plugin.folder + "/" + file,
                                  optional_text(manifest, library / "package"),
                                  optional_text(manifest, library / "architecture"));
   }

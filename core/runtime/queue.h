@@ -6,7 +6,7 @@
 
 #include "tenon/runtime/backend.h"
 #include "tenon/runtime/binding.h"
-#include "tenon/runtime/mapping.h"
+#include "tenon/support/mapping.h"
 
 namespace tenon::runtime {
 

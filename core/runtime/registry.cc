@@ -9,8 +9,8 @@
 
 #include "tenon/abi/error.h"
 #include "tenon/runtime/locations.h"
-#include "tenon/runtime/processors.h"
 #include "tenon/support/fork_guard.h"
+#include "tenon/support/processors.h"
 #include "tenon/support/suggest.h"
 
 namespace tenon::runtime {
@@ -19,7 +19,7 @@ namespace {
 // The folders that may hold a manifest, in the order of the search.
 std::vector<std::string> candidate_folders(const Config& config) {
   std::vector<std::string> folders;
-  std::set<std::string> searched;
+  std::set<std::filesystem::path> searched;
   for (const std::string& parent : config.plugin_folders) {
     std::error_code error;
     if (!searched.insert(std::filesystem::canonical(parent, error)).second) continue;
@@ -43,7 +43,8 @@ std::vector<std::optional<Plugin>> read_plugins(const std::vector<std::string>& 
   };
   size_t threads = folders.size() / kLeastForAThread;
   if (threads > 1) {
-    threads = std::min<size_t>(threads, most_threads > 0 ? most_threads : usable_processors());
+    threads =
+        std::min<size_t>(threads, most_threads > 0 ? most_threads : platform::usable_processors());
   }
   // If no thread can be started, the default policy defers the call.
   std::vector<std::future<void>> helpers;
@@ -79,7 +80,7 @@ void Registry::inherit(Plugin& plugin, const std::string& kind, Json& target) {
   target["attributes"].insert(base["attributes"].begin(), base["attributes"].end());
   for (const char* list : {"passes", "composites"})
     target[list].insert(target[list].end(), base[list].begin(), base[list].end());
-  for (const std::string hook : {"codegen.claim.", "runtime.load."}) {
+  for (const std::string hook : {"codegen.claim.", "runtime.load.", "runtime.native."}) {
     if (!plugin.hooks.contains(hook + kind) && providers_.contains(hook + name))
       inherited_[hook + kind] = hook + name;
   }

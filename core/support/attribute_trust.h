@@ -1,15 +1,14 @@
 // Which values of a target's attribute a file that is not trusted may set.
 #pragma once
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cctype>
-#include <cstdlib>
 #include <optional>
 #include <sstream>
 #include <string>
 #include <vector>
+
+#include "tenon/support/platform.h"
 
 namespace tenon {
 
@@ -20,10 +19,10 @@ inline bool is_plain_word(const std::string& word) {
     return std::isalnum(c) != 0 || std::string_view("_+-.").find(c) != std::string_view::npos;
   };
   if (word.starts_with('-') || !std::ranges::all_of(word, is_plain)) return false;
-  const char* search_path = secure_getenv("PATH");
-  std::istringstream folders(std::string(".:") + (search_path != nullptr ? search_path : ""));
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    if (::access(folder.append("/").append(word).c_str(), F_OK) == 0) return false;
+  constexpr char kSeparator = platform::kPathListSeparator;
+  std::istringstream folders(std::string{'.', kSeparator} + platform::environment("PATH"));
+  for (std::string folder; std::getline(folders, folder, kSeparator);) {
+    if (platform::status_of(folder.append("/").append(word))) return false;
   }
   return true;
 }

@@ -1,14 +1,13 @@
 // Keeps a command from writing over what it reads, or writing one file twice.
 #pragma once
 
-#include <sys/stat.h>
-
 #include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
 
 #include "tenon/abi/error.h"
+#include "tenon/support/platform.h"
 
 namespace tenon {
 
@@ -36,9 +35,9 @@ class UsedFiles {
  private:
   static std::optional<std::string> identity(const std::string& path) {
     if (path.empty()) return std::nullopt;
-    if (struct stat status{}; ::stat(path.c_str(), &status) == 0) {
-      if (!S_ISREG(status.st_mode)) return std::nullopt;
-      return fmt::format("{}:{}", status.st_dev, status.st_ino);
+    if (const std::optional<platform::FileStatus> status = platform::status_of(path)) {
+      if (!status->is_regular) return std::nullopt;
+      return fmt::format("{}:{}", status->identity.first, status->identity.second);
     }
     std::error_code error;
     const std::filesystem::path whole = std::filesystem::absolute(path, error);

@@ -48,6 +48,14 @@ if(TARGET tenon_sdk)
   endforeach()
 endif()
 
+if(TENON_HEADER_LIBRARIES)
+  foreach(library dlpack fmt nlohmann)
+    install(DIRECTORY ${TENON_HEADER_LIBRARIES}/${library} TYPE INCLUDE)
+  endforeach()
+  install(FILES ${TENON_HEADER_LIBRARIES}/xxhash.h TYPE INCLUDE)
+  set(holds_its_dependencies TRUE)
+endif()
+
 set(compiler_needs ${xxhash_LIBRARIES})
 # Some systems have toml++ as headers alone.
 get_target_property(toml_kind tomlplusplus::tomlplusplus TYPE)
@@ -61,7 +69,8 @@ configure_package_config_file(TenonConfig.cmake.in ${built}/TenonConfig.cmake
   PATH_VARS CMAKE_INSTALL_BINDIR CMAKE_INSTALL_INCLUDEDIR CMAKE_INSTALL_LIBDIR source_folder
   NO_SET_AND_CHECK_MACRO)
 write_basic_package_version_file(${built}/TenonConfigVersion.cmake COMPATIBILITY SameMajorVersion)
-foreach(module ${PROJECT_SOURCE_DIR}/cmake/TenonLinking.cmake
+foreach(module ${PROJECT_SOURCE_DIR}/cmake/TenonHeaderOnly.cmake
+               ${PROJECT_SOURCE_DIR}/cmake/TenonLinking.cmake TenonPackage.cmake
                ${PROJECT_SOURCE_DIR}/cmake/TenonPlugin.cmake TenonModel.cmake TenonSdk.cmake)
   configure_file(${module} ${built} COPYONLY)
 endforeach()

@@ -3,8 +3,7 @@ project(tenon-plugin-c LANGUAGES CXX)
 
 find_package(Tenon REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+tenon_find_xxhash()
 
 tenon_plugin_option(c enabled)
 if(NOT enabled)

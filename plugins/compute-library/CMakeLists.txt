@@ -10,10 +10,20 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64)$")
   # Debian's pkg-config files name the wrong libraries. The archives give the plugin a copy of its
   # own: the library's scheduler is a global, and the application may be using the shared one's.
   find_library(ARM_COMPUTE_ARCHIVE arm_compute-static)
-  find_library(ARM_COMPUTE_CORE_ARCHIVE arm_compute_core-static)
   find_path(ARM_COMPUTE_INCLUDE_DIR arm_compute/runtime/IScheduler.h)
-  if(NOT ARM_COMPUTE_ARCHIVE OR NOT ARM_COMPUTE_CORE_ARCHIVE OR NOT ARM_COMPUTE_INCLUDE_DIR)
-    set(missing "the Arm Compute Library 20.08 (libarm-compute-dev)")
+  set(archives ${ARM_COMPUTE_ARCHIVE})
+  if(ARM_COMPUTE_ARCHIVE)
+    # Its headers do not say. The plugin works around faults of the releases that are tested.
+    file(STRINGS ${ARM_COMPUTE_ARCHIVE} release REGEX "arm_compute_version=v[0-9]" LIMIT_COUNT 1)
+    string(REGEX MATCH "=v(20\\.08|24\\.11)" release "${release}")
+    string(REGEX REPLACE "[^0-9]" "" release "${release}")
+  endif()
+  if(release EQUAL 2008)
+    find_library(ARM_COMPUTE_CORE_ARCHIVE arm_compute_core-static REQUIRED)
+    list(APPEND archives ${ARM_COMPUTE_CORE_ARCHIVE})
+  endif()
+  if(NOT release OR NOT ARM_COMPUTE_INCLUDE_DIR)
+    set(missing "the Arm Compute Library 20.08 or 24.11 (libarm-compute-dev)")
   endif()
 elseif(NOT TENON_COMPILER)
   set(missing "a 64-bit Arm processor")
@@ -48,6 +58,7 @@ set_target_properties(tenon_compute_library_calls PROPERTIES
   CXX_STANDARD 17
   CXX_VISIBILITY_PRESET hidden
   POSITION_INDEPENDENT_CODE ON)
+target_compile_definitions(tenon_compute_library_calls PRIVATE TENON_ARM_COMPUTE_RELEASE=${release})
 target_compile_options(tenon_compute_library_calls PRIVATE -ftree-vectorize)
 target_include_directories(tenon_compute_library_calls PRIVATE
   . $<TARGET_PROPERTY:Tenon::abi,INTERFACE_INCLUDE_DIRECTORIES>)
@@ -55,4 +66,4 @@ target_include_directories(tenon_compute_library_calls SYSTEM PRIVATE ${ARM_COMP
 
 target_sources(tenon_compute_library_runtime PRIVATE runtime/loader.cc)
 target_link_libraries(tenon_compute_library_runtime PRIVATE
-  tenon_compute_library_calls ${ARM_COMPUTE_ARCHIVE} ${ARM_COMPUTE_CORE_ARCHIVE})
+  tenon_compute_library_calls ${archives})

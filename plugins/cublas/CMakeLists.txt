@@ -17,3 +17,8 @@ endif()
 
 target_sources(tenon_cublas_runtime PRIVATE runtime/api.cc runtime/loader.cc runtime/product.cc)
 target_link_libraries(tenon_cublas_runtime PRIVATE ${CMAKE_DL_LIBS})
+if(TENON_WHEEL)
+  # Where pip puts cuBLAS 13 and 12.
+  set(nvidia $ORIGIN/../../../../../nvidia)
+  set_property(TARGET tenon_cublas_runtime PROPERTY INSTALL_RPATH ${nvidia}/cu13/lib ${nvidia}/cublas/lib)
+endif()

@@ -23,6 +23,11 @@ if(TENON_COMPILER)
     codegen/tensor_cores.cc
   )
   target_link_libraries(tenon_cuda_codegen PRIVATE tenon_cuda_driver Tenon::sdk)
+  if(TENON_WHEEL)
+    # Where pip puts NVRTC 13 and 12.
+    set(nvidia $ORIGIN/../../../../../nvidia)
+    set_property(TARGET tenon_cuda_codegen PROPERTY INSTALL_RPATH ${nvidia}/cu13/lib ${nvidia}/cuda_nvrtc/lib)
+  endif()
 endif()
 
 target_sources(tenon_cuda_runtime PRIVATE

@@ -6,11 +6,11 @@ find_package(Threads REQUIRED)
 
 if(TENON_COMPILER)
   # Debian and its relatives keep each LLVM in a prefix of its own.
-  file(GLOB llvm_prefixes /usr/lib/llvm-19 /usr/lib/llvm-22)
+  file(GLOB llvm_prefixes /usr/lib/llvm-19 /usr/lib/llvm-2[0-2])
   find_package(LLD CONFIG QUIET HINTS ${llvm_prefixes})
   # A release may change an instruction's operands, so an untested one could build and be wrong.
-  if(NOT LLD_FOUND OR NOT LLVM_VERSION_MAJOR MATCHES "^(19|22)$")
-    set(missing "LLVM and lld 19 or 22 (llvm-19-dev, liblld-19-dev)")
+  if(NOT LLD_FOUND OR NOT LLVM_VERSION_MAJOR MATCHES "^(19|20|21|22)$")
+    set(missing "LLVM and lld 19 to 22 (llvm-19-dev, liblld-19-dev)")
   endif()
 endif()
 tenon_plugin_option(llvm enabled MISSING ${missing})
@@ -20,8 +20,15 @@ endif()
 
 tenon_add_plugin(llvm LIBRARIES codegen runtime)
 
-target_sources(tenon_llvm_runtime PRIVATE runtime/loader.cc runtime/peaks.cc)
-target_link_libraries(tenon_llvm_runtime PRIVATE Threads::Threads)
+target_sources(tenon_llvm_runtime PRIVATE
+  c_functions.cc
+  elf_image.cc
+  runtime/features.cc
+  runtime/loaded_code.cc
+  runtime/loader.cc
+  runtime/peaks.cc
+)
+target_link_libraries(tenon_llvm_runtime PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 # These loops measure the hardware, whatever the type of build.
 set_source_files_properties(runtime/peaks.cc PROPERTIES COMPILE_OPTIONS "-O2;-ffp-contract=fast")
 
@@ -44,8 +51,10 @@ target_include_directories(tenon_llvm_emit SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} $
 # libLLVM exports some of the standard library's inline variables, and GNU ld leaves an archive's
 # own copies in the dynamic symbol table unless the archive comes first. This puts libLLVM last.
 add_library(tenon_llvm_libraries INTERFACE)
-target_link_libraries(tenon_llvm_libraries INTERFACE lldELF lldCommon LLVM Threads::Threads)
+set(TENON_LLD_LIBRARIES lldELF lldCommon LLVM CACHE STRING "What the llvm plugin links for lld and LLVM")
+mark_as_advanced(TENON_LLD_LIBRARIES)
+target_link_libraries(tenon_llvm_libraries INTERFACE ${TENON_LLD_LIBRARIES} Threads::Threads)
 target_link_libraries(tenon_llvm_emit PUBLIC Tenon::sdk PRIVATE tenon_llvm_libraries)
 
-target_sources(tenon_llvm_codegen PRIVATE codegen.cc)
+target_sources(tenon_llvm_codegen PRIVATE c_functions.cc codegen.cc elf_image.cc)
 target_link_libraries(tenon_llvm_codegen PRIVATE tenon_llvm_emit)

@@ -1,6 +1,7 @@
 // The codegen half's hooks.
 #include <algorithm>
 
+#include "elf_image.h"
 #include "emit/bounds_checks.h"
 #include "emit/link.h"
 #include "emit/object_code.h"
@@ -23,6 +24,13 @@ std::vector<std::string> files_to_link(const Graph& region, const wire::Target& 
   return {};
 }
 
+void check_for_windows(std::string_view library) {
+  const ElfImage image(library);
+  if (image.need.empty()) return;
+  fail("this code needs {}, which it cannot have on Windows; do without that in the files of -link",
+       image.need);
+}
+
 Program build(const wire::Target& target, const Graph& region, const wire::BuildOptions& options) {
   const Machine machine = describe_machine(target);
   sdk::ProgramBuilder builder = schedule(region, machine, options);
@@ -35,7 +43,9 @@ Program build(const wire::Target& target, const Graph& region, const wire::Build
   Program program = std::move(builder).finish(options.dump_ir);
   sdk::PayloadWriter payload(kPayloadFormat);
   payload.number(codes.size());
-  payload.text(link_library(codes, machine, files_to_link(region, target)));
+  const std::string library = link_library(codes, machine, files_to_link(region, target));
+  if (is_for_windows(machine)) check_for_windows(library);
+  payload.text(library);
   program.payload = std::move(payload).finish();
   program.features = machine.features;
   if (machine.has("sve")) program.features.push_back(sve_length_feature(machine.vector_bytes));

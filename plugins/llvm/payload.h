@@ -4,16 +4,19 @@
 #include <cstdint>
 #include <string>
 
+#include "tenon/support/platform.h"
+
 namespace tenon::cpu {
 
 // The payload is the number of kernels, and an ELF shared object that exports "kernel_<entry>".
+// That is so for every system.
 inline constexpr uint64_t kPayloadFormat = 1;
 inline constexpr const char* kKernelPrefix = "kernel_";
 
 // Runs the iterations [begin, end) of a kernel's parallel loop. `slices` points to TenonSlices.
 // The result is false if an index was out of range.
-using KernelFunction = bool (*)(const void* slices, const int64_t* dims, void* scratch,
-                                int64_t begin, int64_t end);
+using KernelFunction = bool(TENON_ELF_CALL*)(const void* slices, const int64_t* dims, void* scratch,
+                                             int64_t begin, int64_t end);
 
 // The x86 extensions that generated code may use, by names that LLVM and
 // __builtin_cpu_supports share. Code is compiled for exactly those of them that the target has, so
@@ -37,19 +40,19 @@ using KernelFunction = bool (*)(const void* slices, const int64_t* dims, void* s
   X("avx512dq");              \
   X("avx512vnni")
 
-// The same for AArch64, beyond NEON: LLVM's name, and the bit of Linux's auxiliary vector.
-#define TENON_AARCH64_FEATURES(X)         \
-  X("fullfp16", AT_HWCAP, HWCAP_ASIMDHP); \
-  X("dotprod", AT_HWCAP, HWCAP_ASIMDDP);  \
-  X("i8mm", AT_HWCAP2, HWCAP2_I8MM)
+// The same for AArch64, beyond NEON: LLVM's name, and its word and bit of platform::processor_has.
+#define TENON_AARCH64_FEATURES(X) \
+  X("fullfp16", 0, 10);           \
+  X("dotprod", 0, 20);            \
+  X("i8mm", 1, 13)
 
 // Those that code uses only where an attribute asks for them.
 #define TENON_X86_OPTIONS(X) \
   X("avx512bf16");           \
   X("avx512fp16")
-#define TENON_AARCH64_OPTIONS(X)     \
-  X("bf16", AT_HWCAP2, HWCAP2_BF16); \
-  X("sve", AT_HWCAP, HWCAP_SVE)
+#define TENON_AARCH64_OPTIONS(X) \
+  X("bf16", 1, 14);              \
+  X("sve", 0, 22)
 
 // SVE code is for vectors of exactly one length, which it requires by this name.
 inline std::string sve_length_feature(int64_t bytes) {

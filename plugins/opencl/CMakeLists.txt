@@ -3,12 +3,12 @@ project(tenon-plugin-opencl LANGUAGES CXX)
 
 find_package(Tenon REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+tenon_find_xxhash()
 
-find_package(OpenCL 1.2 QUIET)
-if(NOT OpenCL_FOUND)
-  set(missing "the OpenCL headers and ICD loader (ocl-icd-opencl-dev)")
+# The old copy in the Arm Compute Library's package lacks this file.
+find_path(OPENCL_INCLUDE_DIR CL/cl_layer.h)
+if(NOT OPENCL_INCLUDE_DIR)
+  set(missing "the OpenCL headers (opencl-c-headers)")
 endif()
 tenon_plugin_option(opencl enabled MISSING ${missing})
 if(NOT enabled)
@@ -30,5 +30,6 @@ target_sources(tenon_opencl_runtime PRIVATE
   runtime/program.cc
   runtime/queue.cc
 )
+target_include_directories(tenon_opencl_runtime SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
 target_link_libraries(tenon_opencl_runtime PRIVATE
-  OpenCL::OpenCL PkgConfig::xxhash nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  PkgConfig::xxhash nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

@@ -3,14 +3,14 @@ project(tenon-plugin-vulkan LANGUAGES CXX)
 
 find_package(Tenon REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+tenon_find_xxhash()
 
-find_package(Vulkan 1.2 QUIET)
+find_package(PkgConfig REQUIRED)
+find_path(VULKAN_INCLUDE_DIR vulkan/vulkan_core.h)
 # Debian's CMake package for glslang is a fatal error unless its command is installed too, and
 # glslang's own releases have nothing else.
 pkg_check_modules(spirv QUIET spirv)
-find_library(glslang_resources glslang-default-resource-limits)
+find_library(glslang_resources glslang-default-resource-limits HINTS ${spirv_LIBRARY_DIRS})
 if(spirv_FOUND)
   # These static libraries refer to one another.
   set(glslang "$<LINK_GROUP:RESCAN,${spirv_LINK_LIBRARIES};${glslang_resources}>")
@@ -18,8 +18,8 @@ else()
   find_package(glslang CONFIG QUIET)
   set(glslang glslang::SPIRV glslang::glslang-default-resource-limits)
 endif()
-if(NOT Vulkan_FOUND)
-  list(APPEND missing "the Vulkan loader (libvulkan-dev)")
+if(NOT VULKAN_INCLUDE_DIR)
+  list(APPEND missing "the Vulkan headers (libvulkan-dev)")
 endif()
 if(TENON_COMPILER AND NOT ((spirv_FOUND OR glslang_FOUND) AND glslang_resources))
   list(APPEND missing "glslang and SPIRV-Tools (glslang-dev, spirv-tools)")
@@ -46,8 +46,9 @@ target_sources(tenon_vulkan_runtime PRIVATE
   runtime/staging.cc
   spirv_words.cc
 )
+target_include_directories(tenon_vulkan_runtime SYSTEM PRIVATE ${VULKAN_INCLUDE_DIR})
 target_link_libraries(tenon_vulkan_runtime PRIVATE
-  Vulkan::Vulkan PkgConfig::xxhash nlohmann_json::nlohmann_json)
+  PkgConfig::xxhash nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
 if(NOT TENON_COMPILER)
   return()

@@ -229,13 +229,6 @@ void Array::shrink(std::span<const int64_t> shape) {
   tensor_.data = PyArray_DATA(as_numpy(object_));
 }
 
-Tensor to_tensor(nb::handle value, std::optional<DType> wanted) {
-  const Array array = Array::to_read(value, wanted);
-  array.require_host_memory();
-  return {element_type(array.object()), Ints(array.shape().begin(), array.shape().end()),
-          array.tensor().data, share(array.object())};
-}
-
 nb::object copy_to_numpy(const DLTensor& tensor) {
   if (!is_in_host_memory(tensor)) fail("a tensor that is not in host memory cannot pass to Python");
   return take(PyArray_NewCopy(as_numpy(numpy_view(tensor)), NPY_CORDER));

@@ -10,7 +10,6 @@
 
 #include "bindings.h"
 #include "tenon/abi/dtype.h"
-#include "tenon/ir/tensor.h"
 
 namespace tenon::python {
 
@@ -63,13 +62,7 @@ class Array {
   DLTensor tensor_;
 };
 
-// As Array::to_read, for a tensor in host memory.
-Tensor to_tensor(nb::handle value, std::optional<DType> wanted = {});
-
 // A NumPy array that owns its elements, from a tensor in host memory.
 nb::object copy_to_numpy(const DLTensor& tensor);
-
-// By the inputs' names.
-std::map<std::string, Tensor> to_tensors(const nb::dict& arrays);
 
 }  // namespace tenon::python

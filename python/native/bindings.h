@@ -8,9 +8,10 @@ namespace tenon::python {
 namespace nb = nanobind;
 
 void bind_compiler(nb::module_& module);
-void bind_memory_file(nb::module_& module);
+void bind_files(nb::module_& module);
 void bind_quantizer(nb::module_& module);
 void bind_context(nb::module_& module);
+void bind_context_functions(nb::module_& module);
 void bind_device_array(nb::module_& module);
 void bind_errors();
 void bind_graph(nb::module_& module);

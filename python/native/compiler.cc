@@ -1,4 +1,4 @@
-// Compiling, and the files that it reads and writes. Paths are bytes, as os.fsencode gives them.
+// Compiling. Paths are bytes, as os.fsencode gives them.
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
@@ -8,7 +8,7 @@
 #include "context.h"
 #include "errors.h"
 #include "tenon/compile/compile.h"
-#include "tenon/support/atomic_file.h"
+#include "values.h"
 
 namespace tenon::python {
 namespace {
@@ -48,29 +48,7 @@ std::string describe_model_file(Context& context, const nb::bytes& model) {
       [&](const abi::Context& runtime) { return compiler::describe_model(runtime, path); });
 }
 
-std::string describe_artifact_file(const nb::bytes& artifact) {
-  const std::string path = artifact.c_str();
-  const WithoutGil released;
-  return abi::describe_artifact(path);
-}
-
-void write_whole_file(const nb::bytes& file, nb::handle contents) {
-  const std::string path = file.c_str();
-  const Tensor bytes = parking_at_exit([&] { return to_tensor(contents); });
-  const WithoutGil released;
-  write_file(path, {reinterpret_cast<const char*>(bytes.bytes().data()), bytes.bytes().size()});
-}
-
 }  // namespace
-
-std::map<std::string, Tensor> to_tensors(const nb::dict& arrays) {
-  std::map<std::string, Tensor> tensors;
-  for (const auto& entry : arrays) {
-    const auto name = nb::cast<std::string>(entry.first);
-    tensors[name] = about("input", name, [&] { return to_tensor(entry.second); });
-  }
-  return tensors;
-}
 
 void bind_compiler(nb::module_& module) {
   nb::class_<compiler::CompileOptions>(module, "CompileOptions")
@@ -87,8 +65,6 @@ void bind_compiler(nb::module_& module) {
   module.def("to_numpy", to_numpy, nb::arg(), nb::arg().none(), nb::arg());
   module.def("compile", compile_file);
   module.def("describe_model", describe_model_file);
-  module.def("describe_artifact", describe_artifact_file);
-  module.def("write_file", write_whole_file);
 }
 
 }  // namespace tenon::python

@@ -1,6 +1,7 @@
 #include "interpreter.h"
 
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -94,7 +95,7 @@ void Interruption::run_signal_handlers() {
   if (now < *next_check_) return;
   next_check_ = now + kInterval;
   // Python runs handlers on the main thread alone.
-  if (gettid() != getpid()) return;
+  if (syscall(SYS_gettid) != getpid()) return;
   const WithGil gil;
   if (PyErr_CheckSignals() == 0) return;
   raised_.emplace();

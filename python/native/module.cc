@@ -13,10 +13,14 @@ NB_MODULE(_native, module) {
   bind_context(module);
   bind_device_array(module);
   bind_runner(module);
+  bind_files(module);
+  module.attr("HAS_COMPILER") = TENON_COMPILER != 0;
+#if TENON_COMPILER
+  bind_context_functions(module);
   bind_launcher(module);
   bind_compiler(module);
-  bind_memory_file(module);
   bind_tensor_expressions(module);
   bind_graph(module);
   bind_quantizer(module);
+#endif
 }

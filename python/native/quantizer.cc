@@ -9,6 +9,7 @@
 #include "context.h"
 #include "graph.h"
 #include "tenon/quantize/quantizer.h"
+#include "values.h"
 
 namespace tenon::python {
 namespace {

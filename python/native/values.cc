@@ -1,5 +1,7 @@
 #include "values.h"
 
+#include <nanobind/stl/string.h>
+
 #include "arrays.h"
 #include "errors.h"
 #include "interpreter.h"
@@ -41,6 +43,23 @@ abi::Value nested_value(nb::handle object, int depth) {
 }
 
 }  // namespace
+
+Tensor to_tensor(nb::handle value, std::optional<DType> wanted) {
+  const Array array = Array::to_read(value, wanted);
+  array.require_host_memory();
+  return {find_dtype(array.tensor().dtype).value(),
+          Ints(array.shape().begin(), array.shape().end()), array.tensor().data,
+          share(array.object())};
+}
+
+std::map<std::string, Tensor> to_tensors(const nb::dict& arrays) {
+  std::map<std::string, Tensor> tensors;
+  for (const auto& entry : arrays) {
+    const auto name = nb::cast<std::string>(entry.first);
+    tensors[name] = about("input", name, [&] { return to_tensor(entry.second); });
+  }
+  return tensors;
+}
 
 nb::object to_python(const TenonValue& value) {
   switch (value.kind) {

@@ -9,42 +9,45 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from tenon import ir, provider, registry, te
-from tenon._compile import compile
 from tenon._errors import Error, InputError, InternalError, UnavailableError
-from tenon._gradient import gradient
-from tenon._io_binding import IOBinding
 from tenon._language_model import LanguageModel
-from tenon._metadata import ModelMetadata, NodeArg
 from tenon._model import Model, Session, TensorInfo, load
+from tenon._native import HAS_COMPILER as _HAS_COMPILER
 from tenon._native import VERSION as _VERSION
 from tenon._native import DeviceArray
-from tenon._ort_settings import (
-    OrtAllocatorType,
-    OrtArenaCfg,
-    OrtMemoryInfo,
-    OrtMemType,
-    create_and_register_allocator,
-    create_and_register_allocator_v2,
-    disable_telemetry_events,
-    enable_telemetry_events,
-    preload_dlls,
-    set_default_logger_verbosity,
-)
-from tenon._ort_value import OrtDevice, OrtValue, copy_tensors
-from tenon._providers import get_all_providers, get_available_providers, get_device
-from tenon._quantize import Quantization, QuantizedModel, quantize
-from tenon._session import InferenceSession
-from tenon._session_options import (
-    ExecutionMode,
-    ExecutionOrder,
-    GraphOptimizationLevel,
-    RunOptions,
-    SessionOptions,
-    set_global_thread_pool_sizes,
-    set_seed,
-)
 from tenon._warnings import set_default_logger_callback, set_default_logger_severity
+
+if _HAS_COMPILER:
+    from tenon import ir, provider, registry, te
+    from tenon._compile import compile
+    from tenon._gradient import gradient
+    from tenon._io_binding import IOBinding
+    from tenon._metadata import ModelMetadata, NodeArg
+    from tenon._ort_settings import (
+        OrtAllocatorType,
+        OrtArenaCfg,
+        OrtMemoryInfo,
+        OrtMemType,
+        create_and_register_allocator,
+        create_and_register_allocator_v2,
+        disable_telemetry_events,
+        enable_telemetry_events,
+        preload_dlls,
+        set_default_logger_verbosity,
+    )
+    from tenon._ort_value import OrtDevice, OrtValue, copy_tensors
+    from tenon._providers import get_all_providers, get_available_providers, get_device
+    from tenon._quantize import Quantization, QuantizedModel, quantize
+    from tenon._session import InferenceSession
+    from tenon._session_options import (
+        ExecutionMode,
+        ExecutionOrder,
+        GraphOptimizationLevel,
+        RunOptions,
+        SessionOptions,
+        set_global_thread_pool_sizes,
+        set_seed,
+    )
 
 __version__ = _VERSION
 
@@ -106,6 +109,11 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> ModuleType:
+        if name in __all__ or (name == "backend" and not _HAS_COMPILER):
+            raise UnavailableError(
+                f"tenon.{name} needs the compiler, and this is the runtime alone, which takes only "
+                f"artifacts. Compile elsewhere, or replace tenon-runtime with tenon-compiler"
+            )
         if name == "backend":
             return importlib.import_module("tenon.backend")
         raise AttributeError(f"module 'tenon' has no attribute {name!r}")

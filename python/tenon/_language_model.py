@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import numpy.typing as npt
 
-from tenon._compile import compile
+import tenon
 from tenon._context import FilePath, expand_home
 from tenon._errors import Error, InputError, UnavailableError
 from tenon._forks import cached_property
@@ -200,4 +200,4 @@ def _open(model: FilePath | Model, keywords: dict[str, Any]) -> Model:
                         f"{path} is compiled already, so {name} cannot apply; give the model"
                     )
                 return load(path, **keywords)
-    return compile(path, **keywords)
+    return tenon.compile(path, **keywords)

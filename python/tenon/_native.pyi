@@ -7,6 +7,8 @@ from typing import Any
 from numpy.typing import NDArray
 
 VERSION: str
+# Without it, there is only what loads and runs an artifact.
+HAS_COMPILER: bool
 
 class Context:
     def __init__(self, options: str, /) -> None: ...

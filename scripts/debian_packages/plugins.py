@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 RELATIONS = ("depends", "recommends", "suggests")
+# Tenon needs a 64-bit, little-endian processor, and `llvm` generates code for these.
+ARCHITECTURES = ("amd64", "arm64", "riscv64")
 ABOUT_TENON = """\
  Tenon compiles a trained model ahead of time for the hardware that a machine
  has. Every target and model format is a plugin, in packages of its own.
@@ -22,6 +24,9 @@ class Package:
     summary: str
     contents: str
     relations: dict[str, list[str]]
+    architectures: list[str]
+    # The packages of the libraries that are compiled into it.
+    static: list[str]
     # Patterns of installed paths: those that it takes, and those among them that it leaves out.
     paths: list[str] = field(default_factory=list)
     excluded: list[str] = field(default_factory=list)
@@ -29,7 +34,8 @@ class Package:
     def control(self) -> str:
         """Returns its paragraph of debian/control."""
         lines = [f"Package: {self.name}", f"Section: {self.section}"]
-        lines += ["Architecture: linux-any", "Multi-Arch: same"]
+        lines += [f"Architecture: {' '.join(self.architectures)}", "Multi-Arch: same"]
+        lines.append("Static-Built-Using: ${static:Built-Using}")
         lines += [f"{key.title()}: {', '.join(on)}" for key, on in self.relations.items() if on]
         lines.append(f"Description: {self.summary}")
         details = textwrap.indent(textwrap.fill(self.contents, 78), " ")
@@ -45,9 +51,11 @@ class Plugin:
 def read_settings(path: Path, roles: list[str]) -> dict[str, Any]:
     """Refuses an unknown key, since a misspelt one would lose a dependency."""
     settings = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}
-    unknown = set(settings) - {"section", "build-depends", *roles}
+    unknown = set(settings) - {"architectures", "section", "build-depends", *roles}
     for role in roles:
-        unknown |= {f"{role}.{key}" for key in settings.get(role, {}) if key not in RELATIONS}
+        unknown |= {
+            f"{role}.{key}" for key in settings.get(role, {}).keys() - {*RELATIONS, "static"}
+        }
     if unknown:
         raise ValueError(f"{path} has unknown keys: {', '.join(sorted(unknown))}")
     return settings
@@ -83,6 +91,10 @@ def read_plugin(folder: Path) -> Plugin:
             f"{header['name']} plugin for the Tenon model compiler - {' and '.join(roles)} library",
             f"The plugin {header['name']}: {header['description']}. This package holds {holds}.",
             relations,
+            settings.get("architectures", list(ARCHITECTURES)),
+            # The SDK holds it.
+            ["nlohmann-json3-dev"] * any(role != "runtime" for role in roles)
+            + [each for role in roles for each in settings.get(role, {}).get("static", [])],
         )
 
     packages[owner].paths.append(installed)

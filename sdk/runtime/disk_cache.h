@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "tenon/support/atomic_file.h"
+#include "tenon/support/platform.h"
 #include "tenon/support/regular_file.h"
 
 namespace tenon::sdk {
@@ -39,7 +40,7 @@ class CacheEntry {
   // An entry that is read is the last to be evicted.
   std::optional<std::string> read() const {
     std::optional<std::string> contents = contents_of(path_);
-    if (contents) ::utimensat(AT_FDCWD, path_.c_str(), nullptr, AT_SYMLINK_NOFOLLOW);
+    if (contents) platform::touch(path_.string());
     return contents;
   }
 
@@ -48,7 +49,7 @@ class CacheEntry {
     if (path_.empty() || kDigestSize + contents.size() > most_bytes_) return false;
     std::error_code ignored;
     std::filesystem::create_directories(path_.parent_path().parent_path(), ignored);
-    ::mkdir(path_.parent_path().c_str(), S_IRWXU);
+    platform::make_private_folder(path_.parent_path().string());
     try {
       write_privately(checksum(path_, contents).append(contents));
     } catch (const Error&) {
@@ -73,27 +74,25 @@ class CacheEntry {
   }
 
   // Of a plain file of this user's, with a name like an entry's.
-  static std::optional<struct stat> status_of(const Path& path) {
+  static std::optional<platform::FileStatus> status_of(const Path& path) {
     const std::string name = path.filename().string();
-    struct stat status{};
-    const bool may_be_entry = name.size() == kDigestSize &&
-                              name.find_first_not_of("0123456789abcdef") == std::string::npos &&
-                              ::lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
-                              status.st_uid == ::geteuid();
-    return may_be_entry ? std::optional(status) : std::nullopt;
+    if (name.size() != kDigestSize ||
+        name.find_first_not_of("0123456789abcdef") != std::string::npos) {
+      return std::nullopt;
+    }
+    const auto status = platform::status_of(path.string(), platform::Links::Keep);
+    return status && status->is_regular && status->is_this_users ? status : std::nullopt;
   }
 
   // Empty unless only this user can write the file. The open file is the one that is checked, since
   // whoever can write the folder can give the name to another.
   static std::string read_if_private(const Path& path) {
-    const std::optional<struct stat> named = status_of(path);
+    const std::optional<platform::FileStatus> named = status_of(path);
     if (!named) return "";
     try {
-      const RegularFile file(path);
-      struct stat opened{};
-      if (::fstat(file.descriptor(), &opened) != 0 || opened.st_dev != named->st_dev ||
-          opened.st_ino != named->st_ino || opened.st_uid != ::geteuid() ||
-          (opened.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+      const RegularFile file(path.string());
+      const platform::FileStatus opened = file.status();
+      if (opened.identity != named->identity || !opened.is_this_users || opened.others_may_write) {
         return "";
       }
       std::string bytes(file.size(), '\0');
@@ -114,17 +113,15 @@ class CacheEntry {
 
   // Kernels hold some of a model's constants. A file that is replaced keeps its permissions.
   void write_privately(std::string_view file) const {
-    constexpr mode_t kPrivate = S_IRUSR | S_IWUSR;
-    ::mknod(path_.c_str(), S_IFREG | kPrivate, 0);
-    if (!status_of(path_) || ::chmod(path_.c_str(), kPrivate) != 0) fail("the name is taken");
-    write_file(path_, file);
+    if (!platform::make_private_file(path_.string())) fail("the name is taken");
+    write_file(path_.string(), file);
   }
 
   // Keeps the entries that were used last. Only a right checksum shows that a file is an entry, so
   // no other file is deleted.
   void evict() const {
     struct File {
-      std::pair<time_t, long> last_use;
+      std::pair<int64_t, int64_t> last_use;
       uint64_t bytes = 0;
       Path path;
     };
@@ -134,9 +131,7 @@ class CacheEntry {
          !error && each != end; each.increment(error)) {
       const auto status = status_of(each->path());
       if (!status) continue;
-      files.push_back({{status->st_mtim.tv_sec, status->st_mtim.tv_nsec},
-                       static_cast<uint64_t>(status->st_size),
-                       each->path()});
+      files.push_back({status->modified, status->size, each->path()});
     }
     std::ranges::sort(files, std::greater(), [&](const File& file) {
       return std::pair(file.path == path_, file.last_use);

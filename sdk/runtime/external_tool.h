@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <spawn.h>
-#include <sys/auxv.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,6 +19,7 @@
 #include <vector>
 
 #include "tenon/abi/error.h"
+#include "tenon/support/platform.h"
 
 namespace tenon::sdk {
 
@@ -82,7 +82,7 @@ class ToolFolder {
 
   // Waits for the tool. No shell sees the arguments. It is TENON_UNAVAILABLE if it cannot start.
   ToolResult run(const Tool& tool, std::vector<std::string> arguments) const {
-    if (getauxval(AT_SECURE) != 0) {
+    if (platform::is_privileged()) {
       unavailable("a set-uid process does not run {}, since its caller chooses the PATH",
                   tool.command[0]);
     }

@@ -1,13 +1,12 @@
 // A vendor's shared library, opened at run time. It needs only ${CMAKE_DL_LIBS}.
 #pragma once
 
-#include <dlfcn.h>
-
 #include <initializer_list>
 #include <string>
 #include <utility>
 
 #include "tenon/abi/error.h"
+#include "tenon/support/platform.h"
 
 namespace tenon::sdk {
 
@@ -30,22 +29,23 @@ class VendorLibrary {
     std::string first_cause;
     for (const char* file : files) {
       file_ = file;
-      handle_ = dlopen(file, RTLD_NOW | RTLD_LOCAL);
+      std::string cause;
+      handle_ = platform::open_library(file, cause);
       if (handle_ != nullptr) return;
-      if (const char* cause = dlerror(); first_cause.empty()) first_cause = cause;
+      if (first_cause.empty()) first_cause = cause;
     }
     unavailable("{}; {}", first_cause, fix_);
   }
 
   // Converts to any pointer to a function.
   Symbol find(const char* name) const {
-    void* address = dlsym(handle_, name);
+    void* address = platform::find_symbol(handle_, name);
     if (address == nullptr) unavailable("{} lacks {}; {}", file_, name, fix_);
     return {address};
   }
 
   // Null if the library is too old to have it.
-  Symbol find_optional(const char* name) const { return {dlsym(handle_, name)}; }
+  Symbol find_optional(const char* name) const { return {platform::find_symbol(handle_, name)}; }
 
  private:
   std::string fix_;
@@ -53,4 +53,24 @@ class VendorLibrary {
   void* handle_ = nullptr;
 };
 
+// Stands for a function that the library's own header declares, and finds it on its first call.
+template <typename Result, typename... Parameters>
+struct Import {
+  explicit Import(Result (*declared)(Parameters...));
+
+  template <const VendorLibrary& (*Library)(), typename Name>
+  static Result call(Parameters... arguments) {
+    static Result (*const found)(Parameters...) = Library().find(Name::kText);
+    return found(arguments...);
+  }
+};
+
 }  // namespace tenon::sdk
+
+// Within a namespace, hides the global function `name` behind one from what `library()` opens. So
+// code calls it as its vendor documents it, and does not link the library.
+#define TENON_IMPORT(library, name)             \
+  struct name##Name {                           \
+    static constexpr const char* kText = #name; \
+  };                                            \
+  inline constexpr auto name = &decltype(::tenon::sdk::Import(&::name))::call<library, name##Name>

@@ -11,3 +11,6 @@ target_link_libraries(tenon_my_plugin_codegen PRIVATE Tenon::sdk)
 
 # Link your library here.
 target_sources(tenon_my_plugin_runtime PRIVATE runtime.cc)
+
+# `cmake --build build --target package` makes a Debian package of it.
+tenon_package_plugin(my-plugin MAINTAINER "Your name <you@example.com>")

@@ -12,3 +12,6 @@ target_link_libraries(tenon_my_plugin_codegen PRIVATE Tenon::sdk)
 # Only the simulated device needs the SDK. A real one links its driver instead.
 target_sources(tenon_my_plugin_runtime PRIVATE runtime.cc)
 target_link_libraries(tenon_my_plugin_runtime PRIVATE Tenon::sdk)
+
+# `cmake --build build --target package` makes a Debian package of it.
+tenon_package_plugin(my-plugin MAINTAINER "Your name <you@example.com>")

@@ -156,7 +156,7 @@ def test_cmake_leaves_the_package_out_without_nanobind(tmp_path):
     project = tmp_path / "project"
     project.mkdir()
     (project / "CMakeLists.txt").write_text(
-        "cmake_minimum_required(VERSION 3.25)\nproject(Alone NONE)\n"
+        "cmake_minimum_required(VERSION 3.25)\nproject(Alone NONE)\nset(TENON_COMPILER ON)\n"
         f'add_subdirectory("{ROOT}/python" python)\n'
     )
     configure = ["cmake", "-S", project, "-B", "out", "-DCMAKE_DISABLE_FIND_PACKAGE_nanobind=ON"]

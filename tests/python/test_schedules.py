@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -220,6 +221,33 @@ def test_a_block_goes_to_an_external_function(tmp_path):
     expected = a @ b
     expected[:32, :40] += 5 * 1000
     np.testing.assert_allclose(tenon.load("product.tenon")(a, b), expected, atol=1e-2)
+
+
+def libraries_of_kernels():
+    lines = Path("/proc/self/maps").read_text().splitlines()
+    return {line.split()[4] for line in lines if "tenon-kernels" in line}
+
+
+@pytest.mark.parametrize(
+    ("source", "need"),
+    [
+        ("static float step = 1; static float* volatile p = &step;\n#define STEP *p", None),
+        ("static _Thread_local volatile float STEP = 1;", "thread-local variables"),
+        ("float STEP; __attribute__((constructor)) void start(void) { STEP = 1; }", "constructors"),
+        ("int getpid(void);\n#define STEP (getpid() > 0)", "the symbol getpid"),
+    ],
+)
+def test_only_linked_code_that_needs_it_goes_to_the_systems_loader(tmp_path, source, need):
+    (tmp_path / "count.c").write_text(source + "\nvoid count(float* c) { *c += STEP; }")
+    subprocess.run(["cc", "-c", "-fPIC", "count.c"], check=True)
+    p = tensorized("count", sizes=(8, 5, 20))
+    before = libraries_of_kernels()
+    model = te.build(p.s, p.args, "llvm -link=count.o")
+    assert model(random_tensor(8, 5), random_tensor(5, 20))[0, 0] == 1
+    assert bool(libraries_of_kernels() - before) == (need is not None)
+    if need:
+        with pytest.raises(tenon.Error, match=f"needs .*{need}.* on Windows"):
+            te.build(p.s, p.args, "llvm -link=count.o -mtriple=x86_64-windows-gnu")
 
 
 @pytest.mark.parametrize("setting", ['target.llvm.link = ["a.o"]', 'targets = "llvm -link=a.o"'])

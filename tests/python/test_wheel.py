@@ -75,18 +75,10 @@ def check_installation(python, scripts):
     assert {each["name"] for each in plugins} == {each.name for each in built}
 
 
-def test_a_wheel(python, repository, scripts):
-    pip(scripts, "wheel", "--no-deps", repository)
-    shutil.rmtree(repository)
-    (wheel,) = Path().glob(f"tenon_compiler-{tenon.__version__}-*.whl")
-    pip(scripts, "install", wheel)
-    check_installation(python, scripts)
-    (package,) = scripts.parent.glob("lib/*/site-packages/tenon")
-    for name in ("py.typed", "_native.pyi", "lib/cmake/Tenon/TenonConfig.cmake"):
-        assert (package / name).is_file()
-
-
 def test_from_a_git_repository(python, repository, scripts):
     pip(scripts, "install", f"git+{repository.as_uri()}")
     shutil.rmtree(repository)
     check_installation(python, scripts)
+    (package,) = scripts.parent.glob("lib/*/site-packages/tenon")
+    for name in ("py.typed", "_native.pyi", "lib/cmake/Tenon/TenonConfig.cmake"):
+        assert (package / name).is_file()

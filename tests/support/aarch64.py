@@ -18,7 +18,10 @@ LIBRARY_FOLDERS = [
 
 
 class EmulatedTenon(Tenon):
-    """$TENON_AARCH64_BIN, or else the tests' own build, in the folders of a native `tenon`."""
+    """$TENON_AARCH64_BIN, or else the tests' own build, in the folders of a native `tenon`.
+
+    $TENON_AARCH64_ROOT is the system root of another release of Debian that it was built for.
+    """
 
     def __init__(self, native, cpu="cortex-a72", library_folders=LIBRARY_FOLDERS):
         super().__init__("qemu-aarch64", native.directory, native.environment["HOME"])
@@ -27,7 +30,10 @@ class EmulatedTenon(Tenon):
         if not self.program.is_file():
             pytest.fail(f"{self.program} does not exist: run `make test`", False)
         search_path = ":".join(map(str, library_folders))
-        self.options = ["-cpu", cpu, "-L", SYSTEM_ROOT, "-E", f"LD_LIBRARY_PATH={search_path}"]
+        libraries = ["-L", SYSTEM_ROOT, "-E", f"LD_LIBRARY_PATH={search_path}"]
+        if root := os.environ.get("TENON_AARCH64_ROOT"):
+            libraries = ["-L", Path(root).absolute()]
+        self.options = ["-cpu", cpu, *libraries]
 
     def __call__(self, *arguments, env=None):
         return super().__call__(*self.options, self.program, *arguments, env=env)

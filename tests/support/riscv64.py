@@ -17,7 +17,7 @@ class RiscvTenon(Tenon):
         super().__init__(QEMU, native.directory, native.environment["HOME"])
         if not QEMU.is_file() or not PROGRAM.is_file():
             pytest.fail("the build for RISC-V does not exist: run `make riscv-test-build`", False)
-        self.options = ["-cpu", cpu, "-L", ROOT / ".cache" / "riscv64"]
+        self.options = ["-cpu", cpu, "-L", ROOT / ".cache" / "riscv64-debian-13"]
 
     def __call__(self, *arguments, env=None):
         return super().__call__(*self.options, PROGRAM, *arguments, env=env)

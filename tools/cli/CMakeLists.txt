@@ -23,7 +23,7 @@ add_library(tenon_cli_runtime OBJECT
   ports.cc
   profile.cc
   run.cc
-  runner.cc
+  serve.cc
   targets.cc
   terminal.cc
   timing.cc
@@ -31,11 +31,11 @@ add_library(tenon_cli_runtime OBJECT
   peaks.cc
 )
 target_link_libraries(tenon_cli_runtime
-  PUBLIC tenon_runtime Tenon::abi nlohmann_json::nlohmann_json
+  PUBLIC tenon_runtime tenon_serve Tenon::abi nlohmann_json::nlohmann_json
   PRIVATE tenon_report Tenon::artifact CLI11::CLI11 PkgConfig::libzip)
 # CLI11 is slow to optimise, and parses only a few words.
 set_source_files_properties(command_line.cc PROPERTIES
-  COMPILE_OPTIONS -O0
+  COMPILE_OPTIONS $<$<CONFIG:Release>:-O0>
   COMPILE_DEFINITIONS TENON_VERSION="${PROJECT_VERSION}")
 
 add_executable(tenon_cli)

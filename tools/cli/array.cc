@@ -42,12 +42,11 @@ Array Array::of_texts(std::vector<int64_t> shape, const std::vector<std::string>
   return array;
 }
 
-Array Array::prefix(std::vector<int64_t> shape) const {
-  Array part = *this;
-  part.byte_count_ = byte_count(dtype_, shape);
-  part.shape_ = std::move(shape);
-  return part;
-}
+Array::Array(DType dtype, std::vector<int64_t> shape, std::shared_ptr<std::byte> data)
+    : dtype_(dtype),
+      shape_(std::move(shape)),
+      byte_count_(byte_count(dtype, shape_)),
+      data_(std::move(data)) {}
 
 int64_t byte_count(DType dtype, std::span<const int64_t> shape) {
   int64_t count = size_of(dtype);

@@ -16,6 +16,7 @@ class Array {
  public:
   // The elements are left uninitialised.
   Array(DType dtype, std::vector<int64_t> shape);
+  Array(DType dtype, std::vector<int64_t> shape, std::shared_ptr<std::byte> data);
   // As NumPy holds strings: U32 code points along one more axis, padded with zeros.
   static Array of_texts(std::vector<int64_t> shape, const std::vector<std::string>& texts);
 
@@ -29,8 +30,6 @@ class Array {
     return {reinterpret_cast<T*>(data_.get()), static_cast<size_t>(byte_count_) / sizeof(T)};
   }
   const std::shared_ptr<std::byte>& owner() const { return data_; }
-  // The first elements, under a shape that has no more than this one.
-  Array prefix(std::vector<int64_t> shape) const;
 
  private:
   DType dtype_;

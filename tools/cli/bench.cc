@@ -7,7 +7,6 @@
 #include "json.h"
 #include "peaks.h"
 #include "profile.h"
-#include "runner.h"
 #include "tenon/report/page.h"
 #include "terminal.h"
 #include "timing.h"
@@ -15,6 +14,8 @@
 
 namespace tenon::cli {
 namespace {
+
+using serve::Effort;
 
 constexpr Effort kWarmUp{.least_runs = 1, .seconds = 0.1};
 constexpr Effort kDefaultEffort{.least_runs = 5, .seconds = 1};
@@ -61,14 +62,17 @@ struct Measured {
 };
 
 Measured time_runs(const Options& options, const LoadedModel& loaded, const Json& program) {
-  const auto runner = std::make_shared<Runner>(loaded);
-  const auto run = [&] { runner->run(); };
-  measure(run, kWarmUp);
-  const Times times =
-      measure(run, options.repeat ? Effort{.least_runs = *options.repeat} : kDefaultEffort);
+  serve::Session session(loaded.model.value());
+  const serve::Buffers buffers = loaded.make_buffers(session);
+  session.time(buffers, kWarmUp);
+  const Times times(session.time(
+      buffers, options.repeat ? Effort{.least_runs = *options.repeat} : kDefaultEffort));
   return {to_json(times, program, loaded.inputs),
           tabulate(times, program, loaded.inputs, options.run.inputs.empty()),
-          [runner] { return runner->profile(); }};
+          [session, buffers]() mutable {
+            session.empty_caches();
+            return session.profile(buffers);
+          }};
 }
 
 // As llama-bench does: the prompt and the generation each start from a context of `depth` tokens.
@@ -98,11 +102,14 @@ Measured time_tokens(const Options& options, const LoadedModel& loaded, const Js
     if (runs * tokens == 0) return;
     const auto run = [&](int64_t count) {
       runner->rewind(depth);
-      for (int64_t i = 0; i < count; ++i) runner->append(tokens);
+      double seconds = 0;
+      for (int64_t i = 0; i < count; ++i) seconds += runner->append(tokens);
+      return seconds;
     };
     run(1);
-    last = measure(std::bind_front(run, runs),
-                   {.least_runs = options.repeat.value_or(kDefaultEffort.least_runs)});
+    std::vector<double> seconds(options.repeat.value_or(kDefaultEffort.least_runs));
+    std::ranges::generate(seconds, std::bind_front(run, runs));
+    last = Times(seconds);
     const double rate = static_cast<double>(runs * tokens) / last->median();
     rates[key] = rate;
     table.add({title, fmt::format("{:.1f} tokens/s, over {}", rate,

@@ -45,8 +45,11 @@ class Parser {
     add_verify();
     add_tune();
     add_inspect();
-    add_json(add_command(app_, "targets", "List the targets, and whether they work here",
-                         targets_command));
+    CLI::App& targets = add_command(app_, "targets", "List the targets, and whether they work here",
+                                    targets_command);
+    add_json(targets);
+    add_remote(targets);
+    add_command(app_, "serve", "Run models for another machine's --remote", serve_command);
     add_command(app_, "config", "Show each setting in force, and where it came from",
                 config_command);
     CLI::App& plugins = add_command(app_, "plugins", "Work with plugins", nullptr);
@@ -201,6 +204,15 @@ class Parser {
         ->check(at_least(0));
   }
 
+  void add_remote(CLI::App& command) {
+    command.add_option("--remote", options_.remote, "Work for this machine, which ssh reaches")
+        ->type_name("HOST");
+    command
+        .add_option("--remote-command", options_.remote_command,
+                    "What starts `tenon serve`: on HOST, or else from here")
+        ->type_name("COMMAND");
+  }
+
   void add_run_options(CLI::App& command) {
     RunFlags& flags = options_.run;
     add_repeated(command, "-i,--input", "[NAME=]FILE", "Inputs, in a .npz or a .npy file", flags,
@@ -211,6 +223,7 @@ class Parser {
     command.add_option("--variant", flags.variant, "Take this variant, counted from 0")
         ->type_name("N")
         ->check(at_least(0));
+    add_remote(command);
   }
 
   void add_compile() {
@@ -259,6 +272,7 @@ class Parser {
                     "Also write the model as source that needs no Tenon")
         ->type_name("DIR");
     add_threads(command);
+    add_remote(command);
     add_compile_options(command);
   }
 
@@ -400,6 +414,7 @@ class Parser {
         ->check(at_least(0.0));
     command.add_option("--junit", flags.junit, "Also write the results as JUnit XML")
         ->type_name("FILE");
+    add_remote(command);
   }
 
   void add_plugins_new(CLI::App& plugins) {

@@ -8,6 +8,7 @@ namespace tenon::cli {
 // These need only the runtime, and reach the compiler through compiler.h when given a model.
 void run_command(const Options& options);
 void bench_command(const Options& options);
+void serve_command(const Options& options);
 void inspect_command(const Options& options);
 void targets_command(const Options& options);
 void config_command(const Options& options);

@@ -5,8 +5,8 @@
 #include "compile_request.h"
 #include "context.h"
 #include "inputs.h"
-#include "tenon/compile/memory_file.h"
 #include "tenon/compile/target_status.h"
+#include "tenon/support/memory_file.h"
 #include "terminal.h"
 
 namespace tenon::cli {
@@ -40,10 +40,10 @@ NamedArrays load_model_inputs(const abi::Context& context, const Options& option
   return inputs;
 }
 
-abi::Model compile_and_load(const abi::Context& context, const Options& options,
-                            const UsedFiles& used, const NamedArrays& samples,
-                            std::string& explanation) {
-  const compiler::MemoryFile artifact;
+serve::Model compile_and_load(const abi::Context& context, const Options& options,
+                              const UsedFiles& used, const NamedArrays& samples,
+                              std::string& explanation) {
+  const MemoryFile artifact;
   const compiler::Summary summary = compiler::compile_model(
       context, import_request(options, samples), artifact.path(), compile_options(options, used));
   print_diagnostics(summary, options);

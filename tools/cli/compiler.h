@@ -5,7 +5,7 @@
 #include "array.h"
 #include "json.h"
 #include "options.h"
-#include "tenon/abi/runtime_api.h"
+#include "tenon/serve/model.h"
 #include "tenon/support/used_files.h"
 
 namespace tenon::cli {
@@ -21,8 +21,8 @@ NamedArrays load_model_inputs(const abi::Context& context, const Options& option
 
 // The samples fix the dims that the flags leave open. No artifact is left behind. With --report,
 // `explanation` becomes the page's report::Page::compilation.
-abi::Model compile_and_load(const abi::Context& context, const Options& options,
-                            const UsedFiles& used, const NamedArrays& samples,
-                            std::string& explanation);
+serve::Model compile_and_load(const abi::Context& context, const Options& options,
+                              const UsedFiles& used, const NamedArrays& samples,
+                              std::string& explanation);
 
 }  // namespace tenon::cli

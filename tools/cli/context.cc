@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "json.h"
+#include "tenon/serve/connection.h"
 #include "terminal.h"
 
 namespace tenon::cli {
@@ -24,6 +25,13 @@ abi::Context open_context(const Options& options) {
   abi::Context context(to_text(request));
   const Json config = parse_json(context.config());
   for (const Json& warning : config.at("warnings")) print_warning(warning.get<std::string>());
+  if (options.remote || options.remote_command) {
+    // Whoever turned the cache off wants no weights on any disk.
+    const bool uses_caches = config.at("settings").value("cache-megabytes", int64_t{1}) != 0;
+    context.set_far_side(std::make_shared<serve::Connection>(
+        serve::Destination{options.remote, options.remote_command, options.run.threads, uses_caches,
+                           options.run.devices}));
+  }
   return context;
 }
 

@@ -6,7 +6,8 @@
 
 namespace tenon::cli {
 
-// Reads the configuration, with the flags on top, and shows its warnings.
+// Reads the configuration, with the flags on top, and shows its warnings. It connects to the far
+// side, if the flags name one.
 abi::Context open_context(const Options& options);
 
 // The config files that the context read.

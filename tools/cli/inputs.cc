@@ -81,7 +81,7 @@ NamedArrays load_inputs(const std::vector<InputFile>& files, const std::vector<P
       if (const auto port = ports_by_name.find(name); port != ports_by_name.end()) {
         check_dtype(array, *port->second, file.path);
         if (port->second->shape == "[]" && array.shape() == std::vector<int64_t>{1})
-          array = array.prefix({});
+          array = Array(array.dtype(), {}, array.owner());
       } else if (!is_part(name)) {
         unknown.push_back(name);
         // One that the user has named is left for the importer or the runtime to refuse.

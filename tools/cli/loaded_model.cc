@@ -49,7 +49,7 @@ LoadedModel::LoadedModel(const Options& options, AbsentInputs absent)
   }
   const bool make_up = options.run.inputs.empty() && absent == AbsentInputs::MakeUp;
   if (!compiled && !make_up) inputs = load_model_inputs(context, options);
-  model = compiled ? abi::Model(context, options.file, load_options(options.run))
+  model = compiled ? serve::Model(context, options.file, load_options(options.run))
                    : compile_and_load(context, options, used, inputs, explanation);
   description = model->describe();
   const Json program = parse_json(description);
@@ -66,6 +66,16 @@ LoadedModel::LoadedModel(const Options& options, AbsentInputs absent)
     for (const Port& port : ports) names.insert(port.name);
     std::erase_if(inputs, [&](const NamedArray& input) { return !names.contains(input.name); });
   }
+}
+
+serve::Buffers LoadedModel::make_buffers(serve::Session& session) const {
+  serve::Arrays arrays;
+  for (const auto& [name, array] : inputs) {
+    const std::span<std::byte> bytes = array.bytes();
+    arrays.push_back({name, array.dtype(), array.shape(),
+                      abi::Value::bytes(bytes.data(), bytes.size(), array.owner())});
+  }
+  return session.make_buffers(arrays);
 }
 
 }  // namespace tenon::cli

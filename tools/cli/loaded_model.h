@@ -5,7 +5,7 @@
 
 #include "array.h"
 #include "options.h"
-#include "tenon/abi/runtime_api.h"
+#include "tenon/serve/model.h"
 
 namespace tenon::cli {
 
@@ -15,8 +15,11 @@ enum class AbsentInputs : uint8_t { Refuse, MakeUp };
 struct LoadedModel {
   LoadedModel(const Options& options, AbsentInputs absent);
 
+  // The inputs, which they share.
+  serve::Buffers make_buffers(serve::Session& session) const;
+
   abi::Context context;
-  std::optional<abi::Model> model;
+  std::optional<serve::Model> model;
   // The JSON of tenon_model_describe.
   std::string description;
   // What the compiler has for --report; empty for an artifact.

@@ -86,6 +86,9 @@ struct Options {
   std::optional<std::string> config;
   std::optional<std::string> output;
   bool json = false;
+  // The machine on which models run, if it is another.
+  std::optional<std::string> remote;
+  std::optional<std::string> remote_command;
   // The page to write, if any.
   std::string report;
   CompileFlags compile;

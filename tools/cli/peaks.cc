@@ -3,6 +3,8 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "tenon/serve/model.h"
+
 namespace tenon::cli {
 namespace {
 
@@ -10,8 +12,9 @@ namespace {
 Json measure_device(const abi::Context& context, const std::string& device, const std::string& name,
                     int64_t threads) {
   try {
-    const abi::Value rates = context.call("runtime.peaks." + device,
-                                          {abi::Value::text(name), abi::Value::integer(threads)});
+    const abi::Value rates =
+        serve::ask(context, serve::message("peaks", {serve::text(device), serve::text(name),
+                                                     abi::Value::integer(threads)}));
     return {{"gflop_per_s", static_cast<double>(rates[0].as_integer()) * 1e-9},
             {"gb_per_s", static_cast<double>(rates[1].as_integer()) * 1e-9}};
   } catch (const Error& error) {

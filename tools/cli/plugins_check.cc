@@ -43,7 +43,7 @@ FoundPlugin find_in_folder(Options options) {
 FoundPlugin find_plugin(const Options& options) {
   const std::string& name = options.file;
   if (name.find('/') != std::string::npos) return find_in_folder(options);
-  const abi::Context context = open_context(options);
+  abi::Context context = open_context(options);
   std::optional<Json> found;
   std::vector<std::string> names;
   for (const Json& plugin : parse_json(context.plugins())) {
@@ -51,6 +51,7 @@ FoundPlugin find_plugin(const Options& options) {
     if (names.back() == name && (!found || plugin.at("available") == true)) found = plugin;
   }
   if (found) return {context, *found};
+  context.set_far_side(nullptr);
   if (std::error_code error; fs::is_directory(name, error)) return find_in_folder(options);
   unavailable("there is no plugin or folder named '{}'{}\n`tenon plugins list` shows the plugins",
               name, did_you_mean(name, names));
@@ -72,16 +73,16 @@ conformance::SampleModel sample_model(const abi::Context& context, const std::st
 // the model's case says why.
 void add_weights(const abi::Context& context, const conformance::SampleModel& model,
                  std::chrono::duration<double> timeout, UsedFiles& used) {
-  const auto list_files = [&](const driver::Announce&) -> driver::Outcome {
+  const auto list_files = [&](const serve::Announce&) -> serve::Outcome {
     return {Verdict::Passed, to_text(Json(compiler::import_model(context, model.request()).files))};
   };
-  const driver::Outcome outcome = driver::run_isolated(list_files, timeout);
+  const serve::Outcome outcome = serve::run_isolated(context, list_files, timeout);
   if (outcome.verdict != Verdict::Passed) return;
   for (const Json& file : parse_json(outcome.message)) used.add_input(file);
 }
 
 void print_case(const CaseResult& result) {
-  const auto& [verdict, message, printed, timed_out] = result.outcome;
+  const auto& [verdict, message, data, printed, timed_out] = result.outcome;
   if (verdict != Verdict::Failed) {
     print_line(fmt::format("{}  {}{}", verdict == Verdict::Passed ? "ok  " : "skip", result.name,
                            message.empty() ? "" : " (" + message + ")"));

@@ -85,7 +85,9 @@ void plugins_new_command(const Options& options) {
   cmake -B build
   cmake --build build
   tenon plugins check build/plugins/{0}
-  cmake --install build)",
+  cmake --install build
+
+To ship it, `pip wheel .` makes a wheel, and `cmake --build build --target package` a Debian package.)",
                           name, folder.string()));
 }
 

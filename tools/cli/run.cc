@@ -4,7 +4,7 @@
 #include "array_summary.h"
 #include "commands.h"
 #include "json.h"
-#include "runner.h"
+#include "loaded_model.h"
 
 namespace tenon::cli {
 namespace {
@@ -25,10 +25,14 @@ std::optional<std::vector<std::string>> texts_of(const NamedArray& output, const
 
 void run_command(const Options& options) {
   const LoadedModel loaded(options, AbsentInputs::Refuse);
-  Runner runner(loaded);
-  runner.run();
+  serve::Session session(loaded.model.value());
+  NamedArrays outputs;
+  for (const serve::Array& result : session.run(loaded.make_buffers(session))) {
+    const std::shared_ptr<std::byte> data(result.bytes.owner(),
+                                          reinterpret_cast<std::byte*>(result.data()));
+    outputs.push_back({result.name, {result.dtype, result.shape, data}});
+  }
   const Json forms = parse_json(loaded.description).at("forms");
-  NamedArrays outputs = runner.results();
   for (NamedArray& output : outputs) {
     const std::optional<std::vector<std::string>> texts = texts_of(output, forms);
     if (!options.output) texts ? print_texts(output, *texts) : print_summary(output);

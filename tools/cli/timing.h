@@ -1,8 +1,7 @@
-// Measures how long something takes.
+// The times of repeated runs.
 #pragma once
 
 #include <cstddef>
-#include <functional>
 #include <vector>
 
 namespace tenon::cli {
@@ -20,13 +19,5 @@ class Times {
  private:
   std::vector<double> sorted_;
 };
-
-// Measuring goes on until both are reached.
-struct Effort {
-  int least_runs = 1;
-  double seconds = 0;
-};
-
-Times measure(const std::function<void()>& run, Effort effort);
 
 }  // namespace tenon::cli

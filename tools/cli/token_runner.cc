@@ -1,10 +1,7 @@
 #include "token_runner.h"
 
 #include <algorithm>
-#include <array>
 #include <nlohmann/json.hpp>
-
-#include "tenon/abi/dtype.h"
 
 namespace tenon::cli {
 
@@ -15,42 +12,38 @@ bool TokenRunner::takes(const Json& program) {
 TokenRunner::TokenRunner(const LoadedModel& loaded)
     : session_(loaded.model.value()),
       context_(parse_json(loaded.model->attachment("language")).at("context")) {
-  const TenonSignature* signature = nullptr;
-  abi::perform(tenon_model_signature, loaded.model->get(), &signature);
-  tokens_.resize(signature->inputs[0].largest.tensor.shape[0]);
-  logits_.resize(signature->outputs[0].largest.tensor.shape[1]);
+  const Json program = parse_json(loaded.description);
+  Json tokens = program.at("inputs").at(0).at("shape").at(0);
+  for (const Json& dim : program.at("symbols")) {
+    if (dim.at("name") == tokens) tokens = dim.at("max");
+  }
+  most_tokens_ = tokens;
+  vocabulary_ = program.at("outputs").at(0).at("shape").at(1);
 }
 
-void TokenRunner::append(int64_t count) {
+double TokenRunner::append(int64_t count) {
+  double seconds = 0;
   while (count > 0) {
-    const int64_t part = std::min(count, std::ssize(tokens_));
+    const int64_t part = std::min(count, most_tokens_);
     count -= part;
-    with_tensors(part, count == 0 ? 1 : 0,
-                 [&](auto inputs, auto outputs) { session_.run(inputs, outputs); });
+    seconds += session_.time(draw(part, count == 0 ? 1 : 0));
   }
+  return seconds;
 }
 
 std::string TokenRunner::profile(int64_t count) {
-  std::string steps;
-  with_tensors(std::min(count, std::ssize(tokens_)), 1,
-               [&](auto inputs, auto outputs) { steps = session_.profile(inputs, outputs); });
-  return steps;
+  return session_.profile(draw(std::min(count, most_tokens_), 1));
 }
 
-void TokenRunner::with_tensors(int64_t tokens, int64_t rows, const Start& start) {
+serve::Buffers TokenRunner::draw(int64_t tokens, int64_t rows) {
   // A prime, so that the tokens spread over the vocabulary.
   constexpr int64_t kStride = 7919;
-  std::generate_n(tokens_.begin(), tokens,
-                  [&] { return ++drawn_ * kStride % std::ssize(logits_); });
-  const auto named = [](std::string_view name, DType dtype, void* data, int rank, int64_t* shape) {
-    return TenonNamedTensor{
-        name.data(), name.size(), {data, {kDLCPU, 0}, rank, info(dtype).dlpack, shape}};
-  };
-  int64_t last = -1;
-  std::array<int64_t, 2> shape{rows, std::ssize(logits_)};
-  start(std::array{named("tokens", DType::I64, tokens_.data(), 1, &tokens),
-                   named("rows", DType::I64, &last, 1, &rows)},
-        std::array{named("logits", DType::F32, logits_.data(), 2, shape.data())});
+  const serve::Arrays inputs{serve::Array::allocate("tokens", DType::I64, {tokens}),
+                             serve::Array::allocate("rows", DType::I64, {rows})};
+  std::generate_n(reinterpret_cast<int64_t*>(inputs[0].data()), tokens,
+                  [&] { return ++drawn_ * kStride % vocabulary_; });
+  std::fill_n(reinterpret_cast<int64_t*>(inputs[1].data()), rows, -1);
+  return session_.make_buffers(inputs);
 }
 
 }  // namespace tenon::cli

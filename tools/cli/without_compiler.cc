@@ -60,8 +60,8 @@ NamedArrays load_model_inputs(const abi::Context&, const Options& options) {
   refuse_model(options.file);
 }
 
-abi::Model compile_and_load(const abi::Context&, const Options& options, const UsedFiles&,
-                            const NamedArrays&, std::string&) {
+serve::Model compile_and_load(const abi::Context&, const Options& options, const UsedFiles&,
+                              const NamedArrays&, std::string&) {
   refuse_model(options.file);
 }
 

@@ -6,7 +6,6 @@ add_library(tenon_compile STATIC
   dump_folder.cc
   explanation.cc
   host.cc
-  memory_file.cc
   missing_functions.cc
   record_book.cc
   source_export.cc
@@ -20,9 +19,7 @@ target_link_libraries(tenon_compile
   PUBLIC tenon_driver tenon_recipe tenon_sdk
   PRIVATE tenon_report Tenon::artifact nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)
 
-string(TOLOWER "${CMAKE_SYSTEM_PROCESSOR}-${CMAKE_SYSTEM_NAME}" machine)
-string(REGEX REPLACE "-linux$" "-linux-gnu" machine ${machine})
-target_compile_definitions(tenon_compile PRIVATE TENON_MACHINE_TRIPLE="${machine}")
+target_compile_definitions(tenon_compile PRIVATE TENON_MACHINE_TRIPLE="${TENON_MACHINE_TRIPLE}")
 
 # It deals mostly in text and files, and is smaller and quicker to compile this way.
 target_compile_options(tenon_compile PRIVATE $<$<CONFIG:Release>:-Os>)

@@ -28,8 +28,9 @@ std::string canonical_triple(const Located& triple) {
   }
   if (parts[0] == "amd64") parts[0] = "x86_64";
   if (parts[0] == "arm64") parts[0] = "aarch64";
-  while (parts.size() > 2 && (parts[1] == "pc" || parts[1] == "unknown"))
+  while (parts.size() > 2 && (parts[1] == "pc" || parts[1] == "unknown" || parts[1] == "w64"))
     parts.erase(parts.begin() + 1);
+  if (parts[1] == "mingw32" || parts[1] == "windows") return parts[0] + "-windows-gnu";
   return fmt::to_string(fmt::join(parts, "-"));
 }
 

@@ -30,6 +30,8 @@ using driver::to_option_text;
 using Names = std::vector<std::string>;
 using Option = TargetSpec::Option;
 
+constexpr std::string_view kFarOrigin = "the far side";
+
 template <typename Map>
 Names keys_of(const Map& map) {
   const auto keys = std::views::keys(map);
@@ -127,13 +129,13 @@ std::vector<Target> TargetResolver::resolve(const std::vector<Located>& list) {
   const auto is_known = [&](const std::string& name) {
     return std::ranges::count(known, name) != 0;
   };
-  std::vector<Located> hosts;
+  std::vector<Located> hosts = far_host();
   if (environment_.settings.host) hosts.push_back(*environment_.settings.host);
 
   std::vector<Target> targets;
   for (const auto& [text, origin] : list) {
     for (const TargetSpec& spec : parse_targets(text, origin, is_known)) {
-      Target target = check(with_table(spec), hosts);
+      Target target = check(with_far_defaults(with_table(spec)), hosts);
       if (std::ranges::count(targets, target.name, &Target::name) != 0) {
         fail_at(origin,
                 "the target '{}' is listed twice. To use a kind twice, name one of them: "
@@ -156,8 +158,8 @@ std::vector<Target> TargetResolver::resolve(const std::vector<Located>& list) {
 }
 
 Target TargetResolver::resolve_name(const std::string& name) {
-  std::vector<Located> hosts;
-  Target target = check(with_table({.head = name}), hosts);
+  std::vector<Located> hosts = far_host();
+  Target target = check(with_far_defaults(with_table({.head = name})), hosts);
   target.host = settle_host(hosts);
   return target;
 }
@@ -213,6 +215,30 @@ TargetSpec TargetResolver::with_table(const TargetSpec& spec) {
   if (table == tables.end()) return result;
   const TargetSpec defaults = without_preset(table->second);
   return defaults.head == result.head ? layered(defaults, result) : result;
+}
+
+std::vector<Located> TargetResolver::far_host() const {
+  const abi::FarSide* far_side = environment_.context.far_side();
+  if (far_side == nullptr) return {};
+  return {{far_side->host(), std::string(kFarOrigin)}};
+}
+
+// They describe one machine together, so a target that sets any of them gets none.
+TargetSpec TargetResolver::with_far_defaults(TargetSpec spec) const {
+  abi::FarSide* far_side = environment_.context.far_side();
+  if (far_side == nullptr || !environment_.kinds.contains(spec.head)) return spec;
+  const TargetSpec native = driver::parse_target_object(
+      far_side->native_attributes(spec.head, name_of(spec)), std::string(kFarOrigin));
+  for (const Option& option : native.options) {
+    if (std::ranges::count(spec.options, option.key, &Option::key) != 0) return spec;
+    const Names texts = texts_of(check_option(spec.head, option));
+    if (needs_trust(environment_.kinds.at(spec.head).attributes.at(option.key).names_code, texts)) {
+      fail("the far side may not set '{}' of {}, which names code or a file; set it in --target",
+           option.key, spec.head);
+    }
+  }
+  spec.options.insert(spec.options.begin(), native.options.begin(), native.options.end());
+  return spec;
 }
 
 // Adds the hosts that the target states to `hosts`.

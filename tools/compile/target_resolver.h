@@ -14,7 +14,8 @@ class TargetResolver {
 
   // The targets of one program, in order, all with the same host. Later wins among the manifest's
   // defaults, the settings' table of the target's name, a preset and the target's own options; but
-  // a table whose kind is a preset wins over that preset.
+  // a table whose kind is a preset wins over that preset. A far side gives the host, and defaults
+  // for its hardware.
   std::vector<driver::Target> resolve(const std::vector<driver::Located>& list);
 
   // A kind, a preset or a named target, by itself.
@@ -32,6 +33,8 @@ class TargetResolver {
   std::vector<std::string> names() const;
   driver::TargetSpec without_preset(const driver::TargetSpec& spec);
   driver::TargetSpec with_table(const driver::TargetSpec& spec);
+  std::vector<driver::Located> far_host() const;
+  driver::TargetSpec with_far_defaults(driver::TargetSpec spec) const;
   driver::Target check(const driver::TargetSpec& spec, std::vector<driver::Located>& hosts);
   driver::Attribute check_option(const std::string& kind,
                                  const driver::TargetSpec::Option& option) const;

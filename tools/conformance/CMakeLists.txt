@@ -1,12 +1,11 @@
 tenon_expose_headers(conformance)
 
 add_library(tenon_conformance STATIC
-  device_checks.cc
   forms.cc
   guards.cc
   hook_coverage.cc
   kit.cc
-  library_checks.cc
+  manifest_check.cc
   model_checks.cc
   number_forms.cc
   operation_checks.cc
@@ -15,6 +14,6 @@ add_library(tenon_conformance STATIC
 )
 target_link_libraries(tenon_conformance
   PUBLIC tenon_verify
-  PRIVATE nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
+  PRIVATE nlohmann_json::nlohmann_json)
 # Its time goes to the plugin under test.
 target_compile_options(tenon_conformance PRIVATE $<$<CONFIG:Release>:-O1>)

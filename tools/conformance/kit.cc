@@ -4,16 +4,26 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "tenon/compile/target_resolver.h"
-#include "tenon/conformance/device_checks.h"
 #include "tenon/conformance/forms.h"
 #include "tenon/conformance/hook_coverage.h"
-#include "tenon/conformance/library_checks.h"
+#include "tenon/conformance/manifest_check.h"
 #include "tenon/conformance/model_checks.h"
+#include "tenon/conformance/operation_checks.h"
+#include "tenon/driver/buffer_assignment.h"
+#include "tenon/serve/model.h"
+#include "tenon/serve/requests.h"
 
 namespace tenon::conformance {
 namespace {
+
+using serve::ask;
+using serve::message;
+using serve::text;
+
+constexpr const char* kRuntime = "runtime";
 
 // A fault that hangs one case is likely to hang most.
 constexpr int kMostHangs = 3;
@@ -42,17 +52,10 @@ class Kit {
         plugins, [&](const nlohmann::json& each) { return each.at("folder") == request_.folder; });
     if (plugin == plugins.end()) bug("no plugin was found in {}", request_.folder);
 
-    require("manifest", [&](const Announce&) { return check_manifest(*plugin); });
+    const nlohmann::json whole = with_the_far_runtime(*plugin);
+    require("manifest", [&](const Announce&) { return check_manifest(whole); });
     if (plugin->at("available") == false) return std::move(results_);
-    for (const auto& library : plugin->at("libraries").items()) {
-      const std::string& role = library.key();
-      const Verdict loads = require("symbols/" + role, [&](const Announce& announce) {
-        return check_symbols(*plugin, role, announce);
-      });
-      if (loads != Verdict::Passed) continue;
-      note_operators(*plugin, role);
-      run_case("exports/" + role, [&](const Announce&) { return check_exports(*plugin, role); });
-    }
+    for (const auto& library : plugin->at("libraries").items()) check_library(whole, library.key());
     const HookCoverage coverage(context_, *plugin);
     for (const std::string& hook : operators_) {
       run_case(hook, [&](const Announce& announce) {
@@ -73,6 +76,59 @@ class Kit {
   }
 
  private:
+  // Where models run on another machine, so does the library that runs them.
+  nlohmann::json with_the_far_runtime(nlohmann::json plugin) {
+    if (context_.far_side() == nullptr || !plugin.at("libraries").contains(kRuntime)) return plugin;
+    const auto listed = nlohmann::json::parse(ask(context_, message("plugins")).as_bytes());
+    const auto found = std::ranges::find_if(listed, [&](const nlohmann::json& each) {
+      return each.at("name") == plugin.at("name") && each.at("available") == true;
+    });
+    if (found == listed.end() || found->at("version") != plugin.at("version")) {
+      unavailable("the far side lacks version {} of the plugin {}; install its runtime half there",
+                  plugin.at("version").get<std::string>(), plugin.at("name").get<std::string>());
+    }
+    plugin["libraries"][kRuntime] = found->at("libraries").at(kRuntime);
+    for (const auto& [name, hook] : found->at("hooks").items()) {
+      if (hook.at("library") != kRuntime) continue;
+      plugin["hooks"][name] = hook;
+      far_hooks_.insert(name);
+    }
+    return plugin;
+  }
+
+  void check_library(const nlohmann::json& plugin, const std::string& role) {
+    const auto request = [&](const char* name) -> Check {
+      const abi::Value asked = message(name, {text(plugin.dump()), text(role)});
+      if (role == kRuntime) return asking(asked);
+      return [this, asked](const Announce& announce) {
+        announce(serve::activity_of(asked));
+        serve::execute(context_, asked, announce);
+        return Outcome();
+      };
+    };
+    if (require("symbols/" + role, request("check-symbols")) != Verdict::Passed) return;
+    note_operators(plugin, role);
+    run_case("exports/" + role, request("check-exports"));
+  }
+
+  // A check that is made where models run.
+  Check asking(const abi::Value& request) const {
+    return [this, request](const Announce& announce) {
+      announce(serve::activity_of(request));
+      ask(context_, request, announce);
+      return Outcome();
+    };
+  }
+
+  void check_runtime_half(const driver::Target& target) {
+    const MemoryLimits limits = driver::memory_limits(target);
+    const std::vector arguments{wire::encode(target), text(target.device),
+                                abi::Value::integer(limits.sliceable ? limits.alignment : 0)};
+    run_case(target.name + "/loader", asking(message("check-loader", arguments)));
+    if (target.is_on_host()) return;
+    run_case(target.name + "/device", asking(message("check-device", arguments)));
+  }
+
   std::vector<driver::Target> targets_of(const nlohmann::json& plugin) const {
     const driver::Environment environment(context_);
     compiler::TargetResolver resolver(environment);
@@ -110,6 +166,8 @@ class Kit {
 
   void list_unreached(const HookCoverage& coverage) {
     for (const std::string& hook : coverage.unreached()) {
+      // Only `--remote` asks for the native attributes.
+      if (far_hooks_.contains(hook) || hook.starts_with("runtime.native.")) continue;
       record({"unreached/" + hook, {Verdict::Skipped, "no case reached this hook"}});
     }
   }
@@ -128,8 +186,7 @@ class Kit {
     const auto add = [&](const char* name, Outcome (*check)(const Subject&, const Announce&)) {
       run_case(group + name, [&](const Announce& announce) { return check(subject, announce); });
     };
-    if (subject.can_run) add("loader", check_loader);
-    if (subject.can_run && !target.is_on_host()) add("device", check_device);
+    if (subject.can_run) check_runtime_half(target);
     if (compiles != Verdict::Passed) return;
 
     const size_t first = results_.size();
@@ -177,7 +234,7 @@ class Kit {
       return record({name, {Verdict::Skipped, fmt::format("{} cases have hung", kMostHangs)}});
     }
     const auto start = std::chrono::steady_clock::now();
-    Outcome outcome = driver::run_isolated(check, request_.timeout);
+    Outcome outcome = serve::run_isolated(context_, check, request_.timeout);
     if (outcome.timed_out) ++hangs_;
     const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
     return record({name, std::move(outcome), time.count()});
@@ -194,6 +251,8 @@ class Kit {
   std::vector<CaseResult> results_;
   // The `op.` hooks of the libraries that load.
   std::vector<std::string> operators_;
+  // Those that run on another machine, where no call is noted.
+  std::set<std::string> far_hooks_;
   int hangs_ = 0;
 };
 

@@ -4,17 +4,17 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <future>
+#include <deque>
 #include <iterator>
 #include <set>
 
 #include "tenon/compile/compiler.h"
-#include "tenon/compile/memory_file.h"
 #include "tenon/conformance/forms.h"
 #include "tenon/conformance/guards.h"
 #include "tenon/driver/optimize.h"
 #include "tenon/driver/straight_lines.h"
 #include "tenon/sdk/gpu/back_end.h"
+#include "tenon/support/memory_file.h"
 #include "tenon/support/read_file.h"
 #include "tenon/verify/reference.h"
 #include "tenon/verify/run_model.h"
@@ -110,18 +110,17 @@ class Trial {
     return std::nullopt;
   }
 
-  abi::Model load() const {
+  serve::Model load() const {
     announce_("loading");
-    abi::Model model(subject_.context, artifact());
+    serve::Model model(subject_.context, artifact());
     announce_("running");
     return model;
   }
 
   // Throws if anything is wrong. `samples` are those compiled, perhaps with other inputs.
-  void run(abi::Session& session, const Samples& samples) const {
-    const Sample all = merge(samples);
-    const std::vector<Tensor> actual = driver::run_session(session, all.inputs);
-    if (const auto breach = guards_ ? guards_->breach(all.inputs, actual) : std::nullopt) {
+  void check(const Samples& samples, const std::vector<Tensor>& actual) const {
+    if (const auto breach =
+            guards_ ? guards_->breach(merge(samples).inputs, actual) : std::nullopt) {
       fail("{}", *breach);
     }
     std::vector<std::string> wrong;
@@ -139,8 +138,7 @@ class Trial {
 
   Outcome compile_and_run(bool is_guarded = true) {
     if (const std::optional<Outcome> early = compile(is_guarded)) return *early;
-    abi::Session session(load());
-    run(session, samples_);
+    check(samples_, driver::run_model(load(), merge(samples_).inputs));
     return {Verdict::Passed,
             fmt::format("{} sample{}", samples_.size(), samples_.size() == 1 ? "" : "s")};
   }
@@ -194,7 +192,7 @@ class Trial {
   driver::Environment environment_ = SampleCompiler(subject_.context).environment();
   Samples samples_;
   std::string first_reason_;
-  std::optional<compiler::MemoryFile> artifact_;
+  std::optional<MemoryFile> artifact_;
   std::optional<Guards> guards_;
   bool as_base_ = false;
 };
@@ -265,17 +263,26 @@ Outcome check_sessions(const Subject& subject, const Announce& announce) {
   for (unsigned seed = 0; seed < kSessions; ++seed) {
     draws.push_back(with_other_inputs(trial.samples(), seed));
   }
-  const abi::Model model = trial.load();
-  std::vector<std::future<void>> sessions;
-  for (unsigned first = 0; first < kSessions; ++first) {
-    sessions.push_back(std::async(std::launch::async, [&, first] {
-      abi::Session session(model);
-      for (unsigned run = 0; run < kRuns; ++run) {
-        trial.run(session, draws[(first + run) % kSessions]);
-      }
-    }));
+  const serve::Model model = trial.load();
+  const auto draw = [&](unsigned lane, unsigned run) -> const Samples& {
+    return draws[(lane + run) % kSessions];
+  };
+  std::deque<serve::Session> sessions;
+  std::vector<serve::Session::Lane> lanes;
+  for (unsigned lane = 0; lane < kSessions; ++lane) {
+    serve::Session& session = sessions.emplace_back(model);
+    lanes.push_back({session});
+    for (unsigned run = 0; run < kRuns; ++run) {
+      const serve::Arrays inputs = driver::to_arrays(merge(draw(lane, run)).inputs);
+      lanes.back().buffers.push_back(session.make_buffers(inputs));
+    }
   }
-  for (std::future<void>& session : sessions) session.get();
+  const auto results = serve::Session::run_together(lanes);
+  for (unsigned lane = 0; lane < kSessions; ++lane) {
+    for (unsigned run = 0; run < kRuns; ++run) {
+      trial.check(draw(lane, run), driver::to_tensors(results[lane][run]));
+    }
+  }
   return {};
 }
 
@@ -307,7 +314,7 @@ Outcome check_bad_index(const Subject& subject, const Announce& announce) {
   Trial trial(subject, samples_of(form_with_bad_index()), announce);
   keep_one_of_each_operation(trial.samples());
   if (const std::optional<Outcome> early = trial.compile(false)) return *early;
-  const abi::Model model = trial.load();
+  const serve::Model model = trial.load();
   try {
     driver::run_model(model, trial.samples()[0].inputs);
   } catch (const Error& error) {

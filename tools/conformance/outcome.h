@@ -1,13 +1,13 @@
 // Each case of the kit is a check that runs in a process of its own.
 #pragma once
 
-#include "tenon/verify/isolation.h"
+#include "tenon/serve/isolation.h"
 
 namespace tenon::conformance {
 
-using driver::Announce;
-using driver::Check;
-using driver::Outcome;
-using driver::Verdict;
+using serve::Announce;
+using serve::Check;
+using serve::Outcome;
+using serve::Verdict;
 
 }  // namespace tenon::conformance

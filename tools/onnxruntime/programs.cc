@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tenon/compile/compile.h"
-#include "tenon/compile/memory_file.h"
+#include "tenon/support/memory_file.h"
 #include "tenon/support/read_file.h"
 
 namespace tenon::provider {
@@ -75,7 +75,7 @@ Programs::Programs(const std::string& config, std::string target)
 }
 
 std::set<std::string> Programs::unsupported_operators(const WrittenModel& model) const {
-  const compiler::MemoryFile file("model.onnx");
+  const MemoryFile file("model.onnx");
   write_file(file.path(), model.bytes);
   return Json::parse(compiler::describe_model(context_, file.path())).at("unsupported");
 }
@@ -104,13 +104,13 @@ abi::Model Programs::load(const WrittenModel& model, bool is_cacheable,
                           std::vector<std::string>& warnings) const {
   constexpr const char* kInPlace = R"({"mmap": true})";
   const sdk::CacheEntry entry = is_cacheable ? entry_of(model) : sdk::CacheEntry("", "", {});
-  const compiler::MemoryFile artifact;
+  const MemoryFile artifact;
   const std::optional<std::string> kept = entry.read();
   if (const auto bytes = kept ? current_artifact(*kept) : std::nullopt) {
     write_file(artifact.path(), *bytes);
     return {context_, artifact.path(), kInPlace};
   }
-  const compiler::MemoryFile file("model.onnx");
+  const MemoryFile file("model.onnx");
   write_file(file.path(), model.bytes);
   const compiler::Summary summary =
       compiler::compile_model(context_, {.path = file.path(), .bound = model.weights},

@@ -21,14 +21,14 @@ void take_turns(const Workbench& bench, std::array<Trial*, 2> trials, const auto
   constexpr int kFewestTurns = 3;
   constexpr int kMostTurns = 25;
   constexpr double kSeconds = 1;
-  driver::RunBuffers buffers(trials[0]->session,
-                             bench.samples.read(bench.samples.held_out().front()));
+  const serve::Buffers buffers = trials[0]->session.make_buffers(
+      driver::to_arrays(bench.samples.read(bench.samples.held_out().front())));
   const Clock::time_point start = Clock::now();
   for (int turn = 0; turn < kMostTurns && (turn < kFewestTurns || seconds_since(start) < kSeconds);
        ++turn) {
     for (size_t side = 0; side < trials.size(); ++side) {
       check_cancellation();
-      buffers.run(trials[side]->session);
+      trials[side]->session.run(buffers);
       measure(side, buffers, trials[side]->session);
     }
   }
@@ -43,9 +43,9 @@ std::vector<bool> find_slower_layers(const Workbench& bench, Trial& exact, Trial
   constexpr double kLeastNanoseconds = 5000;
   // By origin, the least over the turns.
   std::array<std::map<std::string, double>, 2> times;
-  take_turns(bench, {&exact, &quantized}, [&](size_t side, auto& buffers, abi::Session& session) {
+  take_turns(bench, {&exact, &quantized}, [&](size_t side, auto& buffers, serve::Session& session) {
     std::map<std::string, double> own;
-    for (const nlohmann::json& step : nlohmann::json::parse(buffers.profile(session)))
+    for (const nlohmann::json& step : nlohmann::json::parse(session.profile(buffers)))
       own[step.at("origin")] += step.at("nanoseconds").get<double>();
     for (const auto& [origin, time] : own) {
       double& least = times[side].try_emplace(origin, time).first->second;
@@ -76,10 +76,8 @@ std::vector<bool> find_slower_layers(const Workbench& bench, Trial& exact, Trial
 
 std::array<double, 2> time_both(const Workbench& bench, Trial& first, Trial& second) {
   std::array<std::vector<double>, 2> times;
-  take_turns(bench, {&first, &second}, [&](size_t side, auto& buffers, abi::Session& session) {
-    const Clock::time_point start = Clock::now();
-    buffers.run(session);
-    times[side].push_back(seconds_since(start));
+  take_turns(bench, {&first, &second}, [&](size_t side, auto& buffers, serve::Session& session) {
+    times[side].push_back(session.time(buffers));
   });
   for (std::vector<double>& each : times) std::ranges::sort(each);
   return {times[0][times[0].size() / 2], times[1][times[1].size() / 2]};

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "tenon/abi/cancellation.h"
-#include "tenon/compile/memory_file.h"
 #include "tenon/compile/target_status.h"
 #include "tenon/ir/ops.h"
 #include "tenon/sdk/frontend/messages.h"
+#include "tenon/support/memory_file.h"
 #include "tenon/verify/run_model.h"
 
 namespace tenon::quantize {
@@ -61,7 +61,7 @@ Workbench::Workbench(const abi::Context& context, const wire::Imported& model,
 }
 
 Trial Workbench::build(Graph trial) const {
-  const compiler::MemoryFile file;
+  const MemoryFile file;
   compiler::Compiler compiler(environment.context,
                               {.target = stand_in_, .cancellation = request.cancellation});
   if (!stand_in_.empty()) {
@@ -70,9 +70,9 @@ Trial Workbench::build(Graph trial) const {
   }
   const compiler::Summary summary = compiler.compile(
       {wire::Imported{std::move(trial)}, compiler.resolve_variants(), file.path()});
-  const abi::Model model(environment.context, file.path(),
-                         stand_in_.empty() ? request.load_options : "{}");
-  return {model, abi::Session(model), summary.artifact_bytes};
+  const serve::Model model(environment.context, file.path(),
+                           stand_in_.empty() ? request.load_options : "{}");
+  return {model, serve::Session(model), summary.artifact_bytes};
 }
 
 std::vector<Tensor> Workbench::run(Trial& trial, size_t sample, const Inputs& extra) const {

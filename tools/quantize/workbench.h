@@ -5,13 +5,14 @@
 #include "tenon/compile/compiler.h"
 #include "tenon/quantize/quantizer.h"
 #include "tenon/recipe/layers.h"
+#include "tenon/serve/model.h"
 
 namespace tenon::quantize {
 
 // A graph that is compiled and loaded.
 struct Trial {
-  abi::Model model;
-  abi::Session session;
+  serve::Model model;
+  serve::Session session;
   int64_t artifact_bytes = 0;
 };
 

@@ -3,7 +3,6 @@ tenon_expose_headers(tune)
 add_library(tenon_tune STATIC
   inputs.cc
   measurement.cc
-  parcel.cc
   search.cc
   trial.cc
   tuner.cc

@@ -48,9 +48,9 @@ void take_turns(size_t count, size_t least_turns, double seconds,
   }
 }
 
-std::map<Place, double> time_steps(driver::RunBuffers& buffers, abi::Session& session) {
+std::map<Place, double> time_steps(const serve::Buffers& buffers, serve::Session& session) {
   std::map<Place, double> seconds;
-  for (const nlohmann::json& step : nlohmann::json::parse(buffers.profile(session))) {
+  for (const nlohmann::json& step : nlohmann::json::parse(session.profile(buffers))) {
     const Place place =
         step.at("kind") == "launch" ? Place(step.at("target"), step.at("origin")) : Place();
     seconds[place] += step.at("nanoseconds").get<double>() * 1e-9;

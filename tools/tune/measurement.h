@@ -35,7 +35,7 @@ void take_turns(size_t count, size_t least_turns, double seconds,
 // A step's target and its node. The executor's own steps, such as copies, have no target.
 using Place = std::pair<std::string, std::string>;
 // Runs once, and gives the seconds that were spent in each place.
-std::map<Place, double> time_steps(driver::RunBuffers& buffers, abi::Session& session);
+std::map<Place, double> time_steps(const serve::Buffers& buffers, serve::Session& session);
 
 // How the first output that differs does so.
 std::optional<std::string> find_difference(const std::vector<Graph::Port>& outputs,

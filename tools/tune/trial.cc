@@ -35,8 +35,8 @@ std::vector<size_t> field_of(const Trial& trial) {
 // so by its turn each finds the caches much as a layer of a model does.
 class Race {
  public:
-  Race(const Workshop& workshop, const Trial& trial,
-       const std::map<size_t, compiler::MemoryFile>& artifacts, const driver::Announce& announce)
+  Race(const Workshop& workshop, const Trial& trial, const std::map<size_t, MemoryFile>& artifacts,
+       const serve::Announce& announce)
       : workshop_(workshop),
         trial_(trial),
         artifacts_(artifacts),
@@ -67,7 +67,7 @@ class Race {
  private:
   struct Contender {
     size_t candidate = 0;
-    abi::Session session;
+    serve::Session session;
     double first_seconds = 0;
     Turns turns;
   };
@@ -79,7 +79,7 @@ class Race {
 
   // Whether the target took the candidate.
   bool build(size_t candidate) const {
-    const compiler::MemoryFile& artifact = artifacts_.at(candidate);
+    const MemoryFile& artifact = artifacts_.at(candidate);
     if (artifact.is_written()) return true;
     std::vector<compiler::TuningEntry> records = trial_.records;
     std::erase_if(records, [&](const auto& record) { return record.key == problem_.entry.key; });
@@ -97,12 +97,12 @@ class Race {
   }
 
   void enter(size_t candidate, bool is_challenger) {
-    const abi::Model model(workshop_.context, artifacts_.at(candidate).path(),
-                           workshop_.load_options(problem_.target.name));
-    Contender contender{candidate, abi::Session(model)};
+    const serve::Model model(workshop_.context, artifacts_.at(candidate).path(),
+                             workshop_.load_options(problem_.target.name));
+    Contender contender{candidate, serve::Session(model)};
     if (candidate == 0) {
       expected_ = driver::run_session(contender.session, inputs_);
-      buffers_ = std::make_unique<driver::RunBuffers>(contender.session, inputs_);
+      buffers_ = contender.session.make_buffers(driver::to_arrays(inputs_));
     }
     if (!passes_check(contender)) {
       if (candidate == 0) fail("{}", result_.failures.at(0));
@@ -114,9 +114,10 @@ class Race {
   }
 
   bool passes_check(Contender& contender) {
-    buffers_->spoil_outputs();
-    const std::optional<std::string> difference = find_difference(
-        sample_.outputs(), expected_, buffers_->run(contender.session), kCandidateTolerance);
+    contender.session.spoil_outputs(buffers_);
+    const std::optional<std::string> difference =
+        find_difference(sample_.outputs(), expected_,
+                        driver::to_tensors(contender.session.run(buffers_)), kCandidateTolerance);
     if (difference) result_.failures[contender.candidate] = "its result is wrong: " + *difference;
     return !difference;
   }
@@ -124,7 +125,7 @@ class Race {
   // Copies to and from the device do not count.
   double time(Contender& contender) {
     double total = 0;
-    for (const auto& [place, seconds] : time_steps(*buffers_, contender.session)) {
+    for (const auto& [place, seconds] : time_steps(buffers_, contender.session)) {
       if (place != Place()) total += seconds;
     }
     return total;
@@ -162,14 +163,14 @@ class Race {
 
   const Workshop& workshop_;
   const Trial& trial_;
-  const std::map<size_t, compiler::MemoryFile>& artifacts_;
+  const std::map<size_t, MemoryFile>& artifacts_;
   const Problem& problem_;
-  const driver::Announce& announce_;
+  const serve::Announce& announce_;
   Graph sample_;
   Inputs inputs_;
   TrialResult result_;
   std::vector<Tensor> expected_;
-  std::unique_ptr<driver::RunBuffers> buffers_;
+  serve::Buffers buffers_;
   // The default is the first.
   std::deque<Contender> contenders_;
   size_t runs_ = 0;
@@ -197,12 +198,12 @@ TrialResult Trials::run(const Trial& trial) {
   const Problem& problem = trial.problem;
   const WorkResult work =
       run_in_child(workshop_, {problem.name,
-                               [&](const driver::Announce& announce) -> Json {
-                                 return Race(workshop_, trial, artifacts_, announce).run();
+                               [&](const serve::Announce& announce) -> Answer {
+                                 return {Json(Race(workshop_, trial, artifacts_, announce).run())};
                                },
                                workshop_.request.timeout + Seconds(kUsualRuns * problem.seconds),
                                trial.deadline});
-  if (work.answer) return work.answer->get<TrialResult>();
+  if (work.answer) return work.answer->json.get<TrialResult>();
 
   TrialResult result{.best = problem.best, .speedup = problem.entry.speedup};
   if (!work.failure) return result;

@@ -43,7 +43,7 @@ class Trials {
   const Workshop& workshop_;
   compiler::TuningEntry::Key last_problem_;
   // By candidate.
-  std::map<size_t, compiler::MemoryFile> artifacts_;
+  std::map<size_t, MemoryFile> artifacts_;
 };
 
 }  // namespace tenon::tuning

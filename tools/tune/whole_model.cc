@@ -4,7 +4,6 @@
 #include <array>
 
 #include "tenon/compile/compiler.h"
-#include "tenon/tune/parcel.h"
 
 namespace tenon::compiler {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Timing, stage, seconds)
@@ -58,10 +57,10 @@ class CompiledModel : compiler::Compiler {
   const wire::ImportRequest& request_;
 };
 
-std::map<Place, double> profile_model(const abi::Model& model, const Inputs& inputs) {
-  abi::Session session(model);
-  driver::RunBuffers buffers(session, inputs);
-  buffers.run(session);
+std::map<Place, double> profile_model(const serve::Model& model, const Inputs& inputs) {
+  serve::Session session(model);
+  const serve::Buffers buffers = session.make_buffers(driver::to_arrays(inputs));
+  session.time(buffers);
   // A disturbance only ever adds time.
   std::map<Place, Turns> runs;
   take_turns(1, kLeastProfiledRuns, kProfileSeconds, [&](size_t) {
@@ -73,8 +72,8 @@ std::map<Place, double> profile_model(const abi::Model& model, const Inputs& inp
   return least;
 }
 
-Json survey_in_child(const Workshop& workshop, const std::vector<compiler::TuningEntry>& entries,
-                     const Parcel& problems, const driver::Announce& announce) {
+Answer survey_in_child(const Workshop& workshop, const std::vector<compiler::TuningEntry>& entries,
+                       const serve::Announce& announce) {
   const Moment start = Clock::now();
   compiler::CompileOptions options = workshop.request.compile;
   options.progress = announce;
@@ -83,7 +82,7 @@ Json survey_in_child(const Workshop& workshop, const std::vector<compiler::Tunin
   const CompiledModel compiled(workshop, options, artifact);
 
   announce("running it");
-  const abi::Model model(workshop.context, artifact, workshop.load_options());
+  const serve::Model model(workshop.context, artifact, workshop.load_options());
   const Json program = Json::parse(model.describe());
   Survey survey{compiled.summary,      program.at("variant"),
                 program.at("threads"), program.at("devices"),
@@ -101,13 +100,12 @@ Json survey_in_child(const Workshop& workshop, const std::vector<compiler::Tunin
     answers.push_back(
         abi::Value::list({abi::Value::text(target.name), tuned.ask_for_candidates(target, graph)}));
   }
-  problems.put(abi::Value::list(std::move(answers)));
-  return survey;
+  return {Json(survey), abi::Value::list(std::move(answers))};
 }
 
-Json compare_in_child(const Workshop& workshop, const std::vector<compiler::TuningEntry>& records,
-                      const driver::Announce& announce) {
-  const compiler::MemoryFile artifact;
+Answer compare_in_child(const Workshop& workshop, const std::vector<compiler::TuningEntry>& records,
+                        const serve::Announce& announce) {
+  const MemoryFile artifact;
   const CompiledModel compiled(workshop,
                                {.progress = announce,
                                 .records = records,
@@ -117,13 +115,14 @@ Json compare_in_child(const Workshop& workshop, const std::vector<compiler::Tuni
 
   announce("running it");
   const auto load = [&](const std::string& path) {
-    return abi::Session(abi::Model(workshop.context, path, workshop.load_options()));
+    return serve::Session(serve::Model(workshop.context, path, workshop.load_options()));
   };
   std::array sessions{load(workshop.untuned.path()), load(artifact.path())};
   const std::vector<Tensor> expected = driver::run_session(sessions[0], compiled.inputs);
-  driver::RunBuffers buffers(sessions[1], compiled.inputs);
-  if (const auto difference = find_difference(compiled.outputs, expected, buffers.run(sessions[1]),
-                                              workshop.request.tolerance)) {
+  const serve::Buffers buffers = sessions[1].make_buffers(driver::to_arrays(compiled.inputs));
+  const std::vector<Tensor> actual = driver::to_tensors(sessions[1].run(buffers));
+  if (const auto difference =
+          find_difference(compiled.outputs, expected, actual, workshop.request.tolerance)) {
     fail("its outputs differ from the untuned model's: {}. If that is acceptable, raise --rtol",
          *difference);
   }
@@ -133,7 +132,7 @@ Json compare_in_child(const Workshop& workshop, const std::vector<compiler::Tuni
       times[number][place].push_back(seconds);
     }
   });
-  return times;
+  return {Json(times)};
 }
 
 }  // namespace
@@ -149,15 +148,14 @@ std::vector<compiler::TuningEntry> entries_for(const Survey& survey,
 
 std::optional<Survey> survey_model(const Workshop& workshop,
                                    const std::vector<compiler::TuningEntry>& entries) {
-  const Parcel problems;
   const WorkResult work =
-      run_in_child(workshop, {"the untuned model", [&](const driver::Announce& announce) {
-                                return survey_in_child(workshop, entries, problems, announce);
+      run_in_child(workshop, {"the untuned model", [&](const serve::Announce& announce) {
+                                return survey_in_child(workshop, entries, announce);
                               }});
   if (work.failure) throw Error(*work.failure);
   if (!work.answer) return std::nullopt;
-  auto survey = work.answer->get<Survey>();
-  const abi::Value answers = problems.take();
+  auto survey = work.answer->json.get<Survey>();
+  const abi::Value& answers = work.answer->data;
   for (size_t i = 0; i < answers.size(); ++i) {
     survey.problems.emplace_back(answers[i][0].as_bytes(),
                                  wire::decode_tuning_problems(answers[i][1]));
@@ -167,17 +165,15 @@ std::optional<Survey> survey_model(const Workshop& workshop,
 
 std::vector<wire::TuningProblem> survey_sample(const Workshop& workshop, const Problem& problem,
                                                const std::vector<compiler::TuningEntry>& records) {
-  const Parcel problems;
-  const auto ask = [&](const driver::Announce& announce) {
+  const auto ask = [&](const serve::Announce& announce) {
     announce("listing the candidates");
     compiler::Compiler tuned(workshop.context, {.records = records});
-    problems.put(tuned.ask_for_candidates(problem.target, problem.sample));
-    return Json();
+    return Answer{Json(), tuned.ask_for_candidates(problem.target, problem.sample)};
   };
   const WorkResult work = run_in_child(workshop, {problem.name, ask});
   if (work.failure) throw Error(*work.failure);
   if (!work.answer) return {};
-  return wire::decode_tuning_problems(problems.take());
+  return wire::decode_tuning_problems(work.answer->data);
 }
 
 std::optional<ModelComparison> compare_models(const Workshop& workshop, const Survey& survey,
@@ -185,13 +181,13 @@ std::optional<ModelComparison> compare_models(const Workshop& workshop, const Su
   constexpr double kUsualSpread = 10;
   const WorkResult work = run_in_child(
       workshop, {"the tuned model",
-                 [&](const driver::Announce& announce) {
+                 [&](const serve::Announce& announce) {
                    return compare_in_child(workshop, records, announce);
                  },
                  workshop.request.timeout + Seconds(kUsualSpread * survey.seconds_to_compare)});
   if (work.failure) return ModelComparison{work.failure->what()};
   if (!work.answer) return std::nullopt;
-  return ModelComparison{std::nullopt, work.answer->at(0), work.answer->at(1)};
+  return ModelComparison{std::nullopt, work.answer->json.at(0), work.answer->json.at(1)};
 }
 
 }  // namespace tenon::tuning

@@ -8,15 +8,18 @@ std::string json_text(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-driver::Outcome answer_in_child(const Work& work, const driver::Announce& announce) {
+serve::Outcome answer_in_child(const Work& work, const serve::Announce& announce) {
   Json reply;
+  abi::Value data;
   std::string latest;
   try {
-    reply["answer"] = work.run([&](std::string_view activity) { announce(latest = activity); });
+    Answer answer = work.run([&](std::string_view activity) { announce(latest = activity); });
+    reply["answer"] = std::move(answer.json);
+    data = answer.data;
   } catch (const Error& error) {
     reply = {{"status", error.status()}, {"message", error.what()}, {"activity", latest}};
   }
-  return {driver::Verdict::Passed, json_text(reply)};
+  return {serve::Verdict::Passed, json_text(reply), data};
 }
 
 }  // namespace
@@ -50,8 +53,9 @@ WorkResult run_in_child(const Workshop& workshop, const Work& work) {
     has_hung = now - announced > work.patience;
     return !has_hung && now < work.deadline && !workshop.listener.is_interrupted();
   };
-  const driver::Outcome outcome = driver::run_isolated(
-      [&](const driver::Announce& announce) { return answer_in_child(work, announce); }, kForever,
+  const serve::Outcome outcome = serve::run_isolated(
+      workshop.context,
+      [&](const serve::Announce& announce) { return answer_in_child(work, announce); }, kForever,
       watch);
 
   if (has_hung) {
@@ -62,10 +66,10 @@ WorkResult run_in_child(const Workshop& workshop, const Work& work) {
                     result.last_announcement, work.patience.count()));
   } else if (outcome.timed_out) {
     return result;
-  } else if (outcome.verdict != driver::Verdict::Passed) {
+  } else if (outcome.verdict != serve::Verdict::Passed) {
     result.failure.emplace(TENON_BUG, outcome.message);
   } else if (const Json reply = Json::parse(outcome.message); reply.contains("answer")) {
-    result.answer = reply.at("answer");
+    result.answer = Answer{reply.at("answer"), outcome.data};
   } else {
     result.last_announcement = reply.at("activity");
     result.failure.emplace(reply.at("status").get<TenonStatus>(),

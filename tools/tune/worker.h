@@ -4,9 +4,9 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
-#include "tenon/compile/memory_file.h"
+#include "tenon/serve/isolation.h"
+#include "tenon/support/memory_file.h"
 #include "tenon/tune/tuner.h"
-#include "tenon/verify/isolation.h"
 
 namespace tenon::tuning {
 
@@ -23,18 +23,24 @@ struct Workshop {
   const Listener& listener;
   Moment start = Clock::now();
   // The artifact of the untuned model.
-  compiler::MemoryFile untuned;
+  MemoryFile untuned;
 
   // For tenon_model_load: of the whole model, or of a sample on one target.
   std::string load_options() const;
   std::string load_options(const std::string& target) const;
 };
 
+// Lists and bytes, such as graphs with their weights, go in `data`.
+struct Answer {
+  Json json;
+  abi::Value data;
+};
+
 struct Work {
   // For the progress line, before the latest announcement.
   std::string title;
   // It runs in the child.
-  std::function<Json(const driver::Announce&)> run;
+  std::function<Answer(const serve::Announce&)> run;
   // The longest wait for the next announcement.
   Seconds patience = kForever;
   Moment deadline{kForever};
@@ -42,7 +48,7 @@ struct Work {
 
 // What became of it. There is neither an answer nor a failure if it was interrupted or out of time.
 struct WorkResult {
-  std::optional<Json> answer;
+  std::optional<Answer> answer;
   // What it threw, or how it crashed or hung.
   std::optional<Error> failure;
   std::string last_announcement;

@@ -6,11 +6,11 @@
 #include <ranges>
 
 #include "tenon/compile/compiler.h"
-#include "tenon/compile/memory_file.h"
 #include "tenon/ir/control.h"
 #include "tenon/ir/decompose.h"
 #include "tenon/sdk/wide_arithmetic.h"
 #include "tenon/support/labels.h"
+#include "tenon/support/memory_file.h"
 #include "tenon/verify/reference.h"
 #include "tenon/verify/run_model.h"
 
@@ -18,7 +18,6 @@ namespace tenon::driver {
 namespace {
 
 using compiler::CompileOptions;
-using compiler::MemoryFile;
 
 bool differs(const Comparison& comparison) { return comparison.mismatches > 0; }
 
@@ -75,7 +74,7 @@ class Verifier : compiler::Compiler {
   Verification verify(std::variant<wire::ImportRequest, wire::Imported> model) {
     const MemoryFile artifact;
     Verification result{compile({std::move(model), variants_, artifact.path()})};
-    const abi::Model loaded(context_, artifact.path(), load_options_);
+    const serve::Model loaded(context_, artifact.path(), load_options_);
     const nlohmann::json program = nlohmann::json::parse(loaded.describe());
     result.variant = program.at("variant");
     tolerance_.rounds_activations =
@@ -199,7 +198,7 @@ class Verifier : compiler::Compiler {
     Compiler(context_, {.progress = options_.progress, .tuning = options_.tuning})
         .compile({wire::Imported{with_outputs(model_.graph, nodes), {}, model_.operators},
                   variants_, artifact.path()});
-    return run_model(abi::Model(context_, artifact.path(), load_options_), inputs_);
+    return run_model(serve::Model(context_, artifact.path(), load_options_), inputs_);
   }
 
   std::string operator_of(NodeId id) const {

@@ -1,6 +1,7 @@
 #include "runtime/scheduler.h"
 
 #include <arm_compute/core/CPP/ICPPKernel.h>
+#include <arm_compute/core/ITensorPack.h>
 #include <arm_compute/runtime/Scheduler.h>
 
 #include <algorithm>
@@ -21,6 +22,20 @@ class PoolScheduler : public arm_compute::IScheduler {
   void set_num_threads(unsigned) override {}
   unsigned num_threads() const override { return lent_pool == nullptr ? 1 : lent_pool->threads; }
 
+#if TENON_ARM_COMPUTE_RELEASE >= 2411
+  // The base class divides the window, and gives the parts to run_workloads.
+  void schedule(arm_compute::ICPPKernel* kernel, const Hints& hints) override {
+    arm_compute::ITensorPack none;
+    schedule_common(kernel, hints, kernel->window(), none);
+  }
+
+  void schedule_op(arm_compute::ICPPKernel* kernel, const Hints& hints, const Window& window,
+                   arm_compute::ITensorPack& tensors) override {
+    schedule_common(kernel, hints, window, tensors);
+  }
+
+ private:
+#else
   void schedule(arm_compute::ICPPKernel* kernel, const Hints& hints) override {
     if (hints.split_dimension() != split_dimensions_all) {
       return split(*kernel, hints.split_dimension(),
@@ -44,13 +59,6 @@ class PoolScheduler : public arm_compute::IScheduler {
   }
 
  private:
-  void run_workloads(std::vector<Workload>& workloads) override {
-    const size_t shares = std::min<size_t>(workloads.size(), num_threads());
-    run_shares(shares, [&](const ThreadInfo& info) {
-      for (size_t i = info.thread_id; i < workloads.size(); i += shares) workloads[i](info);
-    });
-  }
-
   template <typename Body>
   void split(const arm_compute::ICPPKernel& kernel, size_t axis, const Body& body) {
     const Window& whole = kernel.window();
@@ -58,6 +66,14 @@ class PoolScheduler : public arm_compute::IScheduler {
                                            kernel.is_parallelisable() ? num_threads() : 1);
     run_shares(shares, [&](const ThreadInfo& info) {
       body(whole.split_window(axis, info.thread_id, shares), info);
+    });
+  }
+#endif
+
+  void run_workloads(std::vector<Workload>& workloads) override {
+    const size_t shares = std::min<size_t>(workloads.size(), num_threads());
+    run_shares(shares, [&](const ThreadInfo& info) {
+      for (size_t i = info.thread_id; i < workloads.size(); i += shares) workloads[i](info);
     });
   }
 

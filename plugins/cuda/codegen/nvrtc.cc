@@ -32,7 +32,8 @@ std::string fetch_text(const Nvrtc& api, ProgramHandle program, auto get_size, a
 
 const Nvrtc& open_nvrtc(bool is_for_cuda_12) {
   constexpr const char* kFix =
-      "install NVRTC from CUDA 12 or newer, and add its folder to LD_LIBRARY_PATH";
+      "install NVRTC from CUDA 12 or newer, and add its folder to LD_LIBRARY_PATH; with the wheel, "
+      "run pip install 'tenon-compiler[cuda]'";
   if (is_for_cuda_12) {
     static const Nvrtc older{{{"libnvrtc.so.12", "libnvrtc.so.13", "libnvrtc.so"}, kFix}};
     return older;

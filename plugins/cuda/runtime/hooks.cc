@@ -66,3 +66,10 @@ constexpr TenonLoaderApi kLoader = [] {
 
 TENON_HOOK(cuda_device) { return tenon::abi::Value::pointer(&tenon::cuda::kDevice); }
 TENON_HOOK(cuda_load) { return tenon::abi::Value::pointer(&tenon::cuda::kLoader); }
+
+TENON_HOOK(cuda_native) {
+  const std::string_view choice = arguments[0].as_bytes();
+  const tenon::cuda::Gpu gpu = tenon::cuda::find_gpu(choice.empty() ? "0" : choice);
+  return tenon::abi::Value::text(fmt::format(R"({{"arch": ["sm_{}"], "compute-units": {}}})",
+                                             gpu.capability, gpu.multiprocessors));
+}

@@ -11,6 +11,7 @@
 
 #include "emit/arithmetic.h"
 #include "emit/dot_products.h"
+#include "emit/target_machine.h"
 #include "tenon/abi/error.h"
 #include "tenon/abi/execution.h"
 #include "tenon/sdk/cpu/scratch.h"
@@ -439,6 +440,11 @@ llvm::Function* create_function(llvm::Module& module, const std::string& name,
   // Without these, LLVM splits 512-bit vectors on the CPUs that it thinks slow down for them.
   function->addFnAttr("prefer-vector-width", std::to_string(8 * machine.vector_bytes));
   function->addFnAttr("min-legal-vector-width", std::to_string(8 * machine.vector_bytes));
+  if (is_for_windows(machine)) {
+    // It may write below the stack pointer, and grows a stack only a page at a time.
+    function->addFnAttr(llvm::Attribute::NoRedZone);
+    function->addFnAttr("probe-stack", "inline-asm");
+  }
   if (machine.has("sve")) {
     const auto scale = static_cast<unsigned>(machine.vector_bytes / 16);
     function->addFnAttr(llvm::Attribute::getWithVScaleRangeArgs(module.getContext(), scale, scale));

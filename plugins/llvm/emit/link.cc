@@ -22,7 +22,10 @@ void run_lld(const std::vector<std::string>& arguments, size_t input_bytes) {
   constexpr size_t kLeastBytes = size_t{8} << 20;
   constexpr size_t kBytesForAByteOfInput = 8;
   require_room_for(kLeastBytes + (input_bytes * kBytesForAByteOfInput));
-  std::vector<const char*> command{"ld.lld", "-shared", "--threads=1"};
+  // Once an object has named this symbol, lld 19 writes to that one's freed memory in each later
+  // link that does not.
+  std::vector<const char*> command{"ld.lld", "-shared", "--threads=1",
+                                   "--undefined=_GLOBAL_OFFSET_TABLE_"};
   for (const std::string& argument : arguments) command.push_back(argument.c_str());
   std::string messages;
   llvm::raw_string_ostream stream(messages);

@@ -7,14 +7,16 @@
 #include <llvm/TargetParser/Triple.h>
 
 #include <string>
+#include <type_traits>
 #include <utility>
 
 namespace tenon::cpu {
 
-#if LLVM_VERSION_MAJOR >= 22
+/// A triple, as a module and a target machine take it, and as a subtarget does.
+using MachineTriple = std::conditional_t<LLVM_VERSION_MAJOR >= 21, llvm::Triple, std::string>;
+using SubtargetTriple = std::conditional_t<LLVM_VERSION_MAJOR >= 22, llvm::Triple, std::string>;
 
-/// A triple, as LLVM's functions take it.
-using MachineTriple = llvm::Triple;
+#if LLVM_VERSION_MAJOR >= 22
 
 inline llvm::Align alignment_of(const llvm::IntrinsicInst& gather) {
   return gather.getParamAlign(0).valueOrOne();
@@ -26,8 +28,6 @@ auto at_scope_exit(Action action) {
 }
 
 #else
-
-using MachineTriple = std::string;
 
 inline llvm::Align alignment_of(const llvm::IntrinsicInst& gather) {
   return llvm::cast<llvm::ConstantInt>(gather.getArgOperand(1))->getAlignValue();

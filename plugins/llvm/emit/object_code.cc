@@ -75,7 +75,7 @@ class Compiler {
 
   std::unique_ptr<llvm::Module> create_module(const std::string& name) {
     auto module = std::make_unique<llvm::Module>(name, context_);
-    module->setTargetTriple(MachineTriple(machine_.triple));
+    module->setTargetTriple(MachineTriple(target_->getTargetTriple().str()));
     module->setDataLayout(target_->createDataLayout());
     return module;
   }

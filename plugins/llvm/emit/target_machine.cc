@@ -38,10 +38,11 @@ const llvm::Target& find_backend(const std::string& triple) {
   const llvm::Target* backend = llvm::TargetRegistry::lookupTarget(MachineTriple(triple), error);
   const bool is_known = parsed.getArch() == llvm::Triple::x86_64 ||
                         parsed.getArch() == llvm::Triple::aarch64 || parsed.isRISCV64();
-  if (backend == nullptr || !parsed.isOSLinux() || !is_known) {
+  const bool has_port = parsed.isOSLinux() || (parsed.isOSWindows() && parsed.isX86());
+  if (backend == nullptr || !has_port || !is_known) {
     fail(
-        "llvm cannot compile for '{}'; use x86_64-linux-gnu, aarch64-linux-gnu or "
-        "riscv64-linux-gnu",
+        "llvm cannot compile for '{}'; use x86_64-linux-gnu, aarch64-linux-gnu, "
+        "riscv64-linux-gnu or x86_64-windows-gnu",
         triple);
   }
   return *backend;
@@ -148,8 +149,8 @@ Machine describe_machine(const wire::Target& target) {
   const bool is_this_machine =
       triple.getArch() == llvm::Triple(llvm::sys::getProcessTriple()).getArch();
 
-  machine.tune_cpu =
-      target.get<std::string>("mcpu", is_this_machine ? "native" : baseline_cpu(machine.triple));
+  machine.tune_cpu = target.get<std::string>(
+      "mcpu", is_this_machine && triple.isOSLinux() ? "native" : baseline_cpu(machine.triple));
   std::string features;
   if (machine.tune_cpu == "native") {
     if (!is_this_machine)
@@ -167,7 +168,7 @@ Machine describe_machine(const wire::Target& target) {
   const auto attributes = target.get<std::vector<std::string>>("mattr");
   const auto subtarget = [&](const std::string& cpu, const std::string& with) {
     return std::unique_ptr<llvm::MCSubtargetInfo>(
-        backend.createMCSubtargetInfo(MachineTriple(machine.triple), cpu, with));
+        backend.createMCSubtargetInfo(SubtargetTriple(machine.triple), cpu, with));
   };
   check_names(*subtarget("", ""), machine.tune_cpu, attributes);
   for (const std::string& attribute : attributes) features += ',' + attribute;
@@ -191,7 +192,10 @@ Machine describe_machine(const wire::Target& target) {
   return machine;
 }
 
+bool is_for_windows(const Machine& machine) { return llvm::Triple(machine.triple).isOSWindows(); }
+
 std::unique_ptr<llvm::TargetMachine> create_target_machine(const Machine& machine) {
+  const std::string triple = is_for_windows(machine) ? "x86_64-unknown-linux-gnu" : machine.triple;
   std::string features;
   for (const std::string& feature : machine.features) features += ",+" + feature;
   if (kNeedsEvex512 && machine.has("avx512f")) features += ",+evex512";
@@ -202,11 +206,9 @@ std::unique_ptr<llvm::TargetMachine> create_target_machine(const Machine& machin
     features += ",+m,+a,+f,+d,+c";
     options.MCOptions.ABIName = "lp64d";
   }
-  return std::unique_ptr<llvm::TargetMachine>(
-      find_backend(machine.triple)
-          .createTargetMachine(MachineTriple(machine.triple), baseline_cpu(machine.triple),
-                               features, options, llvm::Reloc::PIC_, std::nullopt,
-                               llvm::CodeGenOptLevel::Default));
+  return std::unique_ptr<llvm::TargetMachine>(find_backend(triple).createTargetMachine(
+      MachineTriple(triple), baseline_cpu(triple), features, options, llvm::Reloc::PIC_,
+      std::nullopt, llvm::CodeGenOptLevel::Default));
 }
 
 }  // namespace tenon::cpu

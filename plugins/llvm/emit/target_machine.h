@@ -15,6 +15,9 @@ namespace tenon::cpu {
 // An unknown triple, CPU or feature is an error.
 Machine describe_machine(const wire::Target& target);
 
+// Its code is still ELF, in the calling convention of Linux.
+bool is_for_windows(const Machine& machine);
+
 std::unique_ptr<llvm::TargetMachine> create_target_machine(const Machine& machine);
 
 }  // namespace tenon::cpu

@@ -1,6 +1,4 @@
 // Measures the most arithmetic that the CPU can do, and the fastest that it can read its memory.
-#include <unistd.h>
-
 #include <algorithm>
 #include <chrono>
 #include <cmath>
@@ -10,6 +8,7 @@
 #include <vector>
 
 #include "tenon/abi/call.h"
+#include "tenon/support/platform.h"
 
 namespace tenon::cpu {
 namespace {
@@ -134,7 +133,7 @@ double best_rate(size_t threads, const std::function<double(size_t)>& work) {
 // Each thread goes round its own part of a buffer, from trial to trial, so that it never meets
 // what it has cached.
 double read_rate(size_t threads, const PeakLoops& loops) {
-  const auto memory = static_cast<size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  const size_t memory = platform::physical_memory();
   const size_t floats = std::min(kMostStreamedBytes, memory / 8) / sizeof(float);
   const size_t pieces = std::max<size_t>(floats / (threads * kStreams * kPieceFloats), 1);
   const size_t stride = pieces * kPieceFloats;

@@ -1,13 +1,11 @@
 // OpenCL's C API, with owners and exceptions.
 #pragma once
 
-#define CL_TARGET_OPENCL_VERSION 120
-#include <CL/cl.h>
-#include <CL/cl_ext.h>
-
 #include <memory>
 #include <string>
 #include <type_traits>
+
+#include "runtime/loader.h"
 
 namespace tenon::opencl {
 

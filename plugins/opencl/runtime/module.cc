@@ -1,7 +1,5 @@
 #include "runtime/module.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <span>
 #include <utility>
@@ -48,7 +46,7 @@ void check_subgroups(const Device& device, cl_kernel kernel, const KernelInfo& i
       device.has_extension("cl_khr_subgroups")
           ? clGetExtensionFunctionAddressForPlatform(device.get<cl_platform_id>(CL_DEVICE_PLATFORM),
                                                      "clGetKernelSubGroupInfoKHR")
-          : dlsym(RTLD_DEFAULT, "clGetKernelSubGroupInfo"));
+          : loader().find_optional("clGetKernelSubGroupInfo").address);
   if (subgroup_info == nullptr) {
     unavailable("{} does not tell the size of its subgroups; compile with {} = 0", device.name(),
                 kSubgroups);

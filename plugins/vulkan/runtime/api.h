@@ -1,13 +1,13 @@
 // Vulkan's results as errors, and its handles as owners.
 #pragma once
 
-#include <vulkan/vulkan_core.h>
-
 #include <algorithm>
 #include <memory>
 #include <string_view>
 #include <type_traits>
 #include <vector>
+
+#include "runtime/loader.h"
 
 namespace tenon::vulkan {
 

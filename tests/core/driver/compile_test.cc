@@ -60,7 +60,7 @@ class Compile : public testing::Test {
   void expect_right_outputs(const Tensor& x, const std::string& load_options = "{}") {
     const std::vector<Tensor> expected = evaluate(graph(), {x});
     const std::vector<Tensor> actual =
-        run_model(abi::Model(machine_.context(""), artifact(), load_options), {{"x", x}});
+        run_model(serve::Model(machine_.context(""), artifact(), load_options), {{"x", x}});
     ASSERT_EQ(actual.size(), expected.size());
     for (size_t i = 0; i < actual.size(); ++i) {
       EXPECT_EQ(compare("", expected[i], actual[i], {1e-5, 1e-6}).mismatches, 0) << "output " << i;

@@ -44,7 +44,7 @@ class ControlFlow : public testing::Test {
                   machine_.path("model.tenon"));
   }
   std::vector<Tensor> run(const Ints& x) {
-    return run_model(abi::Model(machine_.context(""), machine_.path("model.tenon")),
+    return run_model(serve::Model(machine_.context(""), machine_.path("model.tenon")),
                      {{"x", integers(x)}});
   }
 

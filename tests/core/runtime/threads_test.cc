@@ -2,8 +2,8 @@
 
 #include <latch>
 
-#include "tenon/runtime/processors.h"
 #include "tenon/runtime/thread_pool.h"
+#include "tenon/support/processors.h"
 #include "tests/core/runtime/sandbox.h"
 
 namespace tenon::test {
@@ -114,13 +114,13 @@ TEST_F(Processors, AreWithinTheAffinity) {
     CPU_ZERO(&one);
     CPU_SET(sched_getcpu(), &one);
     ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
-    EXPECT_EQ(runtime::usable_processors(), 1);
+    EXPECT_EQ(platform::usable_processors(), 1);
   });
 }
 
 TEST_F(Processors, AreWithinTheTightestQuota) {
   const auto quota = [&](const char* membership) {
-    return runtime::cgroup_processors(write("cgroup", membership), root() + "/fs");
+    return platform::cgroup_processors(write("cgroup", membership), root() + "/fs");
   };
   write("fs/a/b/cpu.max", "max 100000\n");
   EXPECT_EQ(quota("0::/a/b\n"), std::nullopt);

@@ -103,7 +103,7 @@ def test_an_artifact_requires_its_instruction_sets(tenon, attributes, needed, ab
         (f"{X86} -mcpu=zenver3", "-mcpu=zenver3 is not a CPU"),
         (f"{X86} -mattr=+avx3", "'+avx3' in -mattr"),
         (f"{X86} -mcpu=i486", "64-bit"),
-        ("llvm -mtriple=s390x-linux-gnu", "use x86_64-linux-gnu, aarch64-linux-gnu or riscv64"),
+        ("llvm -mtriple=s390x-linux-gnu", "use x86_64-linux-gnu, aarch64-linux-gnu, riscv64"),
         ("llvm -mtriple=riscv64-linux-gnu -mcpu=sifive-e31", "64-bit"),
         (f"{X86} -sve-bits=256", "-sve-bits is for AArch64"),
         ("raspberry-pi/5 -sve-bits=256", "needs a CPU with SVE"),

@@ -79,7 +79,10 @@ struct Holdings {
     int64_t pages = 0;
     std::ifstream("/proc/self/statm") >> pages >> pages;
     resident_bytes = pages * sysconf(_SC_PAGESIZE);
-    mappings = std::ranges::count(read_to_end("/proc/self/maps"), '\n');
+    std::ifstream maps("/proc/self/maps");
+    for (std::string line; std::getline(maps, line); ++mappings) {
+      if (line.find(" r-xp ") != std::string::npos) ++code_mappings;
+    }
     descriptors = std::ranges::distance(std::filesystem::directory_iterator("/proc/self/fd"));
     dl_iterate_phdr(
         [](dl_phdr_info*, size_t, void* count) {
@@ -91,6 +94,7 @@ struct Holdings {
 
   int64_t resident_bytes = 0;
   int64_t mappings = 0;
+  int64_t code_mappings = 0;
   int64_t descriptors = 0;
   int64_t libraries = 0;
 };
@@ -174,14 +178,15 @@ TEST_F(Endurance, ThreadsLoadAndUnloadAtOnce) {
   }
 }
 
-TEST_F(Endurance, AModelHoldsItsCodeButNoDescriptor) {
+TEST_F(Endurance, AModelHoldsItsCodeButNoLibraryOrDescriptor) {
   const Holdings before;
   {
     const Model model = load();
-    EXPECT_EQ(Holdings().libraries, before.libraries + 1);
+    EXPECT_EQ(Holdings().code_mappings, before.code_mappings + 1);
+    EXPECT_EQ(Holdings().libraries, before.libraries);
     EXPECT_EQ(Holdings().descriptors, before.descriptors);
   }
-  EXPECT_EQ(Holdings().libraries, before.libraries);
+  EXPECT_EQ(Holdings().code_mappings, before.code_mappings);
 }
 
 TEST_F(Endurance, ReplacingAnArtifactDoesNotDisturbTheModelThatItWas) {

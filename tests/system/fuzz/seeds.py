@@ -9,7 +9,9 @@ import onnx
 from support.control_cases import CONTROL_CASES
 from support.gguf_models import RandomModel
 from support.onnx_models import make_model
+from support.oracle import run_tenon
 from support.pt2_models import PROGRAMS
+from support.remote import recorded
 from system.differential import arithmetic, images, movement, sequences  # noqa: F401 (they register)
 from system.differential.draw import GENERATORS, Draw
 from system.random_graphs.steps import grow
@@ -87,6 +89,16 @@ def onnx_models(_):
             yield model.SerializeToString()
 
 
+def protocol(tenon):
+    """What each side sends for a few commands, without the server's first line."""
+    for size in (1, 7, 40):
+        inputs = {"x": np.ones((size, 2), np.float32)}
+        model = make_model([onnx.helper.make_node("Neg", ["x"], ["y"])], inputs)
+        run_tenon(tenon, model, inputs, *recorded(tenon))
+        yield (tenon.directory / "up").read_bytes()
+        yield (tenon.directory / "down").read_bytes().split(b"\n", 2)[2]
+
+
 def pt2_programs(_):
     for make in PROGRAMS.values():
         yield json.dumps(make().program(), separators=(",", ":")).encode()
@@ -110,6 +122,7 @@ BY_FUZZER = {
     "ir_text": ir_text,
     "npy": npy,
     "onnx": onnx_models,
+    "protocol": protocol,
     "pt2": pt2_programs,
     "targets": targets,
 }

@@ -9,12 +9,13 @@ from pathlib import Path
 import pytest
 
 from support.cli import Tenon
-from support.commands import run
+from support.commands import build_project, run
 from support.scaling import save_scaling_model
 
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).resolve().parents[3]
+LINTIAN = ROOT / ".cache/lintian/usr/share/lintian/bin/lintian"
 
 
 @pytest.fixture(scope="module")
@@ -27,9 +28,21 @@ def packages(tmp_path_factory):
     return folder
 
 
-def test_lintian_finds_no_error(packages):
+def test_lintian_finds_no_error_or_warning(packages):
     (changes,) = packages.glob("*.changes")
-    run("lintian", "--fail-on", "error", changes)
+    assert ".dsc" in changes.read_text()
+    run(LINTIAN, "--no-override", "--fail-on", "error,warning", changes)
+
+
+def test_packages_name_the_sources_that_are_compiled_into_them(packages):
+    def static(name):
+        (package,) = packages.glob(f"{name}_*.deb")
+        field = run("dpkg-deb", "--field", package, "Static-Built-Using")
+        return set(re.findall(r"(\S+) \(= ", field))
+
+    assert static("tenon-plugin-llvm") == {"llvm-toolchain-19", "nlohmann-json3"}
+    assert static("tenon-plugin-vulkan") == {"glslang", "spirv-tools", "nlohmann-json3"}
+    assert static("tenon-plugin-llvm-runtime") == set()
 
 
 def test_packages_only_add_files(packages, tmp_path):
@@ -37,7 +50,9 @@ def test_packages_only_add_files(packages, tmp_path):
     for package in packages.glob("*.deb"):
         run("dpkg-deb", "--control", package, tmp_path / package.name)
         parts = {path.name for path in (tmp_path / package.name).iterdir()}
-        assert parts <= {"control", "md5sums", "shlibs", "triggers"}, package.name
+        if package.name.startswith("python3-"):
+            parts -= {"postinst", "prerm"}  # They compile and remove Python's bytecode.
+        assert parts <= {"control", "md5sums", "shlibs", "symbols", "triggers"}, package.name
         for path in re.findall(r"^[-l].* \./(\S+)", run("dpkg-deb", "-c", package), re.MULTILINE):
             assert path.startswith("usr/")
             assert owners.setdefault(path, package.name) == package.name
@@ -88,7 +103,7 @@ def root(packages, tmp_path_factory):
 
 @pytest.fixture
 def models(packages, tmp_path):
-    """The demo, and an artifact and an application that a build host made with the packages."""
+    """The demo, and an artifact, an application and a plugin that were made with the packages."""
     for package in packages.glob("*.deb"):
         run("dpkg-deb", "--extract", package, tmp_path)
     (library,) = tmp_path.glob("usr/lib/*/libtenon_runtime.so")
@@ -98,6 +113,10 @@ def models(packages, tmp_path):
     tenon.ok("compile", "scaling.onnx", "--dim", "n=4", env={"LD_LIBRARY_PATH": library.parent})
     source = Path(__file__).parent / "application/main.c"
     run("cc", f"-I{tmp_path}/usr/include", source, library, "-o", folder / "application")
+    tenon.ok("plugins", "new", "acme", "--kind", "library", env={"LD_LIBRARY_PATH": library.parent})
+    build_project(folder / "acme", tmp_path / "acme", tmp_path / "usr")
+    run("cmake", "--build", tmp_path / "acme", "--target", "package")
+    shutil.copy(next(tmp_path.glob("acme/*.deb")), folder)
     return folder
 
 
@@ -123,5 +142,15 @@ def test_packages_enable_and_disable_targets_in_a_clean_system(models, root):
     root.apt("remove", "tenon-plugin-opencl-runtime")
     assert root.targets().keys() == {"llvm"}
 
-    root.install("tenon-plugin-llvm")
+    root.install("tenon-plugin-llvm", "python3-tenon")
     root.run(*verify)
+    use = "print(tenon.compile('digits.onnx')(numpy.load('sample.npy')).argmax())"
+    script = f"import numpy, os, tenon; os.chdir('/models'); {use}"
+    assert root.run("python3", "-c", script) == (models / "sample_label.txt").read_text()
+    root.run("python3", "-m", *verify)
+
+    root.install(f"/models/{next(models.glob('tenon-plugin-acme_*.deb')).name}")
+    assert root.targets()["acme"] == (True, True)
+    root.run(*verify, "--target", "acme, llvm")
+    root.apt("remove", "tenon-plugin-acme")
+    assert "acme" not in root.targets()

@@ -55,7 +55,7 @@ def test_each_fault_disables_only_what_has_it_and_is_listed(tenon, tmp_path, den
         plugin["name"]: sorted(name for name, hook in plugin["hooks"].items() if hook["available"])
         for plugin in tenon.json("plugins", "list")
     }
-    assert [len(working[name]) for name in expected] == [7, 0, 2, 0, 0, 6]
+    assert [len(working[name]) for name in expected] == [8, 0, 3, 0, 0, 7]
     assert working["extra2"] == ["runtime.device.extra2", "runtime.load.extra2"]
     assert_outputs_match(run_tenon(tenon, dense.model, dense.inputs), dense.expected)
 

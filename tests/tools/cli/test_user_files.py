@@ -152,7 +152,7 @@ def test_a_killed_command_leaves_no_weights(tenon, folder, command):
     weights = (folder / "w").read_bytes()[:16]
     process = start(tenon, *command.split(), "m.onnx")
     maps = Path(f"/proc/{process.pid}/maps")
-    wait_until(lambda: (folder / "out").exists() or "tenon-kernels" in maps.read_text())
+    wait_until(lambda: (folder / "out").exists() or "libtenon_llvm_runtime" in maps.read_text())
     os.killpg(process.pid, signal.SIGKILL)
     process.wait()
     assert not [path for path, data in contents(folder / "tmp").items() if weights in data]

@@ -9,6 +9,7 @@ import pytest
 
 from support.onnx_models import make_model, node, random_tensor
 from support.oracle import run_tenon
+from support.remote import remote
 
 FAST = {"effort": 1, "quirk": 0}
 
@@ -199,3 +200,24 @@ def test_a_file_of_another_kind_is_left_as_it_is(tenon):
 def test_a_budget_must_be_a_time(tenon, budget):
     process = tenon("tune", "negations.onnx", "-o", "found.toml", "--budget", budget)
     assert (process.returncode, "--budget" in process.stderr) == (2, True)
+
+
+def test_a_crash_or_a_hang_on_the_far_side_costs_one_candidate(tenon):
+    save_model(tenon, 20000)
+    process = tenon.ok(*tune("crash", "hang", "wrong", 1), "--timeout", "2s", *remote(tenon))
+    assert records(tenon) == {"negate 20000": FAST}
+    for cause in ("on the far side: it crashed while running", "it hung", "its result is wrong"):
+        assert process.stderr.count(cause) == 1, process.stderr
+
+
+def test_a_lost_connection_keeps_the_records_and_blames_no_candidate(tenon):
+    save_model(tenon, 20000)
+    # The first trial has six candidates. The seventh kills the server.
+    search = (*tune(20, 400, 300, 200, 150, 120, "kill"), *remote(tenon))
+    process = tenon(*search)
+    assert process.returncode == 1
+    assert "the connection to the far side was lost" in process.stderr
+    assert "left out" not in process.stderr
+    assert records(tenon) == {"negate 20000": {"effort": 20, "quirk": 0}}
+
+    assert "Tried 1 candidate;" in tenon.ok(*search).stdout

@@ -1,0 +1,1 @@
+"""Builds the portable wheels, which need nothing of a system but glibc 2.28."""
