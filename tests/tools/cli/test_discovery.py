@@ -56,7 +56,7 @@ def test_each_fault_disables_only_what_has_it_and_is_listed(tenon, tmp_path, den
         for plugin in tenon.json("plugins", "list")
     }
     assert [len(working[name]) for name in expected] == [8, 0, 3, 0, 0, 7]
-    assert working["extra2"] == ["runtime.device.extra2", "runtime.load.extra2"]
+    assert working["extra2"] == [f"runtime.{hook}.extra2" for hook in ("device", "load", "native")]
     assert_outputs_match(run_tenon(tenon, dense.model, dense.inputs), dense.expected)
 
 

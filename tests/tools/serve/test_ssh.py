@@ -99,7 +99,7 @@ def test_a_small_model_is_tuned(tenon):
     assert "warning" not in process.stderr
     (record,) = tomllib.loads((tenon.directory / "found.toml").read_text())["record"]
     assert record["tried"]
-    assert "aarch64" in record["machine"]
+    assert record["machine"] == "generic, 128-bit vectors"
 
 
 @pytest.mark.parametrize("plugin", ["llvm", "compute-library"])
