@@ -91,10 +91,11 @@ suite-operators: build-tests arm-test-build riscv-test-build
 	$(PYTEST) tests/system/operators tests/system/quantized tests/tools/quantize \
 	  tests/plugins/cuda tests/sdk -m slow $(ARGS)
 
+# The test that the second run leaves out links Debian 12's shared library.
 suite-libraries: build-tests arm-test-build arm-debian-13-build riscv-test-build
 	$(PYTEST) tests/plugins/libraries tests/plugins/llvm -m slow $(ARGS)
 	TENON_AARCH64_BIN=build-aarch64-debian-13/bin/tenon TENON_AARCH64_ROOT=.cache/aarch64-debian-13 \
-	  $(PYTEST) tests/plugins/libraries -k "compute_library" $(ARGS)
+	  $(PYTEST) tests/plugins/libraries -k "compute_library and not own_scheduler" $(ARGS)
 
 suite-conformance: build-tests
 	$(PYTEST) tests/tools/conformance tests/tools/cli tests/plugins/c tests/system/vendor -m slow $(ARGS)

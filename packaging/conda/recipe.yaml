@@ -46,8 +46,9 @@ requirements:
     - libvulkan-headers
     - libxml2-devel
     - libzip
-    - lld ${{ llvm }}
-    - llvmdev ${{ llvm }}
+    - lld ==${{ llvm }}
+    - llvm-openmp
+    - llvmdev ==${{ llvm }}
     - nlohmann_json
     - numpy
     - onednn * omp*

@@ -11,6 +11,7 @@
 #include "tenon/ir/decompose.h"
 #include "tenon/sdk/projections.h"
 #include "tenon/sdk/wide_arithmetic.h"
+#include "tenon/sdk/word_products.h"
 
 namespace tenon::sdk {
 namespace {
@@ -54,6 +55,22 @@ class TemplateChoices {
   std::unordered_map<const Node*, const Template*> choices_;
 };
 
+// A product of packed words does not mean what its node says, so it stays with the templates that
+// know of them.
+Templates edited(const Templates& own, const TemplateEdit& edit) {
+  Templates result = own;
+  for (Template& each : result) {
+    each.matches = [matches = each.matches](const Graph& graph, const Node& node) {
+      const bool is_product = node.op == Op::MatMul || node.op == Op::Conv;
+      return is_product && words_of(graph, node) != Words::None && matches(graph, node);
+    };
+  }
+  Templates theirs = own;
+  edit(theirs);
+  result.insert(result.end(), theirs.begin(), theirs.end());
+  return result;
+}
+
 }  // namespace
 
 Template& template_named(Templates& templates, std::string_view name) {
@@ -85,7 +102,7 @@ bool runs_pass(const wire::BuildOptions& options, std::string_view name, int lea
 
 ProgramBuilder run_schedule(const Graph& region, Schedule schedule,
                             const wire::BuildOptions& options, const TemplateEdit& edit) {
-  if (edit) edit(schedule.templates);
+  if (edit) schedule.templates = edited(schedule.templates, edit);
   TemplateChoices choices(schedule.templates);
   const FusionPolicy policy{
       .is_anchor =

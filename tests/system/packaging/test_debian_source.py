@@ -80,7 +80,7 @@ def test_the_packagers_flags_are_kept(tmp_path):
     listing = "TENON_CMAKE_FLAGS=-DCMAKE_EXPORT_COMPILE_COMMANDS=ON"
     configure = 'eval "$(dpkg-buildflags --export=sh)" && debian/rules override_dh_auto_configure'
     run("env", listing, "sh", "-c", configure, cwd=tree, env=os.environ | flags)
-    commands = json.loads(next(tree.glob("*/compile_commands.json")).read_text())
+    commands = json.loads((tree / "build/compile_commands.json").read_text())
     assert len(commands) > 50
     for each in commands:
         words = each["command"].split()

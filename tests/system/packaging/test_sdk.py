@@ -29,6 +29,18 @@ def test_installed_headers_and_plugins_include_only_installed_headers(prefix):
     assert not absent, "packaging/sdk/headers.txt lacks these"
 
 
+def test_the_installed_sources_include_only_installed_headers(prefix):
+    sources = [*prefix.glob("src/**/*.cc"), *prefix.glob("src/**/*.h")]
+    text = "".join(path.read_text() for path in sources)
+    absent = {
+        name
+        for name in re.findall(r'#include "(tenon/[^"]+)', text)
+        if not any((prefix / folder / name).exists() for folder in ("include", "src"))
+    }
+    assert sources
+    assert not absent, "packaging/sdk/headers.txt lacks these"
+
+
 def test_no_installed_text_names_the_build_or_the_sources(prefix, tenon_binary):
     texts = [path for path in prefix.rglob("*") if path.suffix in (".cmake", ".pc", ".toml")]
     assert {".cmake", ".pc", ".toml"} == {path.suffix for path in texts}
