@@ -5,7 +5,7 @@ project(Tenon VERSION 0.1.0 LANGUAGES C CXX
 
 option(TENON_TESTS "Build the tests" ON)
 option(TENON_CCACHE "Compile through ccache where it is installed" OFF)
-option(TENON_WHEEL "The prefix is the folder of the Python package" ${SKBUILD})
+set(TENON_WHEEL "${SKBUILD}" CACHE BOOL "The prefix is the folder of the Python package")
 set(TENON_HEADER_LIBRARIES "" CACHE PATH "Take the small libraries from here, as headers alone")
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)

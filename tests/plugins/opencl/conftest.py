@@ -15,7 +15,7 @@ from support.oracle import assert_outputs_match, run_onnxruntime
 @pytest.fixture
 def tenon(tenon, tmp_path_factory):
     """Sees PoCL alone, whatever GPU the machine has. The tests share PoCL's own cache."""
-    tenon.environment["OCL_ICD_VENDORS"] = "pocl.icd"
+    tenon.environment["OCL_ICD_VENDORS"] = "/etc/OpenCL/vendors/pocl.icd"
     tenon.environment["POCL_CACHE_DIR"] = str(tmp_path_factory.getbasetemp() / "pocl")
     return tenon
 

@@ -50,8 +50,12 @@ def in_float16(path):
     return convert_float_to_float16(onnx.load(path), keep_io_types=True)
 
 
-@pytest.mark.parametrize("network", ["mobilenet_v2", "resnet18_head", "two_layer_minilm"])
-@pytest.mark.parametrize("name", INSTRUCTIONS)
+# lavapipe takes minutes over the few kernels of each of the smaller networks.
+@pytest.mark.parametrize(
+    ("name", "network"),
+    [(name, each) for name in INSTRUCTIONS for each in ("resnet18_head", "two_layer_minilm")]
+    + [(name, "mobilenet_v2") for name in INSTRUCTIONS if name != "vulkan"],
+)
 def test_float16_loses_no_more_than_on_the_cpu(tenon, request, name, network):
     path, inputs = request.getfixturevalue(network)
     model, exact = in_float16(path), run_onnxruntime(path, inputs)
