@@ -3,7 +3,8 @@ tenon_expose_headers(abi)
 add_library(tenon_abi INTERFACE)
 add_library(Tenon::abi ALIAS tenon_abi)
 target_include_directories(tenon_abi INTERFACE $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/include>)
-target_link_libraries(tenon_abi INTERFACE dlpack::dlpack)
+# The headers of core/support call the last two, which are libraries of their own before glibc 2.34.
+target_link_libraries(tenon_abi INTERFACE dlpack::dlpack ${CMAKE_DL_LIBS} pthread)
 _tenon_use_fmt(tenon_abi)
 
 # Tenon::artifact provides artifact_format.h, for the runtime that reads and the driver that writes.

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <tenon/abi/runtime.h>
 
-enum { MOST_PORTS = 64 };
+enum { MostPorts = 64 };
 
 static TenonResult result;
 
@@ -28,7 +28,7 @@ static void transfer(const char* kind, size_t index, void* data, size_t bytes) {
 }
 
 static void allocate(const TenonPort* ports, size_t count, TenonNamedTensor* tensors) {
-  if (count > MOST_PORTS) abort();
+  if (count > MostPorts) abort();
   for (size_t i = 0; i < count; ++i) {
     tensors[i] = ports[i].largest;
     tensors[i].tensor.data = malloc(ports[i].bytes + 1);
@@ -36,8 +36,8 @@ static void allocate(const TenonPort* ports, size_t count, TenonNamedTensor* ten
 }
 
 int main(int argc, char** argv) {
-  static TenonNamedTensor inputs[MOST_PORTS];
-  static TenonNamedTensor outputs[MOST_PORTS];
+  static TenonNamedTensor inputs[MostPorts];
+  static TenonNamedTensor outputs[MostPorts];
   if (argc != 4) return 2;
   TenonContext* context = NULL;
   TenonModel* model = NULL;
