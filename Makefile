@@ -8,7 +8,7 @@ export CMAKE_PREFIX_PATH := $(CURDIR)/.cache/onnxruntime$(addprefix :,$(CMAKE_PR
 PYTEST = .venv/bin/pytest --numprocesses auto --dist worksteal
 
 .PHONY: build build-tests build-aarch64 build-riscv64 build-windows demo test test-full lint format bench
-.PHONY: packages conda-package wheel bundle-gpu
+.PHONY: contrib packages conda-package wheel bundle-gpu
 .NOTPARALLEL:
 
 # Progress goes to standard error, which leaves standard output to the demo and the benchmark.
@@ -23,6 +23,10 @@ build-tests: .venv/installed .cache/onnxruntime/fetched
 	@scripts/install-packages product tests bundle
 	cmake --preset default -DTENON_TESTS=ON -DTENON_PYTHON=ON
 	cmake --build --preset default
+
+contrib: build .cache/wgpu/installed
+	@scripts/install-packages contrib
+	@scripts/build-contrib build $(PART)
 
 build-aarch64: .cache/aarch64/unpacked
 	@scripts/install-packages product aarch64
@@ -43,14 +47,14 @@ demo: build
 	@scripts/install-packages demo
 	@$(PYTHON) examples/demo/demo.py
 
-test: build-tests arm-test-build
+test: build-tests contrib-test-build arm-test-build
 	ctest --preset default
 	$(PYTEST) -m "not slow" $(ARGS)
 
 test-full: $(if $(PART),$(addprefix suite-,$(PART)),test $(addprefix suite-,$(SUITES)))
 
 # clang-tidy reads the headers that the build generates.
-lint: build-tests arm-test-build
+lint: build-tests contrib-test-build arm-test-build
 	@scripts/install-packages lint
 	scripts/lint $(ARGS)
 
@@ -96,6 +100,11 @@ bundle-gpu: build .venv/installed
 .cache/rattler-build/installed:
 	micromamba create --quiet --yes --prefix $(CURDIR)/$(@D) --channel conda-forge rattler-build
 	@touch $@
+
+# Debian 12 has none. Without micromamba, the plugin webgpu only compiles.
+.cache/wgpu/installed:
+	-micromamba create --quiet --yes --prefix $(CURDIR)/$(@D) --channel conda-forge \
+	  wgpu-native=27.0.4.0 webgpu-headers && touch $@
 
 .cache/onnxruntime/fetched:
 	@scripts/fetch-onnxruntime-headers $(@D)

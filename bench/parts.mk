@@ -1,6 +1,6 @@
 # The parts of `make bench`.
 
-BENCHMARKS = models open cold applications provider pytorch language int8 quantize products operators cores opencl kernels calls cache plugins
+BENCHMARKS = models open cold applications provider pytorch language int8 quantize products operators cores opencl web kernels calls cache plugins
 
 .PHONY: $(addprefix benchmark-,$(BENCHMARKS))
 
@@ -48,6 +48,11 @@ benchmark-cores: build .venv-bench/installed
 benchmark-opencl: build .venv/installed
 	@scripts/install-packages clblast
 	@.venv/bin/python -m bench.opencl $(ARGS)
+
+benchmark-web: build .venv-bench/installed
+	@scripts/install-packages tests
+	@.venv-bench/bin/python -m bench.export --models mobilenet-v2 resnet18 minilm-l6 >&2
+	@.venv-bench/bin/python -m bench.web $(ARGS)
 
 benchmark-kernels: build-tests
 	@PYTHONPATH=build/python .venv/bin/python -m bench.scheduled_matmul $(ARGS)

@@ -119,6 +119,7 @@ add_library(tenon_sdk STATIC
   gpu/product.cc
   gpu/product_tiling.cc
   gpu/products.cc
+  gpu/ptx.cc
   gpu/reduction.cc
   gpu/rows.cc
   gpu/schedule.cc
@@ -136,12 +137,18 @@ add_library(tenon_sdk STATIC
   gpu/unit_tiling.cc
   gpu/usage.cc
   gpu/vectorize.cc
+  gpu/word_pairs.cc
+  gpu/words.cc
   gpu/workgroups.cc
   library/layers.cc
   library/pattern.cc
   library/rules.cc
+  printer/c_kernels.cc
+  printer/c_model.cc
   printer/exact_arithmetic.cc
   printer/expressions.cc
+  printer/functions.cc
+  printer/glsl.cc
   printer/printer.cc
   te/elements.cc
   te/expression.cc

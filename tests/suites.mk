@@ -1,12 +1,16 @@
 # The parts of `make test-full`, and the builds that only tests need.
 
 SUITES = models applications language onnx opencl vulkan operators libraries tuning conformance packaging wheel python \
-  pytorch remote windows bundle random asan tsan fuzz
+  pytorch contrib remote windows bundle random asan tsan fuzz
 
-.PHONY: test-toolchain arm-test-build arm-debian-13-build riscv-test-build asan-build tsan-build $(addprefix suite-,$(SUITES))
+.PHONY: test-toolchain contrib-test-build arm-test-build arm-debian-13-build riscv-test-build asan-build tsan-build $(addprefix suite-,$(SUITES))
 
 suite-%:
 	$(error there is no part '$*'; the parts are $(SUITES))
+
+contrib-test-build: build-tests .cache/wgpu/installed
+	@scripts/install-packages contrib
+	scripts/build-contrib build
 
 arm-test-build: .cache/aarch64/unpacked
 	@scripts/install-packages product aarch64
@@ -50,10 +54,11 @@ riscv-test-build: build-riscv64 .cache/qemu/unpacked
 IN_TOOLCHAIN = micromamba run --prefix $(CURDIR)/.cache/toolchain
 test-toolchain: export OCL_ICD_VENDORS = /etc/OpenCL/vendors
 test-toolchain: export TENON_BIN = build-toolchain/bin/tenon
-test-toolchain: .cache/toolchain/installed .cache/onnxruntime/fetched arm-test-build
-	@scripts/install-packages tests bundle
+test-toolchain: .cache/toolchain/installed .cache/wgpu/installed .cache/onnxruntime/fetched arm-test-build
+	@scripts/install-packages tests bundle contrib
 	$(IN_TOOLCHAIN) cmake --preset toolchain
 	$(IN_TOOLCHAIN) cmake --build --preset toolchain
+	$(IN_TOOLCHAIN) scripts/build-contrib build-toolchain
 	$(IN_TOOLCHAIN) ctest --preset toolchain
 	$(IN_TOOLCHAIN) $(subst .venv/bin/,,$(PYTEST)) -m "not slow" \
 	  --override-ini "pythonpath=. build-toolchain/python tests scripts" \
@@ -100,6 +105,11 @@ suite-libraries: build-tests arm-test-build arm-debian-13-build riscv-test-build
 suite-conformance: build-tests
 	$(PYTEST) tests/tools/conformance tests/tools/cli tests/plugins/c tests/system/vendor -m slow $(ARGS)
 
+suite-contrib: contrib-test-build .venv-bench/installed
+	@scripts/install-packages samples
+	.venv-bench/bin/python -m bench.export --models mobilenet-v2 resnet18 minilm-l6
+	$(PYTEST) tests/contrib -m slow $(ARGS)
+
 suite-random: build-tests
 	$(PYTEST) tests/system/random_graphs -m slow $(ARGS)
 
@@ -144,7 +154,7 @@ suite-asan suite-fuzz: export TENON_BIN = build-asan/bin/tenon
 
 suite-asan: asan-build arm-test-build .venv/installed
 	ctest --preset asan
-	$(PYTEST) -m "not slow and not unsanitized" --ignore tests/python $(ARGS)
+	$(PYTEST) -m "not slow and not unsanitized" --ignore tests/python --ignore tests/contrib $(ARGS)
 
 suite-fuzz: asan-build .venv/installed
 	$(PYTEST) tests/system/fuzz -rP $(ARGS)

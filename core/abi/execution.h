@@ -123,6 +123,9 @@ typedef struct TenonLaunch {
   const TenonCancellation* cancellation;
   /* Since ABI 1.1. On another plugin's device, what its `native_queue` gave; else null. */
   void* native_queue;
+  /* Since ABI 1.1, and only for a target on the host: for each buffer, 1 if the step may write to
+   * it. Any other may be read-only memory, or the caller's input. */
+  const uint8_t* written;
 } TenonLaunch;
 
 /* What `runtime.load.<target>` returns, as a pointer to static storage. For a target on the host,

@@ -97,7 +97,8 @@ TENON_EXPORT TenonStatus tenon_context_config(const TenonContext* context, Tenon
  *     "libraries": {role: {"path", "package", "present": bool, "loaded": bool}},
  *     "hooks": {name: {"library": role, "symbol", "available": bool, "reason": text,
  *                      and the manifest's other keys, such as "stage"}},
- *     "targets": {kind: {"device", "base", "passes": [name...], "composites": [name...],
+ *     "targets": {kind: {"device", "base", "also", "bytecode": bool,
+ *                        "passes": [name...], "composites": [name...],
  *                        "attributes": {name: {"type": "string" | "int" | "bool" | "list",
  *                                              "help": text, "when": "compile" | "load", "path",
  *                                              "host": whether its value is the host's triple,
@@ -161,6 +162,7 @@ TENON_EXPORT TenonStatus tenon_artifact_describe(const char* path, TenonResult* 
  *   {"variant": index,             counted from 0; no other is tried
  *    "devices": {target: text},    each target's `device` attribute, as in --device cuda=1
  *    "seed": n,                    of random operators, up to 2^31 - 1; by default a random one
+ *    "native_code": bool,          false takes only variants whose targets all interpret bytecode
  *    "mmap": bool}                 share the file's pages; it must not be written to afterwards
  * If none can, the status is TENON_UNAVAILABLE, and the message gives each one's reason. Without
  * "mmap", nothing that happens to the file afterwards affects the model. */

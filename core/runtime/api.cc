@@ -75,7 +75,7 @@ rt::Document parse_object(const char* text, const char* name,
 
 rt::Model::Options parse_load_options(const char* text) {
   const rt::Document document =
-      parse_object(text, "options", {"variant", "devices", "mmap", "seed"});
+      parse_object(text, "options", {"variant", "devices", "mmap", "seed", "native_code"});
   rt::Model::Options options;
   if (const Json* variant = document.find(Pointer("/variant"), Type::Integer)) {
     options.variant = variant->get<int64_t>();
@@ -86,6 +86,7 @@ rt::Model::Options parse_load_options(const char* text) {
   if (const Json* mmap = document.find(Pointer("/mmap"), Type::Boolean)) options.mmap = *mmap;
   if (const Json* seed = document.find(Pointer("/seed"), Type::Integer))
     options.seed = seed->get<int64_t>();
+  options.native_code = document.value_or(Pointer("/native_code"), Type::Boolean, true);
   return options;
 }
 

@@ -46,7 +46,9 @@ std::set<uint32_t> blobs_to_keep(const ProgramT& program) {
 }  // namespace
 
 Model::Model(std::shared_ptr<const Context> context, std::string path, const Options& options)
-    : context_(std::move(context)), file_(std::move(path), options.mmap) {
+    : context_(std::move(context)),
+      file_(std::move(path), options.mmap),
+      is_trusted_(options.native_code) {
   check_options(options);
   for (; variant_ < file_.metadata().programs.size(); ++variant_) {
     if (options.variant && std::cmp_not_equal(*options.variant, variant_)) continue;
@@ -84,8 +86,24 @@ void Model::check_options(const Options& options) const {
   }
 }
 
+// The installed manifest decides, and not the artifact.
+bool Model::is_bytecode(const artifact::TargetT& target) const {
+  const Plugin* plugin = context_->registry().declarer(target.kind);
+  return plugin != nullptr && plugin->targets.at(target.kind).at("bytecode") == true;
+}
+
 Model::Loaded Model::load(const ProgramT& program, const Options& options) const {
-  if (!is_this_architecture(program.host) || !is_this_system(program.host)) {
+  bool is_portable = std::ranges::any_of(program.targets,
+                                         [&](const auto& target) { return is_bytecode(*target); });
+  for_each_target(program, [&](size_t index) {
+    if (is_bytecode(*program.targets[index])) return;
+    is_portable = false;
+    if (options.native_code) return;
+    unavailable(
+        "native code is not allowed, and no installed plugin says that this target has only "
+        "bytecode; compile for one that has, or allow native code if you trust the file");
+  });
+  if (!is_portable && (!is_this_architecture(program.host) || !is_this_system(program.host))) {
     unavailable(
         "it was compiled for {0}, but this machine is {1}; compile it again with --host {2}",
         program.host, is_this_system(program.host) ? kArchitecture : TENON_MACHINE_TRIPLE,

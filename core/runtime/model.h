@@ -21,6 +21,7 @@ class Model {
     std::map<std::string, std::string> devices;
     bool mmap = false;
     std::optional<int64_t> seed;
+    bool native_code = true;
   };
 
   Model(std::shared_ptr<const Context> context, std::string path, const Options& options);
@@ -46,6 +47,8 @@ class Model {
   // Fails in the child of a fork, if the model has a device.
   void require_devices() const;
 
+  // Whether it was loaded with native code allowed. If not, nothing that it says is relied on.
+  bool is_trusted() const { return is_trusted_; }
   int64_t seed() const { return seed_; }
   // Gives the number of earlier calls.
   int64_t count_run() const;
@@ -61,6 +64,7 @@ class Model {
   };
 
   void check_options(const Options& options) const;
+  bool is_bytecode(const artifact::TargetT& target) const;
   Loaded load(const artifact::ProgramT& program, const Options& options) const;
   std::unique_ptr<const Backend> open_target(const artifact::ProgramT& program, size_t index,
                                              const Options& options, const Backend* owner) const;
@@ -69,6 +73,7 @@ class Model {
 
   std::shared_ptr<const Context> context_;
   ArtifactFile file_;
+  bool is_trusted_;
   size_t variant_ = 0;
   std::map<size_t, std::string> skipped_;
   Loaded loaded_;

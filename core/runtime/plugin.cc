@@ -121,6 +121,8 @@ Json read_target(const Document& manifest, const Pointer& where) {
     schemas[attribute.back()] = read_attribute(manifest, attribute);
   }
   target["base"] = optional_text(manifest, where / "base");
+  target["also"] = optional_text(manifest, where / "also");
+  target["bytecode"] = manifest.value_or(where / "bytecode", Type::Boolean, false);
   const bool needs_device = written.contains("device") || target["base"] == "";
   target["device"] = needs_device ? required_text(manifest, where / "device") : "";
   for (const char* list : {"passes", "composites"}) {

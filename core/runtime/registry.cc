@@ -80,7 +80,8 @@ void Registry::inherit(Plugin& plugin, const std::string& kind, Json& target) {
   target["attributes"].insert(base["attributes"].begin(), base["attributes"].end());
   for (const char* list : {"passes", "composites"})
     target[list].insert(target[list].end(), base[list].begin(), base[list].end());
-  for (const std::string hook : {"codegen.claim.", "runtime.load.", "runtime.native."}) {
+  for (const std::string hook :
+       {"codegen.claim.", "codegen.script.", "runtime.load.", "runtime.native."}) {
     if (!plugin.hooks.contains(hook + kind) && providers_.contains(hook + name))
       inherited_[hook + kind] = hook + name;
   }

@@ -75,6 +75,7 @@ void Session::prepare_launches() {
     if (launch->scratch == -1) continue;
     scratch_bytes = std::max(scratch_bytes, dims()[program_.slices[launch->scratch].bytes()]);
   }
+  written_.resize(buffers_.size());
   scratch_.resize(pool_.threads);
   for (size_t worker = 1; worker < scratch_.size(); ++worker) {
     scratch_[worker] = worker_scratch_.emplace_back(Mapping::of_zeros(scratch_bytes)).data();
@@ -198,7 +199,8 @@ void Session::launch(const artifact::StepT& step, int64_t* nanoseconds) {
   // operation of a sort or a math function takes far longer than one of a product.
   constexpr int64_t kLongStepFlops = int64_t{1} << 22;
   const artifact::LaunchT& launch = *step.action.AsLaunch();
-  const bool is_long = step.flops != -1 && dims()[step.flops] >= kLongStepFlops;
+  const bool is_long =
+      !model_->is_trusted() || (step.flops != -1 && dims()[step.flops] >= kLongStepFlops);
   TenonLaunch call{.size = sizeof call,
                    .entry = launch.entry,
                    .buffers = buffers_.data(),
@@ -219,6 +221,7 @@ void Session::launch(const artifact::StepT& step, int64_t* nanoseconds) {
   const int32_t memory = memory_of(program_, target);
   for (size_t i = 0; i < launch.arguments.size(); ++i) {
     buffers_[i] = resolve(launch.arguments[i].slice());
+    written_[i] = launch.arguments[i].written() ? 1 : 0;
     if (memory == kHost) acquire(buffers_[i]);
   }
   scratch_[0] =
@@ -226,6 +229,7 @@ void Session::launch(const artifact::StepT& step, int64_t* nanoseconds) {
   const Backend& backend = *model_->backend(target);
   void* state = module_states_[launch.module_].get();
   if (memory != kHost) return queues_[memory]->launch(backend, state, call, nanoseconds);
+  call.written = written_.data();
   backend.launch(state, call, nanoseconds);
 }
 

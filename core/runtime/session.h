@@ -101,6 +101,7 @@ class Session {
   const RunOptions* options_ = nullptr;
   // What a TenonLaunch points to.
   std::vector<TenonSlice> buffers_;
+  std::vector<uint8_t> written_;
   std::vector<int64_t> scalars_;
   std::vector<void*> scratch_;
 };

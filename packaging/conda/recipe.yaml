@@ -62,6 +62,8 @@ requirements:
     - zlib
     - zstd
   run:
+    # llvmdev does not ask for it.
+    - libllvm${{ (llvm | split("."))[0] }} ==${{ llvm }}
     - libvulkan-loader
     - ml_dtypes
     - ocl-icd

@@ -13,10 +13,10 @@ endif()
 tenon_add_plugin(c LIBRARIES codegen runtime)
 
 if(TENON_COMPILER)
-  target_sources(tenon_c_codegen PRIVATE codegen.cc kernels.cc schedule.cc standalone.cc)
+  target_sources(tenon_c_codegen PRIVATE codegen.cc schedule.cc standalone.cc)
   target_link_libraries(tenon_c_codegen PRIVATE Tenon::sdk)
 endif()
 
-target_sources(tenon_c_runtime PRIVATE compiler.cc loader.cc)
+target_sources(tenon_c_runtime PRIVATE loader.cc)
 target_link_libraries(tenon_c_runtime PRIVATE
   PkgConfig::xxhash nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

@@ -1,15 +1,19 @@
 // The runtime half: builds the payload with the system's C compiler, and calls its kernels.
 #include <array>
 
-#include "compiler.h"
 #include "payload.h"
 #include "tenon/abi/call.h"
+#include "tenon/sdk/host_compiler.h"
 #include "tenon/sdk/host_loader.h"
 #include "tenon/sdk/host_tasks.h"
 #include "tenon/sdk/memory_library.h"
 
 namespace tenon::c99 {
 namespace {
+
+using sdk::c::kLaunchFunction;
+using sdk::c::LaunchFunction;
+using Compiler = sdk::c::HostCompiler<sdk::c::kC99>;
 
 std::string_view source_of(std::string_view payload) {
   if (payload.starts_with(kPayloadFormat) || payload.starts_with(kPayloadFormat1)) return payload;

@@ -8,14 +8,8 @@
 
 namespace tenon::c99 {
 
-// The payload is C source that starts with this line, and defines a LaunchFunction.
+// The payload is C source that starts with this line, and defines an sdk::c::LaunchFunction.
 inline constexpr std::string_view kPayloadFormat = "/* Tenon's c target, format 2 */\n";
-
-inline constexpr const char* kLaunchFunction = "launch";
-// Runs a kernel's tasks from tasks[0] up to tasks[1]. The result is not zero if an index was out of
-// range.
-using LaunchFunction = uint32_t (*)(uint32_t entry, const TenonSlice* buffers, const int64_t* dims,
-                                    void* scratch, const int64_t* tasks);
 
 // In stored artifacts of format 1, a kernel is one task and has no scratch memory.
 inline constexpr std::string_view kPayloadFormat1 = "/* Tenon's c target, format 1 */\n";

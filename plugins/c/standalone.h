@@ -3,9 +3,12 @@
 
 #include <string>
 
-#include "tenon/ir/wire.h"
+#include "tenon/sdk/printer/c_kernels.h"
 
 namespace tenon::c99 {
+
+// The includes, and a static function for each kernel.
+std::string source_of(const sdk::c::Kernels& kernels);
 
 struct Standalone {
   std::string header;

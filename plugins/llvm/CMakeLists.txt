@@ -51,10 +51,13 @@ target_include_directories(tenon_llvm_emit SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} $
 # libLLVM exports some of the standard library's inline variables, and GNU ld leaves an archive's
 # own copies in the dynamic symbol table unless the archive comes first. This puts libLLVM last.
 add_library(tenon_llvm_libraries INTERFACE)
-set(TENON_LLD_LIBRARIES lldELF lldCommon LLVM CACHE STRING "What the llvm plugin links for lld and LLVM")
-mark_as_advanced(TENON_LLD_LIBRARIES)
-target_link_libraries(tenon_llvm_libraries INTERFACE ${TENON_LLD_LIBRARIES} Threads::Threads)
+if(NOT TENON_LLVM_LIBRARIES)
+  set(TENON_LLVM_LIBRARIES lldELF lldWasm lldCommon LLVM)
+endif()
+target_link_libraries(tenon_llvm_libraries INTERFACE ${TENON_LLVM_LIBRARIES} Threads::Threads)
 target_link_libraries(tenon_llvm_emit PUBLIC Tenon::sdk PRIVATE tenon_llvm_libraries)
 
 target_sources(tenon_llvm_codegen PRIVATE c_functions.cc codegen.cc elf_image.cc)
 target_link_libraries(tenon_llvm_codegen PRIVATE tenon_llvm_emit)
+file(GLOB scripts CONFIGURE_DEPENDS web/*)
+tenon_embed_files(tenon_llvm_codegen tenon::cpu::web_scripts ${scripts})

@@ -11,9 +11,14 @@
 #include "tenon/sdk/claims.h"
 #include "tenon/sdk/cpu/custom_kernel.h"
 #include "tenon/sdk/cpu/schedule.h"
+#include "tenon/sdk/exported_files.h"
 #include "tenon/sdk/payload_bytes.h"
 
 namespace tenon::cpu {
+
+// The files of the folder `web`, by name.
+std::map<std::string, std::string> web_scripts();
+
 namespace {
 
 // None for a region that calls nothing, since linked code runs as soon as it is loaded.
@@ -81,4 +86,11 @@ TENON_HOOK(llvm_candidates) {
       tenon::cpu::tuning_problems(wire::decode_graph(arguments[1]),
                                   tenon::cpu::describe_machine(wire::decode_target(arguments[0])),
                                   wire::decode_build_options(arguments[2])));
+}
+
+TENON_HOOK(llvm_script) {
+  using namespace tenon;
+  if (!cpu::is_for_the_web(cpu::describe_machine(wire::decode_target(arguments[0]))))
+    throw Error(TENON_DECLINED, "it needs -mtriple=wasm32");
+  return sdk::answer_files(cpu::web_scripts(), "tenon-llvm.mjs");
 }

@@ -9,7 +9,7 @@
 namespace tenon::cpu {
 
 // The payload is the number of kernels, and an ELF shared object that exports "kernel_<entry>".
-// That is so for every system.
+// That is so for every system. For wasm32 it is a position-independent WebAssembly module.
 inline constexpr uint64_t kPayloadFormat = 1;
 inline constexpr const char* kKernelPrefix = "kernel_";
 

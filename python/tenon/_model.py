@@ -174,14 +174,17 @@ def load(
     config: FilePath | None = None,
     mmap: bool = False,
     seed: int | None = None,
+    native_code: bool = True,
 ) -> Model:
-    """Loads an artifact. It holds native code, so load only those that you trust.
+    """Loads an artifact. It may hold native code, so load only those that you trust.
 
     The keywords are the options of `tenon run`; `devices={"cuda": 1}` is `--device cuda=1`.
 
     mmap: share the file's pages instead of copying them. The file must then never be written to.
+    native_code: False takes only a variant whose targets all interpret bytecode.
     """
     options: dict[str, Any] = {"devices": {k: str(v) for k, v in (devices or {}).items()}}
+    options["native_code"] = native_code
     if variant is not None:
         options["variant"] = operator.index(variant)
     context = open_runtime_context(config, threads)

@@ -74,7 +74,7 @@ class _Tidy:
         return process.stdout or f"{unit.source}: clang-tidy failed:\n{process.stderr}"
 
     def _is_ours(self, file: Path) -> bool:
-        elsewhere = (self._build, self._root / ".cache")
+        elsewhere = (self._build, self._root / "build", self._root / ".cache")
         return file.is_relative_to(self._root) and not any(map(file.is_relative_to, elsewhere))
 
 

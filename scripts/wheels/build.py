@@ -22,14 +22,16 @@ ONLY_WITH_THE_COMPILER = (
 
 def _compiler_options(toolchain: Toolchain) -> dict[str, object]:
     libraries = toolchain.llvm / "lib"
-    archives = [libraries / f"lib{name}.a" for name in ("lldELF", "lldCommon", "z", "zstd")]
+    archives = [
+        libraries / f"lib{name}.a" for name in ("lldELF", "lldWasm", "lldCommon", "z", "zstd")
+    ]
     archives += sorted(libraries.glob("libLLVM*.a"))
     return {
         "CMAKE_PREFIX_PATH": toolchain.llvm,
         "LLD_DIR": libraries / "cmake/lld",
         "ONNXRUNTIME_INCLUDE_DIR": ROOT / ".cache/onnxruntime/include",
         "Protobuf_LITE_LIBRARY": toolchain.prefix / "lib/libprotobuf-lite.a",
-        "TENON_LLD_LIBRARIES": f"$<LINK_GROUP:RESCAN,{','.join(map(str, archives))}>",
+        "TENON_LLVM_LIBRARIES": f"$<LINK_GROUP:RESCAN,{','.join(map(str, archives))}>",
         "TENON_PROVIDER": "ON",
     }
 

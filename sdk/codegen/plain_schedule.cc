@@ -22,7 +22,9 @@ loop::Value convolve(KernelWriter& writer, const Index& index) {
   const Shape& weights = writer.operand_type(1).shape;
   const Dim& channels = second_last(weights);
   const Dim& filter = index.back();
-  const Dim group = floor_div(filter, floor_div(weights.back(), conv.integer("groups")));
+  const int64_t groups = conv.integer("groups");
+  // The lanes of a partial vector reach past the filters, so no bound says that this is 0.
+  const Dim group = groups == 1 ? 0 : floor_div(filter, floor_div(weights.back(), groups));
 
   const loop::BufferId total = b.allocate(loop::Scope::Register, conv.type.dtype, 1);
   b.store(total, 0, b.literal(conv.type.dtype, int64_t{0}));

@@ -72,6 +72,7 @@ class Attention {
     constexpr int64_t kMostVectors = 4;
     // Packing the keys costs as much as a few queries do, and every task repeats the packing.
     constexpr int64_t kLeastQueries = 48;
+    unroll_ = machine.unrolls_products ? 4 : 1;
     const int64_t spare = machine.has_fma ? 1 : 2;
     rows_ = even_size(typical_length(queries_), kMostRows);
     vectors_ = std::min((machine.vector_registers - spare) / (rows_ + 1), kMostVectors);
@@ -304,10 +305,9 @@ class Attention {
                 const std::function<loop::Value(int64_t row, const Dim& k)>& left,
                 const std::function<loop::Value(const Dim& k, const Dim& column)>& right,
                 const std::function<void(int64_t row, const Dim& column, loop::Value)>& finish) {
-    constexpr int64_t kUnroll = 4;
     b_.vector(lanes_, lanes_, [&](const Dim& lane) {
       const RegisterTile sums(b_, DType::F32, rows_, vectors);
-      unrolled(b_, depth, kUnroll, [&](const Dim& k) {
+      unrolled(b_, depth, unroll_, [&](const Dim& k) {
         sums.add_products([&](int64_t row) { return left(row, k); },
                           [&](int64_t vector) { return right(k, vector * lanes_ + lane); });
       });
@@ -351,6 +351,7 @@ class Attention {
   // The register tile, and the blocks.
   int64_t rows_ = 1;
   int64_t vectors_ = 1;
+  int64_t unroll_ = 1;
   int64_t block_queries_ = 1;
   int64_t block_keys_ = 1;
 

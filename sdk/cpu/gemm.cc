@@ -380,7 +380,10 @@ class Gemm {
         sums.add_products([&](int64_t row) { return element(row, 0); },
                           [&](int64_t vector) { return weights(vector, 0); }, shape_.words);
       };
-      unrolled(b_, floor_div(tile.depth.back(), stride), unroll_, multiply_add,
+      const Dim steps = floor_div(tile.depth.back(), stride);
+      if (!tiling_.unrolls)
+        return in_runs(b_, steps, unroll_ == kDepthRun ? unroll_ : 1, multiply_add);
+      unrolled(b_, steps, unroll_, multiply_add,
                [&](const Dim& inner) { prefetch_panel(tile, flat_k(k_at(inner, 0))); });
     });
     if (by_twos) sums.separate_rows();

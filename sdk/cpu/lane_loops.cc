@@ -207,8 +207,9 @@ class LanePlan {
 
 class LaneLoopWriter {
  public:
-  explicit LaneLoopWriter(const loop::Kernel& kernel)
+  LaneLoopWriter(const loop::Kernel& kernel, loop::LoopKind kind)
       : given_(kernel),
+        kind_(kind),
         plan_(kernel),
         kernel_{.buffers = kernel.buffers, .dims = kernel.dims, .value_count = kernel.value_count} {
   }
@@ -279,7 +280,7 @@ class LaneLoopWriter {
       out.emplace_back(loop::Allocate{buffer});
       body.emplace_back(loop::Store{buffer, lane, result});
     }
-    out.emplace_back(loop::For{loop::LoopKind::Serial, lane, vector_->extent, std::move(body)});
+    out.emplace_back(loop::For{kind_, lane, vector_->extent, std::move(body)});
   }
 
   // Each loop has names of its own for the values and symbols that vary.
@@ -323,6 +324,7 @@ class LaneLoopWriter {
   int64_t lanes() const { return vector_->variable.range.max + 1; }
 
   const loop::Kernel& given_;
+  loop::LoopKind kind_;
   const LanePlan plan_;
   loop::Kernel kernel_;
   const loop::For* vector_ = nullptr;
@@ -333,6 +335,8 @@ class LaneLoopWriter {
 
 }  // namespace
 
-loop::Kernel with_lane_loops(const loop::Kernel& kernel) { return LaneLoopWriter(kernel).run(); }
+loop::Kernel with_lane_loops(const loop::Kernel& kernel, loop::LoopKind kind) {
+  return LaneLoopWriter(kernel, kind).run();
+}
 
 }  // namespace tenon::cpu

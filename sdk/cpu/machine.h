@@ -34,6 +34,8 @@ struct Machine {
   bool multiplies_signed_bytes = false;
   bool multiplies_matrices = false;
   bool counts_bits = false;
+  // A JIT compiler may put all the loads of an unrolled product before its arithmetic, and spill.
+  bool unrolls_products = true;
   // Whether it emits the intrinsics of sdk::kRarely.
   bool has_rare_calls = false;
 

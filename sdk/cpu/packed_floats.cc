@@ -15,7 +15,8 @@ class FloatProduct {
         b_(task.writer.builder()),
         depth_(task.weights.packing().depth),
         vectors_(machine.vector_bytes == 16 && machine.vector_registers > 16 ? 4 : 2),
-        rows_(machine.vector_bytes == 64 ? 12 : 6) {}
+        rows_(machine.vector_bytes == 64 ? 12 : 6),
+        unroll_(machine.unrolls_products ? 4 : 1) {}
 
   // A sum of its own for each block keeps the chain of dependent additions short.
   loop::Value add_to_one_row(const Dim& block, const Dim& column, loop::Value sum) {
@@ -56,13 +57,12 @@ class FloatProduct {
  private:
   void multiply(loop::BufferId decoded, loop::BufferId sums, const Dim& first_row,
                 const Dim& first_column, const Dim& first_k, const Dim& depth) {
-    constexpr int64_t kUnroll = 4;
     b_.vector(task_.lanes, task_.lanes, [&](const Dim& lane) {
       const auto place = [&](const Dim& row, int64_t vector) {
         return row * kPanelRows + first_column + vector * task_.lanes + lane;
       };
       const RegisterTile tile(b_, DType::F32, rows_, vectors_);
-      unrolled(b_, depth, kUnroll, [&](const Dim& k) {
+      unrolled(b_, depth, unroll_, [&](const Dim& k) {
         tile.add_products(
             [&](int64_t row) { return left(min(first_row + row, task_.rows - 1), first_k + k); },
             [&](int64_t vector) { return b_.load(decoded, place(k, vector)); });
@@ -84,6 +84,7 @@ class FloatProduct {
   // The register tile.
   int64_t vectors_;
   int64_t rows_;
+  int64_t unroll_;
 };
 
 }  // namespace

@@ -75,6 +75,12 @@ void RegisterTile::set(int64_t row, int64_t vector, loop::Value value) const {
   b_.store(sums_, (row * vectors_) + vector, value);
 }
 
+void in_runs(loop::Builder& b, const Dim& extent, int64_t length, const loop::Builder::Body& body) {
+  const Dim runs = floor_div(extent, length);
+  b.serial("k", Shape{runs, length}, [&](const Index& at) { body(at[0] * length + at[1]); });
+  b.serial("k", mod(extent, length), [&](const Dim& i) { body(runs * length + i); });
+}
+
 void unrolled(loop::Builder& b, const Dim& extent, int64_t factor, const loop::Builder::Body& body,
               const loop::Builder::Body& start_pass) {
   const Dim passes = floor_div(extent, factor);

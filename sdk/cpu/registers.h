@@ -34,6 +34,9 @@ class RegisterTile {
   loop::BufferId sums_;
 };
 
+// Runs `body` over [0, extent), with an inner loop over each run of `length`.
+void in_runs(loop::Builder& b, const Dim& extent, int64_t length, const loop::Builder::Body& body);
+
 // Runs `body` over [0, extent), `factor` times in each pass of the loop, after `start_pass`.
 void unrolled(
     loop::Builder& b, const Dim& extent, int64_t factor, const loop::Builder::Body& body,

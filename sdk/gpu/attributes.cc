@@ -40,4 +40,13 @@ Limits limits_of(const wire::Target& target) {
   return limits;
 }
 
+Limits limits_in_words(const wire::Target& target) {
+  Limits limits = limits_of(target);
+  limits.max_buffer_bytes = std::min(target.get("max-allocation", kMaxIndex), kMaxIndex);
+  limits.missing_dtypes[DType::F64] = "list a target for the CPU after it";
+  limits.has_only_words = true;
+  limits.has_math_library = false;
+  return limits;
+}
+
 }  // namespace tenon::sdk::gpu

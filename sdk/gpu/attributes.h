@@ -11,4 +11,8 @@ namespace tenon::sdk::gpu {
 // default of Limits, and a value out of range is an error.
 Limits limits_of(const wire::Target& target);
 
+// The same for a language that has only 32-bit types (words.h) and no math library. It also reads
+// max-allocation.
+Limits limits_in_words(const wire::Target& target);
+
 }  // namespace tenon::sdk::gpu

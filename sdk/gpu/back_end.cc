@@ -4,6 +4,8 @@
 
 #include "tenon/ir/text.h"
 #include "tenon/sdk/build_hook.h"
+#include "tenon/sdk/gpu/signature.h"
+#include "tenon/sdk/gpu/usage.h"
 
 namespace tenon::sdk::gpu {
 
@@ -18,7 +20,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Limits, max_threads, max_shared_
                                                 has_math_library, converts_float16, max_registers,
                                                 unit_shared_bytes, max_vector_elements,
                                                 copies_asynchronously, matrix_unit, dots_bytes,
-                                                dots_bits, rounds_activations)
+                                                dots_bits, rounds_activations, has_only_words)
 
 namespace {
 
@@ -72,6 +74,31 @@ abi::Value BackEnd::answer_emit(const abi::Value& arguments) const {
   return cancellable(options.cancellation, [&] {
     return wire::encode(emit(wire::decode_target(arguments[0]), kernels, options));
   });
+}
+
+Program emit_sources(const std::vector<loop::Kernel>& kernels, const std::string& extension,
+                     const std::function<std::string(const loop::Kernel&)>& print,
+                     const wire::BuildOptions& options) {
+  Program program;
+  KernelImages payload;
+  int64_t threads = 0;
+  int64_t shared = 0;
+  uint32_t buffers = 0;
+  for (const loop::Kernel& kernel : kernels) {
+    check_cancellation();
+    const std::string name = KernelImages::kernel_name(payload.kernels.size()) + '.' + extension;
+    const KernelSignature& signature = payload.kernels.emplace_back(signature_of(kernel));
+    payload.images.push_back({extension, print(kernel)});
+    if (options.dump_code) program.code_dumps.emplace_back(name, payload.images.back().code);
+    threads = std::max(threads, kernel.threads);
+    shared = std::max(shared, shared_bytes(kernel));
+    buffers = std::max(buffers, signature.buffers + (signature.has_fault_flag ? 1 : 0));
+  }
+  program.payload = payload.encode();
+  program.features = {fmt::format("max-buffers={}", buffers),
+                      fmt::format("max-shared-bytes={}", shared),
+                      fmt::format("max-threads={}", threads)};
+  return program;
 }
 
 abi::Value build_on(std::string_view base, const abi::Value& arguments,

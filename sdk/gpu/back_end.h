@@ -19,6 +19,13 @@ struct BackEnd {
   abi::Value answer_emit(const abi::Value& arguments) const;
 };
 
+// An `emit` for a driver that compiles each kernel from source. The payload is a KernelImages with
+// an image for each kernel, whose architecture is the file `extension`. sdk/device_limits.h checks
+// the program's features.
+Program emit_sources(const std::vector<loop::Kernel>& kernels, const std::string& extension,
+                     const std::function<std::string(const loop::Kernel&)>& print,
+                     const wire::BuildOptions& options);
+
 // Answers the build hook of a target whose manifest names the installed target `base`: the kernels
 // come from the edited templates, and that target's plugin compiles them.
 abi::Value build_on(std::string_view base, const abi::Value& arguments,

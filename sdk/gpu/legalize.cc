@@ -323,6 +323,8 @@ class Legalizer {
       indices_.define(s.variable, b_.index_value(variable, DType::I32));
       write(s.body);
     };
+    if (s.kind == loop::LoopKind::Vector)
+      return b_.vector(s.variable.range.max + 1, indices_.named(s.extent), body);
     b_.loop(unrolls ? s.kind : loop::LoopKind::Serial, s.variable.name, indices_.named(s.extent),
             body);
   }

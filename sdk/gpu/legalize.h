@@ -32,7 +32,7 @@ namespace tenon::sdk::gpu {
 // A kernel with open dims counts in 32 bits, so its program must limit_reaches.
 // The parameters keep their order. Functions of a math library stay, but Tanh and Erf are made to
 // reach ±1, and whole powers to be exact. Casts of F16 stay too. There must be none of BF16
-// (sdk/short_floats.h).
+// (sdk/short_floats.h). The vector loops of a CPU's kernel stay.
 loop::Kernel legalize(const loop::Kernel& kernel);
 
 }  // namespace tenon::sdk::gpu

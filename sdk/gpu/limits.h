@@ -43,6 +43,9 @@ struct Limits {
   // Bool is stored as U8 and the 16-bit floats as U16, and they are lacking if those are. I32, U32
   // and F32 are always there.
   std::map<DType, std::string> missing_dtypes;
+  // Whether the language has no integers but those of 32 bits. Kernels then come in the form of
+  // words.h, and F64 must be among the missing types.
+  bool has_only_words = false;
   // Whether the language has exp, log, tanh, erf, sin, cos, pow and fmod, within 16 units in the
   // last place and with C's special cases. Otherwise they are spelled out for F32. For F64, exp and
   // log are, and the others are refused.

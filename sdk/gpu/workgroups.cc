@@ -8,6 +8,7 @@
 #include "tenon/sdk/gpu/tiling.h"
 #include "tenon/sdk/gpu/usage.h"
 #include "tenon/sdk/gpu/vectorize.h"
+#include "tenon/sdk/gpu/words.h"
 #include "tenon/sdk/short_floats.h"
 
 namespace tenon::sdk::gpu {
@@ -76,6 +77,7 @@ Program::Launch& Workgroups::launch(const Shape& extents,
     spell_out_conversions(kernel, limits.converts_float16,
                           limits.matrix_unit.takes(DType::BF16) ? narrow_pair(DType::BF16) : "");
     kernel = legalize(kernel);
+    if (limits.has_only_words) kernel = in_words(kernel);
     verify(kernel);
     problem = excess_of(kernel, limits);
     return kernel;

@@ -42,6 +42,8 @@ struct Dialect {
   std::map<Op, std::string> int64_operations;
   // The same for F32.
   std::map<Op, std::string> float32_operations;
+  // The same for Bool.
+  std::map<Op, std::string> bool_operations;
 
   // What one thing adds to the kernel's {globals}, {parameters} and {locals}; any may be empty.
   // Fields: {name}, {type}, and {slot}, its position among the buffer parameters, which the fault
@@ -54,6 +56,8 @@ struct Dialect {
   };
   Declaration input;
   Declaration output;
+  // For an output that gpu/words.h writes atomically, if that differs from `output`.
+  Declaration atomic_output;
   Declaration fault_flag;
   Declaration dim;
   Declaration shared;
@@ -66,6 +70,8 @@ struct Dialect {
 
   // An element of the buffer {name}.
   std::string element = "{name}[{index}]";
+  // The same, to be read from an `atomic_output`.
+  std::string atomic_element;
   // Whether a shared buffer's {name} is a pointer to which all of the index but its constant has
   // been added. A compiler then makes that part of the instruction, and spares a register. The
   // address of an intrinsic's shared place lacks the constant, which is {offset} bytes.
@@ -83,8 +89,11 @@ struct Dialect {
 
   // By loop::Level. Any integer type will do.
   std::array<std::string, 4> coordinates;
-  // The line before a loop that is to be unrolled.
+  // The line before a loop that is to be unrolled, if any.
   std::string unroll = "#pragma unroll";
+  // The first line, if any, inside such a loop, and inside a serial loop that holds no other.
+  std::string unrolled_body;
+  std::string innermost_body;
   std::string barrier;
   // Whether an arm of an `if` that has a barrier gets another at its end.
   bool ends_arms_with_barriers = false;
@@ -101,6 +110,19 @@ struct Dialect {
   std::string intrinsic_results;
   // Casts local arrays and bound symbols to void, since a C compiler warns if nothing reads one.
   bool marks_variables_used = false;
+
+  // Statements, for a language that is further from C. A `definition` is never assigned again.
+  std::string definition = "{type} {name} = {value};";
+  std::string local_array = "{type} {name}[{size}];";
+  std::string loop = "for ({type} {name} = 0; {name} < {extent}; ++{name}) {{";
+  std::string guarded_statement = "if ({condition}) {statement}";
+  // It may read an element out of bounds only where the language makes that harmless.
+  std::string guarded_load = "{condition} ? {value} : {zero}";
+  // For the helpers of functions.h.
+  std::string function = "{type} {name}({parameters}) {{\n{body}}}\n";
+  std::string parameter = "{type} {name}";
+  // Makes each literal a variable, for a language that refuses constant expressions that wrap.
+  bool names_literals = false;
 };
 
 }  // namespace tenon::sdk

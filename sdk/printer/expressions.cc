@@ -5,6 +5,7 @@
 
 #include <bit>
 #include <cmath>
+#include <limits>
 
 #include "tenon/abi/error.h"
 #include "tenon/sdk/gpu/legal_arithmetic.h"
@@ -66,7 +67,9 @@ std::string spell_float(const Dialect& dialect, DType dtype, double value) {
     return from_single(dialect.float_zero);
   }
   const bool is_subnormal = is_single && std::fpclassify(static_cast<float>(value)) == FP_SUBNORMAL;
-  if (!std::isfinite(value) || is_subnormal || (value == 0 && std::signbit(value))) {
+  // Its nine digits lie above it, which WGSL refuses.
+  const bool is_greatest = std::abs(value) == std::numeric_limits<float>::max();
+  if (!std::isfinite(value) || is_subnormal || is_greatest || (value == 0 && std::signbit(value))) {
     // An F64 starts as an F32 too, which needs no 64-bit integer.
     const auto pattern = std::bit_cast<uint32_t>(static_cast<float>(value));
     const std::string bits = with_suffix(dialect, DType::U32, fmt::format("{:#x}", pattern));
@@ -91,6 +94,14 @@ std::string spell_literal(const Dialect& dialect, DType dtype, Scalar value) {
   return spell_integer(dialect, gpu::widened(dtype), std::get<int64_t>(value));
 }
 
+std::string spell_definition(const Dialect& dialect, DType dtype, const std::string& name,
+                             const std::string& value) {
+  const std::string qualifier = is_float(dtype) ? dialect.float_qualifier : "";
+  return fmt::format(fmt::runtime(dialect.definition), fmt::arg("name", name),
+                     fmt::arg("type", qualifier + type_in(dialect, dtype).name),
+                     fmt::arg("value", value));
+}
+
 std::string spell_cast(const Dialect& dialect, DType to, const std::string& operand) {
   return fmt::format(fmt::runtime(dialect.cast), fmt::arg("type", type_in(dialect, to).name),
                      fmt::arg("value", operand));
@@ -113,6 +124,8 @@ std::string spell_operation(const Dialect& dialect, Op op, const std::vector<std
     pattern = dialect.int64_operations.at(op);
   } else if (from == DType::F32 && dialect.float32_operations.contains(op)) {
     pattern = dialect.float32_operations.at(op);
+  } else if (from == DType::Bool && dialect.bool_operations.contains(op)) {
+    pattern = dialect.bool_operations.at(op);
   } else if (from != DType::Bool && overrides.contains(op)) {
     pattern = overrides.at(op);
   }

@@ -9,6 +9,7 @@
 #include "tenon/abi/error.h"
 #include "tenon/sdk/gpu/legal_arithmetic.h"
 #include "tenon/sdk/gpu/usage.h"
+#include "tenon/sdk/gpu/words.h"
 #include "tenon/sdk/printer/expressions.h"
 
 namespace tenon::sdk {
@@ -29,6 +30,15 @@ std::string fill(const std::string& pattern, Fields... fields) {
 
 std::string buffer_name(BufferId id) { return fmt::format("b{}", id); }
 
+bool has_serial_loop(const Block& block) {
+  bool found = false;
+  for_each_statement(block, [&](const Statement& statement) {
+    const auto* nest = std::get_if<For>(&statement);
+    found |= nest != nullptr && nest->kind != LoopKind::Unrolled;
+  });
+  return found;
+}
+
 // What stands around a kernel's body.
 struct Frame {
   std::string globals;
@@ -47,7 +57,11 @@ struct Frame {
 class Printer {
  public:
   Printer(const Kernel& kernel, const Dialect& dialect)
-      : kernel_(kernel), dialect_(dialect), values_(kernel.value_count) {}
+      : kernel_(kernel), dialect_(dialect), values_(kernel.value_count) {
+    for (BufferId id = 0; !dialect.atomic_element.empty() && id < kernel.buffers.size(); ++id) {
+      if (gpu::is_written_atomically(kernel, id)) atomics_.insert(id);
+    }
+  }
 
   std::string print(std::string_view name) {
     for (const Symbol& dim : kernel_.dims) name_symbol(dim, 'd', DType::I32);
@@ -81,7 +95,8 @@ class Printer {
       }
       if (!buffer.is_parameter()) continue;
       const bool is_input = buffer.scope == Scope::Input;
-      frame.add(is_input ? dialect_.input : dialect_.output, arg("name", name),
+      const auto& output = atomics_.contains(id) ? dialect_.atomic_output : dialect_.output;
+      frame.add(is_input ? dialect_.input : output, arg("name", name),
                 arg("type", type(buffer.dtype)), arg("slot", slot));
       for (const auto& [viewed, count] : vector_views_) {
         if (viewed != id) continue;
@@ -116,6 +131,7 @@ class Printer {
 
   void print(const Literal& literal) {
     values_[literal.result.id] = spell_literal(dialect_, literal.result.dtype, literal.value);
+    if (dialect_.names_literals) define(literal.result, std::string(spell(literal.result)));
   }
 
   void print(const IndexValue& value) {
@@ -137,7 +153,9 @@ class Printer {
 
   void print(const Load& load) {
     const DType dtype = load.result.dtype;
-    std::string loaded = element(load.buffer, load.index);
+    std::string loaded = atomics_.contains(load.buffer)
+                             ? element(load.buffer, load.index, dialect_.atomic_element)
+                             : element(load.buffer, load.index, dialect_.element);
     if (gpu::widened(dtype) != dtype) loaded = spell_cast(dialect_, gpu::widened(dtype), loaded);
     define(load.result, choose(load.predicate, loaded, zero(dtype)));
   }
@@ -146,7 +164,7 @@ class Printer {
     const DType dtype = store.value.dtype;
     std::string stored = spell(store.value);
     if (gpu::widened(dtype) != dtype) stored = spell_cast(dialect_, dtype, stored);
-    assign(store.predicate, element(store.buffer, store.index), stored);
+    assign(store.predicate, element(store.buffer, store.index, dialect_.element), stored);
   }
 
   void print(const VectorLoad& load) {
@@ -181,28 +199,30 @@ class Printer {
   void print(const Bind& bind) {
     const DType dtype = bind.value.dtype;
     const std::string name = name_symbol(bind.symbol, 's', dtype);
-    line("{} {} = {};", type(dtype), name, spell(bind.value));
+    line("{}", spell_definition(dialect_, dtype, name, spell(bind.value)));
     if (dialect_.marks_variables_used) line("(void){};", name);
   }
 
   void print(const Require& require) {
     sets_fault_ = true;
-    line("if (!{}) {}", spell(require.condition),
-         fill(dialect_.set_fault, arg("name", kFaultFlag)));
+    guard('!' + spell(require.condition), fill(dialect_.set_fault, arg("name", kFaultFlag)));
   }
 
   void print(const Allocate& allocate) {
     const Buffer& buffer = kernel_.buffers[allocate.buffer];
     if (buffer.scope == Scope::Shared) return;
-    line("{} {}[{}];", qualified_type(buffer.dtype), buffer_name(allocate.buffer),
-         array_size(buffer));
+    line("{}", fill(dialect_.local_array, arg("type", qualified_type(buffer.dtype)),
+                    arg("name", buffer_name(allocate.buffer)), arg("size", array_size(buffer))));
     if (dialect_.marks_variables_used) line("(void){};", buffer_name(allocate.buffer));
   }
 
   void print(const For& loop) {
-    if (loop.kind == LoopKind::Unrolled) line("{}", dialect_.unroll);
-    line("for ({0} {1} = 0; {1} < {2}; ++{1}) {{", type(DType::I32),
-         name_symbol(loop.variable, 'i', DType::I32), spell(loop.extent));
+    const bool unrolls = loop.kind == LoopKind::Unrolled;
+    if (unrolls && !dialect_.unroll.empty()) line("{}", dialect_.unroll);
+    line("{}", fill(dialect_.loop, arg("type", type(DType::I32)), arg("extent", spell(loop.extent)),
+                    arg("name", name_symbol(loop.variable, 'i', DType::I32))));
+    const std::string& first = unrolls ? dialect_.unrolled_body : dialect_.innermost_body;
+    if (!first.empty() && (unrolls || !has_serial_loop(loop.body))) line("  {}", first);
     print(loop.body);
     line("}}");
   }
@@ -226,8 +246,9 @@ class Printer {
   }
 
   void print(const Coordinate& place) {
-    line("{} {} = {};", type(DType::I32), name_symbol(place.symbol, 'c', DType::I32),
-         spell_cast(dialect_, DType::I32, dialect_.coordinates[static_cast<size_t>(place.level)]));
+    const std::string& given = dialect_.coordinates[static_cast<size_t>(place.level)];
+    line("{}", spell_definition(dialect_, DType::I32, name_symbol(place.symbol, 'c', DType::I32),
+                                spell_cast(dialect_, DType::I32, given)));
   }
 
   void print(const Barrier& /*barrier*/) { line("{}", dialect_.barrier); }
@@ -293,16 +314,24 @@ class Printer {
 
   void define(Value value, const std::string& expression) {
     values_[value.id] = fmt::format("v{}", value.id);
-    line("{} {} = {};", qualified_type(gpu::widened(value.dtype)), spell(value), expression);
+    line("{}", spell_definition(dialect_, gpu::widened(value.dtype), spell(value), expression));
   }
 
   void assign(std::optional<Value> predicate, const std::string& place, const std::string& value) {
-    line("{}{} = {};", predicate ? fmt::format("if ({}) ", spell(*predicate)) : "", place, value);
+    const std::string statement = fmt::format("{} = {};", place, value);
+    predicate ? guard(spell(*predicate), statement) : line("{}", statement);
+  }
+
+  void guard(const std::string& condition, const std::string& statement) {
+    line("{}", fill(dialect_.guarded_statement, arg("condition", condition),
+                    arg("statement", statement)));
   }
 
   std::string choose(std::optional<Value> predicate, const std::string& value,
                      const std::string& otherwise) const {
-    return predicate ? fmt::format("{} ? {} : {}", spell(*predicate), value, otherwise) : value;
+    if (!predicate) return value;
+    return fill(dialect_.guarded_load, arg("condition", spell(*predicate)), arg("value", value),
+                arg("zero", otherwise));
   }
 
   const std::string& name_symbol(const Symbol& symbol, char letter, DType dtype) {
@@ -357,14 +386,13 @@ class Printer {
     return spell(is_split(id) ? index.offset() : index);
   }
 
-  std::string element(BufferId id, const Dim& index) const {
-    return fill(dialect_.element, arg("name", array(id, index)),
-                arg("index", subscript(id, index)));
+  std::string element(BufferId id, const Dim& index, const std::string& pattern) const {
+    return fill(pattern, arg("name", array(id, index)), arg("index", subscript(id, index)));
   }
 
   std::string place(BufferId id, const Dim& index) const {
     if (dialect_.intrinsic_place.empty()) {
-      return is_split(id) ? array(id, index) : '&' + element(id, index);
+      return is_split(id) ? array(id, index) : '&' + element(id, index, dialect_.element);
     }
     return fill(dialect_.intrinsic_place, arg("name", buffer_name(id)), arg("index", spell(index)));
   }
@@ -420,6 +448,7 @@ class Printer {
   std::map<Symbol, Variable> symbols_;
   size_t symbol_count_ = 0;
   std::set<std::pair<BufferId, size_t>> vector_views_;
+  std::set<BufferId> atomics_;
   bool sets_fault_ = false;
   std::string body_;
   size_t depth_ = 0;

@@ -1,4 +1,4 @@
-// The one printer for OpenCL C, GLSL and their relatives.
+// The one printer for OpenCL C, GLSL, WGSL and their relatives.
 #pragma once
 
 #include <string>

@@ -28,9 +28,19 @@ CLI::Validator at_least(Number least) {
           ""};
 }
 
+// Newer releases of CLI11 leave this line without its label.
+class LabelledUsage : public CLI::Formatter {
+ public:
+  std::string make_usage(const CLI::App* app, std::string name) const override {
+    const std::string usage = CLI::detail::trim_copy(Formatter::make_usage(app, std::move(name)));
+    return (usage.starts_with("Usage") ? "" : "Usage: ") + usage + '\n';
+  }
+};
+
 class Parser {
  public:
   Parser() {
+    app_.formatter(std::make_shared<LabelledUsage>());
     app_.footer("Run `tenon COMMAND --help` for a command's options.");
     app_.get_formatter()->label("SUBCOMMAND", "COMMAND");
     app_.get_formatter()->label("Positionals", "Arguments");
@@ -205,11 +215,17 @@ class Parser {
   }
 
   void add_remote(CLI::App& command) {
-    command.add_option("--remote", options_.remote, "Work for this machine, which ssh reaches")
+    // Newer releases of CLI11 would take an empty value for none, and the work would be done here.
+    const auto into = [](std::optional<std::string>& option) {
+      return [&option](const std::string& value) { option = value; };
+    };
+    command
+        .add_option_function<std::string>("--remote", into(options_.remote),
+                                          "Work for this machine, which ssh reaches")
         ->type_name("HOST");
     command
-        .add_option("--remote-command", options_.remote_command,
-                    "What starts `tenon serve`: on HOST, or else from here")
+        .add_option_function<std::string>("--remote-command", into(options_.remote_command),
+                                          "What starts `tenon serve`: on HOST, or else from here")
         ->type_name("COMMAND");
   }
 
@@ -223,6 +239,7 @@ class Parser {
     command.add_option("--variant", flags.variant, "Take this variant, counted from 0")
         ->type_name("N")
         ->check(at_least(0));
+    command.add_flag("--no-native-code", flags.no_native_code, "Take only a variant of bytecode");
     add_remote(command);
   }
 
@@ -269,7 +286,7 @@ class Parser {
         ->type_name("FILE");
     command
         .add_option("--export", options_.export_folder,
-                    "Also write the model as source that needs no Tenon")
+                    "Also write the model as source, or as an ES module, that needs no Tenon")
         ->type_name("DIR");
     add_threads(command);
     add_remote(command);

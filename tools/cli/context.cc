@@ -57,6 +57,7 @@ std::string load_options(const RunFlags& flags) {
   Json options = Json::object();
   if (flags.variant) options["variant"] = *flags.variant;
   if (flags.seed) options["seed"] = *flags.seed;
+  if (flags.no_native_code) options["native_code"] = false;
   if (!flags.devices.empty()) options["devices"] = flags.devices;
   return to_text(options);
 }

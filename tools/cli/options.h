@@ -47,6 +47,7 @@ struct RunFlags {
   std::optional<int> threads;
   std::optional<int> variant;
   std::optional<int> seed;
+  bool no_native_code = false;
   // By the target's name.
   std::map<std::string, std::string> devices;
 };

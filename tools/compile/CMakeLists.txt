@@ -14,7 +14,10 @@ add_library(tenon_compile STATIC
   target_status.cc
   tuning_file.cc
   tuning_file_update.cc
+  web_export.cc
 )
+file(GLOB web_runtime CONFIGURE_DEPENDS web/*)
+tenon_embed_files(tenon_compile tenon::compiler::web_runtime ${web_runtime})
 target_link_libraries(tenon_compile
   PUBLIC tenon_driver tenon_recipe tenon_sdk
   PRIVATE tenon_report Tenon::artifact nlohmann_json::nlohmann_json tomlplusplus::tomlplusplus)

@@ -1,10 +1,12 @@
 #include "tenon/compile/compiler.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "tenon/abi/cancellation.h"
 #include "tenon/compile/explanation.h"
 #include "tenon/compile/missing_functions.h"
+#include "tenon/compile/web_export.h"
 #include "tenon/driver/optimize.h"
 #include "tenon/driver/pins.h"
 #include "tenon/ir/text.h"
@@ -52,7 +54,7 @@ std::vector<std::vector<Target>> Compiler::resolve_variants() {
   }
   for (const std::string& file : resolver_.files()) used_files_.add_input(file);
   check_pins(environment_.settings.pins, variants);
-  if (!options_.export_folder.empty()) check_export(environment_, variants);
+  if (!options_.export_folder.empty()) export_kind_ = choose_export(environment_, variants);
   return variants;
 }
 
@@ -104,7 +106,7 @@ void Compiler::after_import(wire::Imported& model) {
   frontend::declare_state(model, options_.state);
   if (options_.gradient) differentiate(model, *options_.gradient);
   if (options_.choices || !options_.weights.empty()) follow_recipe(model.graph);
-  if (!options_.export_folder.empty() && !model.state.tensors.empty()) {
+  if (export_kind_ == ExportKind::Source && !model.state.tensors.empty()) {
     fail(
         "exported source keeps no state; compile without --state, and pass it as inputs and "
         "outputs");
@@ -176,8 +178,21 @@ void Compiler::after_link(const Graph& graph, driver::Variant& variant) {
     return std::holds_alternative<driver::LinkedProgram::Copy>(step);
   });
   summary.workspace_bytes = variant.buffers.workspace_bytes;
-  if (options_.export_folder.empty()) return;
-  exported_ = export_sources(environment_, variant.program.targets[0], graph);
+  if (export_kind_ == ExportKind::Source)
+    exported_ = export_sources(environment_, variant.program.targets[0], graph);
+  if (export_kind_ == ExportKind::Web && variant_index() == 0) export_for_the_web(variant.program);
+}
+
+void Compiler::export_for_the_web(const driver::LinkedProgram& program) {
+  namespace fs = std::filesystem;
+  const std::string name = fs::path(artifact_).stem();
+  exported_ = web_scripts(environment_, program, variants_, name);
+  const fs::path copy = fs::path(options_.export_folder) / (name + ".tenon");
+  const auto resolved = [](const fs::path& path) {
+    std::error_code reported_when_written;
+    return fs::weakly_canonical(fs::absolute(path), reported_when_written);
+  };
+  if (resolved(copy) != resolved(artifact_)) exported_artifact_ = copy;
 }
 
 void Compiler::before_commit(std::span<const driver::Variant> variants, int64_t bytes) {
@@ -188,11 +203,17 @@ void Compiler::before_commit(std::span<const driver::Variant> variants, int64_t 
   summary_.files.insert(summary_.files.end(), resolver_.files().begin(), resolver_.files().end());
   if (page_) summary_.explanation = explain(variants, summary_, operators_);
   summary_.exported = write_exported(exported_, options_.export_folder);
+  if (exported_artifact_.empty()) return;
+  AtomicFile copy(exported_artifact_);
+  write_artifact(variants, copy);
+  copy.commit();
+  summary_.exported.push_back(exported_artifact_);
 }
 
 // A clash, or a page that cannot be written, is found out while nothing has changed.
 void Compiler::claim_outputs() {
   used_files_.add_output(artifact_, "artifact");
+  used_files_.add_output(exported_artifact_, "exported artifact");
   for (const auto& [name, contents] : exported_) {
     used_files_.add_output(options_.export_folder + '/' + name, "exported source");
   }

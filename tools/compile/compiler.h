@@ -51,6 +51,7 @@ class Compiler : public driver::Observer {
   void time_from_now(std::string stage);
   void add_time(const std::string& stage, std::chrono::duration<double> time);
   void dump_graph(const std::string& name, const Graph& graph);
+  void export_for_the_web(const driver::LinkedProgram& program);
   void claim_outputs();
 
   CompileOptions options_;
@@ -63,7 +64,10 @@ class Compiler : public driver::Observer {
   std::vector<std::vector<Target>> variants_;
   std::string artifact_;
   std::optional<AtomicFile> page_;
+  ExportKind export_kind_ = ExportKind::None;
   ExportedFiles exported_;
+  // Where a web export has a copy of the artifact, if it needs one.
+  std::string exported_artifact_;
   // As wire::Imported::operators.
   std::map<std::string, std::string> operators_;
   // The stage that is being timed, if any.

@@ -22,6 +22,8 @@ std::string canonical_triple(const Located& triple) {
       return std::isalnum(c) != 0 || c == '_' || c == '.';
     });
   };
+  // It has no system, so all its triples mean the same.
+  if (!parts.empty() && parts[0] == "wasm32") return parts[0];
   if (parts.size() < 2 || !std::ranges::all_of(parts, is_word)) {
     fail_at(triple.origin, "the host '{}' is not a triple such as {}", triple.text,
             TENON_MACHINE_TRIPLE);

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 
+#include "tenon/compile/web_export.h"
 #include "tenon/driver/pipeline.h"
 #include "tenon/ir/control.h"
 #include "tenon/ir/decompose.h"
@@ -18,19 +19,41 @@ std::string export_hook(const std::string& kind) { return "codegen.export." + ki
 
 }  // namespace
 
-void check_export(const Environment& environment,
-                  const std::vector<std::vector<Target>>& variants) {
+ExportKind choose_export(const Environment& environment,
+                         const std::vector<std::vector<Target>>& variants) {
   if (variants.size() == 1 && variants[0].size() == 1 &&
       environment.functions.contains(export_hook(variants[0][0].kind))) {
-    return;
+    return ExportKind::Source;
   }
+  std::string obstacle;
+  for (const std::vector<Target>& targets : variants) {
+    for (const Target& target : targets) {
+      const auto reason = why_not_for_the_web(environment, target);
+      if (reason && obstacle.empty())
+        obstacle = fmt::format("{} is not one: {}", target.name, *reason);
+    }
+  }
+  if (obstacle.empty()) return ExportKind::Web;
   std::vector<std::string> able;
   for (const auto& [name, kind] : environment.kinds) {
     if (environment.functions.contains(export_hook(name))) able.push_back(name);
   }
-  if (able.empty()) unavailable("no installed target can export a model as source");
-  fail("--export needs a single target that can export; give --target one of: {}",
-       fmt::join(able, ", "));
+  const std::string web = "For the web, list only targets that run there; " + obstacle;
+  if (able.empty()) unavailable("no installed target can export a model as source. {}", web);
+  fail("--export needs a single target that can export; give --target one of: {}. {}",
+       fmt::join(able, ", "), web);
+}
+
+ExportedFiles files_of(const Target& target, const abi::Value& list) {
+  ExportedFiles files;
+  for (size_t i = 0; i < list.size(); ++i) {
+    const std::string name(list[i][0].as_bytes());
+    if (name.empty() || name.starts_with('.') || name.find('/') != std::string::npos) {
+      bug("target {} exported '{}', which is not a plain file name", target.name, name);
+    }
+    files[name] = list[i][1].as_bytes();
+  }
+  return files;
 }
 
 ExportedFiles export_sources(const Environment& environment, const Target& target,
@@ -62,18 +85,9 @@ ExportedFiles export_sources(const Environment& environment, const Target& targe
         graph[id].origin);
   }
   const Graph known = decompose_all(graph, [&](Value value) { return target.knows(value.node()); });
-  const abi::Value list =
-      call_hook(environment, "export", target,
-                {wire::encode(known), wire::encode(build_options(environment))});
-  ExportedFiles files;
-  for (size_t i = 0; i < list.size(); ++i) {
-    const std::string name(list[i][0].as_bytes());
-    if (name.empty() || name.starts_with('.') || name.find('/') != std::string::npos) {
-      bug("target {} exported '{}', which is not a plain file name", target.name, name);
-    }
-    files[name] = list[i][1].as_bytes();
-  }
-  return files;
+  return files_of(target,
+                  call_hook(environment, "export", target,
+                            {wire::encode(known), wire::encode(build_options(environment))}));
 }
 
 std::vector<std::string> write_exported(const ExportedFiles& files, const std::string& folder) {

@@ -12,8 +12,15 @@ namespace tenon::compiler {
 // Contents, by the file's name.
 using ExportedFiles = std::map<std::string, std::string>;
 
-// Fails unless there is one target in all, and it can export.
-void check_export(const Environment& environment, const std::vector<std::vector<Target>>& variants);
+// One target's source for the whole model, or the artifact and the scripts of web_export.h.
+enum class ExportKind : uint8_t { None, Source, Web };
+
+// Fails if the targets allow neither.
+ExportKind choose_export(const Environment& environment,
+                         const std::vector<std::vector<Target>>& variants);
+
+// A hook's list of [name, contents].
+ExportedFiles files_of(const Target& target, const abi::Value& list);
 
 // The target must have claimed all of `graph`. One with control flow is refused.
 ExportedFiles export_sources(const Environment& environment, const Target& target,

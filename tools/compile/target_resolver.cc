@@ -117,6 +117,20 @@ TargetSpec layered(const TargetSpec& base, TargetSpec over) {
   return over;
 }
 
+// Gives a target the kind whose `also` it matches. A triple matches by its first parts.
+void respell(TargetSpec& spec, const Environment& environment) {
+  for (const auto& [name, kind] : environment.kinds) {
+    const auto matches = [&, &also = kind.also](const Option& option) {
+      const std::string written =
+          fmt::format("{} -{}={}-", spec.head, option.key, to_option_text(option.value));
+      return written.starts_with(also + '-');
+    };
+    if (kind.also.empty() || std::erase_if(spec.options, matches) == 0) continue;
+    spec.head = name;
+    return;
+  }
+}
+
 }  // namespace
 
 TargetResolver::TargetResolver(const Environment& environment)
@@ -242,7 +256,8 @@ TargetSpec TargetResolver::with_far_defaults(TargetSpec spec) const {
 }
 
 // Adds the hosts that the target states to `hosts`.
-Target TargetResolver::check(const TargetSpec& spec, std::vector<Located>& hosts) {
+Target TargetResolver::check(TargetSpec spec, std::vector<Located>& hosts) {
+  respell(spec, environment_);
   if (!environment_.kinds.contains(spec.head)) {
     refuse_unknown(
         spec.head, spec.origin,

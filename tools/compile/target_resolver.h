@@ -35,7 +35,7 @@ class TargetResolver {
   driver::TargetSpec with_table(const driver::TargetSpec& spec);
   std::vector<driver::Located> far_host() const;
   driver::TargetSpec with_far_defaults(driver::TargetSpec spec) const;
-  driver::Target check(const driver::TargetSpec& spec, std::vector<driver::Located>& hosts);
+  driver::Target check(driver::TargetSpec spec, std::vector<driver::Located>& hosts);
   driver::Attribute check_option(const std::string& kind,
                                  const driver::TargetSpec::Option& option) const;
   void set_attribute(driver::Target& target, const driver::TargetSpec::Option& option);

@@ -166,8 +166,10 @@ class Kit {
 
   void list_unreached(const HookCoverage& coverage) {
     for (const std::string& hook : coverage.unreached()) {
-      // Only `--remote` asks for the native attributes.
-      if (far_hooks_.contains(hook) || hook.starts_with("runtime.native.")) continue;
+      // Only `--remote` asks for the native attributes, and only `--export` for a script.
+      const bool is_for_a_flag =
+          hook.starts_with("runtime.native.") || hook.starts_with("codegen.script.");
+      if (far_hooks_.contains(hook) || is_for_a_flag) continue;
       record({"unreached/" + hook, {Verdict::Skipped, "no case reached this hook"}});
     }
   }
@@ -201,8 +203,13 @@ class Kit {
       add("loop", check_loop);
       add("sessions", check_sessions);
       add("repeatable", check_repeatable);
-      if (!driver::Environment(context_).why_unavailable("codegen.emit." + target.kind))
-        add("as-base", check_as_base);
+      const driver::Environment environment(context_);
+      const auto has = [&](const std::string& hook) {
+        return !environment.why_unavailable("codegen." + hook + '.' + target.kind);
+      };
+      if (has("emit")) add("as-base", check_as_base);
+      if (has("candidates")) add("tuning", check_tuning);
+      if (has("export")) add("export", check_export);
     }
     for (const std::string& hook : operators_) {
       run_case(group + hook,

@@ -28,7 +28,8 @@ std::pair<Names, Names> declared_hooks(const Json& plugin) {
     const std::string device = target.at("device");
     if (device != TENON_HOST_DEVICE) allowed.insert("runtime.device." + device);
     allowed.insert({"runtime.native." + kind, "codegen.candidates." + kind,
-                    "codegen.export." + kind, "codegen.limits." + kind, "codegen.emit." + kind});
+                    "codegen.export." + kind, "codegen.script." + kind, "codegen.limits." + kind,
+                    "codegen.emit." + kind});
   }
   for (const auto& format : plugin.at("imports").items()) needed.insert("import." + format.key());
   allowed.insert(needed.begin(), needed.end());

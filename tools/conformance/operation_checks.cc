@@ -13,6 +13,7 @@
 #include "tenon/conformance/guards.h"
 #include "tenon/driver/optimize.h"
 #include "tenon/driver/straight_lines.h"
+#include "tenon/ir/ops.h"
 #include "tenon/sdk/gpu/back_end.h"
 #include "tenon/support/memory_file.h"
 #include "tenon/support/read_file.h"
@@ -52,15 +53,21 @@ std::vector<driver::Comparison> compare_outputs(const Subject& subject, const Sa
 class SampleCompiler : public compiler::Compiler {
  public:
   explicit SampleCompiler(const abi::Context& context, std::optional<Guards>* guards = nullptr,
-                          bool as_base = false)
-      : Compiler(context, {}), guards_(guards), as_base_(as_base) {
+                          bool as_base = false, std::vector<wire::TuningRecord> records = {})
+      : Compiler(context, {}), guards_(guards), as_base_(as_base), records_(std::move(records)) {
     driver::Settings& settings = environment().settings;
     settings.pins.clear();
     std::ranges::copy(builtin_pass_names(), std::back_inserter(settings.disabled_passes));
   }
 
  private:
+  void before_build(const driver::Target& /*target*/, wire::BuildOptions& options) override {
+    options.records = records_;
+  }
+
   void after_build(const driver::Target& target, driver::BuiltRegion& built) override {
+    if (built.program.records.used.size() != records_.size())
+      fail("the build hook did not use a record that holds one of its own candidates");
     if (!as_base_) return;
     const Graph& region = built.region.graph;
     const abi::Value arguments = abi::Value::list(
@@ -75,6 +82,7 @@ class SampleCompiler : public compiler::Compiler {
 
   std::optional<Guards>* guards_;
   bool as_base_;
+  std::vector<wire::TuningRecord> records_;
 };
 
 // Some samples on their way through a target.
@@ -94,6 +102,7 @@ class Trial {
   Samples& samples() { return samples_; }
   // The code then comes from the hooks that other plugins build on.
   void build_as_base() { as_base_ = true; }
+  void build_with(wire::TuningRecord record) { records_.push_back(std::move(record)); }
   std::string artifact() const { return artifact_->path(); }
 
   // An outcome, if there is nothing to run or no way to.
@@ -181,7 +190,7 @@ class Trial {
   }
 
   void write_artifact(bool is_guarded) {
-    SampleCompiler(subject_.context, is_guarded ? &guards_ : nullptr, as_base_)
+    SampleCompiler(subject_.context, is_guarded ? &guards_ : nullptr, as_base_, records_)
         .compile({wire::Imported{merge(samples_).graph},
                   {{subject_.target}},
                   artifact_.emplace().path()});
@@ -195,6 +204,7 @@ class Trial {
   std::optional<MemoryFile> artifact_;
   std::optional<Guards> guards_;
   bool as_base_ = false;
+  std::vector<wire::TuningRecord> records_;
 };
 
 Samples every_sample(unsigned seed = 0) {
@@ -212,6 +222,15 @@ void keep_one_of_each_operation(Samples& samples) {
     if (seen.insert(sample.op).second) kept.push_back(std::move(sample));
   }
   samples = std::move(kept);
+}
+
+// Large enough for a choice of tiles.
+Sample product_sample() {
+  const auto build = [](Sampler& sampler) {
+    const Value left = sampler.input({70, 96});
+    return matmul(left, sampler.constant({96, 80}));
+  };
+  return samples_of({Op::MatMul, "large", build}).front();
 }
 
 // Evenly spaced among the operations.
@@ -302,6 +321,36 @@ Outcome check_as_base(const Subject& subject, const Announce& announce) {
   keep_one_of_each_operation(trial.samples());
   trial.build_as_base();
   return trial.compile_and_run();
+}
+
+Outcome check_tuning(const Subject& subject, const Announce& announce) {
+  Trial trial(subject, {product_sample()}, announce);
+  if (trial.samples().empty()) return trial.compile_and_run();
+  announce("listing candidates");
+  const abi::Value answer =
+      SampleCompiler(subject.context).ask_for_candidates(subject.target, trial.samples()[0].graph);
+  for (const wire::TuningProblem& problem : wire::decode_tuning_problems(answer)) {
+    if (problem.candidates.empty()) fail("the problem '{}' has no candidate", problem.name);
+    wire::TuningRecord record{problem.machine, problem.name};
+    for (size_t i = 0; i < problem.parameters.size(); ++i)
+      record.parameters[problem.parameters[i]] = problem.candidates.back().at(i);
+    trial.build_with(std::move(record));
+  }
+  return trial.compile_and_run();
+}
+
+Outcome check_export(const Subject& subject, const Announce& announce) {
+  Trial trial(subject, {product_sample()}, announce);
+  if (trial.samples().empty()) return trial.compile_and_run();
+  announce("exporting");
+  const auto files = [&] {
+    return compiler::export_sources(SampleCompiler(subject.context).environment(), subject.target,
+                                    trial.samples()[0].graph);
+  };
+  const compiler::ExportedFiles first = files();
+  if (first.empty()) fail("the export hook gave no file");
+  if (first != files()) fail("exporting a graph twice gave different files");
+  return {Verdict::Passed, fmt::format("{} files, not built", first.size())};
 }
 
 Outcome check_loop(const Subject& subject, const Announce& announce) {

@@ -39,6 +39,12 @@ Outcome check_repeatable(const Subject& subject, const Announce& announce);
 // Another plugin that builds on the target, and changes no template, gets right results.
 Outcome check_as_base(const Subject& subject, const Announce& announce);
 
+// The build hook takes the last tuning candidate of a matmul, and the result is right.
+Outcome check_tuning(const Subject& subject, const Announce& announce);
+
+// The export hook gives files for a matmul, and the same again. They are not built.
+Outcome check_export(const Subject& subject, const Announce& announce);
+
 // Steps can be launched again within one run.
 Outcome check_loop(const Subject& subject, const Announce& announce);
 

@@ -88,6 +88,7 @@ TargetKind read_kind(const Json& plugin, const Json& target) {
   target.at("passes").get_to(kind.passes);
   kind.ir_version = plugin.at("ir");
   kind.can_share_device = plugin.at("abi") != "1.0";
+  kind.also = target.value("also", "");
   kind.composites = target.value("composites", kind.composites);
   for (const auto& [name, hook] : plugin.at("hooks").items()) {
     if (name.starts_with(kOperatorPrefix))

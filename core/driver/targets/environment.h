@@ -62,6 +62,8 @@ struct TargetKind {
   std::set<std::string> composites;
   // Before ABI 1.1, a plugin could count on having the device to itself.
   bool can_share_device = false;
+  // Another kind with one attribute that stands for this kind, as "KIND -NAME=VALUE"; or empty.
+  std::string also;
 };
 
 struct PluginPass {

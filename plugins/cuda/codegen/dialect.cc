@@ -2,41 +2,15 @@
 
 #include <fmt/format.h>
 
-#include "architecture.h"
 #include "codegen/tensor_cores.h"
-#include "tenon/sdk/gpu/usage.h"
+#include "tenon/sdk/gpu/ptx.h"
+#include "tenon/sdk/ptx_images.h"
 #include "tenon/sdk/word_products.h"
 
 namespace tenon::cuda {
-namespace {
-
-// As products and attention do, with a barrier between one tile and the next.
-bool loops_over_tiles(const loop::Kernel& kernel) {
-  bool found = false;
-  loop::for_each_statement(kernel.body, [&](const loop::Statement& outer) {
-    const auto* steps = std::get_if<loop::For>(&outer);
-    if (steps == nullptr) return;
-    for (const loop::Statement& inner : steps->body) {
-      found |= std::holds_alternative<loop::Barrier>(inner);
-    }
-  });
-  return found;
-}
-
-}  // namespace
-
-int64_t dynamic_shared_bytes(const loop::Kernel& kernel) {
-  int64_t bytes = 0;
-  for (const loop::Buffer& buffer : kernel.buffers) {
-    if (buffer.scope == loop::Scope::Shared) bytes += sdk::gpu::aligned_bytes(buffer);
-  }
-  return bytes > kStaticSharedBytes ? bytes : 0;
-}
 
 sdk::Dialect dialect_for(const loop::Kernel& kernel) {
-  // Unless it is told that one resident block will do, ptxas spills to make room for more. Kernels
-  // that only stream memory do want more.
-  const std::string bounds = loops_over_tiles(kernel) ? "{threads}, 1" : "{threads}";
+  const std::string bounds = sdk::ptx::wants_all_registers(kernel) ? "{threads}, 1" : "{threads}";
   std::map<std::string, std::string> intrinsics = tensor_core_intrinsics();
   intrinsics[sdk::kDotSignedBytes] = "__dp4a({operands})";
   intrinsics[sdk::kDotBits] = "(__popc({0} & {1}) + {2})";
@@ -60,7 +34,7 @@ sdk::Dialect dialect_for(const loop::Kernel& kernel) {
       .output = {.parameter = "{type}* UNALIASED {name}"},
       .fault_flag = {.parameter = "{type}* {name}"},
       .dim = {.parameter = "{type} {name}"},
-      .shared = {.local = dynamic_shared_bytes(kernel) > 0
+      .shared = {.local = sdk::ptx::dynamic_shared_bytes(kernel) > 0
                               ? "{type}* {name} = ({type}*)(dynamic_shared() + {offset});"
                               : "__shared__ __align__(16) {type} {name}[{size}];"},
       .kernel = "extern \"C\" __global__ void __launch_bounds__(" + bounds +
@@ -95,7 +69,7 @@ __device__ __forceinline__ void await_earlier_kernels() {{}}
 #endif
 
 )",
-                     kOverlappingCapability);
+                     sdk::ptx::kOverlappingCapability);
 }
 
 // The PTX here and below is for the device alone. A compiler for the host must be given the

@@ -8,10 +8,6 @@
 
 namespace tenon::cuda {
 
-// The most that a kernel's code may declare. A kernel that needs more gets it all from its launch.
-inline constexpr int64_t kStaticSharedBytes = int64_t{48} << 10;
-int64_t dynamic_shared_bytes(const loop::Kernel& kernel);
-
 sdk::Dialect dialect_for(const loop::Kernel& kernel);
 
 // Must stand before all kernels.

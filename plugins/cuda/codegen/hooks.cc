@@ -6,39 +6,23 @@
 #include <ranges>
 #include <set>
 
-#include "architecture.h"
 #include "codegen/dialect.h"
 #include "codegen/nvrtc.h"
 #include "codegen/tensor_cores.h"
 #include "driver.h"
-#include "tenon/sdk/gpu/attributes.h"
 #include "tenon/sdk/gpu/back_end.h"
 #include "tenon/sdk/gpu/claims.h"
+#include "tenon/sdk/gpu/ptx.h"
 #include "tenon/sdk/gpu/signature.h"
 #include "tenon/sdk/gpu/usage.h"
 #include "tenon/sdk/kernel_images.h"
 #include "tenon/sdk/printer/printer.h"
+#include "tenon/sdk/ptx_images.h"
 
 namespace tenon::cuda {
 namespace {
 
 using sdk::KernelImages;
-
-// The first with dp4a.
-constexpr int kDotProductCapability = 61;
-
-// Those of every GPU, so that one source serves all architectures.
-sdk::gpu::Limits limits_of(const wire::Target& target) {
-  sdk::gpu::Limits limits = sdk::gpu::limits_of(target);
-  limits.max_shared_bytes = kStaticSharedBytes;
-  limits.max_grid = {sdk::gpu::kMaxIndex, 65535, 65535};
-  limits.max_buffers = 64;
-  limits.max_threads = 512;
-  limits.subgroup_size = 32;
-  limits.converts_float16 = true;
-  limits.max_vector_elements = 8;
-  return limits;
-}
 
 Gpu present_gpu(const wire::Target& target) {
   try {
@@ -55,8 +39,7 @@ Gpu present_gpu(const wire::Target& target) {
 struct Hardware {
   const Nvrtc& nvrtc;
   std::set<int> capabilities;
-  // An A100's, unless the GPU is at hand.
-  int multiprocessors = 108;
+  int multiprocessors = sdk::ptx::kUsualMultiprocessors;
 };
 
 // For a GPU that is newer than NVRTC, the capability is the latest that NVRTC knows, whose PTX will
@@ -77,7 +60,7 @@ Hardware named_hardware(const wire::Target& target) {
   Hardware hardware{open_nvrtc(false)};
   const std::vector<int> supported = supported_capabilities(hardware.nvrtc);
   for (const std::string& name : target.get<std::vector<std::string>>("arch")) {
-    const std::optional<int> capability = capability_of(name, kCubinPrefix);
+    const std::optional<int> capability = sdk::ptx::capability_of(name, sdk::ptx::kCubinPrefix);
     if (!capability || !std::ranges::binary_search(supported, *capability)) {
       fail("the target {} has the arch '{}', but the installed NVRTC compiles for sm_{}",
            target.name, name, fmt::join(supported, ", sm_"));
@@ -92,31 +75,8 @@ Hardware hardware_of(const wire::Target& target) {
   return has_arch ? named_hardware(target) : present_hardware(target);
 }
 
-// By the programming guide's table of compute capabilities.
-int64_t unit_shared_bytes(int capability) {
-  if (capability < 80) return int64_t{64} << 10;
-  if (capability == 80 || capability == 87) return int64_t{164} << 10;
-  return int64_t{capability >= 90 && capability < 120 ? 228 : 100} << 10;
-}
-
 sdk::gpu::Limits limits_of(const wire::Target& target, const Hardware& hardware) {
-  sdk::gpu::Limits limits = limits_of(target);
-  const int oldest = *hardware.capabilities.begin();
-  limits.dots_bytes = oldest >= kDotProductCapability;
-  limits.dots_bits = true;
-  limits.unit_shared_bytes = unit_shared_bytes(oldest);
-  if (oldest >= kTensorCoreCapability) {
-    // What sm_86, sm_89 and sm_120 allow. PTX for any earlier one must run there too.
-    limits.max_shared_bytes = int64_t{99} << 10;
-    limits.copies_asynchronously = true;
-    limits.matrix_unit = tensor_cores(target.get<bool>("tf32"));
-  } else if (target.get<bool>("tf32")) {
-    fail("the target {} has tf32, which sm_{} lacks; turn it off, or compile for sm_80 or later",
-         target.name, oldest);
-  }
-  limits.architecture = fmt::format("sm_{}", fmt::join(hardware.capabilities, ",sm_"));
-  if (!target.attributes.contains("compute-units")) limits.compute_units = hardware.multiprocessors;
-  return limits;
+  return sdk::ptx::limits_of(target, hardware.capabilities, hardware.multiprocessors);
 }
 
 Program emit(const wire::Target& target, const std::vector<loop::Kernel>& kernels,
@@ -135,7 +95,7 @@ Program emit(const wire::Target& target, const std::vector<loop::Kernel>& kernel
                                 dialect_for(kernel));
     source += '\n';
     payload.kernels.push_back(sdk::gpu::signature_of(kernel));
-    payload.kernels.back().dynamic_shared_bytes = dynamic_shared_bytes(kernel);
+    payload.kernels.back().dynamic_shared_bytes = sdk::ptx::dynamic_shared_bytes(kernel);
   }
 
   Program program;
@@ -146,16 +106,16 @@ Program emit(const wire::Target& target, const std::vector<loop::Kernel>& kernel
   // The runtime takes the first image that suits. The oldest PTX suits the most GPUs.
   for (const int capability : std::views::reverse(capabilities)) {
     Compiled compiled = compile(hardware.nvrtc, source, capability);
-    const std::string name = fmt::format("{}{}", kCubinPrefix, capability);
+    const std::string name = fmt::format("{}{}", sdk::ptx::kCubinPrefix, capability);
     dump(name + ".cubin", compiled.cubin);
     dump(name + ".log", compiled.log);
     payload.images.push_back({name, std::move(compiled.cubin)});
     if (capability != *capabilities.begin()) continue;
     dump("kernels.ptx", compiled.ptx);
     payload.images.push_back(
-        {fmt::format("{}{}", kPtxPrefix, capability), std::move(compiled.ptx)});
+        {fmt::format("{}{}", sdk::ptx::kPtxPrefix, capability), std::move(compiled.ptx)});
   }
-  payload.images.push_back({std::string(kOrderedLoadsMark), ""});
+  payload.images.push_back({std::string(sdk::ptx::kOrderedLoadsMark), ""});
   program.payload = payload.encode();
   return program;
 }
@@ -172,7 +132,7 @@ namespace wire = tenon::wire;
 TENON_HOOK(cuda_claim) {
   // Without NVRTC this fails, before any work is done.
   tenon::cuda::open_nvrtc(false);
-  const sdk::gpu::Limits limits = tenon::cuda::limits_of(wire::decode_target(arguments[0]));
+  const sdk::gpu::Limits limits = sdk::ptx::limits_of(wire::decode_target(arguments[0]));
   return wire::encode(sdk::gpu::claim(wire::decode_graph(arguments[1]), limits));
 }
 

@@ -1,21 +1,9 @@
 #include "codegen/tensor_cores.h"
 
 #include "tenon/sdk/gpu/async_copies.h"
+#include "tenon/sdk/gpu/matrix_unit.h"
 
 namespace tenon::cuda {
-
-// The layouts are the PTX manual's for mma.m16n8k16, which in words are also those of mma.m16n8k8
-// on TF32 and of mma.m16n8k32 on bytes.
-sdk::gpu::MatrixUnit tensor_cores(bool uses_tf32) {
-  sdk::gpu::MatrixUnit unit{
-      .factors = {DType::F16, DType::BF16, DType::I32},
-      .left = {.by_thread = {{4, 0, 1}, {8, 1, 0}}, .by_register = {{2, 8, 0}, {2, 0, 4}}},
-      .right = {.by_thread = {{4, 0, 1}, {8, 1, 0}}, .by_register = {{2, 0, 4}}},
-      .sums = {.by_thread = {{4, 0, 2}, {8, 1, 0}}, .by_register = {{2, 0, 1}, {2, 8, 0}}},
-      .loads_blocks = true};
-  if (uses_tf32) unit.factors.push_back(DType::F32);
-  return unit;
-}
 
 std::map<std::string, std::string> tensor_core_intrinsics() {
   using namespace sdk::gpu;

@@ -5,13 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "tenon/sdk/gpu/matrix_unit.h"
-
 namespace tenon::cuda {
 
-inline constexpr int kTensorCoreCapability = 80;
-
-sdk::gpu::MatrixUnit tensor_cores(bool uses_tf32);
 // For the Dialect, with those of asynchronous copies.
 std::map<std::string, std::string> tensor_core_intrinsics();
 // Must stand before kernels that hold those, or have dynamic shared memory.

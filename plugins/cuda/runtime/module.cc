@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "architecture.h"
+#include "tenon/sdk/ptx_images.h"
 
 namespace tenon::cuda {
 namespace {
@@ -12,10 +12,10 @@ using sdk::KernelImages;
 
 // A cubin runs on the later GPUs of its major version, and PTX on all later ones.
 bool suits(const KernelImages::Image& image, int gpu) {
-  if (const auto cubin = capability_of(image.architecture, kCubinPrefix)) {
+  if (const auto cubin = sdk::ptx::capability_of(image.architecture, sdk::ptx::kCubinPrefix)) {
     return *cubin / 10 == gpu / 10 && *cubin <= gpu;
   }
-  const auto ptx = capability_of(image.architecture, kPtxPrefix);
+  const auto ptx = sdk::ptx::capability_of(image.architecture, sdk::ptx::kPtxPrefix);
   return ptx && *ptx <= gpu;
 }
 
@@ -23,7 +23,9 @@ bool suits(const KernelImages::Image& image, int gpu) {
 
 // The images come in the order of preference.
 void Module::load(const Device& device, std::vector<KernelImages::Image> images) {
-  const auto is_mark = [](const auto& image) { return image.architecture == kOrderedLoadsMark; };
+  const auto is_mark = [](const auto& image) {
+    return image.architecture == sdk::ptx::kOrderedLoadsMark;
+  };
   const bool has_ordered_loads = std::erase_if(images, is_mark) > 0;
   const Gpu& gpu = device.gpu();
   std::string held;
@@ -37,8 +39,9 @@ void Module::load(const Device& device, std::vector<KernelImages::Image> images)
       module_ = device.own(module, driver().module_unload);
       may_start_early_ =
           device.overlaps_kernels() && has_ordered_loads &&
-          std::max(capability_of(image.architecture, kCubinPrefix),
-                   capability_of(image.architecture, kPtxPrefix)) >= kOverlappingCapability;
+          std::max(sdk::ptx::capability_of(image.architecture, sdk::ptx::kCubinPrefix),
+                   sdk::ptx::capability_of(image.architecture, sdk::ptx::kPtxPrefix)) >=
+              sdk::ptx::kOverlappingCapability;
       return;
     }
     if (result == Result::OutOfMemory) check(result, "load the kernels");

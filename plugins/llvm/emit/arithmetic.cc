@@ -1,5 +1,6 @@
 #include "emit/arithmetic.h"
 
+#include <llvm/IR/IntrinsicsWebAssembly.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
@@ -248,6 +249,13 @@ Value* emit_operation(IrBuilder& ir, Op op, std::vector<Value*> operands, DType 
       return is_float(from) ? float_operation(ir, op, operands)
                             : integer_operation(ir, op, operands, is_signed(from));
   }
+}
+
+Value* emit_relaxed_multiply_add(IrBuilder& ir, std::vector<Value*> operands) {
+  unify(ir, operands);
+  llvm::Type* type = operands[0]->getType();
+  if (!type->isFPOrFPVectorTy() || type->getPrimitiveSizeInBits() != 128) return nullptr;
+  return ir.CreateIntrinsic(intrinsic::wasm_relaxed_madd, {type}, operands);
 }
 
 Value* emit_rare_operation(IrBuilder& ir, Op op, std::vector<Value*> operands) {

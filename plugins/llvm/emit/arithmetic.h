@@ -31,4 +31,7 @@ llvm::Value* emit_operation(IrBuilder& ir, Op op, std::vector<llvm::Value*> oper
 llvm::Value* emit_rare_operation(IrBuilder& ir, Op op, std::vector<llvm::Value*> operands);
 llvm::Value* emit_dim(IrBuilder& ir, const Dim& dim, const SymbolValues& symbols);
 
+// WebAssembly's, which the engine fuses if the CPU can. Null unless the floats fill one vector.
+llvm::Value* emit_relaxed_multiply_add(IrBuilder& ir, std::vector<llvm::Value*> operands);
+
 }  // namespace tenon::cpu

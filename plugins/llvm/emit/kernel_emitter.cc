@@ -98,6 +98,10 @@ class KernelEmitter {
     std::vector<Value*> operands;
     operands.reserve(s.operands.size());
     for (const loop::Value& operand : s.operands) operands.push_back(values_[operand.id]);
+    if (s.op == Op::MulAdd && machine_.has("relaxed-simd")) {
+      values_[s.result.id] = emit_relaxed_multiply_add(ir_, operands);
+      if (values_[s.result.id] != nullptr) return;
+    }
     values_[s.result.id] =
         emit_operation(ir_, s.op, operands, s.operands.back().dtype, s.result.dtype);
   }
@@ -314,7 +318,12 @@ class KernelEmitter {
     Value* pointer = buffers_[id].address;
     for (const Dim::Term& term : index.terms())
       pointer = ir_.CreateGEP(element, pointer, dim(Dim(term)));
-    return index.offset() == 0 ? pointer : ir_.CreateGEP(element, pointer, dim(index.offset()));
+    if (index.offset() == 0) return pointer;
+    // A WebAssembly load has an offset of its own, but only for a sum that is known not to wrap.
+    const bool cannot_wrap =
+        is_for_the_web(machine_) && index.offset() > 0 && index.bounds().min >= index.offset();
+    return cannot_wrap ? ir_.CreateInBoundsGEP(element, pointer, dim(index.offset()))
+                       : ir_.CreateGEP(element, pointer, dim(index.offset()));
   }
 
   Value* address_of_first_lane(loop::BufferId id, const Dim& index) {

@@ -1,4 +1,4 @@
-// Objects to a shared library, with lld in this process.
+// Objects to a shared library or a WebAssembly module, with lld in this process.
 #pragma once
 
 #include "emit/object_code.h"

@@ -37,10 +37,12 @@ constexpr size_t kBytesForAKernel = size_t{8} << 20;
 constexpr size_t kBytesForAnInstruction = 4096;
 
 // x86 takes the templates' addresses as they are. Strength reduction would double the time that it
-// takes to generate code, and make that no faster.
+// takes to generate code, and make that no faster. In WebAssembly it would keep constants out of
+// the loads' offsets.
 class CodePasses : public llvm::legacy::PassManager {
  public:
-  explicit CodePasses(const llvm::Triple& triple) : reduces_strength_(!triple.isX86()) {}
+  explicit CodePasses(const llvm::Triple& triple)
+      : reduces_strength_(!triple.isX86() && !triple.isWasm()) {}
 
   void add(llvm::Pass* pass) override {
     std::unique_ptr<llvm::Pass> owned(pass);

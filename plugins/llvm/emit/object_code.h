@@ -17,7 +17,7 @@ struct ObjectCode {
   std::string assembly;
 };
 
-// One ELF object for each kernel, made on the options' threads. The bytes do not depend on how many
+// One object for each kernel, made on the options' threads. The bytes do not depend on how many
 // there are.
 std::vector<ObjectCode> compile_kernels(const std::vector<loop::Kernel>& kernels,
                                         const Machine& machine, const wire::BuildOptions& options);

@@ -32,6 +32,10 @@ const llvm::Target& find_backend(const std::string& triple) {
     LLVMInitializeRISCVTarget();
     LLVMInitializeRISCVTargetMC();
     LLVMInitializeRISCVAsmPrinter();
+    LLVMInitializeWebAssemblyTargetInfo();
+    LLVMInitializeWebAssemblyTarget();
+    LLVMInitializeWebAssemblyTargetMC();
+    LLVMInitializeWebAssemblyAsmPrinter();
   });
   const llvm::Triple parsed(triple);
   std::string error;
@@ -39,10 +43,13 @@ const llvm::Target& find_backend(const std::string& triple) {
   const bool is_known = parsed.getArch() == llvm::Triple::x86_64 ||
                         parsed.getArch() == llvm::Triple::aarch64 || parsed.isRISCV64();
   const bool has_port = parsed.isOSLinux() || (parsed.isOSWindows() && parsed.isX86());
-  if (backend == nullptr || !has_port || !is_known) {
+  if (parsed.isNVPTX())
+    unavailable("-mtriple={} needs the plugin nvptx; install tenon-plugin-nvptx", triple);
+  const bool is_web = parsed.getArch() == llvm::Triple::wasm32;
+  if (backend == nullptr || (!is_web && (!has_port || !is_known))) {
     fail(
         "llvm cannot compile for '{}'; use x86_64-linux-gnu, aarch64-linux-gnu, "
-        "riscv64-linux-gnu or x86_64-windows-gnu",
+        "riscv64-linux-gnu, x86_64-windows-gnu or wasm32",
         triple);
   }
   return *backend;
@@ -51,6 +58,7 @@ const llvm::Target& find_backend(const std::string& triple) {
 std::string baseline_cpu(const std::string& triple) {
   const llvm::Triple parsed(triple);
   if (parsed.isRISCV()) return "generic-rv64";
+  if (parsed.isWasm()) return "mvp";
   return parsed.isX86() ? "x86-64" : "generic";
 }
 
@@ -126,11 +134,23 @@ void describe_riscv(const llvm::MCSubtargetInfo& cpu, Machine& machine) {
   machine.features = {"v", riscv_length_feature(machine.vector_bytes)};
 }
 
+// Every engine that has SIMD has the other four.
+void describe_webassembly(const llvm::MCSubtargetInfo& cpu, Machine& machine) {
+  machine.features = {"simd128", "bulk-memory", "mutable-globals", "nontrapping-fptoint",
+                      "sign-ext"};
+  // Measured in V8 on x86, which keeps some of the 16 and loads all operands first.
+  machine.vector_registers = 12;
+  machine.unrolls_products = false;
+  machine.converts_float16 = false;
+  machine.has_fma = cpu.checkFeatures("+relaxed-simd");
+  if (machine.has_fma) machine.features.emplace_back("relaxed-simd");
+}
+
 // A CPU without the type keeps float32, so that one setting serves all of an artifact's variants.
 void choose_products(const llvm::MCSubtargetInfo& cpu, std::string_view type, Machine& machine) {
   const llvm::Triple& triple = cpu.getTargetTriple();
   const bool is_bfloat16 = type == "bfloat16";
-  if ((!is_bfloat16 && type != "float16") || triple.isRISCV()) return;
+  if ((!is_bfloat16 && type != "float16") || triple.isRISCV() || triple.isWasm()) return;
   std::string feature = is_bfloat16 ? "bf16" : "fullfp16";
   if (triple.isX86()) feature = is_bfloat16 ? "avx512bf16" : "avx512fp16";
   if (!cpu.checkFeatures("+" + feature)) return;
@@ -144,6 +164,7 @@ Machine describe_machine(const wire::Target& target) {
   const ForkGuard no_fork;
   Machine machine{.triple =
                       llvm::Triple::normalize(target.get<std::string>("mtriple", target.host))};
+  if (is_for_the_web(machine)) machine.triple = "wasm32-unknown-unknown";
   const llvm::Target& backend = find_backend(machine.triple);
   const llvm::Triple triple(machine.triple);
   const bool is_this_machine =
@@ -180,6 +201,8 @@ Machine describe_machine(const wire::Target& target) {
     fail("-sve-bits is for AArch64; add -mtriple=aarch64-linux-gnu");
   if (triple.isX86()) {
     describe_x86(*cpu, machine);
+  } else if (triple.isWasm()) {
+    describe_webassembly(*cpu, machine);
   } else if (triple.isRISCV()) {
     describe_riscv(*cpu, machine);
   } else {
@@ -193,6 +216,8 @@ Machine describe_machine(const wire::Target& target) {
 }
 
 bool is_for_windows(const Machine& machine) { return llvm::Triple(machine.triple).isOSWindows(); }
+
+bool is_for_the_web(const Machine& machine) { return machine.triple.starts_with("wasm32"); }
 
 std::unique_ptr<llvm::TargetMachine> create_target_machine(const Machine& machine) {
   const std::string triple = is_for_windows(machine) ? "x86_64-unknown-linux-gnu" : machine.triple;

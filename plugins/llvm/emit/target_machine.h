@@ -18,6 +18,9 @@ Machine describe_machine(const wire::Target& target);
 // Its code is still ELF, in the calling convention of Linux.
 bool is_for_windows(const Machine& machine);
 
+// Its code is a WebAssembly module, which the scripts of the folder `web` load.
+bool is_for_the_web(const Machine& machine);
+
 std::unique_ptr<llvm::TargetMachine> create_target_machine(const Machine& machine);
 
 }  // namespace tenon::cpu

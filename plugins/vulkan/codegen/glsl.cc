@@ -4,6 +4,7 @@
 #include "tenon/abi/error.h"
 #include "tenon/sdk/gpu/usage.h"
 #include "tenon/sdk/printer/exact_arithmetic.h"
+#include "tenon/sdk/printer/glsl.h"
 #include "tenon/sdk/printer/printer.h"
 #include "tenon/sdk/word_products.h"
 
@@ -74,52 +75,27 @@ std::string compare_as_unsigned(std::string_view relation) {
 }
 
 sdk::Dialect glsl() {
-  return {
-      .types = {{DType::Bool, {"bool"}},
-                {DType::I8, {"int8_t"}},
-                {DType::U8, {"uint8_t"}},
-                {DType::I16, {"int16_t"}},
-                {DType::U16, {"uint16_t"}},
-                {DType::I32, {"int", "", "ivec"}},
-                {DType::U32, {"uint", "u", "uvec", "floatBitsToUint({0})"}},
-                {DType::I64, {"int64_t", "l"}},
-                {DType::U64, {"uint64_t", "ul", "", "doubleBitsToUint64({0})"}},
-                {DType::F32, {"float", "", "vec", "uintBitsToFloat({0})"}},
-                {DType::F64, {"double", "lf", "", "uint64BitsToDouble({0})"}}},
-      .cast = "{type}({value})",
-      .widen_float16 = "float(unpackFloat2x16({0}).x)",
-      .narrow_float16 = "packFloat2x16(f16vec2(float16_t({0}), 0.0hf))",
-      // Otherwise a driver may turn a + b - a into b, which ruins the polynomials.
-      .float_qualifier = "precise ",
-      // Whatever the float controls say, llvmpipe takes x * 0 and 0 / x for 0 if it can see the 0.
-      .float_zero = "zero",
-      .float_operations = {{Op::Abs, "abs({0})"},
-                           {Op::Round, "roundEven({0})"},
-                           {Op::MulAdd, "fma({0}, {1}, {2})"},
-                           {Op::Div, "exact_divide({0}, {1})"},
-                           {Op::Sqrt, "exact_sqrt({0})"}},
-      .int64_operations = {{Op::Less, compare_as_unsigned("<")},
-                           {Op::LessEqual, compare_as_unsigned("<=")}},
-      .input = {"layout(binding = {slot}) readonly buffer B{slot} {{ {type} {name}[]; }};"},
-      .output = {"layout(binding = {slot}) buffer B{slot} {{ {type} {name}[]; }};"},
-      .fault_flag = {"layout(binding = {slot}) buffer B{slot} {{ {type} {name}; }};"},
-      .dim = {"  {type} {name};"},
-      .shared = {"shared {type} {name}[{size}];"},
-      .dim_block = "layout(push_constant) uniform Dims {{\n{members}}};\n",
-      .kernel = kKernel,
-      .parameter_vector = "{name}x{count}[uint({index}) / {count}u]",
-      .vector_view = {"layout(binding = {slot}) {access}buffer B{slot}x{count} "
-                      "{{ {type} {name}x{count}[]; }};"},
-      .input_access = "readonly ",
-      .coordinates = {"gl_LocalInvocationID.x", "gl_WorkGroupID.x", "gl_WorkGroupID.y",
-                      "gl_WorkGroupID.z"},
-      .unroll = "[[unroll]]",
-      .barrier = "barrier();",
-      .shuffle = "subgroupShuffleXor({value}, {distance})",
-      .set_fault = "atomicOr({name}, 1u);",
-      .intrinsics = {{sdk::kDotSignedBytes, "(dot_signed_bytes({0}, {1}, 0) + {2})"},
-                     {sdk::kDotBits, "(bitCount({0} & {1}) + {2})"}},
-  };
+  sdk::Dialect dialect = sdk::glsl_dialect();
+  dialect.widen_float16 = "float(unpackFloat2x16({0}).x)";
+  dialect.narrow_float16 = "packFloat2x16(f16vec2(float16_t({0}), 0.0hf))";
+  // Otherwise a driver may turn a + b - a into b, which ruins the polynomials.
+  dialect.float_qualifier = "precise ";
+  // Whatever the float controls say, llvmpipe takes x * 0 and 0 / x for 0 if it can see the 0.
+  dialect.float_zero = "zero";
+  dialect.float_operations[Op::MulAdd] = "fma({0}, {1}, {2})";
+  dialect.int64_operations = {{Op::Less, compare_as_unsigned("<")},
+                              {Op::LessEqual, compare_as_unsigned("<=")}};
+  dialect.dim = {"  {type} {name};"};
+  dialect.dim_block = "layout(push_constant) uniform Dims {{\n{members}}};\n";
+  dialect.kernel = kKernel;
+  dialect.parameter_vector = "{name}x{count}[uint({index}) / {count}u]";
+  dialect.vector_view = {
+      "layout(binding = {slot}) {access}buffer B{slot}x{count} {{ {type} {name}x{count}[]; }};"};
+  dialect.input_access = "readonly ";
+  dialect.unroll = "[[unroll]]";
+  dialect.shuffle = "subgroupShuffleXor({value}, {distance})";
+  dialect.intrinsics[sdk::kDotSignedBytes] = "(dot_signed_bytes({0}, {1}, 0) + {2})";
+  return dialect;
 }
 
 }  // namespace

@@ -65,6 +65,19 @@ void check_compatible(std::string_view built_for) {
           Status::NoBinaryForGpu, "an image for {} does not run on {}", built_for, device);
 }
 
+// Real PTX cannot run here. If $EMULATOR_PTX_FOLDER holds it as X.ptx, this is an image of X.cu.
+std::string stand_in_for(std::string_view ptx) {
+  const std::string folder = setting("PTX_FOLDER", "");
+  if (folder.empty()) return "";
+  for (std::filesystem::path path : std::filesystem::directory_iterator(folder)) {
+    if (path.extension() != ".ptx" || read_file(path) != ptx) continue;
+    constexpr std::string_view kTarget = ".target sm_";
+    const int needed = std::stoi(std::string(ptx.substr(ptx.find(kTarget) + kTarget.size(), 4)));
+    return make_image(fmt::format("compute_{}", needed), read_file(path.replace_extension(".cu")));
+  }
+  return "";
+}
+
 // CUDA_MEMCPY3D.
 struct Copy {
   struct Side {
@@ -236,7 +249,8 @@ Status cuMemsetD32Async(uint64_t to, unsigned value, size_t count, void* stream)
 
 Status cuModuleLoadData(void** module, const void* bytes) {
   return in_context(__func__, [&] {
-    const Image image(bytes);
+    const std::string stand_in = stand_in_for(static_cast<const char*>(bytes));
+    const Image image(stand_in.empty() ? bytes : stand_in.c_str());
     check_compatible(image.architecture);
     *module = driver.load_module(image.source, kCuda);
   });

@@ -21,12 +21,6 @@ constexpr std::string_view kOptions =
     "-fno-strict-aliasing -fno-math-errno -fsigned-char -Wno-attributes "
     "-fsanitize=alignment,bounds -fsanitize-undefined-trap-on-error";
 
-std::string read_file(const std::filesystem::path& path) {
-  std::ostringstream stream;
-  stream << std::ifstream(path, std::ios::binary).rdbuf();
-  return std::move(stream).str();
-}
-
 // Has no name in any folder, so nothing is left behind. Child processes can open its path.
 class MemoryFile {
  public:
@@ -127,6 +121,12 @@ std::vector<std::span<std::byte>> find_shared_arrays(const std::string& elf, con
 }
 
 }  // namespace
+
+std::string read_file(const std::filesystem::path& path) {
+  std::ostringstream stream;
+  stream << std::ifstream(path, std::ios::binary).rdbuf();
+  return std::move(stream).str();
+}
 
 size_t Kernel::shared_bytes() const {
   size_t total = 0;

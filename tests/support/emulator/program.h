@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <map>
 #include <memory>
 #include <span>
@@ -40,6 +41,8 @@ struct Kernel {
 };
 
 using Program = std::map<std::string, Kernel, std::less<>>;
+
+std::string read_file(const std::filesystem::path& path);
 
 // Rejects faulty source with the compiler's messages. Results are kept by content in
 // $EMULATOR_CACHE, or else in the build folder.

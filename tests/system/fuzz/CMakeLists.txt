@@ -20,6 +20,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
 
 add_fuzzer(artifact LIBRARIES Tenon::artifact Tenon::runtime)
+add_fuzzer(bytecode LIBRARIES Tenon::artifact Tenon::runtime nlohmann_json::nlohmann_json)
 add_fuzzer(gguf LIBRARIES tenon_ir Tenon::runtime)
 add_fuzzer(ir_text LIBRARIES tenon_ir)
 add_fuzzer(npy SOURCES ../../../tools/cli/array.cc ../../../tools/cli/npy.cc LIBRARIES Tenon::abi)
@@ -27,3 +28,10 @@ add_fuzzer(onnx LIBRARIES tenon_ir Tenon::runtime)
 add_fuzzer(protocol LIBRARIES tenon_serve PkgConfig::xxhash)
 add_fuzzer(pt2 LIBRARIES tenon_ir Tenon::runtime PkgConfig::libzip)
 add_fuzzer(targets LIBRARIES tenon_compile)
+
+# The interpreter must be built with the sanitizers too. Its folder goes on the plugin path.
+if(TENON_SANITIZE MATCHES fuzzer)
+  set(TENON_PLUGIN_BUILD_DIR ${CMAKE_CURRENT_BINARY_DIR}/plugins)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/contrib/vm vm EXCLUDE_FROM_ALL)
+  add_dependencies(fuzz_bytecode tenon_vm_codegen tenon_vm_runtime)
+endif()

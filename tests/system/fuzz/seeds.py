@@ -35,6 +35,13 @@ def artifact(tenon):
         yield (tenon.directory / "model.tenon").read_bytes()
 
 
+def bytecode(tenon):
+    plugins = tenon.binary.parent.parent / "tests/system/fuzz/plugins"
+    tenon.environment["TENON_PLUGIN_PATH"] = str(plugins)
+    for _ in _compile_samples(tenon, "vm"):
+        yield (tenon.directory / "model.tenon").read_bytes()
+
+
 def gguf_files(tenon):
     for number, kind in enumerate(["Q4_0", "Q4_1", "Q5_0", "Q5_1", "IQ4_NL", "MXFP4"]):
         model = RandomModel(
@@ -118,6 +125,7 @@ def targets(_):
 
 BY_FUZZER = {
     "artifact": artifact,
+    "bytecode": bytecode,
     "gguf": gguf_files,
     "ir_text": ir_text,
     "npy": npy,

@@ -31,15 +31,20 @@ def cached(name):
     return model.onnx_path, load_tensors(model.inputs_path)
 
 
+def cut_after(name, op_type, position, folder):
+    """Gives a benchmark model up to its node of that type and position, and its inputs."""
+    path, inputs = cached(name)
+    model = onnx.load(path)
+    last = [node for node in model.graph.node if node.op_type == op_type][position]
+    extractor = onnx.utils.Extractor(onnx.shape_inference.infer_shapes(model))
+    onnx.save(extractor.extract_model(list(inputs), [last.output[0]]), folder / "head.onnx")
+    return folder / "head.onnx", inputs
+
+
 @pytest.fixture(scope="module")
 def two_layer_minilm(tmp_path_factory):
     """A layer norm follows the embeddings, and each layer has two."""
-    path, inputs = cached("minilm-l6")
-    model = onnx.load(path)
-    norms = [node for node in model.graph.node if node.op_type == "LayerNormalization"]
-    extractor = onnx.utils.Extractor(onnx.shape_inference.infer_shapes(model))
-    path = tmp_path_factory.mktemp("minilm") / "minilm-l2.onnx"
-    onnx.save(extractor.extract_model(list(inputs), [norms[4].output[0]]), path)
+    path, inputs = cut_after("minilm-l6", "LayerNormalization", 4, tmp_path_factory.mktemp("head"))
     yield path, inputs
     path.unlink()
 
@@ -52,10 +57,4 @@ def mobilenet_v2():
 @pytest.fixture(scope="module")
 def resnet18_head(tmp_path_factory):
     """Up to the first block that halves the image: windows of 7, 3 and 1, with both strides."""
-    path, inputs = cached("resnet18")
-    model = onnx.load(path)
-    sums = [node for node in model.graph.node if node.op_type == "Add"]
-    extractor = onnx.utils.Extractor(onnx.shape_inference.infer_shapes(model))
-    path = tmp_path_factory.mktemp("resnet") / "resnet18-head.onnx"
-    onnx.save(extractor.extract_model(list(inputs), [sums[2].output[0]]), path)
-    return path, inputs
+    return cut_after("resnet18", "Add", 2, tmp_path_factory.mktemp("head"))

@@ -114,7 +114,14 @@ def copy_command(tenon_binary, folder):
     shutil.copy(library, folder / "lib")
     binary = Path(shutil.copy(tenon_binary, folder))
     # The dynamic loader ignores $ORIGIN in a set-uid program.
-    subprocess.run(["patchelf", "--set-rpath", folder / "lib", binary], check=True)
+    paths = subprocess.check_output(["patchelf", "--print-rpath", binary], text=True).strip()
+    absolute = [path for path in paths.split(":") if path.startswith("/")]
+    # Those of a conda environment, which the other user may be unable to read.
+    for word in subprocess.check_output(["ldd", tenon_binary], text=True).split():
+        if word.startswith(tuple(absolute)):
+            shutil.copy(word, folder / "lib")
+    for file in [binary, *(folder / "lib").iterdir()]:
+        subprocess.run(["patchelf", "--set-rpath", folder / "lib", file], check=True)
     return binary, library.parent / "tenon" / "plugins"
 
 

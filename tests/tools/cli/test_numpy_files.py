@@ -145,10 +145,15 @@ def test_a_npy_file_cannot_take_two_outputs(tenon, tmp_path, identity):
 
 
 @pytest.mark.parametrize("name", ["出\x1b力", "cut\0short"])
-def test_a_key_is_never_garbled(tmp_path, save_model, refused, name):
+def test_a_key_is_never_garbled(tenon, tmp_path, save_model, refused, name):
     np.save(tmp_path / "x.npy", SAMPLE)
     model = save_model([node("Relu", ["x"], [name])], {"x": SAMPLE})
-    assert "rename the output" in refused("run", model, "-i", "x.npy")
+    # Newer releases of libzip take control characters in UTF-8.
+    if tenon("run", model, "-i", "x.npy", "-o", "out.npz").returncode == 0:
+        with np.load(tmp_path / "out.npz") as outputs:
+            assert list(outputs) == [name]
+    else:
+        assert "rename the output" in refused("run", model, "-i", "x.npy")
 
 
 def test_an_output_that_is_listed_twice(tenon, tmp_path, save_model):

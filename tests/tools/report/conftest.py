@@ -1,10 +1,9 @@
 """Opens reports in Debian's Chromium."""
 
-import shutil
-
 import pytest
-from selenium import webdriver
 from selenium.webdriver.common.by import By
+
+from support.browser import WITHOUT_A_GPU, open_chromium
 
 
 class Page:
@@ -48,16 +47,7 @@ class Page:
 
 @pytest.fixture(scope="session")
 def browser():
-    chromium, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    assert chromium and driver, "install the packages of scripts/packages/tests.txt"
-    options = webdriver.ChromeOptions()
-    options.binary_location = chromium
-    # Chromium's sandbox refuses to run as root, as in a container. No name resolves.
-    flags = ("headless", "no-sandbox", "disable-dev-shm-usage", "disable-gpu")
-    for flag in (*flags, "window-size=1440,1000", "host-resolver-rules=MAP * ~NOTFOUND"):
-        options.add_argument(f"--{flag}")
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as opened:
+    with open_chromium(WITHOUT_A_GPU) as opened:
         yield opened
 
 

@@ -64,6 +64,22 @@ inline void close_groups(Copies* const* lanes, unsigned count) {
   for (unsigned lane = 0; lane < count; ++lane) ++lanes[lane]->open_group;
 }
 
+inline void finish_copies(unsigned newest) {
+  auto& own = own_copies();
+  unsigned left = 0;
+  for (unsigned i = 0; i < own.count; ++i) {
+    const auto [to, from, bytes, group] = own.copies[i];
+    if (group + newest >= own.open_group) {
+      own.copies[left++] = own.copies[i];
+    } else if (from != nullptr) {
+      __builtin_memcpy(to, from, bytes);
+    } else {
+      __builtin_memset(to, 0, bytes);
+    }
+  }
+  own.count = left;
+}
+
 struct BlockRow {
   const unsigned short* elements;
   unsigned words[4];
@@ -115,19 +131,7 @@ inline void group_copies(int line = __builtin_LINE()) {
 
 template <unsigned kNewest>
 void await_copies() {
-  auto& own = tenon::emulator::own_copies();
-  unsigned left = 0;
-  for (unsigned i = 0; i < own.count; ++i) {
-    const auto [to, from, bytes, group] = own.copies[i];
-    if (group + kNewest >= own.open_group) {
-      own.copies[left++] = own.copies[i];
-    } else if (from != nullptr) {
-      __builtin_memcpy(to, from, bytes);
-    } else {
-      __builtin_memset(to, 0, bytes);
-    }
-  }
-  own.count = left;
+  tenon::emulator::finish_copies(kNewest);
 }
 
 template <int kOffset>

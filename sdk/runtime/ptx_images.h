@@ -1,11 +1,12 @@
-// How architectures are named, in the `arch` attribute and in a payload's images.
+// How NVIDIA's architectures are named, in the `arch` attribute and in the images of
+// kernel_images.h. It needs no library.
 #pragma once
 
 #include <charconv>
 #include <optional>
 #include <string_view>
 
-namespace tenon::cuda {
+namespace tenon::sdk::ptx {
 
 // A name is one of these and then a compute capability, as in sm_86.
 inline constexpr std::string_view kCubinPrefix = "sm_";
@@ -26,4 +27,4 @@ inline std::optional<int> capability_of(std::string_view name, std::string_view 
   return capability;
 }
 
-}  // namespace tenon::cuda
+}  // namespace tenon::sdk::ptx

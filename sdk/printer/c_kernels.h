@@ -1,13 +1,27 @@
-// A graph's kernels, as C99.
+// A CPU's kernels as source in C99, or in a dialect of that.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "tenon/ir/kernel.h"
 #include "tenon/ir/wire.h"
+#include "tenon/sdk/printer/dialect.h"
+#include "tenon/sdk/program_builder.h"
 
-namespace tenon::c99 {
+namespace tenon::sdk::c {
+
+// The includes, types and macros that the dialects below need.
+std::string_view prelude();
+Dialect dialect();
+// For kernels with vector loops. GCC vectorises no loop in which one float's `?:` decides
+// another's, as in a series of maxima.
+Dialect branch_free_dialect();
+
+// Why such kernels cannot compute the node, if they cannot: for claim_each. They count in 32 bits,
+// and call no external function.
+std::optional<std::string> objection(const Graph& graph, const Node& node);
+// Makes a program's kernels fit for those 32 bits, or fails.
+void limit_to_32_bits(ProgramBuilder& program);
 
 class Kernels {
  public:
@@ -29,17 +43,20 @@ class Kernels {
     std::vector<std::string> dims;
   };
 
-  Kernels(const wire::Target& target, const Graph& graph, const wire::BuildOptions& options);
+  // Vector loops become loops of the kind `lanes`.
+  Kernels(ProgramBuilder builder, const wire::BuildOptions& options,
+          loop::LoopKind lanes = loop::LoopKind::Serial);
 
   size_t size() const { return scheduled_.size(); }
-  // The includes, and a static function for each kernel.
-  std::string definitions() const;
+  // A static function for each kernel.
+  std::string definitions(const Dialect& plain, const Dialect& with_vectors) const;
+  // The function that sdk/host_compiler.h describes, which calls those.
+  std::string launcher() const;
   // A statement that runs a kernel. It may set the uint32_t `fault`.
   std::string call(size_t entry, const Arguments& arguments) const;
   // The type of the elements of each of a launch's buffers.
   std::vector<DType> parameter_dtypes(size_t entry) const;
   std::vector<Scratch> scratch(size_t entry) const;
-  size_t dim_count(size_t entry) const { return scheduled_[entry].dims.size(); }
 
   // It lacks its payload.
   Program program;
@@ -50,8 +67,9 @@ class Kernels {
   std::vector<loop::Kernel> legal_;
 };
 
-const std::string& type_name(DType dtype);
+// Of the elements of a tensor in memory.
+std::string type_name(DType dtype);
 // A constant expression of exactly this value.
 std::string initializer(DType dtype, Scalar value);
 
-}  // namespace tenon::c99
+}  // namespace tenon::sdk::c

@@ -1,0 +1,1 @@
+"""Runs and times exports for the web."""
