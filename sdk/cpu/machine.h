@@ -52,7 +52,8 @@ struct Machine {
     return has(vector_bytes == 32 ? "avx2" : "avx512bw");
   }
   bool multiplies_pairs() const {
-    return multiplies_bytes() || (vector_bytes == 16 && triple.starts_with("x86_64"));
+    return multiplies_bytes() || has("simd128") ||
+           (vector_bytes == 16 && triple.starts_with("x86_64"));
   }
   bool has_vnni() const { return has(vector_bytes == 64 ? "avx512vnni" : "avxvnni"); }
 

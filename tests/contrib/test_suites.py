@@ -10,7 +10,7 @@ from bench.accuracy import TOLERANCE
 from bench.catalog import BENCHMARK_MODELS
 from bench.tensors import load_tensors
 from support.control_cases import CONTROL_CASES
-from support.integer_cases import integers, matmul_integer
+from support.integer_cases import conv_integer, integers, matmul_integer
 from support.onnx_models import make_model, node
 from support.operator_cases import CASES, FLOAT64_CASES, OWN_RULE_CASES
 from support.oracle import assert_outputs_match, run_onnxruntime
@@ -110,9 +110,15 @@ def test_64_bit_integers_are_exact_in_pairs_of_words(run_on, back_end):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("back_end", [*BACK_ENDS, "nvptx -arch=sm_75"])
-def test_products_of_bytes_are_exact(run_on, back_end):
-    a, b = integers(np.uint8, 70, 160), integers(np.int8, 160, 72, seed=1)
-    nodes, operands, expected = matmul_integer(a, b, np.array(3, np.uint8), np.array(0, np.int8))
+@pytest.mark.parametrize("group", [None, 1, 24], ids=["matmul", "conv", "depthwise"])
+def test_products_of_bytes_are_exact(run_on, back_end, group):
+    zeros = np.array(3, np.uint8), np.array(0, np.int8)
+    if group is None:
+        a, b = integers(np.uint8, 70, 160), integers(np.int8, 160, 72, seed=1)
+        nodes, operands, expected = matmul_integer(a, b, *zeros)
+    else:
+        a, b = integers(np.uint8, 1, 24, 9, 11), integers(np.int8, 24, 24 // group, 3, 3, seed=1)
+        nodes, operands, expected = conv_integer(a, b, *zeros, pad=1, group=group)
     inputs = {"a": operands.pop("a")}
     model = make_model(nodes, inputs, constants=operands)
     assert_outputs_match(run_on(back_end, model, [inputs])[0], {"y": expected})

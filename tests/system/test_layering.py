@@ -62,7 +62,14 @@ def with_all_below(folder):
 def test_the_architecture_page_lists_every_layer():
     folders = [*(ROOT / "core").iterdir(), *(ROOT / "tools").iterdir()]
     expected = {str(folder.relative_to(ROOT)) for folder in folders}
-    assert LAYERS_BELOW.keys() == expected | {"api", "sdk", "plugins", "templates", "python"}
+    assert LAYERS_BELOW.keys() == expected | {
+        "api",
+        "sdk",
+        "plugins",
+        "contrib",
+        "templates",
+        "python",
+    }
 
 
 @pytest.mark.parametrize("folder", LAYERS_BELOW)

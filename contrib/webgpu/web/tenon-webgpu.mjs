@@ -83,7 +83,7 @@ class Device {
     const { maxStorageBufferBindingSize, maxBufferSize } = this.#gpu.limits;
     const most = Math.min(maxStorageBufferBindingSize, maxBufferSize, 2 ** 31);
     if (bytes > most) {
-      throw new RangeError(`a tensor takes ${bytes} bytes, and this GPU allows ${most}`);
+      throw unsupported(`a tensor takes ${bytes} bytes, and this GPU allows ${most}`);
     }
     const { STORAGE, COPY_SRC, COPY_DST } = GPUBufferUsage;
     return this.#gpu.createBuffer({ size: wholeWords(bytes), usage: STORAGE | COPY_SRC | COPY_DST });

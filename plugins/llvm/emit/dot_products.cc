@@ -1,6 +1,7 @@
 #include "emit/dot_products.h"
 
 #include <llvm/IR/IntrinsicsAArch64.h>
+#include <llvm/IR/IntrinsicsWebAssembly.h>
 #include <llvm/IR/IntrinsicsX86.h>
 
 #include <array>
@@ -132,6 +133,12 @@ llvm::Value* dot_product(IrBuilder& ir, std::string_view name, llvm::Value* a, l
       is_signed || (is_bytes ? machine.multiplies_bytes() : machine.multiplies_pairs());
   if (!has_instruction || !fills_register(sum, machine)) return dot_by_fields(ir, name, a, b, sum);
   if (is_signed) return call_arm(ir, kSdot, ir.getInt8Ty(), {sum, a, b}, machine);
+  if (machine.has("simd128")) {
+    llvm::Type* halves = llvm::FixedVectorType::get(ir.getInt16Ty(), 8);
+    return ir.CreateAdd(
+        sum, ir.CreateIntrinsic(sum->getType(), llvm::Intrinsic::wasm_dot,
+                                {ir.CreateBitCast(a, halves), ir.CreateBitCast(b, halves)}));
+  }
   if (machine.has_vnni())
     return call_x86(ir, is_bytes ? kVpdpbusd : kVpdpwssd, {sum, a, b}, machine);
   if (is_bytes) {

@@ -37,7 +37,8 @@ export async function startWorker(url, message) {
     ? new (await builtin("worker_threads")).Worker(url, { execArgv: [] })
     : new Worker(url, { type: "module" });
   await new Promise((resolve, reject) => {
-    const refuse = (error) => reject(new Error(`cannot start ${url}: ${error.message ?? ""}`));
+    const refuse = (cause) =>
+      reject(new Error(`cannot start ${url}; serve it from the page's origin, or pass threads: 1`, { cause }));
     if (IS_NODE) worker.once("message", resolve).once("error", refuse);
     else Object.assign(worker, { onmessage: resolve, onerror: refuse });
     worker.postMessage(message);
