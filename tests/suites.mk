@@ -110,7 +110,7 @@ suite-contrib: contrib-test-build .venv-bench/installed
 	.venv-bench/bin/python -m bench.export --models mobilenet-v2 resnet18 minilm-l6
 	$(PYTEST) tests/contrib -m slow $(ARGS)
 
-suite-random: build-tests
+suite-random: contrib-test-build
 	$(PYTEST) tests/system/random_graphs -m slow $(ARGS)
 
 suite-pytorch: build-tests .venv-bench/installed

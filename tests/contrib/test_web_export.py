@@ -147,6 +147,21 @@ def test_a_cache_grows_and_is_rewound(export, in_chromium, target):
     assert_outputs_match(answer.tensors(3), {"y": expected})
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_the_imported_math_functions_agree_with_libms(tenon, export, dtype):
+    special = [0, -0.0, 1, -1, 0.5, -2.5, 1e-30, 3.3, 5.9, 700, 1e22, np.inf, -np.inf, np.nan]
+    x, y = (each.ravel() for each in np.meshgrid(*[np.array(special, dtype)] * 2))
+    constants = {"two": np.array(2, dtype), "ten": np.array(10, dtype)}
+    nodes = [node(op, ["x"], [op]) for op in ("Exp", "Log", "Tanh", "Erf", "Sin", "Cos")]
+    nodes += [node("Pow", [base, "y"], [f"{base}^y"]) for base in ("x", *constants)]
+    nodes.append(node("Mod", ["x", "y"], ["Mod"], fmod=1))
+    inputs = {"x": x, "y": y}
+    model = make_model(nodes, inputs, [each.output[0] for each in nodes], constants=constants)
+    actual = calls.in_node(export(model), [calls.run(inputs)]).tensors()
+    for name, expected in run_tenon(tenon, model, inputs, "--target", "llvm").items():
+        np.testing.assert_allclose(actual[name], expected, 16 * np.finfo(dtype).eps, err_msg=name)
+
+
 def test_random_numbers_are_those_of_the_native_runtime(tenon, export):
     model = parse_graph("g (float[9] x) => (float[9] y) { y = RandomUniformLike(x) }")
     inputs = {"x": random_tensor(9)}

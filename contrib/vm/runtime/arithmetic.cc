@@ -120,7 +120,7 @@ struct Conversion {
     if constexpr (std::floating_point<From> && std::integral<To>) {
       // Both ends are exact.
       constexpr auto kLeast = static_cast<From>(std::numeric_limits<To>::min());
-      constexpr auto kEnd = 2 * static_cast<From>((std::numeric_limits<To>::max() / 2) + 1);
+      constexpr auto kEnd = 2 * static_cast<From>((std::numeric_limits<To>::max() >> 1) + 1);
       if (!(x >= kLeast && x < kEnd)) return 0;
     }
     return static_cast<To>(x);

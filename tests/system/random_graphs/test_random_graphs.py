@@ -6,6 +6,7 @@ import shlex
 
 import pytest
 
+from support import contrib
 from support.cli import Tenon
 from support.emulator import EMULATED
 from system.random_graphs.shrink import shrink
@@ -25,6 +26,7 @@ LISTS = {
     "dnnl": (["dnnl", LLVM], 8, 300),
     "split": (["vulkan", "opencl", LLVM], 4, 300),
     **{name: ([EMULATED[name].target], 0, 40) for name in ("cuda", "rocm-wave64", "metal")},
+    **{name: ([name], 0, 100) for name in ("webgpu", "opengl", "vm")},
 }
 SEEDS_IN_A_TEST = 100
 # Set it to try graphs that no run has seen.
@@ -60,6 +62,8 @@ def report(tenon, graph, setup, fault):
 def test_random_graphs(tenon, name, seeds):
     if name in EMULATED:
         EMULATED[name].install(tenon)
+    if name in contrib.NAMES:
+        contrib.install(tenon, name)
     # PoCL would compile each kernel again for each size of its grid.
     tenon.environment["POCL_WORK_GROUP_SPECIALIZATION"] = "0"
     for seed in seeds:
