@@ -81,7 +81,8 @@ attributes.mode = { type = "list", choices = ["x", "y"], default = ["x"], when =
     "hooks": {"pass.p": {"library": "main", "symbol": "p", "stage": "imported",
                          "available": true, "reason": ""}},
     "imports": {"text": {"extensions": [".txt"]}},
-    "targets": {"t": {"device": "d", "base": "", "composites": [], "passes": ["tiling"],
+    "targets": {"t": {"device": "d", "base": "", "also": "", "bytecode": false,
+    "composites": [], "passes": ["tiling"],
                       "attributes": {"mode": {
       "type": "list", "choices": ["x", "y"], "default": ["x"], "when": "load", "help": "",
       "host": false, "path": false, "code": false}}}}})");
@@ -96,7 +97,8 @@ TEST_F(Plugins, OnlyATargetWithABaseMayLeaveOutItsDevice) {
   install("plugins/c", "c", "[target.t]\nbase = 'u'\ncomposites = 'acme.norm'\n");
   const std::vector<Json> found = list();
   EXPECT_EQ(found.at(0)["targets"]["t"], Json::parse(R"({
-    "device": "", "base": "u", "composites": ["acme.norm"], "passes": [], "attributes": {}})"));
+    "device": "", "base": "u", "also": "", "bytecode": false,
+    "composites": ["acme.norm"], "passes": [], "attributes": {}})"));
   EXPECT_THAT(reason(found.at(1)), HasSubstr("'target.t.device' is missing"));
   EXPECT_THAT(
       reason(found.at(2)),
