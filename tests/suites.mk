@@ -53,6 +53,7 @@ riscv-test-build: build-riscv64 .cache/qemu/unpacked
 # out run the build on the system's C++ library, which is too old for it.
 IN_TOOLCHAIN = micromamba run --prefix $(CURDIR)/.cache/toolchain
 test-toolchain: export OCL_ICD_VENDORS = /etc/OpenCL/vendors
+test-toolchain: export __EGL_VENDOR_LIBRARY_DIRS = /usr/share/glvnd/egl_vendor.d
 test-toolchain: export TENON_BIN = build-toolchain/bin/tenon
 test-toolchain: .cache/toolchain/installed .cache/wgpu/installed .cache/onnxruntime/fetched arm-test-build
 	@scripts/install-packages tests bundle contrib
