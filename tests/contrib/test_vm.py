@@ -1,6 +1,5 @@
 """Artifacts of bytecode, and loading that refuses all others."""
 
-import ctypes
 import struct
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import pytest
 
 import tenon as api
 from support import contrib
+from support.checksums import checksum
 from support.onnx_models import make_model, node, random_tensor
 from support.oracle import assert_outputs_match, run_onnxruntime, run_tenon
 
@@ -58,12 +58,6 @@ def test_python_has_the_option(tenon):
 def test_bytecode_runs_whatever_host_it_was_compiled_for(tenon, host):
     tenon.ok("compile", "model.onnx", "--target", "vm", "--host", host)
     assert_outputs_match(run_tenon(tenon, "model.tenon", INPUTS), run_onnxruntime(MODEL, INPUTS))
-
-
-def checksum(data):
-    function = ctypes.CDLL("libxxhash.so.0").XXH3_64bits
-    function.restype = ctypes.c_uint64
-    return struct.pack("<Q", function(bytes(data), ctypes.c_size_t(len(data))))
 
 
 def change_instruction(path: Path, opcode, field, value):

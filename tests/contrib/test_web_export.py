@@ -8,6 +8,7 @@ import pytest
 
 from bench.web import calls
 from support import caches, contrib
+from support.checksums import checksum
 from support.control_cases import parse_graph
 from support.gguf_models import RandomModel, assert_close, random_tokens
 from support.onnx_models import make_model, node, random_tensor
@@ -130,6 +131,35 @@ def test_loading_says_what_is_wrong(export, options, message):
     read = f"(await import('node:fs')).readFileSync({str(module.with_suffix('.tenon'))!r})"
     body = f"const whole = {read}; await load({options}).catch((e) => console.log(e.message));"
     assert message in evaluate(module, body)
+
+
+@pytest.mark.parametrize("part", ["header", "code", "weights", "metadata"])
+def test_a_changed_bit_is_refused(export, part):
+    weights = random_tensor(64)
+    module = export(
+        make_model([node("Add", ["x", "w"], ["y"])], {"x": weights}, constants={"w": weights})
+    )
+    artifact = module.with_suffix(".tenon")
+    file = bytearray(artifact.read_bytes())
+    marks = {"header": b"TENON", "code": b"\0asm", "weights": weights.tobytes()}
+    file[file.index(marks[part]) + 24 if part in marks else -24] ^= 1
+    artifact.write_bytes(file)
+    assert "is damaged" in evaluate(module, "await load().catch((e) => console.log(e.message));")
+
+
+def test_the_checksum_is_that_of_xxhash_at_every_length(export):
+    module = export(LOOKUP)
+    data = np.random.default_rng(0).bytes(2200) + b"\xff" * 3000
+    (module.parent / "data").write_bytes(data)
+    printed = evaluate(
+        module,
+        f"""const {{ checksum }} = await import({module.with_name("tenon-checksum.mjs").as_uri()!r});
+        const data = (await import("node:fs")).readFileSync({str(module.parent / "data")!r});
+        for (let end = 1; end <= data.length; ++end) console.log(`${{checksum(data.subarray(1, end))}}`);
+        """,
+    )
+    sums = [int(line).to_bytes(8, "little") for line in printed.split()]
+    assert sums == [checksum(data[1:end]) for end in range(1, len(data) + 1)]
 
 
 @pytest.mark.parametrize("target", [WASM, "webgpu"])

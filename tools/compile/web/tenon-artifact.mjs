@@ -1,4 +1,5 @@
 // Reads a Tenon artifact: the header of artifact_format.h, and the tables of artifact.fbs.
+import { checksum } from "./tenon-checksum.mjs";
 
 const MAGIC = [0x89, 0x54, 0x45, 0x4e, 0x4f, 0x4e, 0x0d, 0x0a];
 const FORMAT_VERSION = 2;
@@ -71,6 +72,11 @@ const uint = (view, at) => view.getUint32(at, true);
 const int = (view, at) => view.getInt32(at, true);
 const long = (view, at) => view.getBigInt64(at, true);
 const ulong = (view, at) => Number(view.getBigUint64(at, true));
+const readExtent = (view, at) => ({
+  offset: ulong(view, at),
+  bytes: ulong(view, at + 8),
+  expected: view.getBigUint64(at + 16, true),
+});
 
 // What lies in place: its size, its reader, and its value when it is absent.
 const INLINE = {
@@ -80,7 +86,7 @@ const INLINE = {
   none: [4, int, -1],
   long: [8, long, 0n],
   ulong: [8, ulong, 0],
-  Blob: [24, (view, at) => ({ offset: ulong(view, at), bytes: ulong(view, at + 8) })],
+  Blob: [24, readExtent],
   DimInstruction: [16, (view, at) => ({ op: uint(view, at), operand: long(view, at + 8) })],
   Slice: [
     16,
@@ -122,7 +128,7 @@ function readTable(view, at, name) {
   return table;
 }
 
-/** Gives the programs, and the blobs as views of `bytes`. It does not verify the checksums. */
+/** Gives the programs, and the blobs as views of `bytes`. */
 export function readArtifact(bytes) {
   const header = new DataView(bytes.buffer, bytes.byteOffset, bytes.byteLength);
   if (bytes.length < HEADER_BYTES || MAGIC.some((byte, i) => bytes[i] !== byte)) {
@@ -131,12 +137,20 @@ export function readArtifact(bytes) {
   if (ulong(header, 8) > FORMAT_VERSION) {
     throw new Error("the model's file is newer than these scripts; export the model again");
   }
+  const verified = ({ offset, bytes: count, expected }) => {
+    const part = bytes.subarray(offset, offset + count);
+    if (checksum(part) === expected) return part;
+    throw new Error("the model's file is damaged (it fails a checksum); copy or export it again");
+  };
+  const last = HEADER_BYTES - 8;
+  verified({ offset: 0, bytes: last, expected: header.getBigUint64(last, true) });
   if (ulong(header, 16) !== bytes.length) {
     throw new Error(
       `the model's file has ${bytes.length} bytes of ${ulong(header, 16)}; copy it again`,
     );
   }
-  const view = new DataView(bytes.buffer, bytes.byteOffset + ulong(header, 24), ulong(header, 32));
+  const metadata = verified(readExtent(header, 24));
+  const view = new DataView(metadata.buffer, metadata.byteOffset, metadata.length);
   const { programs, blobs } = readValue(view, 0, "Artifact");
-  return { programs, blobs: blobs.map((at) => bytes.subarray(at.offset, at.offset + at.bytes)) };
+  return { programs, blobs: blobs.map(verified) };
 }
