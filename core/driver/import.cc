@@ -43,6 +43,8 @@ std::optional<std::string> format_by_name(const Environment& environment, const 
 
 std::string format_of(const Environment& environment, const std::string& path) {
   if (auto format = format_by_name(environment, path)) return *format;
+  if (has_extension(path, ".tenon"))
+    fail("'{}' is compiled already; load it, or pass the model that it came from", path);
   if (const auto package = by_extension(read_packages(environment).by_extension, path)) {
     unavailable("cannot read '{}': no installed plugin reads its format; the package {} does", path,
                 *package);

@@ -82,6 +82,13 @@ def test_a_failed_load_names_the_file():
         tenon.load("notes.txt")
 
 
+@pytest.mark.parametrize("take", [tenon.compile, tenon.InferenceSession])
+def test_an_artifact_is_not_taken_for_a_model(take):
+    tenon.compile(PRODUCT).save("product.tenon")
+    with pytest.raises(tenon.Error, match=r"product\.tenon' is compiled already; load it"):
+        take("product.tenon")
+
+
 def test_a_model_describes_itself():
     model = tenon.compile(BATCHED, ["llvm"], dims={"batch": (1, np.int64(8))})
     assert model.inputs == (tenon.TensorInfo("x", "float32", ("batch", 3)),)
