@@ -5,7 +5,6 @@
 #include "llvm_ir.h"
 #include "ptx.h"
 #include "tenon/sdk/gpu/back_end.h"
-#include "tenon/sdk/gpu/claims.h"
 #include "tenon/sdk/gpu/ptx.h"
 #include "tenon/sdk/gpu/signature.h"
 #include "tenon/sdk/ptx_images.h"
@@ -61,12 +60,6 @@ constexpr sdk::gpu::BackEnd kBackEnd{limits_of, emit};
 }  // namespace
 }  // namespace tenon::nvptx
 
-namespace wire = tenon::wire;
-
-TENON_HOOK(nvptx_claim) {
-  const auto limits = tenon::nvptx::limits_of(wire::decode_target(arguments[0]));
-  return wire::encode(tenon::sdk::gpu::claim(wire::decode_graph(arguments[1]), limits));
-}
-
+TENON_HOOK(nvptx_claim) { return tenon::nvptx::kBackEnd.answer_claim(arguments); }
 TENON_HOOK(nvptx_build) { return tenon::nvptx::kBackEnd.answer_build(arguments); }
 TENON_HOOK(nvptx_candidates) { return tenon::nvptx::kBackEnd.answer_candidates(arguments); }

@@ -4,7 +4,6 @@
 // its fault flag, are bound from 0 on, and its dims are the uniforms dim0, dim1 and so on.
 #include "tenon/sdk/gpu/attributes.h"
 #include "tenon/sdk/gpu/back_end.h"
-#include "tenon/sdk/gpu/claims.h"
 #include "tenon/sdk/gpu/usage.h"
 #include "tenon/sdk/printer/exact_arithmetic.h"
 #include "tenon/sdk/printer/glsl.h"
@@ -44,13 +43,7 @@ constexpr sdk::gpu::BackEnd kBackEnd{sdk::gpu::limits_in_words, emit};
 }  // namespace
 }  // namespace tenon::opengl
 
-namespace wire = tenon::wire;
-
-TENON_HOOK(opengl_claim) {
-  const auto limits = tenon::sdk::gpu::limits_in_words(wire::decode_target(arguments[0]));
-  return wire::encode(tenon::sdk::gpu::claim(wire::decode_graph(arguments[1]), limits));
-}
-
+TENON_HOOK(opengl_claim) { return tenon::opengl::kBackEnd.answer_claim(arguments); }
 TENON_HOOK(opengl_build) { return tenon::opengl::kBackEnd.answer_build(arguments); }
 TENON_HOOK(opengl_candidates) { return tenon::opengl::kBackEnd.answer_candidates(arguments); }
 TENON_HOOK(opengl_limits) { return tenon::opengl::kBackEnd.answer_limits(arguments); }

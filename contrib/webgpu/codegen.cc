@@ -3,7 +3,6 @@
 #include "tenon/sdk/exported_files.h"
 #include "tenon/sdk/gpu/attributes.h"
 #include "tenon/sdk/gpu/back_end.h"
-#include "tenon/sdk/gpu/claims.h"
 #include "tenon/sdk/gpu/usage.h"
 #include "tenon/sdk/gpu/words.h"
 #include "tenon/sdk/printer/exact_arithmetic.h"
@@ -108,13 +107,8 @@ constexpr sdk::gpu::BackEnd kBackEnd{limits_of, emit};
 }  // namespace tenon::webgpu
 
 namespace webgpu = tenon::webgpu;
-namespace wire = tenon::wire;
 
-TENON_HOOK(webgpu_claim) {
-  const auto limits = webgpu::limits_of(wire::decode_target(arguments[0]));
-  return wire::encode(tenon::sdk::gpu::claim(wire::decode_graph(arguments[1]), limits));
-}
-
+TENON_HOOK(webgpu_claim) { return webgpu::kBackEnd.answer_claim(arguments); }
 TENON_HOOK(webgpu_build) { return webgpu::kBackEnd.answer_build(arguments); }
 TENON_HOOK(webgpu_candidates) { return webgpu::kBackEnd.answer_candidates(arguments); }
 TENON_HOOK(webgpu_limits) { return webgpu::kBackEnd.answer_limits(arguments); }

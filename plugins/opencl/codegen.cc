@@ -6,7 +6,6 @@
 #include "payload.h"
 #include "tenon/sdk/gpu/attributes.h"
 #include "tenon/sdk/gpu/back_end.h"
-#include "tenon/sdk/gpu/claims.h"
 #include "tenon/sdk/gpu/usage.h"
 #include "tenon/sdk/printer/printer.h"
 #include "tenon/sdk/word_products.h"
@@ -91,14 +90,7 @@ constexpr sdk::gpu::BackEnd kBackEnd{limits_of, emit};
 }  // namespace
 }  // namespace tenon::opencl
 
-namespace sdk = tenon::sdk;
-namespace wire = tenon::wire;
-
-TENON_HOOK(opencl_claim) {
-  const sdk::gpu::Limits limits = tenon::opencl::limits_of(wire::decode_target(arguments[0]));
-  return wire::encode(sdk::gpu::claim(wire::decode_graph(arguments[1]), limits));
-}
-
+TENON_HOOK(opencl_claim) { return tenon::opencl::kBackEnd.answer_claim(arguments); }
 TENON_HOOK(opencl_build) { return tenon::opencl::kBackEnd.answer_build(arguments); }
 TENON_HOOK(opencl_candidates) { return tenon::opencl::kBackEnd.answer_candidates(arguments); }
 TENON_HOOK(opencl_limits) { return tenon::opencl::kBackEnd.answer_limits(arguments); }

@@ -4,6 +4,7 @@
 
 #include "tenon/ir/text.h"
 #include "tenon/sdk/build_hook.h"
+#include "tenon/sdk/gpu/claims.h"
 #include "tenon/sdk/gpu/signature.h"
 #include "tenon/sdk/gpu/usage.h"
 
@@ -42,6 +43,11 @@ Limits decode_limits(const abi::Value& value) {
 }
 
 }  // namespace
+
+abi::Value BackEnd::answer_claim(const abi::Value& arguments) const {
+  return wire::encode(
+      claim(wire::decode_graph(arguments[1]), limits(wire::decode_target(arguments[0]))));
+}
 
 abi::Value BackEnd::answer_build(const abi::Value& arguments, const TemplateEdit& edit) const {
   return sdk::answer_build(arguments, [&](const wire::Target& target, const Graph& region,

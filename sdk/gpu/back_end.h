@@ -13,6 +13,7 @@ struct BackEnd {
 
   // Each answers the `codegen.` hook of its name. `limits` takes the target and gives JSON. `emit`
   // takes the target, the kernels' texts and the build options, and gives a program.
+  abi::Value answer_claim(const abi::Value& arguments) const;
   abi::Value answer_build(const abi::Value& arguments, const TemplateEdit& edit = {}) const;
   abi::Value answer_candidates(const abi::Value& arguments, const TemplateEdit& edit = {}) const;
   abi::Value answer_limits(const abi::Value& arguments) const;

@@ -130,7 +130,7 @@ namespace sdk = tenon::sdk;
 namespace wire = tenon::wire;
 
 TENON_HOOK(cuda_claim) {
-  // Without NVRTC this fails, before any work is done.
+  // Without NVRTC this fails, before any work is done. Claims need no GPU and no arch.
   tenon::cuda::open_nvrtc(false);
   const sdk::gpu::Limits limits = sdk::ptx::limits_of(wire::decode_target(arguments[0]));
   return wire::encode(sdk::gpu::claim(wire::decode_graph(arguments[1]), limits));

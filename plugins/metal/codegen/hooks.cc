@@ -3,7 +3,6 @@
 #include "codegen/msl.h"
 #include "tenon/sdk/gpu/attributes.h"
 #include "tenon/sdk/gpu/back_end.h"
-#include "tenon/sdk/gpu/claims.h"
 #include "tenon/sdk/gpu/signature.h"
 
 namespace tenon::metal {
@@ -43,14 +42,7 @@ constexpr sdk::gpu::BackEnd kBackEnd{limits_of, emit};
 }  // namespace
 }  // namespace tenon::metal
 
-namespace sdk = tenon::sdk;
-namespace wire = tenon::wire;
-
-TENON_HOOK(metal_claim) {
-  const sdk::gpu::Limits limits = tenon::metal::limits_of(wire::decode_target(arguments[0]));
-  return wire::encode(sdk::gpu::claim(wire::decode_graph(arguments[1]), limits));
-}
-
+TENON_HOOK(metal_claim) { return tenon::metal::kBackEnd.answer_claim(arguments); }
 TENON_HOOK(metal_build) { return tenon::metal::kBackEnd.answer_build(arguments); }
 TENON_HOOK(metal_candidates) { return tenon::metal::kBackEnd.answer_candidates(arguments); }
 TENON_HOOK(metal_limits) { return tenon::metal::kBackEnd.answer_limits(arguments); }

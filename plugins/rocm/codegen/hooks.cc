@@ -9,7 +9,6 @@
 #include "codegen/hip.h"
 #include "tenon/sdk/gpu/attributes.h"
 #include "tenon/sdk/gpu/back_end.h"
-#include "tenon/sdk/gpu/claims.h"
 #include "tenon/sdk/gpu/signature.h"
 
 namespace tenon::rocm {
@@ -82,13 +81,9 @@ constexpr sdk::gpu::BackEnd kBackEnd{limits_of, emit};
 }  // namespace
 }  // namespace tenon::rocm
 
-namespace sdk = tenon::sdk;
-namespace wire = tenon::wire;
-
 TENON_HOOK(rocm_claim) {
   tenon::rocm::require_compiler();
-  const sdk::gpu::Limits limits = tenon::rocm::limits_of(wire::decode_target(arguments[0]));
-  return wire::encode(sdk::gpu::claim(wire::decode_graph(arguments[1]), limits));
+  return tenon::rocm::kBackEnd.answer_claim(arguments);
 }
 
 TENON_HOOK(rocm_build) { return tenon::rocm::kBackEnd.answer_build(arguments); }

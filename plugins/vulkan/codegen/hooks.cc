@@ -8,7 +8,6 @@
 #include "tenon/abi/cancellation.h"
 #include "tenon/sdk/gpu/attributes.h"
 #include "tenon/sdk/gpu/back_end.h"
-#include "tenon/sdk/gpu/claims.h"
 #include "tenon/sdk/gpu/usage.h"
 
 namespace tenon::vulkan {
@@ -114,13 +113,7 @@ constexpr sdk::gpu::BackEnd kBackEnd{limits_of, emit};
 }  // namespace
 }  // namespace tenon::vulkan
 
-namespace wire = tenon::wire;
-
-TENON_HOOK(vulkan_claim) {
-  const auto limits = tenon::vulkan::limits_of(wire::decode_target(arguments[0]));
-  return wire::encode(tenon::sdk::gpu::claim(wire::decode_graph(arguments[1]), limits));
-}
-
+TENON_HOOK(vulkan_claim) { return tenon::vulkan::kBackEnd.answer_claim(arguments); }
 TENON_HOOK(vulkan_build) { return tenon::vulkan::kBackEnd.answer_build(arguments); }
 TENON_HOOK(vulkan_candidates) { return tenon::vulkan::kBackEnd.answer_candidates(arguments); }
 TENON_HOOK(vulkan_limits) { return tenon::vulkan::kBackEnd.answer_limits(arguments); }
