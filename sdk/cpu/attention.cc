@@ -72,7 +72,7 @@ class Attention {
     constexpr int64_t kMostVectors = 4;
     // Packing the keys costs as much as a few queries do, and every task repeats the packing.
     constexpr int64_t kLeastQueries = 48;
-    unroll_ = machine.unrolls_products ? 4 : 1;
+    unroll_ = machine.product_unroll;
     const int64_t spare = machine.has_fma ? 1 : 2;
     rows_ = even_size(typical_length(queries_), kMostRows);
     vectors_ = std::min((machine.vector_registers - spare) / (rows_ + 1), kMostVectors);

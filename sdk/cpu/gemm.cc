@@ -71,7 +71,7 @@ class Gemm {
         tiles_(ceil_div(shape.rows, tiling.tile_rows)) {
     // LLVM regroups a chain of integer additions, and then runs out of registers.
     if (shape.words == sdk::Words::None || is_float(shape.dtype))
-      unroll_ = packs_left_ || stages_left_ ? kDepthRun : 4;
+      unroll_ = packs_left_ || stages_left_ ? kDepthRun : tiling.unroll;
   }
 
   void write() {
@@ -381,8 +381,7 @@ class Gemm {
                           [&](int64_t vector) { return weights(vector, 0); }, shape_.words);
       };
       const Dim steps = floor_div(tile.depth.back(), stride);
-      if (!tiling_.unrolls)
-        return in_runs(b_, steps, unroll_ == kDepthRun ? unroll_ : 1, multiply_add);
+      if (tiling_.unroll == 1) return in_runs(b_, steps, unroll_, multiply_add);
       unrolled(b_, steps, unroll_, multiply_add,
                [&](const Dim& inner) { prefetch_panel(tile, flat_k(k_at(inner, 0))); });
     });

@@ -93,7 +93,7 @@ void choose_register_tile(const GemmShape& shape, const Machine& machine, GemmTi
 GemmTiling fit_tiling(const GemmShape& shape, const Machine& machine) {
   GemmTiling tiling{.lanes = machine.lanes(shape.dtype)};
   tiling.takes_matrices = machine.multiplies_matrices && shape.words == sdk::Words::SignedBytes;
-  tiling.unrolls = machine.unrolls_products;
+  tiling.unroll = machine.product_unroll;
   choose_register_tile(shape, machine, tiling);
 
   const int64_t element = size_of(shape.dtype);

@@ -41,7 +41,7 @@ struct GemmTiling {
   bool pack_right = false;
   // Whether steps are taken two at a time, by kDotMatrices.
   bool takes_matrices = false;
-  bool unrolls = true;
+  int64_t unroll = 4;
   // With constant weights, a task takes at most so many of a block's tiles. A thread that runs
   // neighbouring tasks finds their panels in its cache, so few threads lose nothing by that.
   int64_t task_tiles = std::numeric_limits<int64_t>::max();

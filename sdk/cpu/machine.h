@@ -34,8 +34,9 @@ struct Machine {
   bool multiplies_signed_bytes = false;
   bool multiplies_matrices = false;
   bool counts_bits = false;
-  // A JIT compiler may put all the loads of an unrolled product before its arithmetic, and spill.
-  bool unrolls_products = true;
+  // Steps of a product in each pass of its loop. A JIT compiler needs 1: it may put all of a pass's
+  // loads before its arithmetic, and spill.
+  int64_t product_unroll = 4;
   // Whether it emits the intrinsics of sdk::kRarely.
   bool has_rare_calls = false;
 

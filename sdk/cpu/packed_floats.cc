@@ -16,7 +16,7 @@ class FloatProduct {
         depth_(task.weights.packing().depth),
         vectors_(machine.vector_bytes == 16 && machine.vector_registers > 16 ? 4 : 2),
         rows_(machine.vector_bytes == 64 ? 12 : 6),
-        unroll_(machine.unrolls_products ? 4 : 1) {}
+        unroll_(machine.product_unroll) {}
 
   // A sum of its own for each block keeps the chain of dependent additions short.
   loop::Value add_to_one_row(const Dim& block, const Dim& column, loop::Value sum) {

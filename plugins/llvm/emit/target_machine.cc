@@ -140,7 +140,7 @@ void describe_webassembly(const llvm::MCSubtargetInfo& cpu, Machine& machine) {
                       "sign-ext"};
   // Measured in V8 on x86, which keeps some of the 16 and loads all operands first.
   machine.vector_registers = 12;
-  machine.unrolls_products = false;
+  machine.product_unroll = 1;
   machine.converts_float16 = false;
   machine.has_fma = cpu.checkFeatures("+relaxed-simd");
   if (machine.has_fma) machine.features.emplace_back("relaxed-simd");
