@@ -8,9 +8,8 @@ SUITES = models applications language onnx opencl vulkan operators libraries tun
 suite-%:
 	$(error there is no part '$*'; the parts are $(SUITES))
 
-contrib-test-build: build-tests .cache/wgpu/installed
-	@scripts/install-packages contrib
-	scripts/build-contrib build
+contrib-test-build: build-tests
+	@$(MAKE) --no-print-directory contrib PART=
 
 arm-test-build: .cache/aarch64/unpacked
 	@scripts/install-packages product aarch64

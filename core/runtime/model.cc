@@ -98,7 +98,7 @@ Model::Loaded Model::load(const ProgramT& program, const Options& options) const
   for_each_target(program, [&](size_t index) {
     if (is_bytecode(*program.targets[index])) return;
     is_portable = false;
-    if (options.native_code) return;
+    if (is_trusted_) return;
     unavailable(
         "native code is not allowed, and no installed plugin says that this target has only "
         "bytecode; compile for one that has, or allow native code if you trust the file");

@@ -221,8 +221,9 @@ void Session::launch(const artifact::StepT& step, int64_t* nanoseconds) {
   const int32_t memory = memory_of(program_, target);
   for (size_t i = 0; i < launch.arguments.size(); ++i) {
     buffers_[i] = resolve(launch.arguments[i].slice());
+    if (memory != kHost) continue;
     written_[i] = launch.arguments[i].written() ? 1 : 0;
-    if (memory == kHost) acquire(buffers_[i]);
+    acquire(buffers_[i]);
   }
   scratch_[0] =
       launch.scratch == -1 ? nullptr : host_bytes(acquire(resolve(launch.scratch))).data();
