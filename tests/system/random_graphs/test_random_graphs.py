@@ -3,6 +3,7 @@
 import os
 import platform
 import shlex
+from dataclasses import replace
 
 import pytest
 
@@ -28,6 +29,8 @@ LISTS = {
     **{name: ([EMULATED[name].target], 0, 40) for name in ("cuda", "rocm-wave64", "metal")},
     **{name: ([name], 0, 100) for name in ("webgpu", "opengl", "vm")},
 }
+# A graph that one of these refuses for its float64 is tried again with the CPU listed after it.
+WITHOUT_FLOAT64 = {"metal", "webgpu", "opengl"}
 SEEDS_IN_A_TEST = 100
 # Set it to try graphs that no run has seen.
 FIRST_SEED = int(os.environ.get("FIRST_SEED", "0"))
@@ -69,7 +72,11 @@ def test_random_graphs(tenon, name, seeds):
     for seed in seeds:
         graph = grow(seed)
         setup = Setup.draw(seed, LISTS[name][0], graph, split=name == "split")
-        if fault := find_fault(tenon, graph, setup):
+        fault = find_fault(tenon, graph, setup)
+        if fault and name in WITHOUT_FLOAT64 and "it needs float64" in fault.message:
+            setup = replace(setup, targets=[*setup.targets, LLVM])
+            fault = find_fault(tenon, graph, setup)
+        if fault:
             pytest.fail(f"seed {seed}: {report(tenon, graph, setup, fault)}", pytrace=False)
 
 
