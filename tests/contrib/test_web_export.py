@@ -151,12 +151,14 @@ def test_the_checksum_is_that_of_xxhash_at_every_length(export):
     module = export(LOOKUP)
     data = np.random.default_rng(0).bytes(2200) + b"\xff" * 3000
     (module.parent / "data").write_bytes(data)
+    script = module.with_name("tenon-checksum.mjs").as_uri()
     printed = evaluate(
         module,
-        f"""const {{ checksum }} = await import({module.with_name("tenon-checksum.mjs").as_uri()!r});
+        f"""const {{ checksum }} = await import({script!r});
         const data = (await import("node:fs")).readFileSync({str(module.parent / "data")!r});
-        for (let end = 1; end <= data.length; ++end) console.log(`${{checksum(data.subarray(1, end))}}`);
-        """,
+        for (let end = 1; end <= data.length; ++end) {{
+          console.log(String(checksum(data.subarray(1, end))));
+        }}""",
     )
     sums = [int(line).to_bytes(8, "little") for line in printed.split()]
     assert sums == [checksum(data[1:end]) for end in range(1, len(data) + 1)]
