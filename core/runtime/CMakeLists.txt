@@ -2,6 +2,9 @@ tenon_expose_headers(runtime)
 
 add_library(tenon_threads STATIC thread_pool.cc)
 target_link_libraries(tenon_threads PUBLIC Tenon::abi Threads::Threads)
+if(WIN32)
+  target_link_libraries(tenon_threads PUBLIC synchronization)
+endif()
 
 add_library(
   tenon_runtime SHARED

@@ -5,6 +5,7 @@
 
 #include "tenon/abi/cancellation.h"
 #include "tenon/support/fork_guard.h"
+#include "tenon/support/sleep.h"
 
 namespace tenon::runtime {
 
@@ -28,7 +29,7 @@ class SharedSession::Turn {
   ~Turn() {
     session_.caller_.store({}, std::memory_order_relaxed);
     session_.taken_in_ = 0;
-    session_.taken_in_.notify_all();
+    platform::wake_all(session_.taken_in_);
   }
 
  private:
@@ -37,7 +38,8 @@ class SharedSession::Turn {
       fail("the session is called from within its own run; give that call another session");
     }
     session_.have_calls_overlapped_ = true;
-    if (cancellation == nullptr) return session_.taken_in_.wait(ForkGuard::generation());
+    if (cancellation == nullptr)
+      return platform::sleep_while(session_.taken_in_, ForkGuard::generation());
     if (is_requested(cancellation)) throw_cancelled();
     std::this_thread::sleep_for(std::chrono::microseconds(100));
   }

@@ -9,6 +9,7 @@
 
 #include "tenon/abi/error.h"
 #include "tenon/support/fork_guard.h"
+#include "tenon/support/sleep.h"
 #include "tenon/support/spin.h"
 
 namespace tenon::runtime {
@@ -91,7 +92,7 @@ void ThreadPool::stop() {
   }
   stopping_ = true;
   ++epoch_;
-  epoch_.notify_all();
+  platform::wake_all(epoch_);
   for (std::thread& worker : workers_) worker.join();
 }
 
@@ -123,11 +124,11 @@ void ThreadPool::fork_and_join(Loop loop, uint32_t count) {
   }
   parked_.store(false, std::memory_order_relaxed);
   ++epoch_;
-  epoch_.notify_all();
+  platform::wake_all(epoch_);
 
   work(0);
   spin_until([&] { return unfinished_.load(std::memory_order_acquire) == 0; });
-  while (const uint32_t left = unfinished_) unfinished_.wait(left);
+  while (const uint32_t left = unfinished_) platform::sleep_while(unfinished_, left);
 }
 
 void ThreadPool::work(int32_t worker) {
@@ -141,7 +142,7 @@ void ThreadPool::work(int32_t worker) {
       done += end - begin;
     }
     if (done != 0 && unfinished_.fetch_sub(done) == done) {
-      if (worker != 0) unfinished_.notify_one();
+      if (worker != 0) platform::wake_one(unfinished_);
       return;
     }
   }
@@ -153,7 +154,7 @@ void ThreadPool::serve(int32_t worker) {
       return epoch_.load(std::memory_order_relaxed) != seen ||
              parked_.load(std::memory_order_relaxed);
     });
-    epoch_.wait(seen);
+    platform::sleep_while(epoch_, seen);
     seen = epoch_;
     if (stopping_) return;
     work(worker);

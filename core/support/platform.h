@@ -1,7 +1,7 @@
 // What the runtime and the plugins' runtime halves ask of the operating system.
 //
 // A port is a folder beside this file, which the build chooses. Its port.h defines these functions,
-// and it has a new_file.h, a processors.h and a fork_guard.h like those of `linux`. Text is UTF-8.
+// and its other headers are like those of `linux`. Text is UTF-8.
 // A function that returns null, false, nothing or -1 leaves the cause to last_error().
 #pragma once
 

@@ -110,6 +110,13 @@ def test_an_operator_case(tenon, windows, name):
     assert_outputs_match(windows.run(tenon, inputs)[0], run_onnxruntime(model, inputs))
 
 
+# A thread's first sleep is its slowest to begin, so only new processes show a missed wake-up.
+def test_the_threads_end_in_every_process(tenon, windows, small):
+    tenon.ok("compile", "model.onnx", *FOR_WINDOWS)
+    windows.run(tenon, small[1])
+    assert {windows.start(tenon).returncode for _ in range(150)} == {0}
+
+
 def test_a_mapped_artifact(tenon, windows, small):
     tenon.ok("compile", "model.onnx", "--host", "x86_64-w64-mingw32")
     outputs, _ = windows.run(tenon, small[1], {"mmap": True})
