@@ -21,7 +21,7 @@ class Tenon:
         }
         self.environment["HOME"] = str(home)
 
-    def __call__(self, *arguments, env=None):
+    def __call__(self, *arguments, env=None, timeout=TIMEOUT_SECONDS):
         """Returns the completed process, whatever its status. `env` adds to the environment."""
         return subprocess.run(
             [str(self.binary), *map(str, arguments)],
@@ -31,7 +31,7 @@ class Tenon:
             capture_output=True,
             text=True,
             errors="backslashreplace",
-            timeout=TIMEOUT_SECONDS,
+            timeout=timeout,
             check=False,
         )
 

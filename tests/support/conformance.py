@@ -4,6 +4,9 @@ import os
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
+# The whole kit takes ten minutes on PoCL, and limits the time of each case itself.
+KIT_SECONDS = 3600
+
 
 @dataclass
 class Report:
@@ -16,7 +19,8 @@ class Report:
 
 
 def check(tenon, plugin, *options, env=None):
-    process = tenon("plugins", "check", plugin, "--junit", "report.xml", *options, env=env)
+    command = ("plugins", "check", plugin, "--junit", "report.xml", *options)
+    process = tenon(*command, env=env, timeout=KIT_SECONDS)
     assert (tenon.directory / "report.xml").exists(), process.stderr
     suite = ElementTree.parse(tenon.directory / "report.xml").find("testsuite")
     failed, skipped = (
