@@ -35,5 +35,5 @@ class EmulatedTenon(Tenon):
             libraries = ["-L", Path(root).absolute()]
         self.options = ["-cpu", cpu, *libraries]
 
-    def __call__(self, *arguments, env=None):
-        return super().__call__(*self.options, self.program, *arguments, env=env)
+    def __call__(self, *arguments, **keywords):
+        return super().__call__(*self.options, self.program, *arguments, **keywords)

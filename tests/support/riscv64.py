@@ -19,5 +19,5 @@ class RiscvTenon(Tenon):
             pytest.fail("the build for RISC-V does not exist: run `make riscv-test-build`", False)
         self.options = ["-cpu", cpu, "-L", ROOT / ".cache" / "riscv64-debian-13"]
 
-    def __call__(self, *arguments, env=None):
-        return super().__call__(*self.options, PROGRAM, *arguments, env=env)
+    def __call__(self, *arguments, **keywords):
+        return super().__call__(*self.options, PROGRAM, *arguments, **keywords)

@@ -72,8 +72,8 @@ class EmulatedCpu(Tenon):
         super().__init__("qemu-x86_64", native.directory, native.environment["HOME"])
         self.command = ("-cpu", cpu, native.binary)
 
-    def __call__(self, *arguments, env=None):
-        return super().__call__(*self.command, *arguments, env=env)
+    def __call__(self, *arguments, **keywords):
+        return super().__call__(*self.command, *arguments, **keywords)
 
 
 @pytest.mark.parametrize("level", LEVELS)
