@@ -128,7 +128,7 @@ function readTable(view, at, name) {
   return table;
 }
 
-/** Gives the programs, and the blobs as views of `bytes`. */
+/** Gives the programs, and `blob(index)`, which verifies one and gives it as a view of `bytes`. */
 export function readArtifact(bytes) {
   const header = new DataView(bytes.buffer, bytes.byteOffset, bytes.byteLength);
   if (bytes.length < HEADER_BYTES || MAGIC.some((byte, i) => bytes[i] !== byte)) {
@@ -152,5 +152,5 @@ export function readArtifact(bytes) {
   const metadata = verified(readExtent(header, 24));
   const view = new DataView(metadata.buffer, metadata.byteOffset, metadata.length);
   const { programs, blobs } = readValue(view, 0, "Artifact");
-  return { programs, blobs: blobs.map(verified) };
+  return { programs, blob: (index) => verified(blobs[index]) };
 }

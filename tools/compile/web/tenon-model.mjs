@@ -66,7 +66,7 @@ class Model {
 }
 
 // What the target's script needs to load its modules.
-function requestFor(program, index, blobs, host, device) {
+function requestFor(program, index, blob, host, device) {
   const dims = new Dims(program);
   const modules = program.modules.filter(({ target }) => target === index);
   const scratchBytes = program.steps.reduce((most, { action: { scratch = -1 } }) => {
@@ -74,7 +74,7 @@ function requestFor(program, index, blobs, host, device) {
   }, 0);
   return {
     attributes: JSON.parse(program.targets[index].attributes || "{}"),
-    payloads: modules.map(({ payload }) => blobs[payload]),
+    payloads: modules.map(({ payload }) => blob(payload)),
     features: [...new Set(modules.flatMap(({ features }) => features))],
     host,
     scratchBytes,
@@ -82,7 +82,7 @@ function requestFor(program, index, blobs, host, device) {
   };
 }
 
-async function loadVariant(program, blobs, scripts, options, facts) {
+async function loadVariant(program, blob, scripts, options, facts) {
   const { targets, modules, allocations } = program;
   const isUsed = (index) =>
     [...modules, ...allocations].some(({ target }) => target === index) ||
@@ -98,10 +98,10 @@ async function loadVariant(program, blobs, scripts, options, facts) {
       if (!Object.hasOwn(scripts, kind)) {
         throw new Error(`these scripts lack the target ${kind}; export the model again`);
       }
-      const request = requestFor(program, index, blobs, host, backends[shares]?.device);
+      const request = requestFor(program, index, blob, host, backends[shares]?.device);
       backends[index] = await scripts[kind](request);
     }
-    const session = new Session(program, blobs, host, backends, options.seed);
+    const session = new Session(program, blob, host, backends, options.seed);
     await session.synchronize();
     return new Model(program, session, backends, { ...facts, threads: host.threads });
   } catch (error) {
@@ -124,13 +124,13 @@ export async function loadModel(url, scripts, options) {
   }
   checkRange(options, "threads", 1, MOST_THREADS);
   checkRange(options, "seed", 0, 2 ** 31 - 1);
-  const { programs, blobs } = readArtifact(await readBytes(options.source ?? url));
+  const { programs, blob } = readArtifact(await readBytes(options.source ?? url));
   checkRange(options, "variant", 0, programs.length - 1);
   const skipped = [];
   for (const [variant, program] of programs.entries()) {
     if (variant !== (options.variant ?? variant)) continue;
     try {
-      return await loadVariant(program, blobs, scripts, options, { variant, skipped });
+      return await loadVariant(program, blob, scripts, options, { variant, skipped });
     } catch (error) {
       // Any other failure, such as a full device, must not quietly move the work elsewhere.
       if (error.name !== "NotSupportedError") throw error;

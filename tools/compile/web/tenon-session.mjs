@@ -24,7 +24,7 @@ export class Session {
   #isSpoilt = false;
   length = 0;
 
-  constructor(program, blobs, host, backends, seed) {
+  constructor(program, blob, host, backends, seed) {
     this.#program = program;
     this.#host = host;
     this.#backends = backends;
@@ -36,7 +36,7 @@ export class Session {
     this.#blocks = program.allocations.map(({ kind, index, bytes, target, grows }) => {
       const block = { owner: target === HOST ? host : backends[target].device, bytes: -1 };
       if (kind !== "input" && kind !== "output" && !grows) this.#grow(block, bytes);
-      if (kind === "constant") block.owner.write({ ...block, offset: 0 }, blobs[index]);
+      if (kind === "constant") block.owner.write({ ...block, offset: 0 }, blob(index));
       return block;
     });
     const kept = program.states.filter(({ grows }) => !grows).map(({ current }) => current);
