@@ -42,6 +42,11 @@ riscv-test-build: build-riscv64 .cache/qemu/unpacked
 	-micromamba create --quiet --yes --prefix $(CURDIR)/$(@D) --channel conda-forge \
 	  mesa-lavapipe=26.2 vulkan-validation-layers spirv-tools && touch $@
 
+# That of Debian 13, which the opencl plugin works around. Without micromamba, its test is skipped.
+.cache/pocl-6/installed:
+	-micromamba create --quiet --yes --prefix $(CURDIR)/$(@D) --channel conda-forge pocl-cpu=6.0 \
+	  && touch $@
+
 .cache/toolchain/installed: scripts/packages/conda-forge.txt requirements.txt
 	@command -v micromamba >/dev/null || { echo "micromamba is missing; install it" >&2; exit 1; }
 	micromamba create --quiet --yes --prefix $(CURDIR)/$(@D) --channel conda-forge --file $<
@@ -85,7 +90,7 @@ suite-language: build-tests arm-test-build .venv-bench/installed
 suite-onnx: build-tests
 	$(PYTEST) tests/plugins/onnx tests/system/differential -m slow $(ARGS)
 
-suite-opencl: build-tests
+suite-opencl: build-tests .cache/pocl-6/installed
 	@scripts/install-packages clblast
 	$(PYTEST) tests/plugins/opencl -m slow $(ARGS)
 

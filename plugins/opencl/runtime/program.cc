@@ -1,6 +1,7 @@
 #include "runtime/program.h"
 
 #include <algorithm>
+#include <array>
 #include <vector>
 
 #include "payload.h"
@@ -40,6 +41,17 @@ std::string options_for(const Device& device, size_t subgroup_size) {
   return options;
 }
 
+// PoCL 5 and 6 give wrong results for some kernels with barriers, in which a condition depends on
+// both the thread and the workgroup. They are right once they cannot tell that a workgroup's number
+// is the same in all its threads. 3.1 and 7.1 need no help; 4 is untried.
+std::string_view preamble_for(const std::string& platform_version) {
+  for (const char* faulty : {" PoCL 4.", " PoCL 5.", " PoCL 6."}) {
+    if (platform_version.find(faulty) == std::string::npos) continue;
+    return "#define get_group_id(axis) (get_global_id(axis) / get_local_size(axis))\n";
+  }
+  return "";
+}
+
 cl_int build(const Device& device, const Program& program, const std::string& options) {
   cl_device_id id = device.id();
   return clBuildProgram(program.get(), 1, &id, options.c_str(), nullptr, nullptr);
@@ -56,12 +68,13 @@ Program from_binary(const Device& device, const std::string& binary, const std::
   return program;
 }
 
-Program from_source(const Device& device, std::string_view source, const std::string& options) {
+Program from_source(const Device& device, std::string_view preamble, std::string_view source,
+                    const std::string& options) {
   constexpr const char* kAction = "compile the kernels";
-  const char* text = source.data();
-  const size_t size = source.size();
-  auto program =
-      create<Program>(kAction, clCreateProgramWithSource, device.context(), 1, &text, &size);
+  std::array texts{preamble.data(), source.data()};
+  const std::array sizes{preamble.size(), source.size()};
+  auto program = create<Program>(kAction, clCreateProgramWithSource, device.context(), texts.size(),
+                                 texts.data(), sizes.data());
   const cl_int status = build(device, program, options);
   if (status == CL_BUILD_PROGRAM_FAILURE) {
     fail("the driver of {} cannot compile the kernels:\n{}", device.name(),
@@ -88,17 +101,19 @@ std::string binary_of(const Program& program) {
 
 Program build_program(const Device& device, std::string_view source, size_t subgroup_size) {
   const std::string options = options_for(device, subgroup_size);
-  if (device.cache().folder.empty()) return from_source(device, source, options);
+  const std::string version = query<std::string>(
+      clGetPlatformInfo, device.get<cl_platform_id>(CL_DEVICE_PLATFORM), CL_PLATFORM_VERSION);
+  const std::string_view preamble = preamble_for(version);
+  if (device.cache().folder.empty()) return from_source(device, preamble, source, options);
 
-  const auto platform = device.get<cl_platform_id>(CL_DEVICE_PLATFORM);
-  const sdk::CacheEntry entry = device.cache().entry(
-      "opencl", {source, options, device.name(), device.get<std::string>(CL_DEVICE_VERSION),
-                 device.get<std::string>(CL_DRIVER_VERSION),
-                 query<std::string>(clGetPlatformInfo, platform, CL_PLATFORM_VERSION)});
+  const sdk::CacheEntry entry =
+      device.cache().entry("opencl", {preamble, source, options, device.name(),
+                                      device.get<std::string>(CL_DEVICE_VERSION),
+                                      device.get<std::string>(CL_DRIVER_VERSION), version});
   if (const std::optional<std::string> binary = entry.read()) {
     if (Program program = from_binary(device, *binary, options)) return program;
   }
-  Program program = from_source(device, source, options);
+  Program program = from_source(device, preamble, source, options);
   if (const std::string binary = binary_of(program); !binary.empty()) entry.write(binary);
   return program;
 }
