@@ -33,6 +33,8 @@ struct Dialect {
   std::string float_qualifier;
   // If not empty, the F32 that stands for each literal +0.0. It must need no parentheses.
   std::string float_zero;
+  // If not empty, what stands for the float literal {0} where Less or LessEqual compares it.
+  std::string compared_literal;
 
   // Over the operands {0}, {1} and {2}, whose literals have the {suffix}. These come before C's
   // operators, and before a function of the operation's own name (sqrt, floor, min, exp...).

@@ -131,6 +131,7 @@ class Printer {
 
   void print(const Literal& literal) {
     values_[literal.result.id] = spell_literal(dialect_, literal.result.dtype, literal.value);
+    if (is_float(literal.result.dtype)) float_literals_.insert(literal.result);
     if (dialect_.names_literals) define(literal.result, std::string(spell(literal.result)));
   }
 
@@ -147,7 +148,14 @@ class Printer {
   }
 
   void print(const Compute& compute) {
-    define(compute.result, spell_operation(dialect_, compute.op, spell(compute.operands),
+    std::vector<std::string> operands = spell(compute.operands);
+    const bool orders = compute.op == Op::Less || compute.op == Op::LessEqual;
+    for (size_t i = 0; orders && i < operands.size(); ++i) {
+      if (dialect_.compared_literal.empty() || !float_literals_.contains(compute.operands[i]))
+        continue;
+      operands[i] = fmt::format(fmt::runtime(dialect_.compared_literal), operands[i]);
+    }
+    define(compute.result, spell_operation(dialect_, compute.op, operands,
                                            compute.operands.back().dtype, compute.result.dtype));
   }
 
@@ -449,6 +457,7 @@ class Printer {
   size_t symbol_count_ = 0;
   std::set<std::pair<BufferId, size_t>> vector_views_;
   std::set<BufferId> atomics_;
+  std::set<loop::Value> float_literals_;
   bool sets_fault_ = false;
   std::string body_;
   size_t depth_ = 0;

@@ -117,6 +117,20 @@ def _elementwise():
     special = floats(np.nan, np.inf, -np.inf, 0, -0.0, 0.5, 1.5, 2.5, -2.5, 3, -3)
     exact = ["Abs", "Exp", "Log", "Sqrt", "Tanh", "Erf", "Round", "IsNaN", "IsInf"]
     _each("unary-special", exact, {"x": special})
+    # A compiler may take these for a maximum and a minimum that lose NaN.
+    _add(
+        "clamp-special",
+        [
+            node("Clip", ["x", "low", "high"], ["clipped"]),
+            node("Less", ["x", "low"], ["is_below"]),
+            node("Where", ["is_below", "low", "x"], ["raised"]),
+            node("GreaterOrEqual", ["x", "high"], ["is_above"]),
+            node("Where", ["is_above", "high", "x"], ["lowered"]),
+        ],
+        {"x": special},
+        {"low": np.array(-1, np.float32), "high": np.array(2, np.float32)},
+        outputs=["clipped", "raised", "lowered"],
+    )
     _each(
         "binary-special",
         ["Add", "Mul", "Div", "Min", "Max", "Less", "Equal", "LessOrEqual"],

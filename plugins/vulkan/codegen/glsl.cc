@@ -82,6 +82,8 @@ sdk::Dialect glsl() {
   dialect.float_qualifier = "precise ";
   // Whatever the float controls say, llvmpipe takes x * 0 and 0 / x for 0 if it can see the 0.
   dialect.float_zero = "zero";
+  // And NVIDIA's driver takes `x < 6.0 ? 6.0 : x` for a maximum that loses NaN.
+  dialect.compared_literal = "({0} + zero)";
   dialect.float_operations[Op::MulAdd] = "fma({0}, {1}, {2})";
   dialect.int64_operations = {{Op::Less, compare_as_unsigned("<")},
                               {Op::LessEqual, compare_as_unsigned("<=")}};
