@@ -18,7 +18,7 @@ from bench.gpu.summary import summarize_stages
 from bench.gpu.workloads import MODELS, PRODUCTS, SHORT_RUN_MODELS, is_cuda
 from bench.options import positive_integer
 
-STAGES = ("operators", "products", "export", "benchmark", "sanitizer")
+STAGES = ("operators", "products", "export", "models", "benchmark", "sanitizer")
 COMPILE_MODES = ("default", "reduce-overhead", "max-autotune")
 
 # Both are below the default of --minutes, so that a step that hangs cannot hold up every run.
@@ -26,7 +26,7 @@ CASE_SECONDS = 240
 MODEL_SECONDS = 480
 
 # Each takes a context on the GPU, or gigabytes of memory for an export.
-MOST_JOBS = 8
+MOST_JOBS = 10
 
 UNFIT_MACHINE = 3
 
@@ -102,6 +102,9 @@ def plan(stage: str, arguments: argparse.Namespace) -> Stage:
     obstacle = machine.export_obstacle()
     if stage == "export":
         return Stage(stage, steps("export_model", arguments.models), MODEL_SECONDS, jobs, obstacle)
+    if stage == "models":
+        checks = steps("time_model", arguments.models, *timing_options(arguments), "--rounds=0")
+        return Stage(stage, checks, MODEL_SECONDS, jobs, obstacle)
     models = steps("time_model", arguments.models, *timing_options(arguments))
     return Stage(stage, models, MODEL_SECONDS, obstacle=obstacle)
 
@@ -138,6 +141,7 @@ def main() -> int:
     claim_results(arguments, device)
     # Models with random weights must not replace the published ones in the user's cache.
     os.environ["XDG_CACHE_HOME"] = str(arguments.results / "cache")
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(arguments.results / "cache" / "inductor")
     os.environ["HF_HUB_OFFLINE"] = "1"
 
     steps = [step for stage in stages for step in stage.steps]

@@ -46,11 +46,11 @@ def check(name: str, target: str, sanitize: bool) -> None:
     elif not is_cuda(target):
         check_runs()
     else:
-        check_runs("--also-overlapping")
+        check_runs("--also-serial")
         if name in THIS_BUNDLE.read_manifest().library_cases:
             print("With cublas:", flush=True)
             compile_case(name, LIBRARY_FIRST + target, artifact)
-            check_runs("--also-overlapping")
+            check_runs("--also-serial")
 
 
 def main() -> None:

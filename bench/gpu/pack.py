@@ -40,7 +40,7 @@ LOADERS = ("libOpenCL.so.1", "libvulkan.so.1")
 SYSTEM_LIBRARY = re.compile(r"(libc|libm|libdl|libpthread|librt|libgcc_s|libstdc\+\+)\.so")
 
 
-def copy_product(build: Path, bundle: Bundle) -> None:
+def copy_product(build: Path, other_plugins: list[Path], bundle: Bundle) -> None:
     """Copies from a build tree, which has the shape of an installation."""
     for plugin in PLUGINS:
         folders = list(build.glob(f"lib*/tenon/plugins/{plugin}"))
@@ -53,7 +53,14 @@ def copy_product(build: Path, bundle: Bundle) -> None:
     shutil.copy(build / "bin" / "tenon", bundle.tenon)
 
     copies = [bundle.tenon, *libraries.rglob("*.so")]
-    needed = needed_libraries([build / path.relative_to(bundle.root) for path in copies])
+    originals = [build / path.relative_to(bundle.root) for path in copies]
+    for folder in other_plugins:
+        if not (folder / "plugin.toml").exists():
+            sys.exit(f"{folder} has no plugin.toml: name the folder of a plugin that is built")
+        copy = shutil.copytree(folder, libraries / "tenon" / "plugins" / folder.resolve().name)
+        copies += copy.glob("*.so")
+        originals += folder.glob("*.so")
+    needed = needed_libraries(originals)
     for name in LOADERS:
         needed[name] = subprocess.check_output(
             ["cc", f"-print-file-name={name}"], text=True
@@ -133,12 +140,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.gpu.pack", description=__doc__)
     parser.add_argument("--build", type=Path, default=DEFAULT_BINARY.parents[1])
     parser.add_argument("--output", type=Path, help=f"default: {NAME}.tar.gz in the build")
+    parser.add_argument(
+        "--plugins", type=Path, nargs="+", default=[], metavar="FOLDER", help="to pack as well"
+    )
     arguments = parser.parse_args()
     output = arguments.output or arguments.build / f"{NAME}.tar.gz"
 
     with tempfile.TemporaryDirectory() as scratch:
         bundle = Bundle(Path(scratch) / NAME)
-        copy_product(arguments.build, bundle)
+        copy_product(arguments.build, arguments.plugins, bundle)
         copy_scripts(bundle)
         write_cases(bundle)
         for name, product in PRODUCTS.items():

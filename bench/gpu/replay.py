@@ -22,7 +22,7 @@ from bench.tensors import Tensor, Tensors, load_tensors, save_tensors
 
 # Staging memory grows in the first, so a graph may be recorded only in the third.
 RUNS = 5
-OVERLAPPING = {"target": {"cuda": {"overlap-kernels": True}}}
+SERIAL = {"target": {"cuda": {"overlap-kernels": False}}}
 
 
 def changed(array: Tensor) -> Tensor:
@@ -33,7 +33,7 @@ def changed(array: Tensor) -> Tensor:
     return np.roll(array, 1, next((i for i, size in enumerate(array.shape) if size > 1), None))
 
 
-def replay(artifact: Path, inputs: Tensors, *, also_overlapping: bool = False) -> Tensors:
+def replay(artifact: Path, inputs: Tensors, *, also_serial: bool = False) -> Tensors:
     """Returns the outputs for `inputs`, which every run on them gave."""
     library = RuntimeLibrary(THIS_BUNDLE.tenon)
     samples = [inputs, {name: changed(array) for name, array in inputs.items()}]
@@ -48,8 +48,8 @@ def replay(artifact: Path, inputs: Tensors, *, also_overlapping: bool = False) -
         model = library.load(owner, artifact, {})
         firsts = [Session(library, owner, model).run(sample) for sample in samples]
         check_runs(model, "")
-        if also_overlapping:
-            check_runs(library.load(owner, artifact, OVERLAPPING), " with overlap-kernels")
+        if also_serial:
+            check_runs(library.load(owner, artifact, SERIAL), " without overlap-kernels")
     return firsts[0]
 
 
@@ -75,13 +75,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("artifact", "inputs", "outputs"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("--also-overlapping", action="store_true")
+    parser.add_argument("--also-serial", action="store_true")
     arguments = parser.parse_args()
     inputs = {
         name: np.asarray(array, order="C") for name, array in load_tensors(arguments.inputs).items()
     }
     try:
-        outputs = replay(arguments.artifact, inputs, also_overlapping=arguments.also_overlapping)
+        outputs = replay(arguments.artifact, inputs, also_serial=arguments.also_serial)
     except EngineError as error:
         sys.exit(str(error))
     save_tensors(arguments.outputs, outputs)

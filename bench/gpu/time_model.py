@@ -1,15 +1,19 @@
-"""A step: checks Tenon against PyTorch on one model, and times them in turns."""
+"""A step: checks Tenon against PyTorch on one model, and times them in turns.
+
+With no rounds it only checks, and may run beside others. What it compiles is kept for the timing.
+"""
 
 import argparse
 import os
 import sys
 from dataclasses import astuple
 from functools import partial
+from pathlib import Path
 
 import torch
 
 from bench.accuracy import TOLERANCE
-from bench.catalog import Model
+from bench.catalog import Model, cache_directory
 from bench.comparison import Settings, checked_error, compare
 from bench.engines.interface import Engine
 from bench.engines.pytorch import PyTorchEngine
@@ -22,7 +26,7 @@ from bench.gpu.workloads import FLOAT16_MODEL, LIBRARY_FIRST, MODELS, is_cuda
 from bench.report import Report, to_json
 from bench.tensors import Tensors
 
-TURN_SECONDS = 0.5
+TURN_SECONDS = 0.25
 # Engines round to float16 at different steps of every layer.
 FLOAT16_TOLERANCE = 2e-2
 
@@ -39,6 +43,18 @@ class ReplayingEngine(TenonEngine):
         return ReplayingRunner(*astuple(super().runner(model, threads)))
 
 
+def tenon_engine(target: str) -> Engine:
+    artifacts = cache_directory() / target
+    artifacts.mkdir(exist_ok=True)
+    return ReplayingEngine(THIS_BUNDLE.tenon, target, artifacts)
+
+
+def forget_autotuning() -> None:
+    """What torch.compile chose on a GPU that others were using might not be its best."""
+    for choice in Path(os.environ["TORCHINDUCTOR_CACHE_DIR"]).rglob("*.best_config"):
+        choice.unlink()
+
+
 def measure(arguments: argparse.Namespace) -> Report:
     model = MODELS[arguments.model]
     device = arguments.torch_device
@@ -48,12 +64,12 @@ def measure(arguments: argparse.Namespace) -> Report:
 
     # The weights are seeded, so these are the exported ones.
     network = NETWORKS[model.name]()
-    others = [f"{arguments.target} -overlap-kernels", LIBRARY_FIRST + arguments.target]
-    targets = [*(others if is_cuda(arguments.target) else []), arguments.target]
+    with_library = [LIBRARY_FIRST + arguments.target] if is_cuda(arguments.target) else []
+    targets = [*with_library, arguments.target]
     engines: list[Engine] = [
         PyTorchEngine(network, device),
         *(PyTorchEngine(network, device, mode) for mode in arguments.compile_modes),
-        *(ReplayingEngine(THIS_BUNDLE.tenon, each) for each in targets),
+        *map(tenon_engine, targets),
     ]
     settings = Settings(len(os.sched_getaffinity(0)), arguments.rounds, TURN_SECONDS)
     check = partial(
@@ -71,8 +87,12 @@ def main() -> None:
     parser.add_argument("--torch-device", required=True)
     parser.add_argument("--rounds", type=int, required=True)
     parser.add_argument("--compile-modes", nargs="*", required=True)
-    report = measure(parser.parse_args())
-    MEASUREMENT.write_text(to_json(report))
+    arguments = parser.parse_args()
+    if arguments.rounds > 0:
+        forget_autotuning()
+    report = measure(arguments)
+    if arguments.rounds > 0:
+        MEASUREMENT.write_text(to_json(report))
     if report.failures():
         sys.exit("\n".join(report.failures()))
 

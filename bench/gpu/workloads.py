@@ -64,7 +64,7 @@ PRODUCTS = {
     "attention": Product("attention", "float16", 1e-3),
     "attention-causal": Product("attention", "float16", 1e-3, causal=True),
     "chain": Product("chain", "float32", 1e-4),
-    "chain-overlapped": Product("chain", "float32", 1e-4, cuda_target="{} -overlap-kernels"),
+    "chain-serial": Product("chain", "float32", 1e-4, cuda_target="{} -overlap-kernels=false"),
 }
 
 

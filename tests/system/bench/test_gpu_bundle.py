@@ -125,7 +125,7 @@ def test_a_sanitizers_finding_is_a_failure(run, tmp_path):
 
 @pytest.mark.parametrize(
     ("flaw", "run_that_differs"),
-    [("idle-graphs", "run 2 of a session,"), ("race", "of a session with overlap-kernels,")],
+    [("idle-graphs", "run 2 of a session,"), ("race", "of a session,")],
 )
 def test_a_fault_that_only_graphs_show_is_found(run, flaw, run_that_differs):
     faulty = {"EMULATOR_FLAW": flaw, "EMULATOR_DEVICES": "sm_90"}
@@ -135,11 +135,11 @@ def test_a_fault_that_only_graphs_show_is_found(run, flaw, run_that_differs):
 
 def test_one_command_runs_what_the_machine_allows_and_writes_one_archive(run, tmp_path):
     install_sanitizer(tmp_path, 'shift 4; exec "$@"')
-    small = ("--cases", "unary-7", "--products", "float16", "chain-overlapped", "--rounds", "1")
+    small = ("--cases", "unary-7", "--products", "float16", "chain-serial", "--rounds", "1")
     process = run(*small, "--product-size", "16", status=0, EMULATOR_DEVICES="sm_90")
     assert "benchmark: skipped, since" in process.stdout
     assert re.search(r"^\| float16( \| [\d.]+){4} \|  \|  \|$", process.stdout, re.MULTILINE)
-    steps = ["operators/unary-7", "products/float16", "products/chain-overlapped"]
+    steps = ["operators/unary-7", "products/float16", "products/chain-serial"]
     steps.append("sanitizer/unary-7")
     assert process.stderr.splitlines()[:-1] == [
         f"{each.replace('/', ': ')} passed" for each in steps
@@ -172,13 +172,14 @@ def test_stages_keep_the_order_given_and_a_run_cut_short_has_its_archive(run, tm
 @pytest.mark.slow
 def test_the_benchmark_checks_and_times_every_engine(run, tenon_binary, tmp_path, pytestconfig):
     process = run(
-        *("--stages", "export", "benchmark", "--models", "resnet18", "--rounds", "1"),
+        *("--stages", "export", "models", "benchmark", "--models", "resnet18", "--rounds", "1"),
         *("--target", "llvm", "--torch-device", "cpu", "--compile-modes", "default"),
         *("--minutes", "20"),
         status=0,
         PYTHON=pytestconfig.rootpath / ".venv-bench" / "bin" / "python",
         TENON_PLUGIN_PATH=tenon_binary.parents[1] / "lib" / "tenon" / "plugins",
     )
+    assert "models: 1 passed" in process.stdout
     path = tmp_path / "tenon-results" / "benchmark" / "resnet18" / "measurement.json"
     results = json.loads(path.read_text())["models"]["resnet18"]
     assert list(results) == ["PyTorch eager", "torch.compile (default)", "Tenon (llvm)"]
