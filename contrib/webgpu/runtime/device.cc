@@ -29,19 +29,24 @@ std::pair<std::string, int> identify(WGPUAdapter adapter) {
   return identity;
 }
 
-}  // namespace
-
-Owned<WGPUAdapter> Device::choose_adapter(const std::string& choice) {
+WGPUInstance create_instance() {
   WGPUInstanceExtras extras{};
   extras.chain.sType = static_cast<WGPUSType>(WGPUSType_InstanceExtras);
   extras.backends = WGPUInstanceBackend_Primary;
   WGPUInstanceDescriptor descriptor{};
   descriptor.nextInChain = &extras.chain;
-  instance_.reset(wgpuCreateInstance(&descriptor));
+  return wgpuCreateInstance(&descriptor);
+}
 
-  std::vector<WGPUAdapter> found(wgpuInstanceEnumerateAdapters(instance_.get(), nullptr, nullptr));
+}  // namespace
+
+Owned<WGPUAdapter> Device::choose_adapter(const std::string& choice) {
+  // It is never released. NVIDIA's driver stops loading in a process that has released about
+  // thirty.
+  static WGPUInstance instance = create_instance();
+  std::vector<WGPUAdapter> found(wgpuInstanceEnumerateAdapters(instance, nullptr, nullptr));
   if (found.empty()) unavailable("wgpu finds no GPU; install its Vulkan driver");
-  wgpuInstanceEnumerateAdapters(instance_.get(), nullptr, found.data());
+  wgpuInstanceEnumerateAdapters(instance, nullptr, found.data());
   std::vector<Owned<WGPUAdapter>> adapters;
   std::vector<std::string> names;
   std::vector<int> ranks;

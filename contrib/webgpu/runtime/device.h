@@ -47,7 +47,6 @@ class Device {
   mutable std::string error_;
   std::string description_;
   WGPULimits limits_{};
-  Owned<WGPUInstance> instance_{nullptr, wgpuInstanceRelease};
   Owned<WGPUDevice> device_{nullptr, wgpuDeviceRelease};
   Owned<WGPUQueue> queue_{nullptr, wgpuQueueRelease};
   Owned<WGPUComputePipeline> byte_mover_{nullptr, wgpuComputePipelineRelease};

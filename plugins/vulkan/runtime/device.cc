@@ -24,6 +24,13 @@ VkInstance create_instance() {
   return instance;
 }
 
+// It is never destroyed. NVIDIA's driver stops loading in a process that has destroyed about
+// thirty.
+VkInstance shared_instance() {
+  static VkInstance instance = create_instance();
+  return instance;
+}
+
 // A device is opened before its programs' needs are known, so it gets each feature that a program
 // may require and that it has.
 VkDevice create_device(const PhysicalDevice& physical) {
@@ -89,9 +96,8 @@ VkDevice create_device(const PhysicalDevice& physical) {
 
 Device::Device(const std::string& wanted, sdk::CacheSettings cache)
     : cache_(std::move(cache)),
-      instance_(create_instance()),
-      choice_(choose_device(instance_.get(), wanted)),
-      physical_(instance_.get(), choice_.device),
+      choice_(choose_device(shared_instance(), wanted)),
+      physical_(shared_instance(), choice_.device),
       device_(create_device(physical_)),
       allocator_(handle(), physical_) {
   vkGetDeviceQueue(handle(), physical_.queue_family, 0, &queue_);

@@ -26,12 +26,10 @@ class Device {
 
  private:
   struct Destroy {
-    void operator()(VkInstance instance) const { vkDestroyInstance(instance, nullptr); }
     void operator()(VkDevice device) const { vkDestroyDevice(device, nullptr); }
   };
 
   sdk::CacheSettings cache_;
-  std::unique_ptr<std::remove_pointer_t<VkInstance>, Destroy> instance_;
   DeviceChoice choice_;
   PhysicalDevice physical_;
   std::unique_ptr<std::remove_pointer_t<VkDevice>, Destroy> device_;

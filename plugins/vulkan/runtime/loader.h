@@ -43,7 +43,6 @@ TENON_IMPORT(loader, vkDestroyDescriptorPool);
 TENON_IMPORT(loader, vkDestroyDescriptorSetLayout);
 TENON_IMPORT(loader, vkDestroyDevice);
 TENON_IMPORT(loader, vkDestroyFence);
-TENON_IMPORT(loader, vkDestroyInstance);
 TENON_IMPORT(loader, vkDestroyPipeline);
 TENON_IMPORT(loader, vkDestroyPipelineCache);
 TENON_IMPORT(loader, vkDestroyPipelineLayout);

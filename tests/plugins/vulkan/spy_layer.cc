@@ -109,6 +109,7 @@ VkResult create_instance(const VkInstanceCreateInfo* info, const VkAllocationCal
   next.find_instance_call = take_link<VkLayerInstanceCreateInfo>(
                                 info->pNext, VK_STRUCTURE_TYPE_LOADER_INSTANCE_CREATE_INFO)
                                 ->pfnNextGetInstanceProcAddr;
+  note("instance");
   if ((info->flags & VK_INSTANCE_CREATE_ENUMERATE_PORTABILITY_BIT_KHR) != 0) note("portable");
   const VkResult result = reinterpret_cast<PFN_vkCreateInstance>(
       next.find_instance_call(nullptr, "vkCreateInstance"))(info, allocator, instance);

@@ -1,14 +1,27 @@
 """Choosing a device, and each way in which one can fall short."""
 
+import sys
+from pathlib import Path
+
 import numpy as np
 import onnx
 import pytest
 
+from support import contrib
+from support.cli import Tenon
 from support.onnx_models import make_model, node, random_tensor
 from support.vulkan import NO_DRIVER
 
 FAILED = 1
 UNAVAILABLE = 3
+ROOT = Path(__file__).resolve().parents[3]
+LOAD_AND_FREE_TWICE = """
+import contextlib, pathlib, sys
+from bench.engines.tenon_library import RuntimeLibrary
+for _ in range(2):
+    with contextlib.ExitStack() as owner:
+        RuntimeLibrary(pathlib.Path(sys.argv[1])).load(owner, pathlib.Path("model.tenon"), {})
+"""
 
 
 def status_of_vulkan(tenon, env=None):
@@ -139,3 +152,16 @@ def test_a_senseless_limit_is_refused(tenon):
     process = tenon("compile", "model.onnx", "--target", "vulkan -max-threads=0")
     assert process.returncode == FAILED
     assert "'max-threads' of target vulkan must be from 1 to" in process.stderr
+
+
+@pytest.mark.unsanitized("it loads the runtime into Python")
+@pytest.mark.parametrize("target", ["vulkan", "webgpu"])
+def test_a_process_starts_the_driver_once(tenon, dense, spy, target):
+    """NVIDIA's stops loading after it has been shut down about thirty times."""
+    if target in contrib.NAMES:
+        contrib.install(tenon, target)
+    tenon.ok("compile", "model.onnx", "--target", target)
+    python = Tenon(sys.executable, tenon.directory, tenon.directory)
+    python.environment = tenon.environment
+    python.ok("-c", LOAD_AND_FREE_TWICE, tenon.binary, env=spy.env(PYTHONPATH=ROOT))
+    assert spy.calls().count("instance") == 1
