@@ -63,7 +63,8 @@ class KernelPrinter {
     print(kernel_.body);
     metadata_.annotate(name_, "kernel", 1);
     metadata_.annotate(name_, "maxntidx", kernel_.threads);
-    if (sdk::ptx::wants_all_registers(kernel_)) metadata_.annotate(name_, "minctasm", 1);
+    // Else ptxas spills, or puts off loads, to make room for more resident blocks.
+    metadata_.annotate(name_, "minctasm", 1);
     return fmt::format("\n{}define void @{}({}) convergent nounwind {{\nentry:\n{}  ret void\n}}\n",
                        globals_, name_, fmt::join(parameters, ", "), body_);
   }

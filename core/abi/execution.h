@@ -104,6 +104,9 @@ typedef struct TenonDeviceApi {
    * with the device current, it calls `launcher` with a native queue, or replays such a call. */
   TenonStatus (*hold_launch)(void* queue, TenonLauncher launcher, void* state,
                              const struct TenonLaunch* launch, TenonResult* error);
+  /* Gives a new queue its session's threads, with which `write`, `read` and `synchronize` may copy
+   * host memory. The pool outlives the queue. A queue that is not a session's gets none. */
+  void (*lend_pool)(void* queue, const TenonThreadPool* pool);
 } TenonDeviceApi;
 
 /* One launch step: a kernel or a library call. Nothing here outlives the call. */

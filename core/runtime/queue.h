@@ -25,6 +25,9 @@ class Queue {
   Queue& operator=(const Queue&) = delete;
   ~Queue() { drain(); }
 
+  void lend(const TenonThreadPool& pool) {
+    if (api_.lend_pool != nullptr) api_.lend_pool(handle(), &pool);
+  }
   void* handle() const { return handle_.get(); }
   void launch(const Backend& backend, void* state, TenonLaunch& step, int64_t* nanoseconds) {
     is_busy_ = true;

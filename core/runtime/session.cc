@@ -55,6 +55,7 @@ void Session::open_queues() {
   for (int32_t target = 0; target < std::ssize(queues_); ++target) {
     if (model_->device(target) == nullptr || memory_of(program_, target) != target) continue;
     queues_[target] = std::make_unique<Queue>(*model_->device(target), program_.steps.size());
+    queues_[target]->lend(pool_);
   }
   for (size_t module = 0; module < program_.modules.size(); ++module) {
     const auto target = static_cast<int32_t>(program_.modules[module]->target);

@@ -1,6 +1,7 @@
 #include "tenon/sdk/packed_reader.h"
 
 #include <array>
+#include <cmath>
 
 namespace tenon::sdk {
 
@@ -52,6 +53,22 @@ loop::Value PackedReader::weight(const Place& at, const Dim& position) {
   if (b_.literal_of(zero) != Scalar(0.0)) value = b_.compute(Op::Sub, {value, zero});
   return minimum ? b_.compute(Op::MulAdd, {value, scale, *minimum})
                  : b_.compute(Op::Mul, {value, scale});
+}
+
+// The code becomes the low bits of a float whose last place but `shift` is worth 1. That float is
+// made from the scale. A constant would cost NVIDIA's GPUs a second instruction for each weight,
+// and their compiler would not start to load the scale before the block's end.
+loop::Value PackedReader::centered_level(const Place& at, int64_t position, const Parameters& by) {
+  if (!packing_.table.empty()) return b_.compute(Op::Sub, {level(at, position), by.zero});
+  loop::Value bytes = quad(at, position / 4);
+  if (position % 4 >= 2) bytes = b_.compute(Op::ShiftRight, {bytes, word(16)});
+  const int64_t shift = position % 2 * 8;
+  const loop::Value power = b_.literal(DType::F32, std::ldexp(1.0, static_cast<int>(23 - shift)));
+  const loop::Value base = b_.compute(Op::MulAdd, {by.scale, b_.literal(DType::F32, 0.0), power});
+  const loop::Value bits = b_.compute(Op::Or, {b_.compute(Op::And, {bytes, word(0xff << shift)}),
+                                               b_.convert(Op::Bitcast, base, DType::U32)});
+  return b_.compute(
+      Op::Sub, {b_.convert(Op::Bitcast, bits, DType::F32), b_.compute(Op::Add, {by.zero, power})});
 }
 
 std::vector<loop::Value> PackedReader::table_words(int64_t bias) {

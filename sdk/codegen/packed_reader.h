@@ -35,6 +35,9 @@ class PackedReader {
   Parameters parameters(const Place& at, const Dim& first);
   // An F32.
   loop::Value weight(const Place& at, const Dim& position);
+  // Its level less its zero, as an F32. A known position needs no conversion from an integer, of
+  // which a GPU does few in a cycle.
+  loop::Value centered_level(const Place& at, int64_t position, const Parameters& by);
   // The table as four U32 words, with `bias` added to each byte.
   std::vector<loop::Value> table_words(int64_t bias);
   // Asks for all that the panel has for a block, which may lie past its end.

@@ -16,6 +16,9 @@
 namespace tenon::sdk::gpu {
 namespace {
 
+// A workgroup is alone on its compute unit, so its time goes to waiting for loads.
+constexpr int64_t kLoadsInFlight = 16;
+
 struct DecodingTile {
   DecodingTile(const AttentionProblem& problem, const Limits& limits)
       : keys(static_cast<int64_t>(std::bit_floor<uint64_t>(
@@ -95,7 +98,8 @@ class DecodingWriter {
     const Registers sums(b, DType::F32, tile_.rows, 0.0);
     const int64_t run = std::gcd(size, 8);
     b.branch(exists, [&] {
-      b.serial("k", size / run, [&](const Dim& step) {
+      const int64_t batch = std::gcd(size / run, kLoadsInFlight / 2);
+      for_each_in_batches(b, size / run, batch, [&](const Dim& step, loop::Value) {
         for (int64_t i = 0; i < run; ++i) {
           const Dim k = step * run + i;
           const loop::Value element =
@@ -135,14 +139,17 @@ class DecodingWriter {
     loop::Builder& b = groups.b;
     for_each_below(groups, problem_.value_size, [&](const Dim& column) {
       const Registers sums(b, DType::F32, tile_.rows, 0.0);
-      b.serial("key", keys.end - keys.first, [&](const Dim& step) {
+      const auto add = [&](const Dim& step, loop::Value is_real) {
         const Dim key = keys.first + step;
         const loop::Value value = problem_.read(groups.writer, AttentionProblem::Contents,
                                                 part.batch, part.number * tile_.keys + key, column);
-        for (int64_t row = 0; row < tile_.rows; ++row)
-          sums.set(row, b.compute(Op::MulAdd,
-                                  {b.load(weights, row * tile_.keys + key), value, sums[row]}));
-      });
+        for (int64_t row = 0; row < tile_.rows; ++row) {
+          const loop::Value sum =
+              b.compute(Op::MulAdd, {b.load(weights, row * tile_.keys + key), value, sums[row]});
+          sums.set(row, b.compute(Op::Select, {is_real, sum, sums[row]}));
+        }
+      };
+      for_each_in_batches(b, keys.end - keys.first, kLoadsInFlight, add);
       for (int64_t row = 0; row < tile_.rows; ++row)
         store(groups.writer, part, row, column, sums[row]);
     });

@@ -10,53 +10,106 @@
 namespace tenon::sdk::gpu {
 namespace {
 
-// A workgroup takes a panel: neighbouring threads take its rows, so that their loads coalesce, and
-// the threads of a team share out a row's blocks. Each decoded weight serves `tile` rows of the
-// left operand. It runs where `is_used` is 1.
-void multiply_by_panels(const Job& job, int64_t tile, const Dim& is_used) {
+// A workgroup takes some of a panel's rows of weights. Neighbouring threads take neighbouring ones,
+// so that their loads coalesce, and the members of a team share out a row's blocks.
+struct PanelTiling {
+  // Of the left operand, which each decoded weight serves.
+  int64_t inputs = 1;
+  // Of weights, for a thread and for a workgroup.
+  int64_t thread_rows = 1;
+  int64_t rows = kPanelRows;
+  int64_t members = 1;
+  // Blocks whose loads a thread has in flight at once. It divides their number.
+  int64_t batch = 1;
+
+  int64_t teams() const { return rows / thread_rows; }
+};
+
+PanelTiling choose_panel_tiling(const Packing& packing, int64_t inputs, const Limits& limits) {
   constexpr int64_t kMostThreads = 256;
+  // Their words fill the least that memory delivers.
+  constexpr int64_t kLeastRows = 8;
+  PanelTiling tiling{.inputs = inputs, .thread_rows = inputs == 1 ? 4 : 1};
+  while (tiling.rows > kLeastRows && packing.rows / tiling.rows < limits.compute_units) {
+    tiling.rows /= 2;
+  }
+  // Each of a thread's sums may be exchanged twice.
+  const int64_t threads = std::min({kMostThreads, limits.max_threads,
+                                    limits.max_shared_bytes / 8 / (inputs * tiling.thread_rows)});
+  tiling.members = static_cast<int64_t>(
+      std::bit_floor<uint64_t>(std::clamp<int64_t>(threads / tiling.teams(), 1, packing.blocks())));
+  if (inputs == 1 && packing.blocks() % (2 * tiling.members) == 0) tiling.batch = 2;
+  return tiling;
+}
+
+// Adds one block of a row of weights, times `input(i, k)`, to each sum i. The weights that share a
+// scale are summed first, unless they also have a minimum.
+void add_block(PackedReader& weights, loop::Builder& b, const PackedReader::Place& place,
+               const std::function<loop::Value(int64_t, int64_t)>& input,
+               std::span<loop::Value> sums) {
+  const Packing& packing = weights.packing();
+  const auto add = [&](std::span<loop::Value> to, int64_t k, loop::Value weight) {
+    for (int64_t i = 0; i < std::ssize(to); ++i) {
+      to[i] = b.compute(Op::MulAdd, {input(i, k), weight, to[i]});
+    }
+  };
+  if (packing.bits == 0) {
+    for (int64_t k = 0; k < kBlockValues; ++k) add(sums, k, weights.weight(place, k));
+    return;
+  }
+  for (int64_t first = 0; first < kBlockValues; first += packing.group()) {
+    const PackedReader::Parameters by = weights.parameters(place, first);
+    std::vector<loop::Value> unscaled(sums.size(), b.literal(DType::F32, -0.0));
+    for (int64_t k = first; k < first + packing.group(); ++k) {
+      const loop::Value level = weights.centered_level(place, k, by);
+      by.minimum ? add(sums, k, b.compute(Op::MulAdd, {level, by.scale, *by.minimum}))
+                 : add(unscaled, k, level);
+    }
+    for (size_t i = 0; !by.minimum && i < sums.size(); ++i) {
+      sums[i] = b.compute(Op::MulAdd, {unscaled[i], by.scale, sums[i]});
+    }
+  }
+}
+
+// It runs where `is_used` is 1.
+void multiply_by_panels(const Job& job, int64_t inputs, const Dim& is_used) {
   const Packing packing = Packing::of(*job.subject().composite);
   const Shape outer = leading(job.subject().type.shape, 1);
   const Dim rows = element_count(outer);
-  const int64_t threads =
-      std::min({kMostThreads, job.limits.max_threads, job.limits.max_shared_bytes / 4 / tile});
-  const auto members = static_cast<int64_t>(
-      std::bit_floor<uint64_t>(std::clamp<int64_t>(threads / kPanelRows, 1, packing.blocks())));
-  Workgroups groups(job, members * kPanelRows);
+  const PanelTiling tiling = choose_panel_tiling(packing, inputs, job.limits);
+  Workgroups groups(job, tiling.members * tiling.teams());
   loop::Builder& b = groups.b;
-  const Team team(groups, members, kPanelRows);
+  const Team team(groups, tiling.members, tiling.teams());
   PackedReader weights(groups.writer, packing, 1);
 
-  Program::Launch& launch =
-      groups.launch({ceil_div(rows, tile) * is_used, packing.panels()}, [&](const Index& at) {
-        const Registers sums(b, DType::F32, tile, 0.0);
-        b.serial("step", ceil_div(packing.blocks() - team.member(), members), [&](const Dim& step) {
-          const Dim block = step * members + team.member();
-          std::vector<loop::Value> own = sums.all();
-          for (int64_t k = 0; k < kBlockValues; ++k) {
-            const loop::Value weight = weights.weight({at[1], team.number(), block}, k);
-            for (int64_t i = 0; i < tile; ++i) {
-              const Dim row = min(at[0] * tile + i, rows - 1);
-              const loop::Value x = groups.writer.read_stored_operand(
-                  0, row * packing.depth + block * kBlockValues + k);
-              own[i] = b.compute(Op::MulAdd, {x, weight, own[i]});
-            }
-          }
-          sums.set_all(own);
-        });
-        const std::vector<loop::Value> totals = team.reduce(Op::Add, sums.all());
-        const Dim column = at[1] * kPanelRows + team.number();
-        const loop::Value is_first = b.less(team.member(), 1);
-        b.branch(b.compute(Op::And, {is_first, b.less(column, packing.rows)}), [&] {
-          for (int64_t i = 0; i < tile; ++i) {
-            const Dim row = at[0] * tile + i;
-            b.branch(b.less(row, rows), [&] {
-              groups.writer.write_result(extended(unflatten_index(row, outer), {column}),
-                                         totals[i]);
-            });
-          }
-        });
-      });
+  const Shape grid{ceil_div(rows, inputs) * is_used, packing.panels(), kPanelRows / tiling.rows};
+  Program::Launch& launch = groups.launch(grid, [&](const Index& at) {
+    const Dim first_row = at[2] * tiling.rows + team.number() * tiling.thread_rows;
+    const Registers sums(b, DType::F32, tiling.thread_rows * inputs, 0.0);
+    const Dim steps = ceil_div(packing.blocks() - team.member(), tiling.members);
+    for_each_in_batches(b, steps, tiling.batch, [&](const Dim& step, loop::Value) {
+      const Dim block = step * tiling.members + team.member();
+      const auto input = [&](int64_t i, int64_t k) {
+        const Dim row = min(at[0] * inputs + i, rows - 1);
+        return groups.writer.read_stored_operand(0, row * packing.depth + block * kBlockValues + k);
+      };
+      std::vector<loop::Value> own = sums.all();
+      for (int64_t j = 0; j < tiling.thread_rows; ++j) {
+        add_block(weights, b, {at[1], first_row + j, block}, input,
+                  std::span(own).subspan(j * inputs, inputs));
+      }
+      sums.set_all(own);
+    });
+    const std::vector<loop::Value> totals = team.reduce(Op::Add, sums.all());
+    b.branch(b.less(team.member(), 1), [&] {
+      for (int64_t n = 0; n < std::ssize(totals); ++n) {
+        const Dim row = at[0] * inputs + n % inputs;
+        const Dim column = at[1] * kPanelRows + first_row + n / inputs;
+        groups.writer.write_result(extended(unflatten_index(row, outer), {column}), totals[n],
+                                   b.both(b.less(row, rows), b.less(column, packing.rows)));
+      }
+    });
+  });
   launch.flops = 2 * rows * packing.rows * packing.depth * is_used;
 }
 

@@ -76,17 +76,4 @@ int64_t dynamic_shared_bytes(const loop::Kernel& kernel) {
   return bytes > kStaticSharedBytes ? bytes : 0;
 }
 
-// Products and attention loop over tiles, with a barrier between one and the next.
-bool wants_all_registers(const loop::Kernel& kernel) {
-  bool found = false;
-  loop::for_each_statement(kernel.body, [&](const loop::Statement& outer) {
-    const auto* steps = std::get_if<loop::For>(&outer);
-    if (steps == nullptr) return;
-    for (const loop::Statement& inner : steps->body) {
-      found |= std::holds_alternative<loop::Barrier>(inner);
-    }
-  });
-  return found;
-}
-
 }  // namespace tenon::sdk::ptx

@@ -23,8 +23,5 @@ gpu::Limits limits_of(const wire::Target& target, const std::set<int>& capabilit
 
 // A kernel's code may declare 48 KiB. One that needs more gets it all from its launch.
 int64_t dynamic_shared_bytes(const loop::Kernel& kernel);
-// Whether ptxas should be told that one resident block will do. It would otherwise spill to make
-// room for more, which only kernels that stream memory want.
-bool wants_all_registers(const loop::Kernel& kernel);
 
 }  // namespace tenon::sdk::ptx

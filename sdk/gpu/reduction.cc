@@ -58,13 +58,19 @@ void write_reduction(const Job& job, const Reduction& reduction) {
   const Op combiner = reduction.combiner;
 
   Program::Launch& launch = teams.launch(parts.count(), [&](const Dim& part) {
-    const Registers totals(b, type.dtype, tiling.rows, identity_of(combiner, type.dtype));
-    b.serial("step", parts.steps(part, tiling.team * tiling.width), [&](const Dim& step) {
-      teams.for_each_element(part * tiling.steps + step, [&](const Dim& position, int64_t) {
+    const Scalar identity = identity_of(combiner, type.dtype);
+    const Registers totals(b, type.dtype, tiling.rows, identity);
+    const Dim steps = parts.steps(part, tiling.team * tiling.width);
+    for_each_in_batches(b, steps, tiling.batch, [&](const Dim& step, loop::Value is_real) {
+      const RowTeams::Place place = teams.nearest_place(part * tiling.steps + step);
+      const loop::Value counts = b.compute(Op::And, {is_real, place.is_in_row});
+      for (int64_t lane = 0; lane < tiling.width; ++lane) {
         for (int64_t i = 0; i < tiling.rows; ++i) {
-          totals.combine(i, combiner, reduction.element(writer, teams.row() + i, position));
+          const loop::Value x = reduction.element(writer, place.row + i, place.first + lane);
+          totals.combine(i, combiner,
+                         b.compute(Op::Select, {counts, x, b.literal(type.dtype, identity)}));
         }
-      });
+      }
     });
     const std::vector<loop::Value> results = teams.team.reduce(combiner, totals.all());
     b.branch(b.compute(Op::And, {teams.row_exists(), b.less(teams.team.member(), 1)}), [&] {

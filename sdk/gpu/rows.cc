@@ -26,4 +26,14 @@ void RowTeams::for_each_element(const Dim& step,
   });
 }
 
+RowTeams::Place RowTeams::nearest_place(const Dim& step) {
+  const auto nearest = [](const Dim& vector, const Dim& extent, int64_t width) {
+    return min(vector, floor_div(extent, width) - 1) * width;
+  };
+  const Dim vector = step * tiling_.team + team.member();
+  return {nearest(floor_div(row_, tiling_.rows), rows_.count, tiling_.rows),
+          nearest(vector, rows_.length, tiling_.width),
+          groups.b.less(vector * tiling_.width, rows_.length)};
+}
+
 }  // namespace tenon::sdk::gpu

@@ -19,6 +19,14 @@ class RowTeams {
   // Visits those of the thread's elements at one step that exist.
   void for_each_element(const Dim& step,
                         const std::function<void(const Dim& position, int64_t lane)>& visit);
+  // Where the thread's elements at one step begin. Those that do not exist are replaced by the last
+  // that do, which can be read without a branch.
+  struct Place {
+    Dim row;
+    Dim first;
+    loop::Value is_in_row;
+  };
+  Place nearest_place(const Dim& step);
 
   Workgroups groups;
   const Team team;

@@ -33,13 +33,23 @@ void grow_team(RowTiling& tiling, const Rows& rows, const Limits& limits,
                const std::function<bool()>& wanted) {
   // Together they read at least 64 bytes.
   const int64_t side_by_side =
-      rows.contiguous ? 1 : std::min<int64_t>(teams_for(rows, tiling), tiling.rows > 1 ? 4 : 16);
+      rows.contiguous ? 1 : std::min<int64_t>(teams_for(rows, tiling), tiling.rows > 1 ? 8 : 16);
   for (;; tiling.team *= 2) {
     tiling.steps = parts(typical_length(rows.length), tiling.team * tiling.width);
     if (2 * tiling.team * side_by_side > tiling.threads || !wanted()) break;
   }
   if (!rows.count.is_open())
     tiling.threads = choose_threads(teams_for(rows, tiling) * tiling.team, limits);
+}
+
+int64_t batch_of(const RowTiling& tiling, const Limits& limits) {
+  // Enough to keep memory busy, with the threads that are resident.
+  constexpr int64_t kMostLoads = 8;
+  constexpr int64_t kMostElements = 64;
+  // The loop over batches has iterations of its own.
+  if (3 * tiling.steps > loop_budget(limits)) return 1;
+  return even_share(tiling.steps, std::clamp<int64_t>(kMostElements / (tiling.width * tiling.rows),
+                                                      1, kMostLoads));
 }
 
 }  // namespace
@@ -86,20 +96,20 @@ RowTiling choose_reduction(const Rows& rows, const Limits& limits) {
     tiling.rows = rows_abreast;
   }
   const auto shortfall = [&] {
-    return limits.compute_units * kThreadsPerUnit / tiling.rows /
-           (teams_for(rows, tiling) * tiling.team);
+    return limits.compute_units * kThreadsPerUnit / (teams_for(rows, tiling) * tiling.team);
   };
   grow_team(tiling, rows, limits,
             [&] { return tiling.steps > (shortfall() > 1 ? 8 : kMostSteps); });
   int64_t limit = std::min(kMostSteps, loop_budget(limits));
   if (rows.length.is_open()) {
     tiling.steps = std::min(parts(most(rows.length), tiling.team * tiling.width), limit);
-    return tiling;
+  } else {
+    if (shortfall() > 1 && tiling.steps > kStepsWorthSplitting) {
+      limit = std::min(limit, std::max<int64_t>(tiling.steps / shortfall(), 16));
+    }
+    tiling.steps = even_share(tiling.steps, limit);
   }
-  if (shortfall() > 1 && tiling.steps > kStepsWorthSplitting) {
-    limit = std::min(limit, std::max<int64_t>(tiling.steps / shortfall(), 16));
-  }
-  tiling.steps = even_share(tiling.steps, limit);
+  tiling.batch = batch_of(tiling, limits);
   return tiling;
 }
 

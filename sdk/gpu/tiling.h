@@ -48,6 +48,8 @@ struct RowTiling {
   int64_t steps = 1;
   // It takes them of so many neighbouring rows.
   int64_t rows = 1;
+  // It loads the elements of so many steps before it needs the first.
+  int64_t batch = 1;
 
   // A longer row is split among teams.
   int64_t span() const { return team * width * steps; }

@@ -107,6 +107,16 @@ Program::Launch& Workgroups::launch_threads(const Dim& count,
   });
 }
 
+void for_each_in_batches(loop::Builder& builder, const Dim& count, int64_t batch,
+                         const std::function<void(const Dim&, loop::Value)>& body) {
+  const auto run = [&](const Dim& step) { body(min(step, count - 1), builder.less(step, count)); };
+  if (batch == 1) return builder.serial("step", count, run);
+  builder.serial("batch", ceil_div(count, batch), [&](const Dim& outer) {
+    builder.loop(loop::LoopKind::Unrolled, "step", batch,
+                 [&](const Dim& inner) { run(outer * batch + inner); });
+  });
+}
+
 Registers::Registers(loop::Builder& builder, DType dtype, int64_t count, Scalar initial)
     : Registers(builder, std::vector(count, builder.literal(dtype, initial))) {}
 

@@ -52,6 +52,11 @@ class Workgroups {
   const Dim thread;
 };
 
+// Runs the steps [0, count) in unrolled batches, so that a thread has the loads of a whole batch in
+// flight. To need no branch, it fills the last batch with the last step, and `is_real` is false.
+void for_each_in_batches(loop::Builder& builder, const Dim& count, int64_t batch,
+                         const std::function<void(const Dim& step, loop::Value is_real)>& body);
+
 // A few values that a thread keeps across loops and branches.
 class Registers {
  public:

@@ -8,8 +8,8 @@
 //
 // A Device may also have require(feature), and complete(info) to fill in the rest of its
 // TenonDeviceInfo. A Queue may also have copy(to, from), native_handle(), hold(launcher, state,
-// launch), and both follow(stream) and lead(stream). The tables' other optional members are left
-// null, for the plugin to set in a copy.
+// launch), borrow(pool), and both follow(stream) and lead(stream). The tables' other optional
+// members are left null, for the plugin to set in a copy.
 #pragma once
 
 #include <cstddef>
@@ -66,6 +66,11 @@ class DeviceTables {
       table.hold_launch = [](void* queue, TenonLauncher launcher, void* state,
                              const TenonLaunch* launch, TenonResult* error) {
         return abi::guard(error, [&] { as<Queue>(queue).hold(launcher, state, *launch); });
+      };
+    }
+    if constexpr (requires { &Queue::borrow; }) {
+      table.lend_pool = [](void* queue, const TenonThreadPool* pool) {
+        as<Queue>(queue).borrow(*pool);
       };
     }
     return table;

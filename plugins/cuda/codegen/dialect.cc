@@ -10,7 +10,6 @@
 namespace tenon::cuda {
 
 sdk::Dialect dialect_for(const loop::Kernel& kernel) {
-  const std::string bounds = sdk::ptx::wants_all_registers(kernel) ? "{threads}, 1" : "{threads}";
   std::map<std::string, std::string> intrinsics = tensor_core_intrinsics();
   intrinsics[sdk::kDotSignedBytes] = "__dp4a({operands})";
   intrinsics[sdk::kDotBits] = "(__popc({0} & {1}) + {2})";
@@ -37,9 +36,11 @@ sdk::Dialect dialect_for(const loop::Kernel& kernel) {
       .shared = {.local = sdk::ptx::dynamic_shared_bytes(kernel) > 0
                               ? "{type}* {name} = ({type}*)(dynamic_shared() + {offset});"
                               : "__shared__ __align__(16) {type} {name}[{size}];"},
-      .kernel = "extern \"C\" __global__ void __launch_bounds__(" + bounds +
-                ")\n"
-                "{name}({parameters}) {{\n{locals}  await_earlier_kernels();\n{body}}}\n",
+      // Told that one resident block will do, ptxas neither spills nor puts off loads to make room
+      // for more.
+      .kernel =
+          "extern \"C\" __global__ void __launch_bounds__({threads}, 1)\n"
+          "{name}({parameters}) {{\n{locals}  await_earlier_kernels();\n{body}}}\n",
       .splits_shared_indices = true,
       .parameter_vector = "*({type}*)&{name}[{index}]",
       .shared_vector = "*({type}*)&{name}[{index}]",
@@ -53,15 +54,14 @@ sdk::Dialect dialect_for(const loop::Kernel& kernel) {
 }
 
 // With __restrict__ even on the outputs alone, the compiler may prove an input constant and read it
-// by ld.global.nc, which the wait does not order. Letting the next kernel start is safe, since its
-// own wait lasts until this one has ended. Along an ordinary edge neither instruction does
-// anything.
+// by ld.global.nc, which the wait does not order. Along an ordinary edge the wait does nothing.
+// The next kernel starts only as this one's blocks end: if let in sooner, it makes ResNet-50
+// take a third longer.
 std::string launch_prelude() {
   return fmt::format(R"(#if __CUDA_ARCH__ >= {}0
 #define UNALIASED
 __device__ __forceinline__ void await_earlier_kernels() {{
   asm volatile("griddepcontrol.wait;" ::: "memory");
-  asm volatile("griddepcontrol.launch_dependents;");
 }}
 #else
 #define UNALIASED __restrict__

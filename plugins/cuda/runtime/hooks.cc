@@ -13,7 +13,7 @@ struct TargetDevice : Device {
   explicit TargetDevice(const char* target)
       : TargetDevice(nlohmann::json::parse(target).at("attributes")) {}
   explicit TargetDevice(const nlohmann::json& attributes)
-      : Device(attributes.value("device", "0"), attributes.value("overlap-kernels", false)) {}
+      : Device(attributes.value("device", "0"), attributes.value("overlap-kernels", true)) {}
 
   const std::string& description() const { return gpu().description; }
   uint64_t largest_allocation() const { return total_bytes(); }

@@ -7,8 +7,16 @@
 namespace tenon::cuda {
 namespace {
 
-// The host takes about ten times as long to copy one as to submit it.
-constexpr size_t kPieceBytes = size_t{512} << 10;
+constexpr size_t kPieceBytes = sdk::HostCopier::kPieceBytes;
+
+// The bus should not stand idle for long, but the host takes as long to submit a piece as to stage
+// 30 KiB.
+constexpr size_t kUploadPieceBytes = size_t{160} << 10;
+
+// A large upload is staged by many threads at once.
+size_t upload_piece(size_t bytes) {
+  return bytes > 4 * kPieceBytes ? 16 * kPieceBytes : kUploadPieceBytes;
+}
 
 }  // namespace
 
@@ -36,14 +44,14 @@ void Queue::or_abandon(const auto& submission) {
 
 void Queue::write(TenonSlice to, const void* from) {
   const Device::Current current(device_);
-  const bool is_large = to.bytes > 2 * kPieceBytes;
+  const size_t piece = upload_piece(to.bytes);
   for (size_t done = 0, bytes = 0; done < to.bytes; done += bytes) {
-    bytes = std::min(to.bytes - done, is_large ? kPieceBytes : to.bytes);
+    bytes = std::min(to.bytes - done, piece);
     make_room(done == 0 ? to.bytes : bytes);
     std::byte* staged = staging_.take(bytes);
-    std::copy_n(static_cast<const std::byte*>(from) + done, bytes, staged);
+    copier_.copy(staged, static_cast<const std::byte*>(from) + done, bytes);
     const Batch::Copy copy{true, staged, address_of(to) + done, bytes};
-    is_large ? submit(copy) : pending_.add(copy);
+    to.bytes > kUploadPieceBytes ? submit(copy) : pending_.add(copy);
   }
 }
 
@@ -156,7 +164,7 @@ void Queue::flush() {
 
 void Queue::wait() {
   flush();
-  staging_.deliver_marked();
+  staging_.deliver_marked(copier_);
   const Result result = driver().stream_synchronize(stream_.get());
   staging_.release(result == Result::Success);
   check(result, "finish the queued work");

@@ -14,6 +14,7 @@ class Queue {
   // The device must be current.
   explicit Queue(const Device& device);
 
+  void borrow(const TenonThreadPool& pool) { copier_ = sdk::HostCopier(pool); }
   void write(TenonSlice to, const void* from);
   void read(void* to, TenonSlice from);
   void copy(TenonSlice to, TenonSlice from);
@@ -47,6 +48,7 @@ class Queue {
   Owned<StreamHandle> stream_;
   Owned<EventHandle> order_;
   Staging staging_;
+  sdk::HostCopier copier_;
   Owned<void*> fault_flag_;
   bool may_have_faulted_ = false;
   Batch pending_;

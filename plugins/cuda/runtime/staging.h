@@ -1,10 +1,12 @@
 // The pinned memory through which copies between pageable memory and the device pass.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
 #include "runtime/device.h"
+#include "tenon/sdk/host_copier.h"
 
 namespace tenon::cuda {
 
@@ -26,10 +28,10 @@ class Staging {
   std::byte* take(size_t bytes);
   // The same, for bytes that `release` is to copy to `to`.
   std::byte* take_for(std::span<std::byte> to);
-  // Says that the stream now holds the copies into all that was taken so far.
+  // Says that the stream now holds the copy into what was taken last, and so all earlier ones.
   void mark_arrival(StreamHandle stream);
   // Delivers what was marked, as each part of it arrives.
-  void deliver_marked();
+  void deliver_marked(const sdk::HostCopier& copier);
   // Frees all that was taken, once the device is done with it.
   void release(bool deliver);
 
@@ -37,13 +39,14 @@ class Staging {
   struct Download {
     std::span<std::byte> to;
     const std::byte* staged = nullptr;
-  };
-  struct Mark {
-    Owned<EventHandle> event;
-    // How many have arrived by then.
-    size_t downloads = 0;
+    // Null unless it is marked.
+    EventHandle arrival = nullptr;
+
+    void deliver() const { std::copy_n(staged, to.size(), to.data()); }
   };
 
+  // Waits for a marked one, on any thread, and says whether it has arrived.
+  bool await(const Download& download) const noexcept;
   void deliver_up_to(size_t end);
 
   const Device& device_;
@@ -52,9 +55,9 @@ class Staging {
   size_t used_ = 0;
   std::vector<Download> downloads_;
   size_t delivered_ = 0;
-  // Their events are kept for later runs.
-  std::vector<Mark> marks_;
-  size_t marks_in_use_ = 0;
+  // They are kept for later runs.
+  std::vector<Owned<EventHandle>> events_;
+  size_t events_in_use_ = 0;
 };
 
 }  // namespace tenon::cuda

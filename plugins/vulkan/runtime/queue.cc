@@ -33,7 +33,7 @@ Queue::Queue(Device& device)
 void Queue::write(TenonSlice to, const std::byte* from) {
   for (VkDeviceSize done = 0; done < to.bytes;) {
     const Staging::Piece piece = stage(to.bytes - done);
-    std::memcpy(piece.host_memory, from + done, piece.range.bytes);
+    copier_.copy(piece.host_memory, from + done, piece.range.bytes);
     add_copy({piece.range},
              {range_of({to.memory, to.offset + done, piece.range.bytes}), /*written=*/true});
     done += piece.range.bytes;
@@ -160,7 +160,7 @@ void Queue::execute() {
     std::memcpy(&raised, flag, sizeof raised);
     if (raised != 0) fail("an index is out of range; check the values of the inputs");
   }
-  for (const auto& [to, from] : deliveries_) std::memcpy(to, from.host_memory, from.range.bytes);
+  for (const auto& [to, from] : deliveries_) copier_.copy(to, from.host_memory, from.range.bytes);
 }
 
 void Queue::start_batch() {

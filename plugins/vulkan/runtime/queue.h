@@ -8,6 +8,7 @@
 #include "runtime/recording.h"
 #include "runtime/staging.h"
 #include "tenon/abi/execution.h"
+#include "tenon/sdk/host_copier.h"
 
 namespace tenon::vulkan {
 
@@ -17,6 +18,7 @@ class Queue {
  public:
   explicit Queue(Device& device);
 
+  void borrow(const TenonThreadPool& pool) { copier_ = sdk::HostCopier(pool); }
   void write(TenonSlice to, const std::byte* from);
   void read(std::byte* to, TenonSlice from);
   void copy(TenonSlice to, TenonSlice from);
@@ -44,6 +46,7 @@ class Queue {
   Owned<VkCommandPool, vkDestroyCommandPool> command_pool_;
   Owned<VkFence, vkDestroyFence> fence_;
   Staging staging_;
+  sdk::HostCopier copier_;
   // Stands for slices of no bytes, which cannot be bound.
   Buffer placeholder_;
 

@@ -78,14 +78,14 @@ def test_an_embedder(tenon, scenario):
 
 
 @pytest.mark.parametrize(
-    ("arch", "is_asked", "overlaps"),
-    [("sm_90", False, False), ("sm_80", True, False), ("sm_90", True, True)],
+    ("arch", "is_off", "overlaps"),
+    [("sm_90", True, False), ("sm_80", False, False), ("sm_90", False, True)],
 )
-def test_kernels_overlap_only_if_asked_and_if_they_wait(tenon, arch, is_asked, overlaps):
+def test_kernels_that_wait_overlap_unless_that_is_turned_off(tenon, arch, is_off, overlaps):
     tenon.environment |= stand_ins(tenon.binary, "sm_90")
     compile_model(tenon, "--target", f"cuda -arch={arch}")
-    if is_asked:
-        (tenon.directory / "load.toml").write_text("target.cuda.overlap-kernels = true")
+    if is_off:
+        (tenon.directory / "load.toml").write_text("target.cuda.overlap-kernels = false")
         tenon.environment["TENON_CONFIG"] = str(tenon.directory / "load.toml")
     assert play(tenon, cuda_client.a_run_that_recurs_is_one_graph) == []
     calls = Path(tenon.environment["EMULATOR_LOG"]).read_text().split()
@@ -123,15 +123,17 @@ def test_a_tensor_that_is_larger_than_the_staging_buffer_arrives_whole(tenon):
     (tenon.directory / "inputs.npz").unlink()
     np.testing.assert_array_equal(y, x[5 :: 1 << 12])
     calls = Path(tenon.environment["EMULATOR_LOG"]).read_text().split()
-    assert calls.count("cuMemcpyHtoDAsync_v2") == x.nbytes >> 19
+    assert calls.count("cuMemcpyHtoDAsync_v2") == 9
 
 
-def test_a_large_result_is_delivered_piece_by_piece(tenon):
+@pytest.mark.parametrize("threads", [1, 4])
+def test_a_large_result_is_delivered_piece_by_piece(tenon, threads):
     x = np.arange(700_001, dtype=np.int32)
     nodes = [node("Neg", ["x"], ["y"]), node("ReduceMax", ["x"], ["largest"], keepdims=0)]
     model = make_model(nodes, {"x": x}, ["largest", "y"])
-    outputs = run_tenon(tenon, model, {"x": x}, "--target", "cuda")
+    outputs = run_tenon(tenon, model, {"x": x}, "--target", "cuda", "--threads", threads)
     np.testing.assert_array_equal(outputs["y"], -x)
     assert outputs["largest"] == x[-1]
     calls = Path(tenon.environment["EMULATOR_LOG"]).read_text().split()
-    assert calls.count("cuEventSynchronize") == 6
+    # The caller waits for the first of the six before any thread takes one.
+    assert calls.count("cuEventSynchronize") == 1 + 6

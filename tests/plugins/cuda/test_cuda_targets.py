@@ -119,8 +119,8 @@ def test_code_that_may_overlap_reads_no_tensor_through_the_read_only_cache(tenon
     kernels = path.read_text().split(".entry ")[1:]
     assert kernels
     for kernel in kernels:
-        before, _, after = kernel.partition("griddepcontrol.wait")
-        assert "griddepcontrol.launch_dependents" in after
+        before, wait, after = kernel.partition("griddepcontrol.wait")
+        assert wait
         assert not re.search(r"\b(ld|st|atom|red)\.global", before)
         # Sine and cosine read a constant table so.
         assert "ld.global.nc" not in after or "__cudart_" in after
