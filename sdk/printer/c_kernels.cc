@@ -18,7 +18,12 @@
 namespace tenon::sdk::c {
 namespace {
 
-constexpr std::string_view kPrelude = R"(#include <limits.h>
+constexpr std::string_view kPrelude = R"(/* With AVX-512, older GCCs may drop the mask of a load. */
+#if defined(__AVX512F__) && defined(__GNUC__) && __GNUC__ < 14 && !defined(__clang__)
+#pragma GCC target("no-avx512f")
+#endif
+
+#include <limits.h>
 #include <math.h>
 #include <stdbool.h>
 #include <stdint.h>

@@ -212,3 +212,18 @@ def test_a_branch_runs_through_tenon_but_is_not_exported(tenon):
     assert "cannot export the node 'choice': it is a branch, a loop" in process.stderr
     tenon.ok("compile", "case.onnx", "--target", "c")
     assert_outputs_match(run_tenon(tenon, "case.tenon", inputs), run_onnxruntime(model, inputs))
+
+
+def test_an_older_gcc_makes_no_masked_load_of_avx512(tenon):
+    """GCC 12 may drop the mask, and read before a tensor."""
+    nodes, inputs = [node("CumSum", ["x", "axis"], ["y"])], {"x": np.zeros(64, np.int32)}
+    model = make_model(nodes, inputs, constants={"axis": np.array(0)}, shapes={"x": ["n"]})
+    source = export(tenon, model, "--dim=n=33..64", target=PLAIN) / "model.c"
+    macros = run("cc", "-dM", "-E", source)
+    if "__clang__" in macros or not re.search(r"__GNUC__ 1[0-3]\n", macros):
+        pytest.skip("cc is no GCC before 14")
+    if "__x86_64__" not in macros:
+        pytest.skip("cc is not for x86-64")
+    assembly = run("cc", "-O3", "-march=skylake-avx512", "-S", "-o", "-", source)
+    assert "%ymm" in assembly
+    assert "{%k" not in assembly
