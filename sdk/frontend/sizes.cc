@@ -163,7 +163,8 @@ std::vector<Sizes::Equality> Sizes::solve(Dim a, Dim b) {
     cancel(a, b);
     break;
   }
-  std::vector<Equality> found = unstretch(a - b);
+  std::vector<Equality> found = unstretch(a - b, a);
+  if (found.empty()) found = unstretch(a - b, b);
   if (const std::optional<Equality> solved = found.empty() ? isolate(a - b) : std::nullopt)
     found = {*solved};
   for (const Equality& each : found) find_leaders(each.from, each.to);
@@ -176,20 +177,22 @@ Dim Sizes::whole_quotient(const Dim& dividend, const Dim& divisor) {
   return floor_div(dividend, divisor);
 }
 
-// Makes each result of broadcasting in `gap` one of the sizes that it came from, if it then closes.
-std::vector<Sizes::Equality> Sizes::unstretch(const Dim& gap, std::vector<Equality> chosen) {
+// Makes results of broadcasting in `side` the sizes that they came from, if `gap` then closes. None
+// can be smaller, so nothing else closes it. With those of both sides, other values would too.
+std::vector<Sizes::Equality> Sizes::unstretch(const Dim& gap, const Dim& side,
+                                              std::vector<Equality> chosen) {
   constexpr size_t kMostJoints = 4;
   if (!chosen.empty() && vanishes(gap)) return chosen;
   for (const Symbol& symbol : gap.symbols()) {
     const auto joint = joints_.find(symbol);
-    if (joint == joints_.end() || chosen.size() == kMostJoints) continue;
+    if (joint == joints_.end() || !side.uses(symbol) || chosen.size() == kMostJoints) continue;
     if (!chosen.empty() && compare(symbol, chosen.back().from) < 0) continue;
     for (const Dim& leaf : joint->second.leaves) {
       const Dim size = canonical(leaf);
       if (size.uses(symbol)) continue;
       std::vector<Equality> more = chosen;
       more.push_back({symbol, size});
-      if (more = unstretch(gap.substitute(symbol, size), more); !more.empty()) return more;
+      if (more = unstretch(gap.substitute(symbol, size), side, more); !more.empty()) return more;
     }
   }
   return {};

@@ -114,7 +114,8 @@ class Sizes {
   std::optional<Equality> isolate(const Dim& gap) const;
   // Values of symbols that make the two equal.
   std::vector<Equality> solve(Dim a, Dim b);
-  std::vector<Equality> unstretch(const Dim& gap, std::vector<Equality> chosen = {});
+  std::vector<Equality> unstretch(const Dim& gap, const Dim& side,
+                                  std::vector<Equality> chosen = {});
   // Of one of the node's inputs.
   bool is_axis(const Dim& size) const;
   // For sizes that are known to be equal, but differ in their formulas.

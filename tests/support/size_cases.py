@@ -28,6 +28,29 @@ SIZE_CASES = {
             tensors([0, 2], [1, 2]),
         ],
     ),
+    "two-broadcasts-agree": ControlCase(
+        """g (float[2, a] x, float[2, b] z, float[2, c] w) => (float[?, ?] y, float[?, ?] y2) {
+            first = Mul(x, z)
+            second = Max(first, w)
+            y = Concat<axis = 0>(first, second)
+            third = Add(x, w)
+            y2 = Concat<axis = 0>(third, first)
+        }""",
+        [tensors([2, 1], [2, 7], [2, 7]), tensors([2, 5], [2, 1], [2, 1])],
+    ),
+    "two-broadcasts-have-as-many-elements": ControlCase(
+        """g (float[a, b] x, float[c, d] z, float[e, f] w) => (float[?, ?] y) {
+            first = Mul(x, z)
+            second = Add(x, w)
+            shape = Shape(second)
+            y = Reshape(first, shape)
+        }""",
+        [
+            tensors([1, 1], [3, 4], [3, 4]),
+            tensors([3, 4], [1, 1], [3, 1]),
+            tensors([1, 1], [3, 4], [2, 6]),
+        ],
+    ),
     "a-size-broadcasts-to-a-constant": ControlCase(
         """g (float[n, 2] x) => (float[?, ?] y) <float[3, 2] c = {1, 0, -1, 0, 2, -2}> {
             y = Min(x, c)
