@@ -1,7 +1,6 @@
 #include "runtime/program.h"
 
 #include <algorithm>
-#include <array>
 #include <vector>
 
 #include "payload.h"
@@ -71,10 +70,10 @@ Program from_binary(const Device& device, const std::string& binary, const std::
 Program from_source(const Device& device, std::string_view preamble, std::string_view source,
                     const std::string& options) {
   constexpr const char* kAction = "compile the kernels";
-  std::array texts{preamble.data(), source.data()};
-  const std::array sizes{preamble.size(), source.size()};
-  auto program = create<Program>(kAction, clCreateProgramWithSource, device.context(), texts.size(),
-                                 texts.data(), sizes.data());
+  const std::string whole = std::string(preamble).append(source);
+  const char* text = whole.c_str();
+  auto program =
+      create<Program>(kAction, clCreateProgramWithSource, device.context(), 1, &text, nullptr);
   const cl_int status = build(device, program, options);
   if (status == CL_BUILD_PROGRAM_FAILURE) {
     fail("the driver of {} cannot compile the kernels:\n{}", device.name(),
