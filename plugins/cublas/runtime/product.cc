@@ -93,9 +93,7 @@ Algorithm Product::choose_algorithm() const {
   using enum PreferenceAttribute;
   const auto preference = create(api().destroy_preference, api().create_preference);
   set(api().set_preference, preference, MaxWorkspaceBytes, uint64_t{workspace_bytes_});
-  if (call_.operand("result").dtype != DType::F32) {
-    set(api().set_preference, preference, ReductionSchemeMask, ReductionScheme::ComputeType);
-  }
+  set(api().set_preference, preference, ReductionSchemeMask, ReductionScheme::ComputeType);
   for (const auto operand :
        {MinAlignmentABytes, MinAlignmentBBytes, MinAlignmentCBytes, MinAlignmentDBytes}) {
     set(api().set_preference, preference, operand, kBufferAlignment);
