@@ -72,8 +72,9 @@ Program from_source(const Device& device, std::string_view preamble, std::string
   constexpr const char* kAction = "compile the kernels";
   const std::string whole = std::string(preamble).append(source);
   const char* text = whole.c_str();
+  const size_t size = whole.size();
   auto program =
-      create<Program>(kAction, clCreateProgramWithSource, device.context(), 1, &text, nullptr);
+      create<Program>(kAction, clCreateProgramWithSource, device.context(), 1, &text, &size);
   const cl_int status = build(device, program, options);
   if (status == CL_BUILD_PROGRAM_FAILURE) {
     fail("the driver of {} cannot compile the kernels:\n{}", device.name(),
