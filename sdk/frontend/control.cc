@@ -85,13 +85,26 @@ Symbol new_size(const Graph& graph, std::string_view hint, const Dim& most) {
   return symbol;
 }
 
-void require(Graph& graph, const Dim& holds, std::string message, Shape shown) {
-  if (provably_less(0, holds)) return;
+namespace {
+
+void add_requirement(Graph& graph, const Dim& holds, std::string message, Shape shown) {
   Node node{.op = Op::Require,
             .attributes = {{"holds", {holds}}, {"shown", std::move(shown)}},
             .message = std::move(message)};
   if (!graph.open_scopes().empty()) node.operands = {graph.open_scopes().back()};
   graph.add(std::move(node));
+}
+
+}  // namespace
+
+void require(Graph& graph, const Dim& holds, std::string message, Shape shown) {
+  if (!provably_less(0, holds)) add_requirement(graph, holds, std::move(message), std::move(shown));
+}
+
+Dim keep_checked(Graph& graph, const Dim& dim) {
+  for (const Symbol& symbol : dim.symbols())
+    add_requirement(graph, Dim(symbol) + 1, "gives a negative size", {});
+  return dim;
 }
 
 Dim where_equal(const Dim& a, const Dim& b) { return 1 - max(a - b, b - a); }

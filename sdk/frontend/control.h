@@ -27,6 +27,9 @@ Dim where_equal(const Dim& a, const Dim& b);
 // Gives a new symbol the value of a one-element tensor, when the graph runs. A value outside the
 // symbol's range is then an error.
 Dim set_dim(Value size, const Symbol& symbol);
+// Has the run set the dim's symbols, and so check their ranges, even if nothing comes to use them.
+// A range that is only assumed needs this: a proof from it may remove every use. Returns the dim.
+Dim keep_checked(Graph& graph, const Dim& dim);
 // 1 where a one-element bool tensor is true, and otherwise 0.
 Dim as_condition(Value flag);
 

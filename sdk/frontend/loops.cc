@@ -94,6 +94,9 @@ class LoopOfSteps {
     }
     Data data = with_tensors(initial_, results.last);
     data.insert(data.end(), results.stacked.begin(), results.stacked.end());
+    for (const Value& result : tensors_of(data)) {
+      for (const Dim& size : result.shape()) dims.keep_given_ranges_checked(size);
+    }
     return data;
   }
 

@@ -62,12 +62,19 @@ Dim RunTimeDims::read(const std::string& source, Value size, Interval possible, 
   const Symbol symbol = add_symbol(source, {possible.min - offset, possible.max - offset},
                                    typical > 0 ? typical - offset : 0);
   const Dim number = set_dim(size, symbol) + offset;
+  keep_given_ranges_checked(number);
   if (possible.min != possible.max) return read_.back()[key] = number;
   require(graph_, where_equal(number, possible.min),
           fmt::format("gives a size of {{}}, and was compiled for {}; leave its dim out of --dim",
                       possible.min),
           {number});
   return possible.min;
+}
+
+void RunTimeDims::keep_given_ranges_checked(const Dim& size) const {
+  for (const Symbol& symbol : size.symbols()) {
+    if (has_range(source_of(symbol.name))) keep_checked(graph_, symbol);
+  }
 }
 
 Dim RunTimeDims::read_up_to(const std::string& source, Value size, const Dim& most) {

@@ -38,6 +38,8 @@ class RunTimeDims {
   Dim read(const std::string& source, Value size, Interval possible, int64_t typical = 0);
   // The same, for one from 0 to `most`.
   Dim read_up_to(const std::string& source, Value size, const Dim& most);
+  // The run checks the ranges that the user gave to the symbols of `size`, used or not.
+  void keep_given_ranges_checked(const Dim& size) const;
 
   // While it lives, the dims that are read belong to a loop or a branch.
   class Scope {

@@ -389,6 +389,7 @@ Dim Sizes::define_as(const std::string& source, const Dim& size, Interval range,
     return canonical(earlier->second.first);
   const Symbol symbol = dims_.symbol(source, range, typical);
   graph_.add({.op = Op::SetDim, .attributes = {{"dims", {symbol}}, {"value", {size}}}});
+  dims_.keep_given_ranges_checked(symbol);
   definitions_[size] = {symbol, scope()};
   formulas_[symbol] = size;
   return symbol;

@@ -105,6 +105,36 @@ def test_a_narrower_range_saves_memory_and_is_checked(tenon):
     assert "no size that a run decides" in compile_model(tenon, model, "--dim=x=0..2").stderr
 
 
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        "[many] found = NonZero(x)",
+        """zero = Constant<value_float = 0.0>()
+           one = Constant<value_float = 1.0>()
+           total = ReduceSum<keepdims = 0>(x)
+           [many] found = Range(zero, total, one)""",
+        """total = ReduceSum<keepdims = 0>(x)
+           count = Cast<to = 7>(total)
+           [many] found = Loop(count, ) <body = b (int64 i, bool go) => (bool on, int64 row) {
+               on = Identity(go)
+               row = Identity(i)
+           }>""",
+    ],
+    ids=["NonZero", "Range", "Loop"],
+)
+def test_a_range_is_checked_where_it_has_decided_every_use_of_the_size(tenon, nodes):
+    model = parse_graph(f"""g (float[9] x) => (bool y) {{
+        {nodes}
+        size = Size(found)
+        five = Constant<value_int = 5>()
+        y = Greater(size, five)
+    }}""")
+    compile_model(tenon, model, "--dim=many=0..3")
+
+    assert not run_tenon(tenon, "model.tenon", {"x": np.pad(floats(1, 1), (0, 7))})["y"]
+    assert "outside its range 0..3" in refused_run(tenon, x=np.ones(9, np.float32))
+
+
 def test_a_tensor_with_a_range_may_decide_a_shape(tenon):
     model = parse_graph(
         "g (float[9] x, int64[1] k) => (float[?] y, int64[?] i) {y, i = TopK(x, k)}"
