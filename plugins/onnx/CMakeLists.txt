@@ -88,6 +88,7 @@ target_sources(tenon_onnx_import PRIVATE
   operators/pools.cc
   operators/quantization.cc
   operators/random.cc
+  operators/range.cc
   operators/recurrent.cc
   operators/reductions.cc
   operators/regions_of_interest.cc

@@ -121,18 +121,21 @@ int64_t Call::input_int(size_t index) {
   return input_ints(index)[0];
 }
 
+bool Call::has_range(size_t index) const {
+  return known_.run_time_dims().has_range(node_.inputs[index]);
+}
+
 Shape Call::input_dims(size_t index, int64_t least) {
   const Value value = input(index);
-  const bool has_range = known_.run_time_dims().has_range(node_.inputs[index]);
-  if (known_.find_elements(value) || (!has_range && known_.is_cheap_to_demand(value)))
+  if (known_.find_elements(value) || (!has_range(index) && known_.is_cheap_to_demand(value)))
     return known_dims(index);
-  return read_at_run_time(index, value, {least, has_range ? kMaxTensorBytes : kMaxOpenSize}, false);
+  const int64_t most = has_range(index) ? kMaxTensorBytes : kMaxOpenSize;
+  return read_at_run_time(index, value, {least, most}, false);
 }
 
 bool Call::is_read_by_the_run(size_t index, int64_t position) {
   const Value value = input(index);
-  const bool has_range = known_.run_time_dims().has_range(node_.inputs[index]);
-  return (has_range || !known_.is_cheap_to_demand(value)) &&
+  return (has_range(index) || !known_.is_cheap_to_demand(value)) &&
          !known_.find_elements(known_.element_of(value, position));
 }
 

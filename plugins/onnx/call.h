@@ -74,6 +74,8 @@ class Call {
   const std::vector<std::optional<Value>>& given_inputs() const { return inputs_; }
   void replace_inputs(std::vector<std::optional<Value>> inputs) { inputs_ = std::move(inputs); }
 
+  // Whether --dim names the input.
+  bool has_range(size_t index) const;
   // Sizes and the like. What is not known while compiling is read by the run, which refuses a
   // number below `least`.
   Shape input_dims(size_t index, int64_t least = 0);

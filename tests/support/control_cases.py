@@ -73,6 +73,20 @@ CONTROL_CASES = {
         [(random_tensor(2),), (random_tensor(3),)],
         ("--dim=n=1..8",),
     ),
+    "ranges-of-inputs": ControlCase(
+        """g (int64 first, int64 limit, int64 step, float low, float high)
+              => (int64[?] whole, float[?] real) {
+            one = Constant<value_float = 1.0>()
+            [integers] whole = Range(first, limit, step)
+            [floats] real = Range(low, high, one)
+        }""",
+        [
+            (2**40, -(2**40), -(2**38), *floats(0.2, 3.2)),
+            (3, 11, 3, *floats(0.1, 3.1)),
+            (3, 3, 1, *floats(2, -1)),
+        ],
+        ("--dim=integers=0..9", "--dim=floats=0..9"),
+    ),
     "counted-loop": ControlCase(
         """g (int64 count, float[2, 3] x, float[3, 3] w) => (float[2, 3] y, float[?, 2, 3] all) {
             y, all = Loop(count, , x) <

@@ -36,6 +36,7 @@ ImportFunction find_operator(std::string_view type) {
                                                  ml_tree_operators(),
                                                  packing_operators(),
                                                  random_operators(),
+                                                 range_operators(),
                                                  withdrawn_operators()}) {
     const auto found = std::ranges::find(family, type, &Operator::type);
     if (found != family.end()) return found->import;

@@ -52,6 +52,7 @@ std::span<const Operator> packing_operators();
 std::span<const Operator> pool_operators();
 std::span<const Operator> quantization_operators();
 std::span<const Operator> random_operators();
+std::span<const Operator> range_operators();
 std::span<const Operator> recurrent_operators();
 std::span<const Operator> reduction_operators();
 std::span<const Operator> region_of_interest_operators();

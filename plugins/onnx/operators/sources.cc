@@ -1,6 +1,5 @@
 // Operators that make a tensor from attributes or from shapes.
 #include <algorithm>
-#include <cmath>
 
 #include "operators/operators.h"
 #include "tenon/sdk/frontend/tensor_ops.h"
@@ -52,47 +51,6 @@ Results import_size(Call& call) {
   return dim_value(call.graph(), element_count(call.input(0).shape()));
 }
 
-Dim range_length(Call& call) {
-  KnownValues& known = call.known();
-  const std::vector<Value> inputs = call.inputs();
-  const auto is_cheap = [&](Value x) { return known.is_cheap_to_demand(x); };
-  const auto is_whole = [&](Value x) { return !is_float(x.dtype()) || known.find_elements(x); };
-  const bool has_fixed_step = is_cheap(inputs[2]);
-  if (std::ranges::all_of(inputs, is_whole) && has_fixed_step) {
-    const auto number = [&](size_t index) { return call.input_dims(index, -kMaxOpenSize)[0]; };
-    const Dim distance = number(1) - number(0);
-    const Dim step = number(2);
-    if (step == 0) fail("the step must not be 0");
-    call.sizes().require(max(step, -step), "the step must not be 0");
-    const Dim length =
-        max(max(ceil_div(distance, max(step, 0)), ceil_div(-distance, max(-step, 0))), 0);
-    return std::ranges::all_of(inputs, is_cheap) ? length : call.sizes().define(length);
-  }
-  const auto is_fixed = [&](Value x) {
-    return known.find_tensor(x) || (is_cheap(x) && !known.find_elements(x));
-  };
-  if (std::ranges::all_of(inputs, is_fixed)) {
-    const double length =
-        std::ceil((call.input_reals(1)[0] - call.input_reals(0)[0]) / call.input_reals(2)[0]);
-    if (!std::isfinite(length)) fail("the range has no end");
-    return max(std::get<int64_t>(convert(length, DType::I64)), 0);
-  }
-  // The quotient is rounded as a double, which a step of 1 does not need.
-  const DType dtype = known.find_elements(inputs[2]) == Elements{1} ? DType::F32 : DType::F64;
-  const Value length = ceil(cast(inputs[1] - inputs[0], dtype) / cast(inputs[2], dtype));
-  return known.run_time_dims().read(call.name(), maximum(length, zero_like(length)),
-                                    {0, kMaxOpenSize}, kTypicalSize);
-}
-
-Results import_range(Call& call) {
-  const Value start = call.scalar_input(0);
-  call.scalar_input(1);
-  const Value step = call.scalar_input(2);
-  // It concerns only 16-bit floats, which are computed on in float32.
-  if (call.opset() >= 27) call.ignore("stash_type");
-  return positions(call.graph(), start.dtype(), range_length(call)) * step + start;
-}
-
 Results import_eye_like(Call& call) {
   const Value x = call.input(0);
   require_count("the input's shape", x.rank(), 2);
@@ -103,8 +61,8 @@ Results import_eye_like(Call& call) {
 
 constexpr Operator kSourceOperators[] = {
     {"Constant", import_constant}, {"ConstantOfShape", import_constant_of_shape},
-    {"EyeLike", import_eye_like},  {"Range", import_range},
-    {"Shape", import_shape},       {"Size", import_size},
+    {"EyeLike", import_eye_like},  {"Shape", import_shape},
+    {"Size", import_size},
 };
 
 }  // namespace
