@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "tenon/sdk/frontend/control.h"
+
 namespace tenon::torch {
 namespace {
 
@@ -153,13 +155,22 @@ DType Call::promoted(std::initializer_list<Key> keys) {
 Dim Call::size(const Argument& argument) {
   if (argument.kind == Kind::Symbolic)
     return scope_.symbols().as_dim(scope_.definition().number(argument.text).formula);
-  if (argument.kind == Kind::Tensor)
-    return known().run_time_dims().read(node_.name, tensor(argument), {-kMaxOpenSize, kMaxOpenSize},
-                                        kTypicalSize);
+  if (argument.kind == Kind::Tensor) {
+    return keep_checked(graph(),
+                        known().run_time_dims().read(node_.name, tensor(argument),
+                                                     {-kMaxOpenSize, kMaxOpenSize}, kTypicalSize));
+  }
   const auto* integer = std::get_if<int64_t>(&argument.number);
   if (integer == nullptr || (argument.kind != Kind::Number && argument.kind != Kind::Bool))
     fail("it needs an integer");
   return *integer;
+}
+
+Dim Call::condition(Key key) {
+  const Argument& given = required(key);
+  if (given.kind == Kind::Tensor) return as_condition(cast(tensor(given), DType::Bool));
+  if (given.kind != Kind::Symbolic) return size(given);
+  return scope_.symbols().as_condition(scope_.definition().number(given.text).formula);
 }
 
 Shape Call::sizes(Key key) {

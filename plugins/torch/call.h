@@ -70,6 +70,8 @@ class Call {
 
   Dim size(Key key) { return size(required(key)); }
   Dim size(Key key, const Dim& otherwise) { return has(key) ? size(key) : otherwise; }
+  // 1 where a tensor or a number is true, and otherwise 0.
+  Dim condition(Key key);
   // One number counts as a list of one, and None as an empty list.
   Shape sizes(Key key);
   int64_t integer(Key key) { return size(key).constant(); }

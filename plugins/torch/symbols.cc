@@ -88,13 +88,23 @@ Dim Symbols::read(const std::string& name, Value number) const {
   if (const auto given = ranges_->find(name); given != ranges_->end())
     range = {std::max(range.min, given->second.min), std::min(range.max, given->second.max)};
   if (number.dtype() == DType::Bool) return known_->run_time_dims().read(name, number, {0, 1});
-  return known_->run_time_dims().read(name, number, range, kTypicalSize);
+  return keep_checked(*graph_, known_->run_time_dims().read(name, number, range, kTypicalSize));
 }
 
 Dim Symbols::as_dim(const Formula& formula) const {
   const std::optional<Fraction> exact = as_fraction(formula);
   if (exact) return floor_div(exact->numerator, exact->denominator);
   return read("size", cast(as_value(formula), DType::I64));
+}
+
+Dim Symbols::as_condition(const Formula& formula) const {
+  std::set<std::string> names;
+  formula.add_symbols(names);
+  const bool reads_data = std::ranges::any_of(names, [&](const std::string& name) {
+    const Value* number = std::get_if<Value>(&find(name));
+    return number != nullptr && !known_->find_elements(*number);
+  });
+  return reads_data ? tenon::as_condition(cast(as_value(formula), DType::Bool)) : as_dim(formula);
 }
 
 Shape Symbols::as_shape(const std::vector<Formula>& formulas) const {

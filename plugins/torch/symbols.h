@@ -25,6 +25,8 @@ class Symbols {
 
   // A condition is 0 or 1.
   Dim as_dim(const Formula& formula) const;
+  // The same, but numbers from tensors are compared whole, where as dims they would be bounded.
+  Dim as_condition(const Formula& formula) const;
   Shape as_shape(const std::vector<Formula>& formulas) const;
   // A scalar of I64 or F64.
   Value as_value(const Formula& formula) const;

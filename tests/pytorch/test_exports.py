@@ -109,6 +109,15 @@ def with_control_flow(x):
     return count, torch._higher_order_ops.map(lambda row: row.cumsum(0), y)
 
 
+def test_a_condition_compares_numbers_too_large_for_a_size():
+    def is_late(x):
+        torch._check(x.item() >= -(2**41))
+        return torch.cond(x.item() > 1_600_000_000, lambda x: x + 1, lambda x: x - 1, (x,))
+
+    numbers = (5, 1_700_000_000, 2**40, -(2**40))
+    assert_runs_as_eager(Function(is_late), [(torch.tensor(each),) for each in numbers])
+
+
 def with_modes(x):
     with torch.no_grad():
         y = x.cos()

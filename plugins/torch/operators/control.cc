@@ -12,12 +12,8 @@ Results joined_lists(Results first, const Results& second) {
   return first;
 }
 
-Dim condition_of(Call& call, Key key) {
-  return call.is_tensor(key) ? as_condition(cast(call.tensor(key), DType::Bool)) : call.size(key);
-}
-
 Results branched(Call& call) {
-  const Dim condition = condition_of(call, 0);
+  const Dim condition = call.condition(0);
   const Results operands = call.operands(3);
   if (condition.is_constant()) {
     call.ignore({1, 2});
@@ -94,7 +90,7 @@ Operators control_operators() {
       {"item _local_scalar_dense", [](Call& call) { return call.tensor(0); }},
       {"is_nonzero", [](Call& call) { return call.operand(0, DType::Bool); }},
       {"_assert_scalar _assert_async",
-       [](Call& call) { return check(call, condition_of(call, 0), call.text(1)); }},
+       [](Call& call) { return check(call, call.condition(0), call.text(1)); }},
 
       {"_assert_tensor_metadata sym_constrain_range sym_constrain_range_for_size", nothing},
   };
