@@ -75,8 +75,8 @@ void ControlLinker::check_limit(const Program::Limit& limit, const std::string& 
   const NodeId scope = values_.scope_of(id);
   const bool is_early = scope == graph_.size() && !is_late(holds);
   const std::string message = fmt::format(
-      "needs {{}} {}, and with open dims target {} allows {}; give smaller inputs, or compile for "
-      "these with --dim or for another target",
+      "needs {{}} {}, but target {} allows {} when dims are open; give smaller inputs, compile for "
+      "these sizes with --dim, or choose another target",
       limit.what, target, limit.most);
   (is_early ? linked_.prologue : values_.steps(scope))
       .emplace_back(LinkedProgram::Check{holds, message, {limit.value}, origin});

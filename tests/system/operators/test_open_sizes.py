@@ -118,4 +118,4 @@ def test_a_gpu_refuses_what_its_indices_cannot_reach(tenon):
     }"""
     compile_open(tenon, parse_graph(text), "--target", "opencl")
     x, z = tensors([70_000, 1], [1, 70_000])
-    assert "with open dims target opencl allows" in refused_run(tenon, x=x, z=z)
+    assert "but target opencl allows" in refused_run(tenon, x=x, z=z)
